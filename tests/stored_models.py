@@ -13,6 +13,7 @@ import pandas as pd
 from click.testing import CliRunner
 from every_learner import NAMES, make, pairs_of
 from made_proteins import protein, write_pdb, write_training_set
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 
@@ -111,6 +112,86 @@ def _classifier(target=CLASSES, **settings):
     return fit, lambda model: model.predict_proba(NEW_TABLE)
 
 
+def study(n_rows=240):
+    """Patients with a high first column are nearly all treated, so the arms hardly overlap."""
+    X, _ = numbers(n_rows)
+    chance = np.where(X[:, 0] > 3.5, 0.98, 0.5)
+    treated = (np.arange(n_rows) * 0.618034 % 1 < chance).astype(int)
+    return X, treated * X[:, 0] + X[:, 1], treated, chance
+
+
+def _benefit_of(metric=None, known=False):
+    def fit():
+        X, y, treated, chance = study()
+        model = nw.BenefitEstimator(metric, better="lower", **SEEDED)
+        return model.fit(X, y, treatment=treated, propensity=chance if known else None)
+
+    def ask(model):
+        table = model.predict_table(np.vstack([NEW, [9, 0, 0]]))
+        return np.column_stack([table.select_dtypes("float"), table["caution"].str.len()])
+
+    return fit, ask
+
+
+def _triplets():
+    rows = np.arange(39)
+    return nw.Comparisons(np.column_stack([rows, rows + 3, rows + 4]), n_rows=45)
+
+
+def _graded():
+    grades = [(q, d, 2 * int(Y[q] == Y[d])) for q in range(20) for d in range(20, 45, 2)]
+    metric = nw.AutoMetric(task="search", n_components=2)
+    comparisons = nw.Comparisons.from_grades(grades, n_rows=45)
+    return nw.MetricNeighbors(metric, **SEEDED).fit(X, comparisons=comparisons)
+
+
+def _cells():
+    X = numbers(2100)[0].astype(np.float32)
+    return nw.MetricRegressor(nw.NCA(n_components=2), **SEEDED).fit(X, X[:, 0] * X[:, 1])
+
+
+def with_vectors(table, X):
+    return table.assign(embedding=list(X[:, 1:]), site=np.array(list("abc"))[X.argmax(axis=1)])
+
+
+def _weighted():
+    model = nw.MetricRegressor(nw.AutoMetric(n_components=3), **RAW)
+    groups, weight = [f"g{at // 3}" for at in range(45)], 1 + np.arange(45) % 4
+    y = np.where(np.arange(45)[:, None] == 7, np.nan, X[:, :2])
+    return model.fit(with_vectors(TABLE, X), y, weight, groups=groups)
+
+
+def _saved_by(*arguments):
+    """The model that a command saves from a table with every role."""
+
+    def fit():
+        with tempfile.TemporaryDirectory() as name:
+            table, model = Path(name, "table.csv"), Path(name, "model.nw")
+            roles_table(120).to_csv(table, index=False)
+            _command(arguments[0], table, *arguments[1:], model)
+            return nw.load(model)
+
+    return fit, lambda model: model.transform(roles_table(4, 500))
+
+
+def roles_table(n_rows, start=0):
+    table, classes = frame(n_rows, start)
+    steps = np.arange(start, start + n_rows)
+    return table.assign(
+        grade=classes,
+        fever=np.where(table["dose"] > 2, "yes", "no"),
+        cough=np.where(table["ward"] == "east", "wet", "dry"),
+        days=(3 * table["dose"]).round().astype(int),
+        family=[f"f{at // 2}" for at in steps],
+        counts=1 + steps % 2,
+        arm=steps // 3 % 2,
+    )
+
+
+def _neighbors_of(model):
+    return np.hstack(model.kneighbors(NEW, 2))
+
+
 # Each kind: how to fit it, and what to ask it.
 KINDS = {
     **{name: _learner(name) for name in NAMES},
@@ -149,7 +230,49 @@ KINDS = {
     ),
     "shifts": (_shifts, _predict_shifts),
     "command": (_fitted_by_command, _neighbors_by_command),
-}
+    "random_nonlinear": (
+        lambda: make("RandomMetric", base=make("KernelMetric"), n_members=2).fit(X, Y),
+        lambda model: model.transform(NEW),
+    ),
+    "benefit_estimated": _benefit_of(),
+    "benefit_known": _benefit_of(nw.NCA(), known=True),
+    "comparisons": (
+        lambda: nw.MetricNeighbors(**SEEDED).fit(X, comparisons=_triplets()),
+        _neighbors_of,
+    ),
+    "grades": (_graded, _neighbors_of),
+    "cells": (
+        _cells,
+        lambda model: np.column_stack([model.predict(NEW), model.predict_interval(NEW)]),
+    ),
+    "sparse": (
+        lambda: nw.MetricNeighbors(**SEEDED).fit(sparse.csr_array(np.maximum(X, 0))),
+        _neighbors_of,
+    ),
+    "weighted": (
+        _weighted,
+        lambda model: model.predict_interval(with_vectors(NEW_TABLE, NEW), 0.8)[..., 0],
+    ),
+    "frozen_user": (
+        lambda: nw.MetricNeighbors(
+            FrozenEstimator(nw.MetricClassifier(nw.RandomMetric(), **RAW).fit(TABLE, CLASSES))
+        ).fit(TABLE),
+        lambda model: np.hstack(model.kneighbors(NEW_TABLE, 2)),
+    ),
+    "command_labels": _saved_by(
+        "fit", "--target=fever", "--target=cough", "--id=id", "--group=family", "--weight=counts",
+        "--ignore=grade", "--show=grade", "--method=nca", "--no-score", "-o",
+    ),
+    "command_sample": _saved_by(
+        "fit", "--target=days", "--ignore=id", "--ignore=family", "--max-rows=50", "--method=nca",
+        "--target-type=numbers", "--no-score", "-o",
+    ),
+    "command_cluster": _saved_by("cluster", "--id=id", "--ignore=family", "--save"),
+    "command_benefit": _saved_by(
+        "benefit", "--target=days", "--treatment=arm", "--id=id", "--ignore=family", "--randomized",
+        "--save",
+    ),
+}  # fmt: skip
 
 
 def store_missing():
