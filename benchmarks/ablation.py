@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 import nearwise as nw
-from nearwise._solvers.members import features
-from nearwise._solvers.members.shares import best_shares
-from nearwise._wrappers.auto import labelled
+from nearwise._metrics.auto import labelled
+from nearwise._metrics.auto.members import features
+from nearwise._metrics.auto.members.weights import best_shares
 
 
 def without_kind(at):

@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
 import nearwise as nw
-from nearwise._core import processes
+from nearwise._utils import processes
 
 N_PAIRS = 1000
 

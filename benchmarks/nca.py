@@ -18,8 +18,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 
 import nearwise as nw
-from nearwise._core.parallel import one_blas_thread
-from nearwise._learners.nca import batch_size
+from nearwise._metrics.linear.nca import batch_size
+from nearwise._utils.parallel import one_blas_thread
 
 TABLES = ("letter", "satimage", "spambase")
 

@@ -6,7 +6,7 @@ from _common import best_times, large_table, matmul_rate, parser, print_machine,
 from sklearn.neighbors import NearestNeighbors
 
 import nearwise as nw
-from nearwise._core.index import Index
+from nearwise._search.index import Index
 
 N_QUERIES = 10_000
 COUNTS = (10, 128)

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import nearwise as nw
 
-NAMES = [n for n in nw.__all__ if nw._HOMES.get(n, "").startswith(("_learners", "_wrappers"))]
+NAMES = [n for n in nw.__all__ if nw._HOMES.get(n, "").startswith("_metrics")]
 UNSUPERVISED = ("Covariance",)
 RAW = ("AutoMetric",)  # takes text and gaps, and needs no supervision
 

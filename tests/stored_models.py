@@ -20,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 import nearwise as nw
 from nearwise._cli import main
 
-FOLDER = Path(__file__).parent / "model_file" / "format-1"
+FOLDER = Path(__file__).parent / "io" / "model_file" / "format-1"
 
 
 def numbers(n_rows, start=0):

@@ -9,7 +9,7 @@ import pytest
 
 import nearwise as nw
 from nearwise._cli import main
-from nearwise._core import registry
+from nearwise._utils import schema as registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

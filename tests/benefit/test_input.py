@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearwise as nw
-from nearwise._users.benefit.study import N_FOLDS, Study
+from nearwise._benefit.study import N_FOLDS, Study
 
 N = 80
 X = np.random.default_rng(0).normal(size=(N, 3))
@@ -150,5 +150,5 @@ class WithArms(nw.BenefitEstimator):
 @parametrize_with_checks([WithArms(randomized=True, random_state=0)])
 @pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
 def test_scikit_learn_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr("nearwise._users.benefit.study.MIN_ARM", 2)  # their tables are tiny
+    monkeypatch.setattr("nearwise._benefit.study.MIN_ARM", 2)  # their tables are tiny
     check(estimator)

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 
-from nearwise._solvers.landmarks import fit_surface
-from nearwise._solvers.shapes import make_shapes
-from nearwise._solvers.single_effects import log_evidence
-from nearwise._solvers.terms import MAX_LINES, fit_terms
+from nearwise._benefit.gaussian_process import fit_surface
+from nearwise._benefit.shapes import make_shapes
+from nearwise._benefit.single_effects import log_evidence
+from nearwise._benefit.terms import MAX_LINES, fit_terms
 
 RNG = np.random.default_rng(0)
 Z, NEW = RNG.normal(size=(2, 800, 8))

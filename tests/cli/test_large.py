@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._files.reading import columnar
+from nearwise._io.reading import columnar
 
 SEARCH = "--task search --components 4 -o m.nw"
 

@@ -94,7 +94,7 @@ def test_a_full_disk_under_standard_output():
 STALLED_WRITE = """
 import signal, time, click
 from nearwise._cli import main, predict
-from nearwise._files.atomic import write_whole
+from nearwise._io.atomic import write_whole
 
 @click.command()
 def stall():
@@ -146,7 +146,7 @@ CAPPED = """
 import re, resource, sys
 from pathlib import Path
 from nearwise._cli import main
-from nearwise._files.reading import delimited
+from nearwise._io.reading import delimited
 
 delimited.BLOCK_CHARACTERS //= 4
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import nearwise as nw
-from nearwise._core.columns import encoder as encoder_module
-from nearwise._core.columns.categories import MAX_LEVELS
-from nearwise._core.columns.encoder import Encoder
+from nearwise._columns import encoder as encoder_module
+from nearwise._columns.encoder import Encoder
+from nearwise._columns.kinds.category import MAX_LEVELS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

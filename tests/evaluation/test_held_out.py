@@ -8,8 +8,8 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 import nearwise as nw
-from nearwise._evaluation import measures
 from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore, score_held_out
+from nearwise._math import measures
 
 MEASURES = {
     measures.rmse: metrics.root_mean_squared_error,

@@ -7,8 +7,8 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import nearwise as nw
-from nearwise._core import index as index_module
-from nearwise._core.index import Index
+from nearwise._search import index as index_module
+from nearwise._search.index import Index
 
 pytest.importorskip("faiss")
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from nearwise._core.search import ExactSearch
+from nearwise._search.exact import ExactSearch
 
 
 def check(points, queries, k, groups=None, rtol=1e-9, **options):

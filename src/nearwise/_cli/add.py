@@ -44,7 +44,7 @@ def command(
     from nearwise._cli.outcomes import outcomes_like
     from nearwise._cli.queries import open_model, read_queries
     from nearwise._cli.summary import say_search
-    from nearwise._core.messages import listing, warn
+    from nearwise._utils.messages import listing, warn
 
     advice = "cannot take more cases. Use a model from `nearwise fit`."
     model = open_model(model_file, jobs, "add_cases", advice)

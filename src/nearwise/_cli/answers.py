@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from nearwise._cli.loading import Cases, load_table
-from nearwise._files.judgements import Answers, read_answers
+from nearwise._io.judgements import Answers, read_answers
 
 
 def load_answered(given: dict[str, Any]) -> tuple[Cases, Answers | None]:

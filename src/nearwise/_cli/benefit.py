@@ -72,8 +72,8 @@ def command(**given: Any) -> None:
 
     from nearwise._cli.loading import say_columns, warn_of_repeated_ids
     from nearwise._cli.memory import remember, save_with_rows
-    from nearwise._core.messages import warn
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
+    from nearwise._utils.messages import warn
 
     cases, treatment, propensity = _read(given)
     warn_of_repeated_ids(cases)
@@ -113,7 +113,7 @@ def command(**given: Any) -> None:
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any]:
     """The table, its column of arms, and the known propensities as ``fit`` takes them."""
     from nearwise._cli.loading import Cases, load_table
-    from nearwise._core.columns.names import find_column
+    from nearwise._columns.names import find_column
 
     named = "id_column", "group", "weight", "ignore", "categorical", "numeric"
     roles = {name: given[name] for name in named}

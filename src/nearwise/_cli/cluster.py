@@ -66,7 +66,7 @@ def command(**given: Any) -> None:
     from nearwise._cli.answers import load_answered
     from nearwise._cli.loading import say_columns
     from nearwise._cli.memory import remember
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     cases, answers = load_answered(given)
     if answers and not len(answers.pairs.similar) + len(answers.pairs.dissimilar):
@@ -102,7 +102,7 @@ def command(**given: Any) -> None:
 def _report_links(broken: Any, ids: Any, path: Path | None) -> None:
     import pandas as pd
 
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     kinds = (("yes", broken.similar), ("no", broken.dissimilar))
     rows = [(a, b, answer) for answer, ends in kinds for a, b in ids[ends]]

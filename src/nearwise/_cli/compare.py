@@ -80,8 +80,8 @@ def command(**given: Any) -> None:
     from nearwise._cli.loading import say_columns
     from nearwise._cli.outcomes import say_outcomes
     from nearwise._cli.training import read_training
-    from nearwise._core.columns.encoder import Encoder
-    from nearwise._files.tables import write_table
+    from nearwise._columns.encoder import Encoder
+    from nearwise._io.tables import write_table
 
     training = read_training(given | {"max_rows": None, "pair_files": (), "grades": None})
     cases, outcomes = training.cases, training.outcomes

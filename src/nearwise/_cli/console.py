@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from nearwise._core.messages import in_command
+from nearwise._utils.messages import in_command
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a cell must not steer the terminal
 _MOST_WARNINGS = 100

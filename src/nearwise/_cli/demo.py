@@ -33,7 +33,7 @@ def command(context: click.Context, keep: Path | None) -> None:
     The table is the Wisconsin breast cancer data that scikit-learn ships. The demo leaves one file
     in this folder: its report, nearwise-demo.html.
     """
-    from nearwise._files.atomic import write_together, write_whole
+    from nearwise._io.atomic import write_together, write_whole
 
     context.with_resource(write_together(wait=False))  # each step reads the last one's files
     click.echo(
@@ -61,7 +61,7 @@ def command(context: click.Context, keep: Path | None) -> None:
 def _write_tables() -> None:
     from sklearn.datasets import load_breast_cancer
 
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     data = load_breast_cancer(as_frame=True)
     table = data.data.assign(diagnosis=data.target_names[data.target])

@@ -66,7 +66,7 @@ def _cause(error: Exception) -> str:
 @contextmanager
 def all_or_nothing() -> Iterator[None]:
     """A run that fails, or is stopped, changes none of its output files."""
-    from nearwise._files.atomic import write_together
+    from nearwise._io.atomic import write_together
 
     closed = None
     with write_together() as drafts:

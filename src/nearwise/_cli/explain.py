@@ -38,7 +38,7 @@ def command(
     from nearwise._cli.predictions import reasons
     from nearwise._cli.queries import open_model, read_queries
     from nearwise._cli.summary import importances
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     if table is None:
         advice = "has no feature importances. Use a model from `nearwise fit`."

@@ -89,10 +89,10 @@ def command(**given: Any) -> None:
     from nearwise._cli.outcomes import say_outcomes
     from nearwise._cli.summary import say_importances, say_search
     from nearwise._cli.training import read_training
-    from nearwise._core.cluster import on_cluster
-    from nearwise._core.columns.encoder import Encoder
-    from nearwise._core.columns.names import find_column
-    from nearwise._files.tables import write_table
+    from nearwise._columns.encoder import Encoder
+    from nearwise._columns.names import find_column
+    from nearwise._io.tables import write_table
+    from nearwise._utils.dask import on_cluster
 
     with on_cluster(given["scheduler"]):
         training = read_training(given)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from nearwise._cli.options import Reading
-from nearwise._files.tables import read_table
+from nearwise._io.tables import read_table
 
 
 def read_labels(path: Path, types: dict[str, str], reading: Reading) -> pd.DataFrame:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from nearwise._cli.console import counted, say, say_table
 from nearwise._cli.options import Reading
-from nearwise._core.columns.column import read_column
-from nearwise._core.columns.names import find_column
-from nearwise._core.columns.text import spelled
-from nearwise._core.messages import listing, row_name, warn
-from nearwise._core.types import Array
-from nearwise._files.tables import read_table
+from nearwise._columns.names import find_column
+from nearwise._columns.parsing.column import read_column
+from nearwise._columns.parsing.text import spelled
+from nearwise._io.tables import read_table
+from nearwise._utils.messages import listing, row_name, warn
+from nearwise._utils.types import Array
 
 _MOST_NAMES, _LINE = 100, 84
 

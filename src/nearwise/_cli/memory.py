@@ -12,10 +12,10 @@ import pandas as pd
 
 from nearwise._cli.console import counted, say
 from nearwise._cli.loading import Cases, text_of
-from nearwise._core.columns.column import holds_vectors
-from nearwise._core.columns.text import spelled
-from nearwise._core.types import Array
-from nearwise._files.model_file import save
+from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.text import spelled
+from nearwise._io.model_file import save
+from nearwise._utils.types import Array
 
 # Of a larger table only the ID, group, target and named columns are kept.
 MOST_CELLS, MOST_COLUMNS = 2**22, 250

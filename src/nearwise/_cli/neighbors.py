@@ -51,7 +51,7 @@ def command(
     from nearwise._cli.queries import open_model, read_queries
     from nearwise._cli.similar import Pool, similar_cases
     from nearwise._cli.summary import say_search
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     if among is None:
         advice = "keeps no cases to search. Name a table of them with --among."

@@ -57,7 +57,7 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
 def table_name(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     """The callback of an option that names a table to write: its format must be known."""
     if path is not None:
-        from nearwise._files.tables import check_output
+        from nearwise._io.tables import check_output
 
         check_output(path)
     return path

@@ -8,11 +8,11 @@ import pandas as pd
 
 from nearwise._cli.console import counted, say
 from nearwise._cli.loading import Cases
-from nearwise._core.columns.column import read_column
-from nearwise._core.columns.text import fold, meaning, spell
-from nearwise._core.messages import listing, row_name
-from nearwise._core.targets import target_kind
-from nearwise._core.types import Array
+from nearwise._columns.parsing.column import read_column
+from nearwise._columns.parsing.text import fold, meaning, spell
+from nearwise._supervision.targets.reading import target_kind
+from nearwise._utils.messages import listing, row_name
+from nearwise._utils.types import Array
 
 
 @dataclass(frozen=True)

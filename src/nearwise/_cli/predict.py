@@ -70,8 +70,8 @@ def command(
     from nearwise._cli.predictions import Asked, answer
     from nearwise._cli.queries import open_model, read_queries
     from nearwise._cli.summary import say_search
-    from nearwise._core.cluster import on_cluster
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
+    from nearwise._utils.dask import on_cluster
 
     advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
     model = open_model(model_file, jobs, "predict", advice)

@@ -10,8 +10,8 @@ import pandas as pd
 from nearwise._cli.memory import recalled, recalled_column, recalled_ids
 from nearwise._cli.outcomes import find_class
 from nearwise._cli.queries import Queries
-from nearwise._core.columns.text import spell
-from nearwise._core.types import Array, Table
+from nearwise._columns.parsing.text import spell
+from nearwise._utils.types import Array, Table
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from nearwise._cli.labels import chunks_with_labels
 from nearwise._cli.loading import source_name, text_of
 from nearwise._cli.memory import catch_up, recalled
 from nearwise._cli.options import Reading
-from nearwise._core.columns.names import find_column, match_columns
-from nearwise._core.linalg import slices
-from nearwise._core.messages import listing, warn
-from nearwise._core.types import Array
-from nearwise._files.model_file import load
-from nearwise._files.tables import read_chunks, read_table
+from nearwise._columns.names import find_column, match_columns
+from nearwise._io.model_file import load
+from nearwise._io.tables import read_chunks, read_table
+from nearwise._utils.blocks import slices
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.types import Array
 
 _MOST_CELLS = 2**22  # of the results that are held at once
 _MANY_ROWS = 20  # a column may well be empty in fewer

@@ -66,7 +66,7 @@ def fit(
     reading: options.Reading,
 ) -> None:
     """Learn a metric for each nucleus from structures and their measured shifts."""
-    from nearwise._files.model_file import save
+    from nearwise._io.model_file import save
     from nearwise.shifts import ShiftPredictor
 
     options.check_outputs([output, unmatched], [shifts, *structures])
@@ -102,7 +102,7 @@ def predict(
     count: int,
 ) -> None:
     """Predict H, HA, N, CA, CB and C, each with its uncertainty."""
-    from nearwise._files.tables import check_output
+    from nearwise._io.tables import check_output
     from nearwise.shifts import write_star
 
     options.check_outputs([output, neighbors], [model_file, *structures])
@@ -146,7 +146,7 @@ def evaluate(
     reading: options.Reading,
 ) -> None:
     """Compare with measured shifts: RMSE, referencing offsets and doubtful assignments."""
-    from nearwise._files.atomic import write_whole
+    from nearwise._io.atomic import write_whole
 
     outputs = [output, plot, errors, unmatched, report]
     options.check_outputs(outputs, [model_file, shifts, *structures])
@@ -194,7 +194,7 @@ def _say_findings(result: Any) -> None:
 
 
 def _load(path: Path) -> Any:
-    from nearwise._files.model_file import load
+    from nearwise._io.model_file import load
     from nearwise.shifts import ShiftPredictor
 
     model = load(path)
@@ -210,7 +210,7 @@ def _measured(shifts: Path, reading: options.Reading) -> Any:
 
 
 def _write(table: Any, path: Path | None) -> None:
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     write_table(table.round(_DECIMALS), path)
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
+from nearwise._cases.neighbors import MetricNeighbors
 from nearwise._cli.memory import recalled, recalled_column, recalled_ids
 from nearwise._cli.options import Reading
 from nearwise._cli.queries import Queries, read_queries, with_columns
-from nearwise._core.columns.names import find_column
-from nearwise._core.messages import warn
-from nearwise._core.types import Array
-from nearwise._users.neighbors import MetricNeighbors
+from nearwise._columns.names import find_column
+from nearwise._utils.messages import warn
+from nearwise._utils.types import Array
 
 
 @dataclass(frozen=True)

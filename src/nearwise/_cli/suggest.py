@@ -53,8 +53,8 @@ def command(**given: Any) -> None:
     options.check_outputs([given["output"]], [given["table"], *given["pair_files"]])
 
     from nearwise._cli.answers import load_answered
-    from nearwise._core.columns.names import find_column
-    from nearwise._files.tables import write_table
+    from nearwise._columns.names import find_column
+    from nearwise._io.tables import write_table
 
     cases, answers = load_answered(given)
     sheet = nearwise.suggest_pairs(

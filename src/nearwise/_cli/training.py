@@ -10,13 +10,13 @@ from nearwise._cli.console import say
 from nearwise._cli.labels import check_lengths, read_labels, with_labels
 from nearwise._cli.loading import Cases, load_table, text_of, warn_of_repeated_ids
 from nearwise._cli.outcomes import Outcomes, read_outcomes
-from nearwise._core.checks import make_rng
-from nearwise._core.columns.names import find_column
-from nearwise._core.messages import listing, warn
-from nearwise._core.supervision import Supervision
-from nearwise._files.grades import read_grades
-from nearwise._files.judgements import read_answers
-from nearwise._files.tables import read_table, sample_table
+from nearwise._columns.names import find_column
+from nearwise._io.grades import read_grades
+from nearwise._io.judgements import read_answers
+from nearwise._io.tables import read_table, sample_table
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import make_rng
+from nearwise._utils.messages import listing, warn
 
 _SLOW_BYTES = 2**24
 _ROLES = ("id_column", "group", "weight", "ignore", "categorical", "numeric")

@@ -36,7 +36,7 @@ def command(
     import pandas as pd
 
     from nearwise._cli.queries import Queries, open_model, read_queries
-    from nearwise._files.tables import write_table
+    from nearwise._io.tables import write_table
 
     model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
 

@@ -11,12 +11,12 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from nearwise._core.checks import make_rng
-from nearwise._core.columns.encoder import Encoder
-from nearwise._core.parallel import one_blas_thread, thread_count
-from nearwise._core.supervision import Supervision
-from nearwise._core.types import Array, Matrix, Table
+from nearwise._columns.encoder import Encoder
 from nearwise._evaluation.trial import take_rows
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import make_rng
+from nearwise._utils.parallel import one_blas_thread, thread_count
+from nearwise._utils.types import Array, Matrix, Table
 
 LINEAR, BOOSTING = "linear model", "boosting"
 MOST_ROWS, MOST_CELLS = 50_000, 2**24  # of the sample that a baseline learns from

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nearwise._core.checks import check_choice, check_count, draw_seeds, make_rng
-from nearwise._core.columns.encoder import Encoder
-from nearwise._core.columns.inputs import as_table
-from nearwise._core.messages import progress, warn
-from nearwise._core.targets import TARGET_KINDS, target_array, target_kind
-from nearwise._core.types import Rng, Seed, Table
-from nearwise._evaluation import measures
+from nearwise._columns.encoder import Encoder
+from nearwise._columns.inputs import as_table
 from nearwise._evaluation.baselines import BOOSTING, LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, PLAIN, plain_distance
-from nearwise._evaluation.measures import Estimate
 from nearwise._evaluation.trial import CannotScore, Predictions, Trial, take_rows
-from nearwise._users.classifier import MetricClassifier
-from nearwise._users.regressor import MetricRegressor
+from nearwise._math import measures
+from nearwise._math.measures import Estimate
+from nearwise._prediction.classifier import MetricClassifier
+from nearwise._prediction.regressor import MetricRegressor
+from nearwise._supervision.targets.reading import TARGET_KINDS, target_array, target_kind
+from nearwise._utils.checks import check_choice, check_count, draw_seeds, make_rng
+from nearwise._utils.messages import progress, warn
+from nearwise._utils.types import Rng, Seed, Table
 
 MAX_ROWS = 5000
 # As ``measure`` names them, and as the held-out scores do. The first is the default.
@@ -138,7 +138,7 @@ def _named(metrics: Any) -> dict[str, Any]:
     if metrics is None:
         package = import_module("nearwise")
         homes = package._HOMES.items()
-        names = [name for name, home in homes if home.startswith(("_learners.", "_wrappers."))]
+        names = [name for name, home in homes if home.startswith("_metrics.")]
         return {name: getattr(package, name)() for name in names}
     if isinstance(metrics, Mapping):
         named = [(str(name), metric) for name, metric in metrics.items()]

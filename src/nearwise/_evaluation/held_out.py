@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
-from nearwise._core.checks import make_rng
-from nearwise._core.messages import progress
-from nearwise._core.types import Array, Seed, Table
-from nearwise._evaluation.measures import Score
 from nearwise._evaluation.trial import CannotScore as CannotScore
 from nearwise._evaluation.trial import Predictions, Trial, joined
+from nearwise._math.measures import Score
+from nearwise._utils.checks import make_rng
+from nearwise._utils.messages import progress
+from nearwise._utils.types import Array, Seed, Table
 
 LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 

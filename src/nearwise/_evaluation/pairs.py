@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearwise._core.checks import make_rng
-from nearwise._core.columns.encoder import Encoder
-from nearwise._core.columns.inputs import as_table
-from nearwise._core.linalg import column_moments, dense, reciprocal, slices
-from nearwise._core.messages import progress, quietly
-from nearwise._core.pairs import Pairs
-from nearwise._core.supervision import read_groups
-from nearwise._core.types import Array, Seed, Table
-from nearwise._evaluation import measures
+from nearwise._columns.encoder import Encoder
+from nearwise._columns.inputs import as_table
 from nearwise._evaluation.trial import take_rows
-from nearwise._solvers.links import answers
-from nearwise._solvers.pair_folds import held_out_distances
+from nearwise._math import measures
+from nearwise._math.linalg import column_moments, reciprocal
+from nearwise._supervision.pair_folds import held_out_distances
+from nearwise._supervision.pairs import Pairs, answers
+from nearwise._supervision.supervision import read_groups
+from nearwise._utils.blocks import dense, slices
+from nearwise._utils.checks import make_rng
+from nearwise._utils.messages import progress, quietly
+from nearwise._utils.types import Array, Seed, Table
 
 FEWEST_TESTED = 5  # of each kind
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from nearwise._core.folds import N_FOLDS, unseen_folds
-from nearwise._core.messages import quietly
-from nearwise._core.supervision import Supervision
-from nearwise._core.targets import read_target
-from nearwise._core.types import Array, Rng, Table
-from nearwise._evaluation import measures
-from nearwise._evaluation.measures import Estimate
+from nearwise._math import measures
+from nearwise._math.measures import Estimate
+from nearwise._supervision.splits import N_FOLDS, unseen_folds
+from nearwise._supervision.supervision import Supervision
+from nearwise._supervision.targets.reading import read_target
+from nearwise._utils.messages import quietly
+from nearwise._utils.types import Array, Rng, Table
 
 LEAST_ROWS, LEAST_GROUPS = 10, 3
 ENOUGH_ROWS, ENOUGH_GROUPS = 2000, 50  # more folds cost a fit each, and hardly move the score

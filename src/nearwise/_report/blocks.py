@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 
 Cell: TypeAlias = str | tuple[str, str]  # the second part is set small, below the first
 

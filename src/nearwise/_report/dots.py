@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearwise._core.linalg import reciprocal
-from nearwise._core.types import Array
+from nearwise._math.linalg import reciprocal
 from nearwise._report.subject import FEWEST
+from nearwise._utils.types import Array
 
 POOLED = f"Each dot is the mean of {FEWEST} or more like rows, so that none shows a single one."
 

@@ -9,15 +9,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from nearwise._core.checks import make_rng
-from nearwise._core.influence import by_input_column, column_effects
-from nearwise._core.linalg import dense
-from nearwise._core.targets import target_kind
-from nearwise._core.types import Array, Matrix, Table
 from nearwise._evaluation.held_out import HeldOutScores
 from nearwise._evaluation.pairs import PairScore
 from nearwise._evaluation.trial import Trial, take_rows
+from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._report import words
+from nearwise._supervision.targets.reading import target_kind
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import make_rng
+from nearwise._utils.types import Array, Matrix, Table
 
 FEWEST = 5  # rows behind each dot and each typical value of a page that holds no rows
 MOST_DOTS = 1000

@@ -3,8 +3,6 @@
 from typing import Any
 
 import nearwise
-from nearwise._core.messages import quietly
-from nearwise._core.parallel import one_blas_thread
 from nearwise._report import words
 from nearwise._report.blocks import Section
 from nearwise._report.sections import benefit, clusters, scores, shifts
@@ -14,6 +12,8 @@ from nearwise._report.sections.examples import examples
 from nearwise._report.sections.influence import influence
 from nearwise._report.sections.picture import picture
 from nearwise._report.subject import Subject
+from nearwise._utils.messages import quietly
+from nearwise._utils.parallel import one_blas_thread
 
 
 def summarise(subject: Subject) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._core.columns.text import spell
+from nearwise._columns.parsing.text import spell
 
 _LONGEST = 80
 

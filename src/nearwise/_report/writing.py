@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._core.checks import check_choice, draw_seeds, make_rng
-from nearwise._core.columns.encoder import Encoder
-from nearwise._core.columns.inputs import as_table
-from nearwise._core.comparisons import Comparisons
-from nearwise._core.linalg import dense
-from nearwise._core.messages import NearwiseWarning, progress, quietly
-from nearwise._core.pairs import Pairs
-from nearwise._core.raw_input import RawInput
-from nearwise._core.supervision import Supervision
-from nearwise._core.types import Seed, Table
+from nearwise._cases.neighbors import MetricNeighbors
+from nearwise._columns.encoder import Encoder
+from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import CannotScore, score_held_out
 from nearwise._evaluation.pairs import PairScore, score_pairs
-from nearwise._files.atomic import PathLike, write_whole
+from nearwise._io.atomic import PathLike, write_whole
+from nearwise._metrics.table_estimator import RawInput
 from nearwise._report.page import render
 from nearwise._report.subject import Subject
 from nearwise._report.summary import summarise
-from nearwise._users.neighbors import MetricNeighbors
+from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import check_choice, draw_seeds, make_rng
+from nearwise._utils.messages import NearwiseWarning, progress, quietly
+from nearwise._utils.types import Seed, Table
 
 
 def report(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 
 STEPS_PER_HOUR = 4
 

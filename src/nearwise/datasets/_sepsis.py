@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearwise._core.checks import check_choice, check_count, check_number, make_rng
-from nearwise._core.types import Array, Rng, Seed
+from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
+from nearwise._utils.types import Array, Rng, Seed
 from nearwise.datasets._inflammation import Parameters, an_hour_later
 
 # Each patient's uniform draws, in the order in which they are drawn.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._core.parallel import one_blas_thread, run_threads
-from nearwise._core.registry import register
-from nearwise._core.types import Array
+from nearwise._utils.parallel import one_blas_thread, run_threads
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array
 from nearwise.shifts._ridge import Ridge
 from nearwise.shifts._terms import Terms
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._environments import Environments, measure
 from nearwise.shifts._structure import LABELS, Structure
 from nearwise.shifts._terms import Features, Terms

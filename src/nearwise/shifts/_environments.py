@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._assembly import in_solution
 from nearwise.shifts._chemistry import DELTA, EPSILON, GAMMA
 from nearwise.shifts._geometry import Sources, angle, backbone, torsion, unit

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import RINGS
 from nearwise.shifts._structure import Structure
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearwise._core.messages import warn
-from nearwise._core.types import Array
+from nearwise._utils.messages import warn
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._sequences import MAX_RESIDUES, align
 from nearwise.shifts._structure import LABELS, Structure

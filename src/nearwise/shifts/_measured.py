@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from nearwise._core.columns.names import find_column, match_columns
-from nearwise._files.atomic import PathLike
-from nearwise._files.tables import read_table
+from nearwise._columns.names import find_column, match_columns
+from nearwise._io.atomic import PathLike
+from nearwise._io.tables import read_table
 from nearwise.shifts._chemistry import ATOMS, LETTERS, NAMES, RESIDUE_ALIASES
 from nearwise.shifts._star import STAR_FILES, is_star, named_entry, read_star
 from nearwise.shifts._text import Skipped, files_in, stem

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import median_abs_deviation
 
-from nearwise._core.linalg import slices
-from nearwise._core.messages import quietly
-from nearwise._core.registry import register
-from nearwise._core.search import ExactSearch
-from nearwise._core.types import Array
-from nearwise._users.regressor import MetricRegressor
+from nearwise._prediction.regressor import MetricRegressor
+from nearwise._search.exact import ExactSearch
+from nearwise._utils.blocks import slices
+from nearwise._utils.messages import quietly
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._contributions import Contributions, Fit, fit_contributions
 from nearwise.shifts._ensemble import Ensemble, averaged

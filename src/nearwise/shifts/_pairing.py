@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearwise._core.messages import listing, progress, warn
-from nearwise._files.atomic import PathLike
+from nearwise._io.atomic import PathLike
+from nearwise._utils.messages import listing, progress, warn
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._matching import match
 from nearwise.shifts._measured import Shifts, gather

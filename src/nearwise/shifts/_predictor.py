@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._core.checks import check_count, draw_seeds, make_rng
-from nearwise._core.messages import listing, progress, warn
-from nearwise._core.registry import register
-from nearwise._core.types import Array, Seed
+from nearwise._utils.checks import check_count, draw_seeds, make_rng
+from nearwise._utils.messages import listing, progress, warn
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Seed
 from nearwise.shifts._chemistry import ATOMS, NUCLEI
 from nearwise.shifts._ensemble import Ensemble
 from nearwise.shifts._evaluation import Evaluation, compare

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import linalg
 
-from nearwise._core import cholesky
-from nearwise._core.linalg import slices
-from nearwise._core.parallel import run_threads
-from nearwise._core.types import Array
-from nearwise._solvers.kriging import factorise
+from nearwise._math import cholesky
+from nearwise._math.kriging import factorise
+from nearwise._utils.blocks import slices
+from nearwise._utils.parallel import run_threads
+from nearwise._utils.types import Array
 
 _ROWS_AT_ONCE = 2048
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import PORPHYRIN, RINGS
 from nearwise.shifts._geometry import Sources, dot, unit
 from nearwise.shifts._structure import Structure

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 
 MAX_RESIDUES = 5000  # of a shift list or its chain: aligning takes time and memory as the product
 

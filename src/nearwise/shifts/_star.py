@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from nearwise._files.atomic import PathLike, write_whole
+from nearwise._io.atomic import PathLike, write_whole
 from nearwise.shifts._text import read_text, stem
 
 STAR_FILES = re.compile(r"\.(str|star|nmrstar|bmrb|corr|pdbresno)(\.gz)?$", re.IGNORECASE)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nearwise._core.messages import listing, warn
-from nearwise._core.types import Array
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import GAMMA, NAMES
 
 _LONGEST_PEPTIDE_BOND = 2.0  # Å

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._core.messages import import_extra, listing, warn
-from nearwise._files.atomic import PathLike
+from nearwise._io.atomic import PathLike
+from nearwise._utils.messages import import_extra, listing, warn
 from nearwise.shifts._chemistry import LETTERS, NAMES, RESIDUE_ALIASES, SOLVENT, UNKNOWN
 from nearwise.shifts._structure import LABELS, Structure
 from nearwise.shifts._text import read_text

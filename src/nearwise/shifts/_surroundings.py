@@ -7,7 +7,7 @@ vary by some tenths, so that related ones can share a penalty.
 
 import numpy as np
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import CHARGES, RINGS
 from nearwise.shifts._geometry import Near, Sources, dot, side_hydrogens, unit
 from nearwise.shifts._rings import Rings

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearwise._core.types import Array
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import LETTERS
 from nearwise.shifts._environments import Environments
 from nearwise.shifts._surroundings import SHELLS

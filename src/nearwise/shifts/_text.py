@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 
-from nearwise._core.messages import warn
-from nearwise._files.atomic import PathLike
+from nearwise._io.atomic import PathLike
+from nearwise._utils.messages import warn
 
 MAX_BYTES = 2**28
 

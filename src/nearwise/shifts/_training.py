@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._core.messages import progress
-from nearwise._core.types import Array
+from nearwise._utils.messages import progress
+from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._ensemble import Ensemble
 from nearwise.shifts._matching import nucleus_of

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearwise._benefit.wording import ASSUMPTIONS
 from nearwise._report import words
 from nearwise._report.blocks import (
     Block,
@@ -21,7 +22,6 @@ from nearwise._report.sections.examples import side_by_side
 from nearwise._report.sections.influence import shares
 from nearwise._report.sections.picture import before_and_after, by_value
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
-from nearwise._users.benefit.wording import ASSUMPTIONS
 
 _MOST_TREATMENTS, _N_SIMILAR, _SEARCHED = 8, 2, 50
 

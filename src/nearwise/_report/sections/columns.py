@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from nearwise._core.columns.column import read_column
+from nearwise._columns.parsing.column import read_column
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Section, Text
 from nearwise._report.subject import FEWEST, Subject

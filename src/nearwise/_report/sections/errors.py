@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from nearwise._core.checks import make_rng
-from nearwise._core.types import Array
 from nearwise._evaluation.held_out import LEARNED, HeldOutScores
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
 from nearwise._report.sections.scores import wilson
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
+from nearwise._utils.checks import make_rng
+from nearwise._utils.types import Array
 
 _N_BINS, _MOST_TABULATED, _MOST_CONFUSIONS, _MOST_TARGETS = 10, 6, 8, 3
 

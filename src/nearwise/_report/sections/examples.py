@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nearwise._core.checks import make_rng
-from nearwise._core.linalg import reciprocal
-from nearwise._core.types import Array
 from nearwise._evaluation.held_out import LEARNED, HeldOutScores
+from nearwise._math.linalg import reciprocal
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Example, Grid, Section, Text
 from nearwise._report.subject import Subject
+from nearwise._utils.checks import make_rng
+from nearwise._utils.types import Array
 
 N_EXAMPLES, _N_SIMILAR, _N_COLUMNS, _MOST_TARGETS = 3, 3, 5, 4
 

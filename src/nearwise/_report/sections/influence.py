@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._core.influence import Embed, swap_effects
-from nearwise._core.linalg import dense
-from nearwise._core.types import Array
+from nearwise._metrics.influence import Embed, swap_effects
 from nearwise._report import words
 from nearwise._report.blocks import Bar, Bars, Block, Cell, Grid, Section, Text
 from nearwise._report.subject import Subject
+from nearwise._utils.blocks import dense
+from nearwise._utils.types import Array
 
 _MOST_BARS, _MOST_PAIRED, _MOST_PAIRS = 15, 8, 6
 _LEAST_SHARE, _LEAST_STRENGTH, _STEADY = 0.02, 0.15, 0.6

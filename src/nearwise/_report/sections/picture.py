@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from nearwise._core.checks import make_rng
-from nearwise._core.linalg import column_moments, dense, reciprocal
-from nearwise._core.types import Array, Matrix
+from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._report import words
 from nearwise._report.blocks import Block, Chart, Figures, Section, Text
 from nearwise._report.dots import POOLED, pooled
 from nearwise._report.drawing import PALETTE
 from nearwise._report.subject import MOST_DOTS, Subject
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import make_rng
+from nearwise._utils.types import Array, Matrix
 
 _MOST_LINKS, _MOST_SPARSE_COLUMNS = 40, 4000
 _OTHERS = len(PALETTE) - 1

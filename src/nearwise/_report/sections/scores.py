@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.frozen import FrozenEstimator
 
-from nearwise._core.types import Array
-from nearwise._evaluation import measures
 from nearwise._evaluation.baselines import LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore
-from nearwise._evaluation.measures import Estimate, Score
 from nearwise._evaluation.trial import Trial
+from nearwise._math import measures
+from nearwise._math.measures import Estimate, Score
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Range, Ranges, Section, Text
 from nearwise._report.subject import Subject
+from nearwise._utils.types import Array
 
 _MOST_MEASURES, _UNFOLDED = 100, 12
 _SHARES = ("accuracy", "recall", "ROC AUC")

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from nearwise._core.checks import make_rng
-from nearwise._evaluation import measures
+from nearwise._math import measures
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
 from nearwise._report.subject import MOST_DOTS, Subject
+from nearwise._utils.checks import make_rng
 
 _ENOUGH_PROTEINS, _MOST_LISTED, _FAR = 10, 40, 4
 

@@ -1,0 +1,86 @@
+"""First estimates of the effects, and the default metric, which is made of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearwise._benefit.scores import Outcomes, Scaler, with_switch
+from nearwise._benefit.terms import Terms
+from nearwise._math.linalg import reciprocal
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Matrix
+
+MAX_METRIC_COLUMNS = 32
+# The spread of the metric's other parts, where the effects have a spread of 1.
+_PROGNOSIS, _COLUMNS = 0.4, 0.8
+
+
+@register
+@dataclass(frozen=True)
+class Trend:
+    """The mean of two sparse estimates of each effect, whose errors differ.
+
+    One is the difference of the modelled outcomes, and shares what the arms have in common. The
+    other is fitted to the effect itself, and withstands a wrong model of the outcome.
+    """
+
+    outcomes: Outcomes
+    effects: list[Terms]
+
+    def __call__(self, Z: Array) -> tuple[Array, Array]:
+        """The effects, (n_rows, n_treatments), and the outcome under the control, (n_rows,)."""
+        control, treated = self.outcomes(Z)
+        direct = np.column_stack([model(Z) for model in self.effects])
+        return (treated - control + direct) / 2, control.mean(axis=1)
+
+    def dependence(self, Z: Array) -> Array:
+        """How much of each effect's variance each column carries: (n_treatments, n_columns)."""
+        slope = 0.2 if self.outcomes.binary else 1.0  # of a typical chance against its log odds
+        switched = with_switch(1.0, Z)
+        # The switch's line runs from -1/2 to 1/2, so its products are counted at about half.
+        modelled = [4 * model.dependence(switched, times=0)[1:] for model in self.outcomes.models]
+        return np.array([m.dependence(Z) for m in self.effects]) + slope**2 * np.array(modelled)
+
+
+@register
+@dataclass(frozen=True)
+class ResponseMetric:
+    """Patients are near if their effects, their prognoses and the columns that matter agree."""
+
+    scaler: Scaler
+    trend: Trend
+    columns: Array  # positions of the encoded columns that count
+    centre: Array  # (n_outputs,)
+    scale: Array  # (n_outputs,)
+
+    @classmethod
+    def fit(cls, scaler: Scaler, trend: Trend, Z: Array, varies: Array) -> Self:
+        """An effect that is not known to vary adds nothing to the distance."""
+        effects, prognosis = trend(Z)
+        if varies.any():
+            matter = trend.dependence(Z)[varies].sum(axis=0)
+        else:
+            switched = with_switch(0.0, Z)
+            matter = sum(model.dependence(switched)[1:] for model in trend.outcomes.models)
+        # Every column counts a little, so that patients who tie on the rest are still told apart.
+        matter = matter / (matter.sum() or 1.0) + 0.02 / len(matter)
+        columns = np.sort(np.argsort(-matter, kind="stable")[:MAX_METRIC_COLUMNS])
+        spreads = np.array([np.sqrt(effects.var(axis=0) @ varies), prognosis.std()])
+        of_effects, of_prognosis = reciprocal(np.where(spreads > 1e-9, spreads, 0.0))
+        scale = [
+            *of_effects * varies,
+            _PROGNOSIS * of_prognosis,
+            *_COLUMNS * matter[columns] ** 0.5,
+        ]
+        centre = np.column_stack([effects, prognosis, Z[:, columns]]).mean(axis=0)
+        return cls(scaler, trend, columns, centre, np.array(scale))
+
+    def transform(self, encoded: Matrix) -> Array:
+        """(n_rows, n_outputs): each treatment's effect, the prognosis, then the columns."""
+        Z = self.scaler(encoded)
+        return self.place(Z, *self.trend(Z))
+
+    def place(self, Z: Array, effects: Array, prognosis: Array) -> Array:
+        points = np.column_stack([effects, prognosis, Z[:, self.columns]])
+        return np.asarray((points - self.centre) * self.scale)

@@ -1,0 +1,1 @@
+"""Clusters from similar and dissimilar links."""

@@ -1,0 +1,160 @@
+"""Clusters from an expert's links."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+from nearwise._clustering.assignment import Points, find_clusters, place
+from nearwise._clustering.prototypes import Prototypes
+from nearwise._metrics.judged_user import JudgedUser
+from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.pair_folds import gauge_rows, typical_distance
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_count, make_rng
+from nearwise._utils.messages import progress, warn
+from nearwise._utils.parallel import one_blas_thread
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Matrix, Seed, Table
+
+MOST_CLUSTERS = 1000
+
+
+@register
+class MetricClustering(ClusterMixin, JudgedUser):
+    """Learns a distance from similar and dissimilar links, and finds the groups under it.
+
+    Rows that similar links join share a cluster, and the rows of a dissimilar link do not. Links
+    that cannot hold are in ``broken_links_``, with a warning. With no links it clusters by
+    standardised distance.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        At most 1,000. By default the number is found, from 2 to 300.
+    metric : estimator, optional
+        By default ``AutoMetric(linear=True)``.
+    categorical, ignore : column names or positions, optional
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_rows,)
+        Clusters are numbered from 0, in the order of their first rows.
+    n_clusters_ : int
+    cluster_centers_ : array of shape (n_clusters_, n_outputs)
+        In the space of ``transform``. Clusters need not be round, so a row may lie nearer to the
+        centre of another.
+    broken_links_ : Pairs
+        The similar links that lie across clusters, and the dissimilar ones within one.
+    metric_ : estimator
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        metric: Any = None,
+        categorical: Any = None,
+        ignore: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.categorical = categorical
+        self.ignore = ignore
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        pairs: Pairs | None = None,
+        comparisons: Comparisons | None = None,
+        groups: Any = None,
+    ) -> Self:
+        """Learn the metric and the clusters.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), optional
+            Classes, missing where unknown, count as links. Numbers only teach the metric.
+        pairs : Pairs, optional
+            The links.
+        comparisons : Comparisons, optional
+            They only teach the metric.
+        groups : array-like of shape (n_rows,), optional
+            A link within a group is respected, but does not teach the metric.
+        """
+        check_count("n_clusters", self.n_clusters, optional=True)
+        rng, encoded = make_rng(self.random_state), self._fit_encoder(X, y)
+        n_rows = encoded.shape[0]
+        if (self.n_clusters or 0) > min(n_rows, MOST_CLUSTERS):
+            raise ValueError(
+                f"{self.n_clusters:,} clusters are too many: the table has {n_rows:,} sample(s), "
+                f"and the limit is {MOST_CLUSTERS:,}."
+            )
+        told = Supervision.read(n_rows, y, pairs=pairs, comparisons=comparisons, groups=groups)
+        self._fit_lenient_metric(encoded, told, rng)
+        links = _links(replace(told, pairs=pairs))
+        gauge = self._embed(encoded[gauge_rows(n_rows)]).astype(np.float64)
+        self._origin, self._unit = gauge.mean(axis=0), typical_distance(gauge)
+        progress("Finding the clusters")
+        with one_blas_thread():
+            self.labels_, centres, prototypes = find_clusters(
+                self._points(encoded), links, self.n_clusters, rng
+            )
+        self._prototypes = tuple(prototypes)
+        self.n_clusters_ = len(centres)
+        self.cluster_centers_ = centres * self._unit + self._origin
+        self.broken_links_ = _broken(links, self.labels_)
+        if count := len(self.broken_links_.similar) + len(self.broken_links_.dissimilar):
+            number = f" or do not fit in {self.n_clusters} clusters" if self.n_clusters else ""
+            warn(f"{count:,} link(s) are not respected, as they contradict others{number}.")
+        return self
+
+    def fit_predict(self, X: Table, y: Any = None, **supervision: Any) -> Array:
+        """Fit, and return ``labels_``."""
+        return self.fit(X, y, **supervision).labels_
+
+    def predict(self, X: Table) -> Array:
+        """The likeliest cluster of each new row, (n_rows,). Links hold only in ``labels_``."""
+        encoded = self._encode(X)
+        rows = np.arange(encoded.shape[0])
+        return place(Prototypes(*self._prototypes), self._points(encoded), rows)
+
+    def _points(self, encoded: Matrix) -> Points:
+        return lambda rows: (self._embed_rows(encoded, rows) - self._origin) / self._unit
+
+
+def _links(told: Supervision) -> Pairs:
+    """The pairs, and links that hold each class together and apart from the others."""
+    pairs = Pairs([], n_rows=told.n_rows) if told.pairs is None else told.pairs
+    if told.labels is None:
+        return pairs
+    rows = told.labelled()
+    _, first, label = np.unique(told.labels[rows], return_index=True, return_inverse=True)
+    if len(first) > MOST_CLUSTERS:
+        raise ValueError(f"y has {len(first):,} classes, and the limit is {MOST_CLUSTERS:,}.")
+    similar = np.delete(np.column_stack([rows[first][label], rows]), first, axis=0)
+    dissimilar = rows[first][np.column_stack(np.triu_indices(len(first), 1))]
+    return Pairs._trusted(
+        np.vstack([pairs.similar, similar]),
+        np.vstack([pairs.dissimilar, dissimilar]),
+        told.n_rows,
+        np.append(pairs.similar_weight, np.ones(len(similar))),
+        np.append(pairs.dissimilar_weight, np.ones(len(dissimilar))),
+    )
+
+
+def _broken(links: Pairs, labels: Array) -> Pairs:
+    across, within = np.not_equal(*labels[links.similar].T), np.equal(*labels[links.dissimilar].T)
+    weights = links.similar_weight * across, links.dissimilar_weight * within
+    return Pairs._trusted(links.similar, links.dissimilar, links.n_rows, *weights)

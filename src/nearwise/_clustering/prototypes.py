@@ -1,0 +1,78 @@
+"""Clusters that are not round: neighbours correct a mixture, and prototypes keep the outline."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from nearwise._clustering.links import Links, chances, means_by
+from nearwise._clustering.mixture import Mixture, squared_distances
+from nearwise._search.exact import ExactSearch
+from nearwise._utils.blocks import slices
+from nearwise._utils.types import Array
+
+_N_VOTERS = 10
+_UNLINKED_VOTE = 0.1  # of a row in no similar link, beside one that is
+_MIXTURE_SAY = 0.3  # beside the neighbours'
+_ROUNDS = 10
+_ROWS_PER_PROTOTYPE = 8
+
+
+def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -> Array:
+    """Each set's log chance of each cluster, up to a constant: (n_sets, n_clusters).
+
+    A row hears the mixture and its nearest rows of the ``sample``, whose own chances first settle
+    under the links. So a cluster grows outwards from its linked rows, whatever its shape.
+    """
+    round_scores = _MIXTURE_SAY * np.log(chances(mixture.scores(points)) + 1e-3)
+    voters = _voters(points, links, sample)
+    part, among = links.take(sample), voters[sample]
+
+    def heard(own: Array, votes: Array) -> Array:
+        return own + np.log(0.02 + votes)
+
+    beliefs = part.believe(mixture.scores(part.totals(points[sample]), part.sizes))[part.sets]
+    for _ in range(_ROUNDS):
+        scores = part.totals(heard(round_scores[sample], among @ beliefs))
+        beliefs = part.believe(scores, 3)[part.sets]
+    return links.totals(heard(round_scores, voters @ beliefs))
+
+
+def _voters(points: Array, links: Links, sample: Array) -> sparse.csr_array:
+    """The share of each sampled row in each row's vote: (n_rows, n_sampled)."""
+    count = min(_N_VOTERS + 1, len(sample))
+    nearest = ExactSearch(points[sample]).nearest(points, count)[1]
+    rows, voters = np.arange(len(points))[:, None], sample[nearest]
+    weight = np.where(links.sizes[links.sets[voters]] > 1, 1.0, _UNLINKED_VOTE)
+    weight *= np.exp(-np.arange(count) / 3) * (voters != rows)
+    weight /= weight.sum(axis=1, keepdims=True) + 1e-12
+    cells = rows.repeat(count), nearest.ravel()
+    return sparse.csr_array((weight.ravel(), cells), (len(points), len(sample)))
+
+
+class Prototypes(NamedTuple):
+    """Means of a few rows each, spread over the clusters. A row belongs with the nearest."""
+
+    centres: Array  # (n_prototypes, width)
+    clusters: Array  # (n_prototypes,)
+
+    @classmethod
+    def of(cls, points: Array, labels: Array) -> Self:
+        """Cut each cluster into parts by Ward's method."""
+        centres, clusters = [], []
+        for cluster in np.unique(labels):
+            inside = points[labels == cluster]
+            parts = np.zeros(len(inside), dtype=np.intp)
+            if (count := len(inside) // _ROWS_PER_PROTOTYPE) > 1:
+                parts = fcluster(linkage(inside, "ward"), count, "maxclust") - 1
+            centres.append(means_by(parts, inside))
+            clusters.append(np.full(parts.max() + 1, cluster))
+        return cls(np.vstack(centres), np.concatenate(clusters))
+
+    def place(self, points: Array) -> Array:
+        """The cluster of each point: (n_points,)."""
+        nearest = np.empty(len(points), dtype=np.intp)
+        for block in slices(len(points), 2**18 // len(self.centres) + 1):
+            nearest[block] = squared_distances(points[block], self.centres).argmin(axis=1)
+        return self.clusters[nearest]

@@ -1,0 +1,66 @@
+"""Finding the gaps in a matrix of numbers, and the medians that fill them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearwise._utils.blocks import dense, row_blocks
+from nearwise._utils.messages import row_name
+from nearwise._utils.types import Array, Matrix
+
+_SAMPLE_CELLS = 2**18
+
+
+def gappy_columns(X: Matrix, name_of: Callable[[int], str], index: Any) -> Array:
+    """Which columns hold NaN. An infinity is refused, naming its row's label in ``index``.
+
+    Nothing larger than a block is made.
+    """
+    gappy = np.zeros(X.shape[1], dtype=bool)
+    if X.dtype.kind != "f" or (sparse.issparse(X) and np.isfinite(X.data).all()):
+        return gappy
+    for block in row_blocks(X):
+        if sparse.issparse(X):
+            cells = X[block].tocoo()
+            gappy[cells.col[np.isnan(cells.data)]] = True
+            infinite = np.column_stack([cells.row, cells.col])[np.isinf(cells.data)]
+        elif np.isfinite(X[block]).all():
+            continue
+        else:
+            gappy |= np.isnan(X[block]).any(axis=0)
+            infinite = np.argwhere(np.isinf(X[block]))
+        if len(infinite):
+            row, column = infinite[0]
+            raise ValueError(
+                f"Column {name_of(column)!r} holds an infinity (inf) in "
+                f"{row_name(index[block.start + row])}. Correct it or leave it empty."
+            )
+    return gappy
+
+
+def sample_rows(n_rows: int, n_columns: int) -> Array:
+    """Positions of a bounded sample of rows, the same each time."""
+    count = max(200, _SAMPLE_CELLS // max(n_columns, 16))
+    if n_rows <= count:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
+
+
+def medians(X: Matrix, gappy: Array, ordered: Array | None = None) -> Array:
+    """Each column's median, NaN if it is empty.
+
+    That of a column without gaps is only needed for new rows, so it comes from ``ordered``, a
+    sample sorted by column. Without one it is 0, as in most columns of a sparse matrix.
+    """
+    middle = np.zeros(X.shape[1])
+    if ordered is not None:
+        middle = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]].astype(float).mean(axis=0)
+    if sparse.issparse(X) and gappy.any():
+        X = X.tocsc()
+    for position in np.flatnonzero(gappy):
+        values = dense(X[:, position : position + 1])
+        values = values[~np.isnan(values)]
+        middle[position] = np.median(values) if len(values) else np.nan
+    return middle

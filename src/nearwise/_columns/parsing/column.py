@@ -1,0 +1,140 @@
+"""One column of a frame, of any dtype, as numbers or as categories."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nearwise._columns.parsing.dates import DAY, microseconds
+from nearwise._columns.parsing.guess import READERS, guess, presume_decimal, report_strays
+from nearwise._columns.parsing.readings import Readings, Where, only
+from nearwise._columns.parsing.text import GAPS, as_text, category_key, spelled, trim
+from nearwise._utils.messages import row_name
+from nearwise._utils.types import Array
+
+_SEQUENCES = (list, tuple, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers (n_rows,), vectors (n_rows, length), or positions in ``labels``. A gap is NaN."""
+
+    kind: str
+    values: Array
+    labels: list[str] = field(default_factory=list)
+    convention: str | None = None  # the decimal mark, or the order of day and month
+
+
+def read_column(
+    cells: pd.Series, name: str, kind: str | None = None, convention: str | None = None
+) -> Column:
+    """Read cells as ``kind``, or as what they seem to be. Dates and durations are in days."""
+    dtype = cells.dtype
+    if kind == "category" or (kind is None and (dtype.kind == "b" or dtype == "category")):
+        return _categories(cells, name)
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r} must be real.")
+    if dtype.kind == "m" and kind in (None, "number"):
+        return Column("number", microseconds(cells.to_numpy()) / DAY)
+    if isinstance(dtype, pd.PeriodDtype):
+        cells = cells.dt.to_timestamp()
+    if cells.dtype.kind == "M" and kind in (None, "date"):
+        moments = pd.DatetimeIndex(pd.to_datetime(cells, utc=True)).tz_localize(None)
+        return Column("date", microseconds(moments.to_numpy()) / DAY)
+    if kind == "vector" or (kind is None and holds_vectors(cells)):
+        return Column("vector", _vectors(cells, name))
+    return _from_text(cells, name, kind, convention)
+
+
+def holds_vectors(cells: pd.Series) -> bool:
+    """Whether the first cell that is not a gap is a list or an array."""
+    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.StringDtype):
+        return False
+    known = cells.notna().to_numpy()
+    return bool(known.any()) and isinstance(cells.iloc[known.argmax()], _SEQUENCES)
+
+
+def _categories(cells: pd.Series, name: str) -> Column:
+    """Spellings that differ only in case or padding share the commonest one's label."""
+    try:
+        codes, spellings = spelled(cells)
+    except TypeError:
+        raise _unusable(name) from None
+    merged = np.full(len(spellings) + 1, np.nan)
+    places: dict[str, int] = {}
+    labels: list[str] = []
+    key = category_key(set(spellings) - GAPS)
+    counts = np.bincount(codes + 1)[1:].tolist()
+    for code in sorted(range(len(spellings)), key=lambda code: (-counts[code], spellings[code])):
+        if spellings[code] not in GAPS:
+            merged[code] = place = places.setdefault(key(spellings[code]), len(labels))
+            if place == len(labels):
+                labels.append(spellings[code])
+    return Column("category", merged[codes], labels)
+
+
+def _vectors(cells: pd.Series, name: str) -> Array:
+    known = cells.notna().to_numpy()
+    if not known.any():
+        return np.full((len(cells), 0), np.nan)
+    try:
+        block = np.array(cells.to_numpy()[known].tolist())
+        block = block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        block = np.empty(0)
+    if block.ndim != 2:
+        raise ValueError(
+            f"Column {name!r} must hold lists of numbers, all of one length. Correct or ignore it."
+        )
+    if known.all():
+        return block
+    values = np.full((len(cells), block.shape[1]), np.nan, block.dtype)
+    values[known] = block
+    return values
+
+
+def _from_text(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
+    if cells.dtype == object and kind != "date":
+        held = pd.api.types.infer_dtype(cells)
+        if held in ("integer", "floating", "mixed-integer-float", "decimal") or (
+            held == "boolean" and kind == "number"
+        ):
+            return Column("number", cells.to_numpy(np.float64, na_value=np.nan))
+    try:
+        text = trim(as_text(cells))
+    except TypeError:
+        raise _unusable(name) from None
+    subject = f"Column {name!r}"
+
+    def where(position: int) -> str:
+        return row_name(cells.index[position])
+
+    told = kind is not None
+    if kind is None:
+        kind, readings = guess(text, subject, name, where)
+    else:
+        readings = READERS[kind](text)
+    if readings is None:
+        return _categories(cells, name)
+    report_strays(readings, kind, subject, where, told)
+    convention = only(readings.evidence()) or convention
+    if convention is None and len(readings.ambiguous()):
+        convention = _presume(readings, kind, subject, where)
+    return Column(kind, readings.under(convention) / (DAY if kind == "date" else 1), [], convention)
+
+
+def _presume(readings: Readings, kind: str, subject: str, where: Where) -> str:
+    if kind == "number" and (mark := presume_decimal(readings, subject, where)):
+        return mark
+    row = readings.ambiguous()[0]
+    option = "decimal" if kind == "number" else "dayfirst"
+    raise ValueError(
+        f"{subject}: {readings.cell(row)} in {where(row)} can be read in two ways. Convert the "
+        f"column to {kind}s first, for instance with read_table(..., {option}=...)."
+    )
+
+
+def _unusable(name: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds cells that are not text, numbers, dates or vectors. Ignore it."
+    )

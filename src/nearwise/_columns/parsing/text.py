@@ -1,0 +1,106 @@
+"""Cells as text: what counts as a gap, and when two spellings are one category."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearwise._utils.types import Array
+
+Text: TypeAlias = Any  # an Arrow array of strings, null where a cell is empty
+
+_GAP_WORDS = ("na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#na", "\\n", "?", "")
+GAPS = frozenset({*_GAP_WORDS, *map(str.upper, _GAP_WORDS), "NaN", "N/a", "Null", "NaT"})
+_GAP_SET = pa.array(sorted(GAPS))
+# Among words these may be categories ("none", "+" and "-"). Among numbers or dates they are not.
+BLANK_PATTERN = r"(?i)^([-–—.*_?]+|none|nil|missing|unknown|na|n\.?[ad]\.?|#[a-z/0]+[!?])$"
+PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_INITIALS = {"y", "n", "m", "f", "w", "t", "u", "no", "ja", "si", "ok"}
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|mrn|identifier)$|^id[\W_]|^(unnamed: 0|index|rownames)$)"
+    r"|[a-z]I[Dd]$"
+)
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(date|dob|birthday|fecha)($|[\W_])|datum$)|[a-z]Date$|^[Dd]ate[A-Z]"
+)
+
+
+def trim(text: Text) -> Text:
+    """Cells without their padding, and null where they spell a gap."""
+    text = pc.utf8_trim(text, PADDING)
+    gaps = pc.is_in(text, _GAP_SET)
+    return pc.if_else(gaps, pa.scalar(None, text.type), text) if gaps.true_count else text
+
+
+def distinct(text: Text) -> tuple[Array, Text]:
+    """Each cell's position among the distinct cells, -1 where null, and those cells."""
+    encoded = text.dictionary_encode()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def matches(text: Text, pattern: str) -> Array:
+    """Which cells hold the pattern."""
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def spell(value: Any) -> str:
+    """A value of any type as a person would type it, so 1.0 is "1"."""
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    if hasattr(value, "hour") and hasattr(value, "year"):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def spelled(column: pd.Series) -> tuple[Array, list[str]]:
+    """Each cell's position among the column's distinct values, -1 for a gap, and their text."""
+    codes, values = pd.factorize(column)
+    values = values[: codes.max(initial=-1) + 1]  # pandas 2.2 lists the gap of an Arrow null column
+    return codes, [spell(value).strip(PADDING) for value in values.tolist()]
+
+
+def as_text(column: pd.Series) -> Text:
+    """A column of any type as text."""
+    codes, labels = spelled(column)
+    return pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def fold(label: str) -> str:
+    """What spellings of one category or column name share, whatever their case and spacing."""
+    folded = " ".join(unicodedata.normalize("NFKC", label).strip(PADDING).casefold().split())
+    if folded.endswith(".") and folded[-2:-1].isalpha():
+        return folded[:-1]
+    return folded[:-2] if folded.endswith(".0") and folded[:-2].lstrip("-").isdigit() else folded
+
+
+def category_key(labels: Iterable[str]) -> Callable[[str], str]:
+    """:func:`fold`, unless case tells these labels apart, as in a and A, or genotypes AA and Aa."""
+    labels = list(labels)
+    short = all(len(label) <= 2 and label.isalpha() for label in labels)
+    return str if short and not {label.lower() for label in labels} <= _INITIALS else fold
+
+
+def meaning(label: str) -> float | str:
+    """A looser key than :func:`fold`: other programs turn 007 into 7, and TRUE into 1."""
+    folded = fold(label)
+    try:
+        return _TRUTH[folded] if folded in _TRUTH else float(folded.replace(",", "."))
+    except ValueError:
+        return folded
+
+
+def names_an_id(name: str) -> bool:
+    """Whether a column's name says that it identifies rows."""
+    return _ID_NAME.search(name) is not None
+
+
+def names_a_date(name: str) -> bool:
+    """Whether a column's name says that it holds dates. That of an amount "to date" does not."""
+    return _DATE_NAME.search(name) is not None and not re.search(r"(?i)to[\W_]?date", name)

@@ -1,0 +1,90 @@
+"""Columns that would mislead a metric: IDs, and copies of the target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise._columns.parsing.column import Column
+from nearwise._columns.parsing.text import names_an_id
+from nearwise._supervision.targets.reading import target_array, target_kind
+from nearwise._utils.messages import either, warn
+from nearwise._utils.types import Array
+
+_ENOUGH_ROWS = 10  # fewer can agree, or all differ, by chance
+_FEW = 8
+
+
+def is_text_id(column: Column, name: str) -> bool:
+    """Whether categories hardly repeat, as in an ID or free text, so that no two rows share one."""
+    n_known, n_labels = int(np.count_nonzero(~np.isnan(column.values))), len(column.labels)
+    if names_an_id(name):
+        return n_labels > max(2, n_known / 2)
+    return n_known >= _ENOUGH_ROWS and n_labels > 0.9 * n_known
+
+
+def warn_of_number_ids(values: Array, ordered: Array, names: Sequence[str]) -> None:
+    """``values`` is (n_rows, n_columns), and ``ordered`` a sample of its rows, sorted by column."""
+    whole = np.flatnonzero((ordered[:8] == np.floor(ordered[:8])).all(axis=0))
+    variety = (ordered[1:, whole] > ordered[:-1, whole]).sum(axis=0) + 1
+    varied = variety > max(2, len(ordered) / 10)
+    for position, count in zip(whole[varied], variety[varied], strict=True):
+        name = names[position]
+        if names_an_id(name) or (count == len(ordered) and _counts_rows(values[:, position], name)):
+            warn(
+                f"Column {name!r} looks like an ID, yet it is used as a number. "
+                f"Unless it measures something, name it in {either('ignore=', '--id or --ignore')}."
+            )
+
+
+def _counts_rows(values: Array, name: str) -> bool:
+    """Measurements this closely packed would repeat; row numbers do not."""
+    if len(values) < 30 or "year" in name.lower():
+        return False
+    if not float(values.max()) - float(values.min()) < 2 * len(values):
+        return False
+    return bool((values == np.floor(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:
+    """``sample`` holds these rows of the table's numbers and category codes."""
+    target = target_array(y)
+    if target.ndim not in (1, 2) or len(target) != n_rows:
+        return  # whoever reads the target refuses it
+    copies = np.zeros(len(names), dtype=bool)
+    for column in target[rows].reshape(len(rows), -1).T[:20]:
+        known = ~pd.isna(column)
+        if known.sum() >= _ENOUGH_ROWS:
+            copies |= _copies(sample if known.all() else sample[known], column[known])
+    for position in np.flatnonzero(copies)[:5]:
+        warn(
+            f"Column {names[position]!r} copies the target, so scores will be too good. "
+            f"Unless it is known before the target is, name it in {either('ignore=', '--ignore')}."
+        )
+
+
+def _copies(sample: Array, target: Array) -> Array:
+    """Which columns rename the target's classes, or are a straight line in its numbers."""
+    codes, classes = pd.factorize(target)
+    copies = np.zeros(sample.shape[1], dtype=bool)
+    if len(classes) < 2:
+        return copies
+    gaps = np.isnan(sample)
+    n_known = len(target) - gaps.sum(axis=0)
+    # Where each patient has a number of their own, any column of the patient's would rename it.
+    if len(classes) <= len(target) / 3 and (
+        len(classes) <= _FEW or target_kind(target) == "classes"
+    ):
+        order = np.argsort(codes, kind="stable")
+        typical = np.fmax.reduceat(sample[order], np.unique(codes[order], return_index=True)[1])
+        for position in np.flatnonzero(((sample == typical[codes]) | gaps).all(axis=0)):
+            copies[position] = len(np.unique(typical[:, position])) == len(classes)
+    numbers = pd.Series(target).infer_objects().to_numpy()
+    if len(classes) > 2 and numbers.dtype.kind in "iuf":
+        with np.errstate(all="ignore"):
+            x = np.where(gaps, 0, sample - np.nansum(sample, axis=0, dtype=np.float64) / n_known)
+            t = numbers - numbers.mean()
+            spread = t**2 @ ~gaps - (t @ ~gaps) ** 2 / n_known
+            copies |= (t @ x) ** 2 > (1 - 1e-6) * spread * np.einsum("ij,ij->j", x, x)
+    return copies & (n_known >= max(_ENOUGH_ROWS, len(target) / 2))

@@ -1,1 +1,0 @@
-"""Supervision, column encoding, neighbour search, linear algebra and the registry."""

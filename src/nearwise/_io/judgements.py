@@ -1,0 +1,127 @@
+"""Files of an expert's answers: the columns a, b and similar, where a and b are IDs."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise._columns.names import find_column
+from nearwise._columns.parsing.text import PADDING, fold, spell
+from nearwise._io.tables import read_table
+from nearwise._supervision.pairs import Pairs, pair_keys
+from nearwise._utils.messages import progress, warn
+from nearwise._utils.types import Array
+
+_YES, _NO, _SKIPPED = 1, 0, -1
+_WORDS = {
+    **dict.fromkeys(("yes", "y", "1", "true", "t", "similar", "same"), _YES),
+    **dict.fromkeys(("no", "n", "0", "-1", "false", "f", "dissimilar", "different"), _NO),
+    **dict.fromkeys(("", "unsure", "not sure", "maybe", "unknown", "skip", "?", "-"), _SKIPPED),
+}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What the files say about the rows of one table."""
+
+    pairs: Pairs
+    asked: Array  # (n_asked, 2) positions of every pair in the files, answered or not
+    n_skipped: int  # answers that were blank or unsure
+    n_dropped: int  # answers that clashed
+
+
+def read_answers(
+    paths: Iterable[str | Path], ids: Any, *, drop_clashes: bool = False, **options: Any
+) -> Answers:
+    """Read files of answers about the table whose ID column is ``ids``.
+
+    A pair answered both yes and no is refused or, with ``drop_clashes``, listed and left out.
+    """
+    names = _texts(pd.Series(ids))
+    options.pop("sheet", None)  # it is the table's sheet
+    lines = pd.concat([_read_file(path, options) for path in paths], ignore_index=True)
+    ends = _positions(names, lines)
+    answer, keys = lines["answer"].to_numpy(copy=True), pair_keys(ends, len(names))
+    n_skipped = int((answer == _SKIPPED).sum())
+    if (own := lines[(answer == _NO) & (ends[:, 0] == ends[:, 1])]).size:
+        raise ValueError(f"{own['place'].iloc[0]}: {own['a'].iloc[0]!r} cannot differ from itself.")
+    clash = np.isin(keys, np.intersect1d(keys[answer == _YES], keys[answer == _NO]))
+    clash &= answer != _SKIPPED
+    for _, told in lines[clash].groupby(keys[clash], sort=False):
+        yes, no = (told[told["answer"] == kind].iloc[0] for kind in (_YES, _NO))
+        story = (
+            f"({yes['a']}, {yes['b']}) is similar in {yes['place']} and dissimilar in {no['place']}"
+        )
+        if not drop_clashes:
+            raise ValueError(
+                f"The pair {story}. Correct one, or pass --drop-clashes to list and drop all "
+                f"{len(set(keys[clash]))} such pair(s)."
+            )
+        warn(f"Dropped: the pair {story}.")
+    answer[clash] = _SKIPPED
+    pairs = Pairs._trusted(ends[answer == _YES], ends[answer == _NO], len(names))
+    pairs._check_clashes(names.to_numpy())
+    progress(
+        f"Read {len(pairs.similar):,} similar and {len(pairs.dissimilar):,} dissimilar pairs"
+        + (f"; skipped {n_skipped:,} blank or unsure" if n_skipped else "")
+    )
+    return Answers(pairs, ends, n_skipped, int(clash.sum()))
+
+
+def _read_file(path: str | Path, options: dict[str, Any]) -> pd.DataFrame:
+    """The columns a, b, answer and place, which names the file and row for messages."""
+    wanted = ("a", "b", "similar")
+    table = read_table(path, types=dict.fromkeys(wanted, "text"), columns=wanted, **options)
+    a, b, said = (_texts(table[find_column(name, table.columns, path)]) for name in wanted)
+    place = [f"{path}, data row {number}" for number in range(1, len(table) + 1)]
+    lines = pd.DataFrame({"a": a, "b": b, "said": said, "place": place})
+    lines = lines[(a != "") | (b != "") | (said != "")]
+    lines = lines.assign(answer=lines["said"].map(lambda word: _WORDS.get(fold(word).rstrip("."))))
+    for line in lines[lines["answer"].isna()].itertuples():
+        raise ValueError(
+            f"{line.place}: {line.said!r} is not an answer. In the column similar write yes, no "
+            "or unsure."
+        )
+    return lines.astype({"answer": int})
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    cells = ("" if pd.isna(cell) else spell(cell).strip(PADDING) for cell in column.tolist())
+    return pd.Series(list(cells), dtype=object)
+
+
+def _as_a_spreadsheet_saves(name: str) -> str:
+    return re.sub(r"^0+(?=\d+$)|(?<=\d)[.,]0+$", "", fold(name))
+
+
+def _positions(names: pd.Series, lines: pd.DataFrame) -> Array:
+    """Where each line's two IDs stand in the table: (n_lines, 2).
+
+    A spreadsheet may have respelled an ID, 007 as 7, so looser matches follow the exact one.
+    """
+    wanted = pd.Series(lines[["a", "b"]].to_numpy().ravel(), dtype=object)
+    found = np.full(len(wanted), -1)
+
+    def refuse(cell: int, problem: str) -> ValueError:
+        return ValueError(f"{lines['place'].iloc[cell // 2]}: {problem}")
+
+    for cell in np.flatnonzero(wanted == "").tolist():
+        raise refuse(cell, f"the ID in the column {'ab'[cell % 2]} is missing.")
+    spellings: tuple[Callable[[str], Any], ...] = (str, fold, _as_a_spreadsheet_saves)
+    for spelling in spellings:
+        if not len(left := np.flatnonzero(found < 0)):
+            break
+        known = pd.Index([spelling(name) for name in names], dtype=object)
+        sought = pd.Index([spelling(name) for name in wanted.iloc[left]], dtype=object)
+        repeated = known.duplicated(keep=False)
+        for cell in left[sought.isin(known[repeated])]:
+            raise refuse(cell, f"the ID {wanted[cell]!r} fits several rows of the table.")
+        rows = np.append(np.flatnonzero(~repeated), -1)
+        found[left] = rows[known[~repeated].get_indexer(sought)]
+    for cell in np.flatnonzero(found < 0).tolist():
+        raise refuse(cell, f"no row of the table has the ID {wanted[cell]!r}.")
+    return found.reshape(-1, 2)

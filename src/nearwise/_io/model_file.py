@@ -1,0 +1,111 @@
+"""The model file: one zip of ``model.json`` and ``arrays/N.npy``. Loading it runs no code."""
+
+import functools
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise._io.atomic import PathLike, write_whole
+from nearwise._io.model_tree import UnknownClass, from_tree, to_tree
+from nearwise._utils.types import Array
+
+FORMAT = 1
+MAX_BYTES = 32 * 2**30
+MAX_JSON_BYTES = 2**30
+MAX_PACKING = 100  # save does not compress, and zipping a model again gains far less than this
+
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class _Refusal(Exception):
+    """The file is sound, but this release will not open it."""
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted model to ``path``, whole or not at all.
+
+    The file of a predictor, of ``MetricNeighbors``, of a clustering or of ``BenefitEstimator``
+    holds its training rows, which may be patients. ``export`` writes a metric without them.
+    """
+    if hasattr(model, "get_params"):
+        check_is_fitted(model)
+    arrays: list[Array] = []
+    text = json.dumps({"format": FORMAT, "model": to_tree(model, arrays)}, allow_nan=False)
+    if len(text) > MAX_JSON_BYTES or len(text) + sum(a.nbytes for a in arrays) > MAX_BYTES:
+        raise ValueError(f"The model is past the file's limit of {MAX_BYTES >> 30} GiB.")
+    with write_whole(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("model.json"), text)  # undated: one model, one file
+        for position, array in enumerate(arrays):
+            entry = zipfile.ZipInfo(f"arrays/{position}.npy")
+            with archive.open(entry, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that ``save`` wrote. Damage, a newer format or too large a size is refused."""
+    with Path(path).open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                _check_size(archive)
+                return _read(archive)
+        except _Refusal as refusal:
+            raise ValueError(f"{path} {refusal}.") from None
+        except UnknownClass as name:
+            raise ValueError(
+                f"{path} holds a {name}, which this release does not have. Upgrade nearwise."
+            ) from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a nearwise model. Copy it again, or fit again."
+            ) from error
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    packed = sum(member.compress_size for member in archive.infolist())
+    if unpacked > MAX_BYTES or archive.getinfo("model.json").file_size > MAX_JSON_BYTES:
+        raise _Refusal(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB (1 GiB of JSON)")
+    if unpacked > max(MAX_PACKING * packed, 2**26):
+        raise _Refusal(f"unpacks to more than the limit of {MAX_PACKING} times its size")
+
+
+def _read(archive: zipfile.ZipFile) -> Any:
+    document = json.loads(archive.read("model.json"))
+    if document["format"] > FORMAT:
+        raise _Refusal(
+            f"is in format {document['format']}, from a newer release; this one reads format "
+            f"{FORMAT}. Upgrade nearwise"
+        )
+
+    @functools.cache
+    def read_array(position: int) -> Array:
+        entry = archive.getinfo(f"arrays/{position}.npy")
+        with archive.open(entry) as member:
+            np.lib.format.read_magic(member)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            if member.tell() + math.prod(shape) * dtype.itemsize != entry.file_size:
+                raise ValueError("an array's header does not match its size")
+            member.seek(0)
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    model = from_tree(document["model"], read_array)
+    if not isinstance(document["model"], dict) or not {"object", "frozen"} & set(document["model"]):
+        raise ValueError("the file holds no model")
+    return model

@@ -1,0 +1,190 @@
+"""Finding the table among what people put around it: titles, units, totals and notes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearwise._columns.parsing.text import GAPS, PADDING, Text, spell
+from nearwise._io.formulas import unguard_name
+from nearwise._io.reading.block import Block
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.types import Array
+
+Rows = list[list[str]]  # the first rows of a file, each cell trimmed
+HEAD_ROWS = 120
+
+_NUMBER = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?[%)]?")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale?|sum|summe|gesamt):?")
+_FOOTER_ROWS = 10
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def find_header(rows: Rows) -> int:
+    """The position of the table's first row, below any title or row of group names."""
+    filled = {at: cells for at, row in enumerate(rows) if (cells := _filled(row))}
+    sizes = sorted(len(cells) for cells in filled.values())
+    # A low rank would be a title's size in a short table, and the top one a ragged row's.
+    width = sizes[min(len(sizes) - 1, len(sizes) * 3 // 4)]
+    places = [at for at, cells in filled.items() if not _is_comment(rows[at], width)]
+    places = places or list(filled)
+    start = next((at for at in places if len(filled[at] | {0}) > width / 2), places[0])
+    for above, below in pairwise(places[places.index(start) :]):
+        unnamed = filled[below] - filled[above] - {min(filled[below])}  # an index has no name
+        if not (unnamed or below > above + 1) or any(map(is_number, rows[below])):
+            return above
+        if not any(is_number(cell) for row in rows[below + 1 :] for cell in row):
+            return above
+    return start
+
+
+def _filled(row: list[str]) -> set[int]:
+    return {at for at, cell in enumerate(row) if cell}
+
+
+def _is_comment(row: list[str], width: int) -> bool:
+    return row[0].startswith("#") and len(_filled(row)) < width
+
+
+def read_header(rows: Rows, name: str) -> tuple[list[str], int]:
+    """The column names ("" where there is none), and the position of the first row of data."""
+    if not any(map(any, rows)):
+        raise ValueError(f"{name} is empty.")
+    start = find_header(rows)
+    header, below = rows[start], [at for at in range(start + 1, len(rows)) if any(rows[at])]
+    if _is_data(header, [rows[at] for at in below[:20]]):
+        used = set().union(*map(_filled, rows[start:]))
+        names = [""] * max(len(header), max(used) + 1)
+        for count, at in enumerate(sorted(used)):
+            names[at] = f"x{count}"
+        warn(f"{name} has no header row, so its columns are named x0, x1 and so on.")
+        return names, start
+    names = [unguard_name(" ".join(cell.split())) for cell in header]
+    names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
+    if len(below) > 1 and _are_units(rows[below[0]], [rows[at] for at in below[1:21]]):
+        shown = listing(filter(None, rows[below[0]]), 3)
+        warn(f"{name}: the row below the header ({shown}) is taken for units, and left out.")
+        start = below[0]
+    return distinct_names(names, name), start + 1
+
+
+def _numeric_columns(body: Rows, width: int) -> list[int]:
+    def is_numeric(at: int) -> bool:
+        cells = [row[at] for row in body if at < len(row) and row[at] not in GAPS]
+        return sum(map(is_number, cells)) > 0.75 * len(cells)
+
+    return [at for at in range(min(width, 200)) if is_numeric(at)]
+
+
+def _is_data(header: list[str], body: Rows) -> bool:
+    """Whether the first row has numbers wherever the others do, and they are not names."""
+    cells = [header[at] for at in _numeric_columns(body or [header], len(header))]
+    cells = [cell for cell in cells if cell not in GAPS]
+    if not cells or not all(map(is_number, cells[1:] or cells)):
+        return False
+    numbers = [cell for cell in header if is_number(cell)]
+    if numbers == [str(count) for count in range(len(numbers))]:  # as pandas names an array's
+        return False
+    if all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers):
+        return False
+    enough = 3 if header[0] and not is_number(header[0]) else 10
+    if len(numbers) >= enough and all(re.fullmatch(r"\d+\.?\d*", cell) for cell in numbers):
+        steps = np.diff([float(cell) for cell in numbers])
+        even = steps[0] > 0 and np.allclose(steps, steps[0])
+        if even or abs(np.sign(steps).sum()) == len(steps) >= 9:  # days or wavelengths, say
+            return False
+    return len(numbers) >= len(_numeric_columns(body, len(header))) - sum(c in GAPS for c in header)
+
+
+def _are_units(row: list[str], body: Rows) -> bool:
+    numeric = _numeric_columns(body, len(row))
+    words = [row[at] for at in numeric if row[at]]
+    if not words or any(map(is_number, row)) or any(word in GAPS for word in words):
+        return False
+    return len(words) == len(_filled(row[:200])) or len(set(words)) > 1
+
+
+def distinct_names(names: list[str], name: str) -> list[str]:
+    """Names that repeat get a number, as pandas gives them: a, a.1, a.2."""
+    taken, copies, renamed = set(names), dict.fromkeys(names, -1), list(names)
+    for at, column in enumerate(names):
+        copies[column] += 1
+        if column and copies[column]:
+            while f"{column}.{copies[column]}" in taken:
+                copies[column] += 1
+            renamed[at] = f"{column}.{copies[column]}"
+            taken.add(renamed[at])
+    if changed := [new for old, new in zip(names, renamed, strict=True) if old != new]:
+        warn(f"{name} has columns of the same name. The later ones are named {listing(changed)}.")
+    return renamed
+
+
+def tidy(blocks: Iterable[tuple[Block, bool]], name: str) -> Iterator[Block]:
+    """Blocks, each with whether it is the last, without the rows and columns that hold no data."""
+    kept: list[int] | None = None
+    for block, last in blocks:
+        block = block.without(_rows_of(block, [""] * len(block.names)))
+        if len(block.names) > 1 and (repeats := _rows_of(block, block.names)).any():
+            first = block.where(int(repeats.argmax()))
+            warn(f"{name}: {first} repeats the header, and is left out.")
+            block = block.without(repeats)
+        if last:
+            block = _without_footer(block, name)
+        unnamed = [at for at, column in enumerate(block.names) if not column]
+        used = {at for at in unnamed if not _equal(block.columns[at], "").all()}
+        if kept is None:
+            kept = [at for at, column in enumerate(block.names) if column or at in used]
+        elif late := used - set(kept):
+            warn(f"{name}: column {min(late) + 1} has no name and starts empty, and is left out.")
+        names = [block.names[at] or f"Unnamed: {at}" for at in kept]
+        yield replace(block, names=names, columns=[block.columns[at] for at in kept])
+
+
+def _equal(cells: Text, word: str) -> Array:
+    if not pa.types.is_string(cells.type):
+        return cells.is_null().to_numpy(zero_copy_only=False) & (not word)
+    same = pc.equal(pc.utf8_trim(cells, PADDING), word).fill_null(not word)
+    return same.to_numpy(zero_copy_only=False)
+
+
+def _rows_of(block: Block, words: list[str]) -> Array:
+    """Which rows hold just these words. The first column usually settles it."""
+    found = np.ones(len(block), dtype=bool)
+    for cells, word in zip(block.columns, words, strict=True):
+        rows = np.flatnonzero(found)
+        if not len(rows):
+            break
+        found[rows] = _equal(cells if found.all() else cells.take(rows), word)
+    return found
+
+
+def _without_footer(block: Block, name: str) -> Block:
+    unwanted = np.zeros(len(block), dtype=bool)
+    width = sum(map(bool, block.names))
+    for row in range(len(block) - 1, max(0, len(block) - 1 - _FOOTER_ROWS), -1):
+        values = [column[row].as_py() for column in block.columns]
+        cells = ["" if value is None else spell(value).strip(PADDING) for value in values]
+        first, *rest = sorted(_filled(cells))
+        label = cells[first]
+        if not rest and width > 1 and (label.startswith("# ") or (width > 2 and " " in label)):
+            what = "a note"
+        elif (
+            _TOTAL.fullmatch(label)
+            and rest
+            and all(is_number(cells[at]) for at in rest)
+            and _equal(block.columns[first], label).sum() == 1
+        ):
+            what = "a row of totals"
+        else:
+            break
+        warn(f"{name}: {block.where(row)} ({label[:40]!r}) is taken for {what}, and left out.")
+        unwanted[row] = True
+    return block.without(unwanted)

@@ -1,0 +1,76 @@
+"""An Arrow array as a column of a pandas frame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearwise._columns.parsing.text import Text, matches
+from nearwise._utils.types import Array
+
+VECTOR = r"(?i)^\[(\s*(-?\d*\.?\d+\.?(e[-+]?\d+)?|nan)[\s,]*)+\]$"
+
+
+def is_list(kind: pa.DataType) -> bool:
+    """Whether cells of this type are vectors."""
+    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(test(kind) for test in tests)
+
+
+def numbers(values: Array) -> Array:
+    """Whole numbers as integers, so that the class 1 is not written back as 1.0."""
+    for part in (values[:16], values):
+        if not ((part == np.floor(part)) & (np.abs(part) < 2**53)).all():
+            return values
+    return values.astype(np.int64)
+
+
+def dates(microseconds: Array) -> Array:
+    """Microseconds since 1970 as dates."""
+    gaps = np.isnan(microseconds)
+    moments = np.where(gaps, 0, microseconds).astype(np.int64).view("M8[us]")
+    moments[gaps] = np.datetime64("NaT")
+    return moments
+
+
+def vectors(cells: pa.Array) -> Array:
+    """Lists of one length as views of one matrix."""
+    lengths = pc.list_value_length(cells).drop_null().unique()
+    if len(lengths) != 1 or not pa.types.is_floating(cells.type.value_type):
+        return cells.to_numpy(zero_copy_only=False)
+    known = cells.is_valid().to_numpy(zero_copy_only=False)
+    matrix = cells.flatten().to_numpy(zero_copy_only=False).reshape(known.sum(), lengths[0].as_py())
+    column = np.full(len(cells), None)
+    column[known] = np.fromiter(matrix, object, len(matrix))
+    return column
+
+
+def parse_vectors(text: Text) -> pa.Array | int:
+    """Cells such as [0.1, 0.2] as lists, or the position of the first that is no vector."""
+    wrong = ~matches(text, VECTOR) & text.is_valid().to_numpy(zero_copy_only=False)
+    if wrong.any():
+        return int(wrong.argmax())
+    cells = pc.split_pattern_regex(pc.utf8_trim(text, "[], \t\n"), r"[\s,]+")
+    return cells.cast(pa.list_(pa.float64()))
+
+
+def native(cells: pa.Array) -> Any:
+    """Values that the file's format has typed."""
+    kind = cells.type
+    if is_list(kind):
+        return vectors(cells)
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        cells = cells.cast(pa.float64())
+    elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        cells = cells.cast(pa.timestamp("us"), safe=False)
+    elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return cells.to_pandas().array
+    return cells.to_numpy(zero_copy_only=False)
+
+
+def strings(text: Text) -> Any:
+    """Text in pandas' own type for it."""
+    series: pd.Series = text.to_pandas()
+    return series.array

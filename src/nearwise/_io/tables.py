@@ -1,0 +1,198 @@
+"""Reading a table whole, in chunks or as a sample of its rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise._columns import names
+from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.text import as_text
+from nearwise._io.atomic import PathLike
+from nearwise._io.reading import columnar, values
+from nearwise._io.reading.conventions import Conventions
+from nearwise._io.reading.source import Source, open_source
+from nearwise._io.reading.typer import TYPES, Typer
+from nearwise._io.table_writer import check_output, write_table
+from nearwise._utils.messages import listing
+
+__all__ = [
+    "check_output",
+    "read_chunks",
+    "read_table",
+    "sample_table",
+    "write_table",
+]
+
+
+def read_table(
+    path: PathLike,
+    *,
+    model: Any = None,
+    types: Mapping[str, str] | None = None,
+    columns: Iterable[str] | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV, TSV, their gzip forms, Excel, Parquet or .npy, as people really save them.
+
+    Parameters
+    ----------
+    path : str or path
+        The format is told from the content. "-" is standard input.
+    model : fitted estimator, optional
+        Read the columns as this model's training table was read, instead of guessing again.
+    types : dict, optional
+        Column name to "number", "category", "date", "vector", "text" (as typed, for IDs) or
+        "ignored" (kept, but not checked). It overrides ``model``. Absent columns are passed over.
+    columns : list of str, optional
+        Read only these, in the file's order. Absent ones are passed over.
+    sheet : str or int, optional
+        A workbook's sheet, by name or counted from 1. By default the first that holds a table.
+    decimal : {".", ","}, optional
+        The decimal mark, for cells such as 1,234 that can be read in two ways.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February.
+    encoding : str, optional
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns
+    -------
+    DataFrame of shape (n_rows, n_columns)
+        Numbers, dates (in UTC), text and vectors, with gaps as missing values.
+    """
+    with open_source(path, sheet, encoding, whole=True) as source:
+        return _join(list(_frames(source, model, types, columns, decimal, dayfirst)))
+
+
+def read_chunks(
+    path: PathLike,
+    *,
+    model: Any = None,
+    types: Mapping[str, str] | None = None,
+    columns: Iterable[str] | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+) -> Iterator[pd.DataFrame]:
+    """The rows of :func:`read_table` in frames of bounded size, indexed by their position."""
+    with open_source(path, sheet, encoding, whole=False) as source:
+        yield from _frames(source, model, types, columns, decimal, dayfirst)
+
+
+def sample_table(
+    path: PathLike,
+    max_rows: int | None = None,
+    *,
+    max_cells: int = 100_000_000,
+    first: Any = (),
+    random_state: Any = None,
+    **options: Any,
+) -> tuple[pd.DataFrame, int]:
+    """Rows drawn evenly in one pass, in the file's order, and the number of rows in the file.
+
+    A table within both limits comes whole. The index gives each row's position in the file, and
+    ``options`` are those of :func:`read_table`. Rows at the positions ``first`` go in before any.
+    """
+    rng = np.random.default_rng(random_state)
+    parts: list[pd.DataFrame] = []
+    keys: list[np.ndarray] = []  # the rows with the smallest random keys are an even sample
+    bar, size, n_rows = 1.0, 0, 0
+
+    def thin() -> float:
+        cut = np.partition(np.concatenate(keys), size)[size]
+        for at, key in enumerate(keys):
+            parts[at], keys[at] = _rows(parts[at], key < cut), key[key < cut]
+        return float(cut)
+
+    for chunk in read_chunks(path, **options):
+        size = size or max(1, min(max_rows or max_cells, max_cells // max(1, _width(chunk))))
+        n_rows += len(chunk)
+        key = rng.random(len(chunk)) - chunk.index.isin(first)
+        parts.append(chunk if bar == 1 else _rows(chunk, key < bar))
+        keys.append(key[key < bar])
+        if sum(map(len, keys)) > 1.25 * size:
+            bar = thin()
+    if sum(map(len, keys)) > size:
+        thin()
+    return _join([part for part in parts if len(part)]), n_rows
+
+
+def _frames(
+    source: Source,
+    model: Any,
+    types: Mapping[str, str] | None,
+    columns: Iterable[str] | None,
+    decimal: str | None,
+    dayfirst: bool | None,
+) -> Iterator[pd.DataFrame]:
+    kinds, kept = dict(types or {}), {}
+    if wrong := [kind for kind in kinds.values() if kind not in TYPES]:
+        raise ValueError(f"A column's type is one of {listing(TYPES, 6)}, not {wrong[0]!r}.")
+    if model is not None:
+        if not hasattr(model, "encoder_"):
+            raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
+        own, kept = model.encoder_.column_types, model.encoder_.conventions
+        overridden = set(names.match_columns(kinds, list(own)).values())
+        kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
+    wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    if source.format == "array":
+        return _array_frames(source, kinds, wanted)
+    return Typer(source, kinds, Conventions(source, decimal, dayfirst, kept)).frames(wanted)
+
+
+def _array_frames(
+    source: Source, kinds: Mapping[str, str], wanted: list[str] | None
+) -> Iterator[pd.DataFrame]:
+    frame = columnar.map_array(source.path, source.name)
+    if frame.empty:
+        raise ValueError(f"{source.name} is empty.")
+    step = len(frame) if source.whole else max(1, columnar.BLOCK_CELLS // frame.shape[1])
+    chosen: Any = names.positions_of(wanted, list(frame.columns))
+    chosen = slice(None) if len(chosen) == frame.shape[1] else chosen
+    found = names.match_columns(kinds, list(frame.columns[chosen]))
+    for start in range(0, len(frame), step):
+        chunk = frame.iloc[start : start + step].iloc[:, chosen].copy(deep=False)
+        for name, at in found.items():
+            if kinds[name] in ("text", "category"):
+                text = values.strings(as_text(chunk.iloc[:, at]))
+                chunk.isetitem(at, text if kinds[name] == "text" else pd.Categorical(text))
+        yield chunk
+
+
+def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    last = frames[-1].dtypes
+    for name in last.index[[dtype.kind not in "iuf" for dtype in last]]:
+        for frame in frames:  # a column has no type until its first value
+            if frame[name].dtype.kind == "f" and frame[name].isna().all():
+                frame[name] = pd.Series(index=frame.index, dtype=last[name])
+    whole = pd.concat(frames)
+    for name in last.index[[isinstance(dtype, pd.CategoricalDtype) for dtype in last]]:
+        whole[name] = whole[name].astype("category")
+    whole.attrs = frames[-1].attrs
+    return whole
+
+
+def _vector_columns(frame: pd.DataFrame) -> list[str]:
+    objects = frame.columns[(frame.dtypes == np.dtype(object)).to_numpy()]
+    return [name for name in objects if holds_vectors(frame[name])]
+
+
+def _width(frame: pd.DataFrame) -> int:
+    """The numbers in a row, each vector's counted."""
+    lengths = [len(frame[name].dropna().iloc[0]) for name in _vector_columns(frame)]
+    return frame.shape[1] + sum(lengths)
+
+
+def _rows(frame: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:
+    """Vectors are copied: a view would keep its whole block in memory."""
+    frame = frame[chosen]
+    for name in _vector_columns(frame):
+        frame = frame.assign(**{name: frame[name].map(np.copy, na_action="ignore")})
+    return frame

@@ -1,1 +1,0 @@
-"""Learners: thin estimators over the solvers."""

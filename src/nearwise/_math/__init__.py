@@ -1,0 +1,1 @@
+"""Kernels, kernel ridge, ridge, the optimiser, linear algebra and measures: each once."""

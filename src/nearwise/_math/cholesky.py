@@ -1,0 +1,72 @@
+"""Cholesky factors, by LAPACK calls that let other threads run meanwhile.
+
+SciPy's Python wrappers hold the interpreter's lock, so two threads that factorise are no quicker
+than one. Its Cython entry points, called through ctypes, release the lock and copy nothing.
+"""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cython_blas, cython_lapack
+
+from nearwise._utils.types import Array
+
+_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_PREFIXES = {"f": "s", "d": "d"}
+
+
+def factorise(gram: Array) -> Array:
+    """L with L Lᵀ = gram, in gram's memory. Only gram's upper triangle is read and overwritten.
+
+    So L is triangular only if gram's other triangle was zero. ``solve`` reads just the triangle.
+    """
+    factor = np.require(gram.T, requirements=["F", "W"])
+    if factor.shape != (len(factor),) * 2:
+        raise ValueError(f"Cannot factorise a matrix of shape {gram.shape}.")
+    failed = np.zeros(1, "i")
+    _call("potrf", factor.dtype, b"L", len(factor), factor, len(factor), failed)
+    if failed[0]:
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+    return factor
+
+
+def solve(factor: Array, right: Array) -> Array:
+    """(L Lᵀ)⁻¹ right, for ``right`` of shape (n, k)."""
+    factor, solved = np.asfortranarray(factor), np.array(right, factor.dtype, order="F")
+    size, width = len(factor), solved.shape[1]
+    if len(solved) != size:
+        raise ValueError(f"Cannot solve {size} equations for {len(solved)} rows.")
+    _call("potrs", factor.dtype, b"L", size, width, factor, size, solved, size, np.zeros(1, "i"))
+    return solved
+
+
+def inverse(factor: Array) -> Array:
+    """L⁻¹, zero above the diagonal. Solving X L = I takes half the time of LAPACK's inverse."""
+    factor, size = np.asfortranarray(factor), len(factor)
+    root, one = np.eye(size, dtype=factor.dtype, order="F"), np.ones(1, factor.dtype)
+    _call("trsm", root.dtype, b"R", b"L", b"N", b"N", size, size, one, factor, size, root, size)
+    return root
+
+
+def _call(name: str, dtype: np.dtype, *arguments: Any) -> None:
+    """A routine's arguments are letters, counts and Fortran-ordered arrays."""
+    _routine(_PREFIXES[dtype.char] + name)(*map(_pointer, arguments))
+
+
+def _pointer(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return ctypes.c_void_p(argument.ctypes.data)
+    return argument if isinstance(argument, bytes) else ctypes.byref(ctypes.c_int(argument))
+
+
+@cache
+def _routine(name: str) -> Any:
+    capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
+    return ctypes.CFUNCTYPE(None)(_address_of(capsule, _name_of(capsule)))

@@ -1,0 +1,58 @@
+"""Cutting rows into compact cells of equal size, by halving along the widest direction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearwise._utils.blocks import row_blocks
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array
+
+
+@register
+@dataclass
+class Partition:
+    """A full binary tree of planes. The children of node i are 2i + 1 and 2i + 2."""
+
+    normals: Array  # (n_cells − 1, width)
+    offsets: Array  # (n_cells − 1,)
+
+    @classmethod
+    def cut(cls, points: Array, most: int) -> tuple[Self, list[Array]]:
+        """The tree, and the rows of each of its cells: at most ``most``, and over half as many."""
+        cells, normals, offsets = [np.arange(len(points))], [], []
+        while max(map(len, cells)) > most:
+            halves = []
+            for rows in cells:
+                normal = _widest(points[rows[:: max(1, len(rows) // 256)]])
+                heights = points.take(rows, axis=0) @ normal.astype(points.dtype)
+                half = len(rows) // 2
+                order = np.argpartition(heights, half)
+                normals.append(normal)
+                offsets.append((float(heights[order[:half]].max()) + heights[order[half]]) / 2)
+                halves += [rows[order[:half]], rows[order[half:]]]
+            cells = halves
+        return cls(np.reshape(normals, (-1, points.shape[1])), np.array(offsets)), cells
+
+    def sort(self, points: Array) -> list[tuple[int, Array]]:
+        """Each cell that some of these points fall in, with their positions."""
+        nodes = np.zeros(len(points), dtype=np.intp)
+        for block in row_blocks(points):
+            for _ in range(len(self.offsets).bit_length()):
+                at = nodes[block]
+                heights = np.einsum("ij,ij->i", points[block], self.normals[at])
+                nodes[block] = 2 * at + 1 + (heights > self.offsets[at])
+        order = np.argsort(nodes, kind="stable")
+        cells, starts = np.unique(nodes[order] - len(self.offsets), return_index=True)
+        return list(zip(cells.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def _widest(sample: Array) -> Array:
+    """The first principal axis, roughly: a few steps of the power method."""
+    centred = sample - sample.mean(axis=0, dtype=np.float64)
+    axis = np.sign(centred).std(axis=0) + 1e-3
+    for _ in range(8):
+        axis = centred.T @ (centred @ axis) + 1e-30
+        axis /= np.linalg.norm(axis)
+    return axis

@@ -1,0 +1,1 @@
+"""The learned distances, and what every user of one shares."""

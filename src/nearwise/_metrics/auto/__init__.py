@@ -1,0 +1,1 @@
+"""The default metric, by kind of supervision."""

@@ -1,0 +1,62 @@
+"""From encoded rows to the features that a set of members shares."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nearwise._metrics.auto.members.features import Ramps, Taming
+from nearwise._metrics.base import standardise, standardising
+from nearwise._utils.blocks import dense
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Matrix, Rng
+
+MOST_COLUMNS = 768  # a wider table is stood in for by
+_SCREENED = 256  # the columns that tell most on their own,
+_N_AXES = 128  # and principal components of them all
+_SURVEYED = 8000
+_STRAIGHT_REACH = 8.0
+
+
+@register
+@dataclass
+class Basis:
+    columns: Array  # of the encoded table
+    taming: Taming
+    axes: Array  # (n_encoded, n_axes); none unless the table is wide
+    origin: Array  # (n_axes,)
+    ramps: Ramps
+
+    @classmethod
+    def fit(cls, X: Matrix, targets: Array, indicator: Array, rng: Rng) -> Self:
+        """X's rows are in random order. ``targets`` are centred, and serve only to screen."""
+        mean, scale = standardising(X)
+        columns, axes = np.flatnonzero(scale), np.empty((X.shape[1], 0))
+        if len(columns) > MOST_COLUMNS:
+            told = np.square(X.T @ targets - np.outer(mean, targets.sum(axis=0))).sum(axis=1)
+            columns = np.sort(columns[np.argsort(-(told * scale**2)[columns])[:_SCREENED]])
+            count = int(np.clip(2**22 // X.shape[1], 16, _N_AXES))
+            scores, basis = standardise(X[:_SURVEYED], count, rng)
+            axes = basis.T * np.sqrt(_N_AXES / scores.var(axis=0).sum())
+        sample = dense(X[:_SURVEYED][:, columns])
+        taming = Taming.fit(sample, indicator[columns])
+        return cls(columns, taming, axes, mean @ axes, Ramps.fit(taming.apply(sample)))
+
+    def straightened(self, X: Matrix, indicator: Array) -> Self:
+        """With no ramps and only far outliers drawn in, so that exact sums of columns survive."""
+        sample = dense(X[:_SURVEYED][:, self.columns])
+        taming = Taming.fit(sample, indicator[self.columns], _STRAIGHT_REACH)
+        return replace(self, taming=taming, ramps=Ramps.none())
+
+    def tamed(self, X: Matrix, dtype: type) -> Array:
+        chosen = X if len(self.columns) == X.shape[1] else X[:, self.columns]
+        tamed = self.taming.apply(chosen.toarray() if sparse.issparse(X) else chosen, dtype)
+        if not len(self.origin):
+            return tamed
+        scores = np.clip(X @ self.axes - self.origin, -1e6, 1e6)
+        return np.hstack([tamed, scores.astype(dtype)])
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) + len(self.origin)

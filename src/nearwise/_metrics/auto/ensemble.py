@@ -1,0 +1,79 @@
+"""The non-linear default metric, once learned."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearwise._math.kriging import Setting
+from nearwise._metrics.auto.basis import Basis
+from nearwise._metrics.auto.members.maps import Member
+from nearwise._utils.blocks import BLOCK_CELLS, row_blocks, slices
+from nearwise._utils.parallel import run_threads
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Matrix
+
+_BLOCK = 1024
+
+
+@register
+@dataclass
+class Ensemble:
+    """Members, each a metric of its own. Their sum, weighed by their shares, is the metric."""
+
+    bases: list[Basis]
+    members: list[Member]
+    owners: list[int]  # each member's basis
+    settings: list[Setting]  # how to predict under each member
+    joining: Array  # (the members' widths together, n_outputs)
+
+    @classmethod
+    def of(cls, parts: list[tuple[Basis, Member, Setting]]) -> Self:
+        """Members that are yet to be joined. A basis that several share is held once."""
+        bases, members, settings = map(list, zip(*parts, strict=True))
+        distinct = {id(basis): basis for basis in bases}
+        owners = [list(distinct).index(id(basis)) for basis in bases]
+        return cls(list(distinct.values()), members, owners, settings, np.empty(0))
+
+    def views(self, encoded: Matrix, n_jobs: int | None) -> list[Array]:
+        """The rows under each member, as float32."""
+        shapes = [(encoded.shape[0], member.linear.shape[1]) for member in self.members]
+        views = [np.empty(shape, np.float32) for shape in shapes]
+
+        def fill(block: slice) -> None:
+            for view, points in zip(views, self._views(encoded[block]), strict=True):
+                view[block] = points
+
+        run_threads(fill, self._blocks(encoded), n_jobs)
+        return views
+
+    def join(self, views: list[Array], like: Matrix) -> Array:
+        """The rows under the whole metric: float32 if ``like`` is, else float64."""
+        points: Array = np.empty((len(views[0]), self.joining.shape[1]), _precision(like))
+        for block in slices(len(points), 8 * _BLOCK):
+            points[block] = np.hstack([view[block] for view in views]) @ self.joining
+        return points
+
+    def embed(self, encoded: Matrix, n_jobs: int | None) -> Array:
+        """As ``join`` of ``views``, without holding the views of all rows at once."""
+        points = np.empty((encoded.shape[0], self.joining.shape[1]), _precision(encoded))
+
+        def fill(block: slice) -> None:
+            points[block] = self.join(self._views(encoded[block]), encoded)
+
+        run_threads(fill, self._blocks(encoded), n_jobs)
+        return points
+
+    def _views(self, rows: Matrix) -> list[Array]:
+        features = [basis.ramps.expand(basis.tamed(rows, _precision(rows))) for basis in self.bases]
+        return [
+            member.apply(features[owner]).astype(np.float32, copy=False)
+            for member, owner in zip(self.members, self.owners, strict=True)
+        ]
+
+    def _blocks(self, encoded: Matrix) -> list[slice]:
+        return list(row_blocks(encoded, BLOCK_CELLS // _BLOCK))
+
+
+def _precision(X: Matrix) -> type:
+    return np.float32 if X.dtype == np.float32 else np.float64

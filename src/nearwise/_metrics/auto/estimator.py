@@ -1,0 +1,194 @@
+"""The default metric: the best that we know for the supervision given."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise._math import linalg
+from nearwise._metrics.auto.ensemble import Ensemble
+from nearwise._metrics.auto.judged import learn_from_judgements
+from nearwise._metrics.auto.labelled import learn_ensemble
+from nearwise._metrics.auto.linear import learn_linear
+from nearwise._metrics.auto.search import learn_for_search
+from nearwise._metrics.base import Metric, check_outputs, most_rows, standardise, with_outputs
+from nearwise._metrics.influence import by_input_column, column_effects, shuffled_sample
+from nearwise._metrics.table_estimator import RawInput
+from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import check_choice, check_count, make_rng
+from nearwise._utils.parallel import one_blas_thread
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+
+
+@register
+class AutoMetric(Metric, RawInput):
+    """The default metric, with nothing to tune. It takes a raw table: text, dates and gaps.
+
+    From classes or numbers it learns an ensemble of non-linear members, weighed by rows that they
+    did not see. From pairs or comparisons it learns a linear ensemble. With no supervision it is
+    standardised distance.
+
+    Parameters
+    ----------
+    linear : bool
+        Keep the metric one matrix on the encoded columns, which can be exported.
+    task : "predict" or "search"
+        "search" learns a linear map of embeddings that ranks every relevant row first.
+    n_components : int, optional
+        The number of outputs. A non-linear metric has at most 64 unless it is given.
+    target : "auto", "classes" or "numbers"
+    categorical, ignore : lists of columns, optional
+    random_state : int, optional
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_encoded_columns)
+        A linear metric's map, on the columns that ``encoded_columns_`` names.
+    retrieval_scores_ : dict or None
+        For "search": recall and nDCG on held-out queries, beside those of raw cosine.
+    """
+
+    def __init__(
+        self,
+        *,
+        linear: bool = False,
+        task: str = "predict",
+        n_components: int | None = None,
+        target: str = "auto",
+        categorical: Any = None,
+        ignore: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.linear = linear
+        self.task = task
+        self.n_components = n_components
+        self.target = target
+        self.categorical = categorical
+        self.ignore = ignore
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        pairs: Pairs | None = None,
+        comparisons: Comparisons | None = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Learn the metric from whatever is given.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
+            Classes or numbers. A missing value marks an unlabelled row.
+        pairs : Pairs, optional
+        comparisons : Comparisons, optional
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, such as one patient's. No training pair lies within a group.
+        """
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        encoded = self._fit_encoder(X, y)
+        supervision = Supervision.read(
+            encoded.shape[0],
+            y,
+            pairs=pairs,
+            comparisons=comparisons,
+            sample_weight=sample_weight,
+            groups=groups,
+            target=self.target,
+        )
+        self._fit_encoded(self, encoded, supervision)
+        return self
+
+    def transform(self, X: Table) -> Array:
+        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
+        check_is_fitted(self, "shuffled_")
+        return self._embed(self._encode(X))
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """M on the encoded columns: the squared distance is (a − b)ᵀ M (a − b)."""
+        check_is_fitted(self, "shuffled_")
+        if hasattr(self, "ensemble_"):
+            raise ValueError("This metric is not linear. Fit AutoMetric(linear=True) for a matrix.")
+        return dense(self.components_.T @ self.components_)
+
+    @property
+    def encoded_columns_(self) -> list[str]:
+        """The names of the columns once categories have become flags and gaps are flagged."""
+        return list(self.encoder_.names)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of the learned distance: (n_columns,), summing to 1."""
+        encoder = self.encoder_
+        effects = column_effects(self._embed, self.shuffled_, encoder.source)
+        return by_input_column(effects, encoder.columns, list(encoder.column_types))
+
+    def _fit_encoded(
+        self, reader: RawInput, encoded: Matrix, supervision: Supervision
+    ) -> list[Array]:
+        """Fit on rows that ``reader`` encoded. Gives the rows that each of ``_members`` missed."""
+        for name in ("encoder_", "n_features_in_", "feature_names_in_"):
+            if hasattr(reader, name):
+                setattr(self, name, getattr(reader, name))
+        check_choice("linear", self.linear, (False, True))
+        check_choice("task", self.task, ("predict", "search"))
+        check_count("n_components", self.n_components, optional=True)
+        rng = make_rng(self.random_state)
+        unseen: list[Array] = []
+        with one_blas_thread():
+            if self.task == "search":
+                self.components_, self.retrieval_scores_ = learn_for_search(
+                    encoded, supervision, self.n_components, rng, self.n_jobs
+                )
+            elif supervision.kinds == ["y"] and not self.linear:
+                indicator = self.encoder_.indicator
+                self.ensemble_, unseen = learn_ensemble(
+                    encoded, indicator, supervision, self.n_components, rng, self.n_jobs
+                )
+            else:
+                self.components_ = self._learn_matrix(encoded, supervision, rng)
+        self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
+        return unseen if self._members() else []
+
+    def _learn_matrix(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> Matrix:
+        check_outputs(self.n_components, encoded.shape[1])
+        if supervision.kinds == ["y"]:
+            components = learn_linear(encoded, supervision, rng, self.n_jobs)
+        elif supervision.kinds:
+            source = self.encoder_.source
+            components = learn_from_judgements(encoded, source, supervision, rng, self.n_jobs)
+        else:
+            sample = encoded[supervision.sample_rows(most_rows(encoded), rng)]
+            components = standardise(sample, None, rng)[1]
+        if self.n_components is None:
+            return components
+        points = linalg.apply_map(encoded[supervision.sample_rows(5000, rng)], components)
+        strongest = with_outputs(np.eye(points.shape[1]), points, self.n_components)
+        return np.asarray(strongest @ components)
+
+    def _members(self) -> Ensemble | None:
+        """The members to predict under, unless the user asked for a narrower map."""
+        return getattr(self, "ensemble_", None) if self.n_components is None else None
+
+    def _embed(self, encoded: Matrix) -> Array:
+        if hasattr(self, "ensemble_"):
+            return self.ensemble_.embed(encoded, self.n_jobs)
+        return linalg.apply_map(encoded, self.components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        linear = not hasattr(self, "ensemble_")
+        return int(self.components_.shape[0] if linear else self.ensemble_.joining.shape[1])

@@ -1,0 +1,75 @@
+"""The member for a clean target that a few exact combinations of the columns decide.
+
+Minibatches never resolve the faint differences between nearly collinear columns. A network of a few
+tanh units, trained to convergence on whitened columns, does.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from nearwise._math.kriging import typical_distance
+from nearwise._metrics.auto.members.losses import output_loss
+from nearwise._metrics.auto.members.maps import Member
+from nearwise._metrics.auto.members.training_set import Lesson
+from nearwise._utils.types import Array, Rng
+
+_N_UNITS = 3
+_N_STARTS = 3
+_CLEAN = 0.25  # more starts pay only if the first leaves less than this share of the loss
+_DECAY = 0.02
+_EDGE = 2.5  # past it, a unit has made up its mind
+_MOST_AXES = 64
+_MOST_CELLS = 2**16
+
+
+def narrow(lesson: Lesson, rng: Rng) -> Member:
+    """The map is the units' inputs, clipped where the units level off."""
+    n_inputs = min(lesson.tamed.shape[1], _MOST_AXES)
+    lesson = lesson.take(slice(max(500, _MOST_CELLS // (n_inputs + lesson.n_outputs))))
+    mean = lesson.tamed.mean(axis=0, dtype=float)
+    centred = lesson.tamed - mean
+    _, spreads, axes = np.linalg.svd(centred / np.sqrt(len(centred)), full_matrices=False)
+    whitening = axes[:n_inputs].T / np.sqrt(spreads[:n_inputs] ** 2 + 1e-4)
+    whitening /= np.sqrt((centred @ whitening).var(axis=0).sum()) or 1.0
+    X = np.column_stack([centred @ whitening, np.ones(len(centred))])
+    firsts, strengths = [], []
+    for _ in range(_N_STARTS):
+        start = 0.2 * rng.standard_normal(
+            (X.shape[1] + lesson.n_outputs) * _N_UNITS + lesson.n_outputs
+        )
+        limits = {"maxiter": int(np.clip(len(X) // 3, 15, 200)), "ftol": 1e-6}
+        found = minimize(narrow_loss, start, (X, lesson), "L-BFGS-B", jac=True, options=limits)
+        first, second = _layers(found.x, X.shape[1])
+        firsts.append(first)
+        strengths.append(np.linalg.norm(second[1:], axis=1))
+        if len(X) < 400 or found.fun > _CLEAN * narrow_loss(0 * start, X, lesson)[0]:
+            break
+    first, strength = np.hstack(firsts), np.concatenate(strengths)
+    inner = np.pad(whitening @ first[:-1], ((0, len(lesson.ramps.source)), (0, 0)))
+    bias, sums = first[-1] - mean @ inner[: len(mean)], X @ first
+    # A little of the unclipped inputs keeps apart the rows that lie past every edge.
+    linear = inner * strength * (0.1 / typical_distance(sums * strength))
+    outer = np.diag(strength) / typical_distance(np.clip(sums, -_EDGE, _EDGE) * strength)
+    parts = (
+        linear,
+        np.hstack([inner, inner]),
+        np.append(bias + _EDGE, bias - _EDGE),
+        np.vstack([outer, -outer]),
+    )
+    return Member(*(part.astype(np.float32) for part in parts))
+
+
+def narrow_loss(weights: Array, X: Array, lesson: Lesson) -> tuple[float, Array]:
+    """The network's penalised loss and its gradient. X's last column is all ones."""
+    first, second = _layers(weights, X.shape[1])
+    hidden = np.tanh(X @ first)
+    loss, slope = output_loss(hidden @ second[1:] + second[0], lesson.answers, lesson.weight)
+    parts = X.T @ (slope @ second[1:].T * (1 - hidden**2)), slope.sum(axis=0), hidden.T @ slope
+    pull = _DECAY / len(X) * weights
+    loss += float(pull @ weights) / 2
+    return loss, np.concatenate([part.ravel() for part in parts]) + pull
+
+
+def _layers(weights: Array, n_inputs: int) -> tuple[Array, Array]:
+    cut = n_inputs * _N_UNITS
+    return weights[:cut].reshape(-1, _N_UNITS), weights[cut:].reshape(_N_UNITS + 1, -1)

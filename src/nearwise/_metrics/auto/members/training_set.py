@@ -1,0 +1,78 @@
+"""The rows that a member learns from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearwise._math import linalg
+from nearwise._metrics.auto.members.features import Ramps
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.types import Array, Rng
+
+_KEPT_CELLS = 2**23  # a larger table's ramps are worked out batch by batch
+_MOST_CODES = 64  # more classes than this share the columns of their codes
+
+
+@dataclass
+class Lesson:
+    tamed: Array  # (n_rows, n_columns), float32, in random order
+    ramps: Ramps
+    targets: Array  # (n_rows, n_targets): numbers at unit variance in all, or a code for each class
+    labels: Array | None
+    weight: Array
+    groups: Array | None
+
+    @classmethod
+    def of(cls, tamed: Array, ramps: Ramps, known: Supervision, rng: Rng) -> Self:
+        weight = np.ones(len(tamed)) if known.weight is None else known.weight
+        weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
+        return cls(tamed, ramps, coded_targets(known, rng), known.labels, weight, known.groups)
+
+    def __len__(self) -> int:
+        return len(self.tamed)
+
+    def take(self, rows: Array | slice) -> Self:
+        names = ("tamed", "targets", "labels", "weight", "groups")
+        held = {name: getattr(self, name) for name in names}
+        return replace(self, **{k: part[rows] for k, part in held.items() if part is not None})
+
+    @property
+    def columns(self) -> Array:
+        return self.ramps.columns(self.tamed.shape[1])
+
+    @property
+    def answers(self) -> Array:
+        """Class numbers, or else the targets."""
+        return self.targets if self.labels is None else self.labels
+
+    @property
+    def n_outputs(self) -> int:
+        """How many numbers it takes to predict the answers."""
+        return self.targets.shape[1] if self.labels is None else int(self.labels.max()) + 1
+
+    def features(self, rows: Array | slice) -> Array:
+        return self.ramps.expand(self.tamed[rows]) if self._kept is None else self._kept[rows]
+
+    def draw(self, size: int, rng: Rng) -> Array:
+        """Distinct rows in random order."""
+        return rng.choice(len(self), min(size, len(self)), replace=False)
+
+    @cached_property
+    def _kept(self) -> Array | None:
+        small = len(self) * len(self.columns) <= _KEPT_CELLS
+        return self.ramps.expand(self.tamed) if small else None
+
+
+def coded_targets(known: Supervision, rng: Rng) -> Array:
+    """Centred numbers whose squared errors measure a member: of unit variance in all."""
+    if known.labels is None:
+        assert known.values is not None
+        values = known.values * linalg.reciprocal(linalg.column_moments(known.values)[1])
+    elif (n_classes := known.labels.max() + 1) > _MOST_CODES:
+        values = rng.choice(np.array([-1, 1], np.float32), (n_classes, _MOST_CODES))[known.labels]
+    else:
+        values = np.eye(n_classes, dtype=np.float32)[known.labels, int(n_classes == 2) :]
+    values = values - np.average(values, axis=0, weights=known.weight)
+    return (values / (np.sqrt(values.var(axis=0).sum()) or 1.0)).astype(np.float32)

@@ -1,0 +1,234 @@
+"""What every metric learner shares, and the one ``fit`` of the linear ones."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise._math import linalg
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.blocks import dense, row_blocks
+from nearwise._utils.checks import check_count, check_numeric, make_rng
+from nearwise._utils.messages import warn
+from nearwise._utils.parallel import one_blas_thread
+from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+
+MAX_CELLS = 2**25  # a learner sees a sample of the rows of a table larger than this
+MAX_DIRECT_COLUMNS = 1024  # a wider table is first reduced to principal components,
+REDUCED_COLUMNS = 512  # at most this many
+MAX_WEIGHED_COLUMNS = 4096  # for a diagonal metric, which is never reduced
+_LEAST_SHARE = 0.05  # see standardising
+
+# True while a wrapper fits its base: the wrapper reports convergence, once for all members.
+is_wrapped = ContextVar("is_wrapped", default=False)
+
+
+class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A learned map: distance is Euclidean distance after ``transform``."""
+
+    # Whether RandomMetric's sample for this learner is of "pairs" or of "rows".
+    _learns_from = "rows"
+    # What a wrapper gives this learner for arguments that the user left as None.
+    _member_defaults: Mapping[str, Any] = MappingProxyType({})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class NumericMetric(Metric):
+    """A learner on numeric columns. A subclass gives ``__init__``, ``_fit`` and ``transform``."""
+
+    n_components: int | None
+    target: str
+    random_state: Seed
+
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        pairs: Pairs | None = None,
+        comparisons: Comparisons | None = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Learn the metric from y, pairs or comparisons.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), optional
+            Classes or numbers. A missing value marks an unlabelled row.
+        pairs : Pairs, optional
+        comparisons : Comparisons, optional
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, such as one patient's. No training pair lies within a group.
+        """
+        # An earlier fit's results must not outlive a fit that fails, or one of another form.
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        X = check_numeric(self, X, reset=True)
+        check_count("n_components", self.n_components, optional=True)
+        supervision = Supervision.read(
+            X.shape[0],
+            y,
+            pairs=pairs,
+            comparisons=comparisons,
+            sample_weight=sample_weight,
+            groups=groups,
+            target=self.target,
+        )
+        with one_blas_thread():
+            self._fit(X, supervision, make_rng(self.random_state))
+        return self
+
+    def _keep_stop(self, n_iter: int | None, converged: bool, who: str) -> None:
+        """Record how an iterative solver stopped, and warn if that was at its limit."""
+        if n_iter is not None:
+            self.n_iter_, self.converged_ = int(n_iter), bool(converged)
+        if not converged and not is_wrapped.get():
+            warn(
+                f"{who} stopped at the limit of {n_iter} iterations before converging. "
+                "Raise max_iter.",
+                ConvergenceWarning,
+            )
+
+
+class LinearMetric(NumericMetric):
+    """A learner of one matrix. A subclass gives ``__init__`` and ``_learn``.
+
+    ``_learn`` sees dense, standardised float64 columns, none constant, and never more columns than
+    rows. Its map is turned back into the units of the input.
+    """
+
+    pca_components: int | None
+
+    @property
+    def _weighs_columns(self) -> bool:
+        """Whether the map is diagonal, so that principal components cannot stand in for columns."""
+        return False
+
+    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        raise NotImplementedError
+
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+        check_count("pca_components", self.pca_components, optional=True)
+        check_outputs(self.n_components, X.shape[1])
+        self._keep(self._solve(X, supervision, rng))
+
+    def _keep(self, solution: Solution) -> None:
+        """Set the fitted attributes."""
+        self.components_ = solution.components
+        self._keep_stop(solution.n_iter, solution.converged, type(self).__name__)
+
+    def _solve(self, X: Matrix, supervision: Supervision, rng: Rng) -> Solution:
+        direct = self._weighs_columns and self.pca_components is None
+        if direct and X.shape[1] > MAX_WEIGHED_COLUMNS:
+            raise ValueError(
+                f"A diagonal {type(self).__name__} takes at most {MAX_WEIGHED_COLUMNS} columns, "
+                f"not {X.shape[1]}. Make it the base of RandomMetric, or set pca_components."
+            )
+        rows = supervision.sample_rows(MAX_CELLS // X.shape[1] if direct else most_rows(X), rng)
+        if len(rows) < X.shape[0]:
+            X, supervision = X[rows], supervision.take(rows)
+        Z, basis = standardise(X, self.pca_components, rng, direct=direct)
+        solution = self._learn(Z, supervision, rng)
+        components = np.asarray(solution.components, dtype=np.float64)
+        if not np.isfinite(components).all() or not components.any():
+            raise ValueError(
+                f"{type(self).__name__} found no metric: no direction tells the similar rows from "
+                "the dissimilar ones. Check the supervision, or try AutoMetric."
+            )
+        if self.n_components is not None:
+            components = with_outputs(components, Z, self.n_components)
+        return solution._replace(components=np.asarray(components @ basis))
+
+    def transform(self, X: Table) -> Array:
+        """``X @ components_.T``: rows between which Euclidean distance is the learned one."""
+        check_is_fitted(self, "components_")
+        return linalg.apply_map(check_numeric(self, X, reset=False), self.components_)
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """M, of shape (n_columns, n_columns): the squared distance is (a − b)ᵀ M (a − b)."""
+        check_is_fitted(self, "components_")
+        return dense(self.components_.T @ self.components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.components_.shape[0])
+
+
+def check_outputs(n_components: int | None, n_columns: int) -> None:
+    """Refuse a linear map with more outputs than inputs."""
+    if (n_components or 0) > n_columns:
+        raise ValueError(f"n_components={n_components} is more than X's {n_columns} feature(s).")
+
+
+def most_rows(X: Matrix) -> int:
+    """How many rows of X may be copied and standardised."""
+    width = min(X.shape[1], MAX_DIRECT_COLUMNS) if sparse.issparse(X) else X.shape[1]
+    return max(MAX_CELLS // width, 2 * REDUCED_COLUMNS)
+
+
+def standardising(X: Matrix) -> tuple[Array, Array]:
+    """Each column's mean, and the factor that gives it unit spread: 0 for a constant column.
+
+    In a very wide table, a column that is nearly all zeros is scaled as if one row in twenty had a
+    value. At unit spread the rarest words of a text would outweigh all others.
+    """
+    mean, spread = linalg.column_moments(X)
+    if not spread.any():
+        raise ValueError(
+            f"Every column is constant over the {X.shape[0]} sample(s), so no rows differ."
+        )
+    scale = linalg.reciprocal(spread)
+    if X.shape[1] > MAX_DIRECT_COLUMNS:
+        filled = sum(np.ravel((X[block] != 0).sum(axis=0)) for block in row_blocks(X))
+        scale *= np.sqrt(np.minimum(filled / X.shape[0] / _LEAST_SHARE, 1))
+    return mean, scale
+
+
+def standardise(
+    X: Matrix, pca_components: int | None, rng: Rng, *, direct: bool = False
+) -> tuple[Array, Matrix]:
+    """Z and the map B with Z = (X − mean) Bᵀ: standardised columns, or their principal components.
+
+    Components are taken when asked for and, unless ``direct``, for a table with too many columns
+    for a square matrix or with more columns than rows.
+    """
+    mean, scale = standardising(X)
+    varying = np.flatnonzero(scale)
+    if direct or (pca_components is None and len(varying) <= min(X.shape[0], MAX_DIRECT_COLUMNS)):
+        Z = dense(X if len(varying) == X.shape[1] else X[:, varying])
+        Z -= mean[varying]
+        Z *= scale[varying]
+        entries = (scale[varying], varying, np.arange(len(varying) + 1))
+        return Z, sparse.csr_array(entries, shape=(len(varying), X.shape[1]))
+    count = pca_components or int(np.clip(MAX_CELLS // X.shape[1], 16, REDUCED_COLUMNS))
+    basis = linalg.principal_axes(X, mean, scale, count, rng)
+    basis *= scale
+    return (X @ basis.T - basis @ mean if sparse.issparse(X) else (X - mean) @ basis.T), basis
+
+
+def with_outputs(components: Array, Z: Array, count: int) -> Array:
+    """A map of exactly ``count`` outputs: its strongest, then zeros if its rank is lower."""
+    if len(components) > count:
+        return linalg.strongest_directions(components, Z, count)
+    return np.pad(components, ((0, count - len(components)), (0, 0)))

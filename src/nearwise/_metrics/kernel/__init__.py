@@ -1,0 +1,1 @@
+"""Any learner in a kernel's feature space."""

@@ -1,0 +1,1 @@
+"""The learners of one matrix, each beside its solver."""

@@ -1,0 +1,76 @@
+"""Mahalanobis's own distance, which needs no supervision."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from nearwise._math.linalg import fix_signs
+from nearwise._metrics.base import LinearMetric
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed, Table
+
+
+@register
+class Covariance(LinearMetric):
+    """Whitens the columns: M is the inverse of their covariance.
+
+    It is unsupervised. ``fit`` accepts y, pairs, comparisons and groups, so that it can stand in
+    for any learner, and uses none of them. It does use ``sample_weight``.
+
+    Parameters
+    ----------
+    ridge : float, default=0
+        Added to the covariance of the standardised columns, as a share of its mean eigenvalue.
+        Directions in which no rows differ are left out.
+    n_components : int, optional
+        Keep this many of the directions of most variance.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    random_state : int, Generator or RandomState, optional
+        Used only to sample or reduce a very large table.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    """
+
+    target = "auto"
+
+    def __init__(
+        self,
+        *,
+        ridge: float = 0.0,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.ridge = ridge
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        pairs: Any = None,
+        comparisons: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Learn the weighted covariance of X, of shape (n_rows, n_columns)."""
+        return super().fit(X, sample_weight=sample_weight)
+
+    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_number("ridge", self.ridge)
+        weight = np.ones(len(Z)) if supervision.weight is None else supervision.weight
+        if np.count_nonzero(weight) < 2:
+            raise ValueError("Covariance needs two rows whose sample_weight is above zero.")
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(Z.T, aweights=weight)))
+        kept = np.flatnonzero(variances > 1e-12 * variances[-1])[::-1][: self.n_components]
+        spread = np.sqrt(variances[kept] + self.ridge * variances.mean())
+        return Solution(fix_signs((axes[:, kept] / spread).T))

@@ -1,0 +1,98 @@
+"""Information-theoretic metric learning."""
+
+import numpy as np
+
+from nearwise._metrics.linear.inputs import pair_differences
+from nearwise._metrics.linear.itml_solver import solve_itml
+from nearwise._metrics.linear.refined import RefinedMetric
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+
+@register
+class ITML(RefinedMetric):
+    """The metric nearest to plain distance that keeps similar rows close and others far.
+
+    Similar pairs should be nearer than one bound and dissimilar pairs farther than another. Both
+    the change of metric and each pair's shortfall are measured by the LogDet divergence.
+
+    Parameters
+    ----------
+    regularization : float, default=0.001
+        How strongly M is held to plain distance. Raise it if there are few pairs for the columns.
+    quantiles : tuple[float, float], default=(0.1, 0.5)
+        The two bounds, as quantiles of the pairs' plain distances.
+    n_pairs : int, default=1000
+        How many pairs of each kind to draw from a target.
+    n_components : int, optional
+        Keep this many of the strongest outputs.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    max_iter : int, default=500
+    tol : float, default=1e-3
+        Stop when two steps lower the objective by less than this share.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    _learns_from = "pairs"
+
+    def __init__(
+        self,
+        *,
+        regularization: float = 0.001,
+        quantiles: tuple[float, float] = (0.1, 0.5),
+        n_pairs: int = 1000,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-3,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.regularization = regularization
+        self.quantiles = quantiles
+        self.n_pairs = n_pairs
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.target = target
+        self.random_state = random_state
+
+    def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_number("regularization", self.regularization, strict=True)
+        check_count("n_pairs", self.n_pairs)
+        if not isinstance(self.quantiles, tuple | list) or len(self.quantiles) != 2:
+            raise ValueError(f"quantiles must be two numbers, not {self.quantiles!r}.")
+        check_number("quantiles[0]", self.quantiles[0], 0, 1)
+        check_number("quantiles[1]", self.quantiles[1], self.quantiles[0], 1)
+        near, far = pair_differences(Z, supervision, self.n_pairs, rng, "ITML")
+        squares = np.concatenate([near.squares(), far.squares()])
+        weight = np.concatenate([near.weight, -far.weight])
+        low, high = _quantiles(squares, np.abs(weight), self.quantiles)
+        return solve_itml(
+            np.vstack([near.values, far.values]),
+            weight,
+            np.where(weight > 0, low, high),
+            self.regularization,
+            self.max_iter,
+            self.tol,
+        )
+
+
+def _quantiles(squares: Array, weight: Array, shares: tuple[float, float]) -> Array:
+    """Weighted quantiles, leaving out pairs of equal rows: a bound of 0 could never be met."""
+    order = np.argsort(squares)
+    order = order[squares[order] > 1e-12 * (weight @ squares)]
+    below = np.cumsum(weight[order])
+    return squares[order[np.searchsorted(below, np.multiply(shares, below[-1] * (1 - 1e-9)))]]

@@ -1,0 +1,86 @@
+"""Local Fisher discriminant analysis."""
+
+import numpy as np
+
+from nearwise._metrics.base import LinearMetric
+from nearwise._metrics.linear.inputs import class_rows, pair_differences
+from nearwise._metrics.linear.refined import from_plain_distance
+from nearwise._metrics.linear.scatters import fisher_directions, local_scatters
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+_PAIRS = 2000
+
+
+@register
+class LFDA(LinearMetric):
+    """Fisher's discriminant for classes that may each form several clusters (Sugiyama, 2007).
+
+    Only rows of a class that are already near each other are asked to stay so. That local scatter
+    is measured on at most 1,500 rows of each class. Given pairs or comparisons, it sets the
+    dissimilar pairs' scatter against the similar pairs'.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=30
+        The distance to this neighbour in its class, or to the last, is a row's scale of nearness.
+    embedding : str, default="weighted"
+        "weighted" scales each direction by the root of its eigenvalue, "plain" does not, and
+        "orthonormalized" gives axes that are orthonormal under plain distance.
+    ridge : float, default=0.001
+        Added to the within-class scatter, as a share of its mean eigenvalue.
+    n_components : int, optional
+        Keep this many of the strongest outputs.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 30,
+        embedding: str = "weighted",
+        ridge: float = 0.001,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.embedding = embedding
+        self.ridge = ridge
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.target = target
+        self.random_state = random_state
+
+    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_count("n_neighbors", self.n_neighbors)
+        check_choice("embedding", self.embedding, ("weighted", "plain", "orthonormalized"))
+        check_number("ridge", self.ridge)
+        # At unit spread, the rows with a rare flag would have no neighbours. The local scatter
+        # along the flag would then vanish, and the flag would pass for a perfect discriminant.
+        return from_plain_distance(Z, lambda plain: self._discriminate(plain, supervision, rng))
+
+    def _discriminate(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        if supervision.kinds == ["y"]:
+            classes = class_rows(Z, supervision, rng, "LFDA", most=None)
+            between, within = local_scatters(*classes, self.n_neighbors, rng)
+        else:
+            near, far = pair_differences(Z, supervision, _PAIRS, rng, "LFDA")
+            between, within = far.scatter(), near.scatter()
+        ratios, directions = fisher_directions(between, within, self.ridge)
+        if self.embedding == "weighted":
+            directions *= np.sqrt(ratios)[:, None]
+        if self.embedding == "orthonormalized":
+            directions = np.linalg.qr(directions.T)[0].T
+        return Solution(directions[: self.n_components])

@@ -1,0 +1,118 @@
+"""Large-margin nearest neighbours."""
+
+import numpy as np
+
+from nearwise._metrics.linear.class_neighbors import nearest_alike
+from nearwise._metrics.linear.inputs import (
+    Classes,
+    class_rows,
+    comparison_differences,
+    comparison_rows,
+    prior_strength,
+)
+from nearwise._metrics.linear.lmnn_solver import solve_given_margins, solve_lmnn
+from nearwise._metrics.linear.refined import RefinedMetric
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+_COMPARISONS = 2000
+_START = 4.0  # the mean squared distance of the targets, or farther pairs, against a margin of 1
+
+
+@register
+class LMNN(RefinedMetric):
+    """Pulls each row's nearest rows of its class in, and pushes other classes out past them.
+
+    A row's targets are fixed at the start, by plain distance. It sees at most 25,000 rows.
+    Given pairs or comparisons, it asks for the same margin between a nearer and a farther pair.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=3
+        Targets for each row; fewer in a class that is too small.
+    push : float, default=0.5
+        The weight μ of broken margins. The targets' distances have the weight 1 − μ.
+    regularization : float, default=0.1
+        How strongly M is held to plain distance. It is multiplied by columns ÷ rows.
+    n_components : int, optional
+        Keep this many of the strongest outputs.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    max_iter : int, default=500
+    tol : float, default=1e-3
+        Stop when two steps lower the objective by less than this share.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 3,
+        push: float = 0.5,
+        regularization: float = 0.1,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-3,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.push = push
+        self.regularization = regularization
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.target = target
+        self.random_state = random_state
+
+    def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_count("n_neighbors", self.n_neighbors)
+        check_number("push", self.push, 0, 1)
+        check_number("regularization", self.regularization)
+        if supervision.kinds == ["y"]:
+            return self._from_classes(class_rows(Z, supervision, rng, "LMNN"))
+        rows, weight = comparison_rows(Z, supervision, _COMPARISONS, rng, "LMNN")
+        near, far = comparison_differences(Z, rows, weight)
+        return solve_given_margins(
+            near.values * np.sqrt(_START),
+            far.values * np.sqrt(_START),
+            far.weight,
+            self.push,
+            prior_strength(self.regularization, near, far),
+            self.max_iter,
+            self.tol,
+        )
+
+    def _from_classes(self, classes: Classes) -> Solution:
+        Z, labels, weight, groups = classes
+        k = min(self.n_neighbors, np.bincount(labels).max() - 1)
+        distances, targets = nearest_alike(Z, labels, groups, np.arange(len(Z)), k)
+        weight = weight[:, None] * (targets >= 0)
+        weight /= weight.sum()
+        spread = np.vdot(weight, np.where(targets < 0, 0, distances) ** 2)
+        # Copies of a row are its targets, which would leave no distance to set the margin by.
+        scale = np.sqrt(_START / max(spread, 1e-3 * Z.var(axis=0).sum(), 1e-12))
+        solution = solve_lmnn(
+            Z * scale,
+            labels,
+            targets,
+            weight,
+            groups,
+            self.push,
+            self.regularization * Z.shape[1] / len(Z),
+            self.max_iter,
+            self.tol,
+        )
+        return solution._replace(components=solution.components * scale)

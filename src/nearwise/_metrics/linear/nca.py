@@ -1,0 +1,84 @@
+"""Neighbourhood components analysis, for classes, numbers and judgements."""
+
+from nearwise._metrics.base import LinearMetric
+from nearwise._metrics.linear.nca_solver import BATCH, solve_soft_neighbors
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+_NARROW, _NARROW_BATCH = 64, (128, 512)
+
+
+def batch_size(n_columns: int) -> tuple[int, int]:
+    """Anchors and candidates. A narrow map has few entries, so a smaller batch settles them."""
+    return _NARROW_BATCH if n_columns <= _NARROW else BATCH
+
+
+@register
+class NCA(LinearMetric):
+    """Learns the metric under which a row's soft neighbours predict it best.
+
+    Row i picks row j with probability p_ij ∝ exp(−d_ij). For classes the loss is
+    −log Σ_{j same} p_ij (NCA), and for one or more numeric targets ‖y_i − Σ_j p_ij y_j‖² (MLKR).
+    Rows that similar pairs link count as a class, and a similar pair should be nearer than a
+    dissimilar one. Given several kinds of supervision, it adds their losses.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Learn a map with this many outputs.
+    task : {"predict", "search"}, default="predict"
+        To predict, some of a row's class must be near it. For search all should be, and the loss
+        for classes is the mean of −log p_ij over them.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    max_iter : int, default=1000
+        The most minibatch steps.
+    tol : float, default=0.02
+        The fit has converged when 20 steps lower the mean loss by less than this share of its
+        first value. The rate then falls to zero over 40 more.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        task: str = "predict",
+        pca_components: int | None = None,
+        max_iter: int = 1000,
+        tol: float = 0.02,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.task = task
+        self.pca_components = pca_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.target = target
+        self.random_state = random_state
+
+    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_choice("task", self.task, ("predict", "search"))
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol)
+        return solve_soft_neighbors(
+            Z,
+            supervision,
+            rng,
+            n_components=self.n_components,
+            search=self.task == "search",
+            batch=batch_size(Z.shape[1]),
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )

@@ -1,0 +1,76 @@
+"""Sparse distance metric learning."""
+
+from nearwise._metrics.linear.inputs import pair_differences
+from nearwise._metrics.linear.refined import RefinedMetric
+from nearwise._metrics.linear.sdml_solver import sdml_cost, solve_sdml
+from nearwise._metrics.linear.solution import Solution
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+
+@register
+class SDML(RefinedMetric):
+    """A metric in which few columns interact: most of M off its diagonal is zero.
+
+    Minimises ⟨I + η (S − D), M⟩ − log det M + sparsity × Σ_{i≠j} |M_ij| on standardised columns,
+    S and D being the means of uuᵀ over the similar and the dissimilar pairs.
+
+    Parameters
+    ----------
+    balance : float, default=0.9
+        η, as a share of the value past which the problem has no solution. Between 0 and 1.
+    sparsity : float, default=0.01
+        Larger values make more of M zero.
+    n_pairs : int, default=5000
+        How many pairs of each kind to draw from a target.
+    n_components : int, optional
+        Keep this many of the strongest outputs.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    max_iter : int, default=1000
+    tol : float, default=1e-5
+        Stop when the duality gap for each column is below this.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    _learns_from = "pairs"
+
+    def __init__(
+        self,
+        *,
+        balance: float = 0.9,
+        sparsity: float = 0.01,
+        n_pairs: int = 5000,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        max_iter: int = 1000,
+        tol: float = 1e-5,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.balance = balance
+        self.sparsity = sparsity
+        self.n_pairs = n_pairs
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.target = target
+        self.random_state = random_state
+
+    def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_number("balance", self.balance, 0, 1, strict=True)
+        check_number("sparsity", self.sparsity)
+        check_count("n_pairs", self.n_pairs)
+        near, far = pair_differences(Z, supervision, self.n_pairs, rng, "SDML")
+        cost = sdml_cost(near.scatter(), far.scatter(), self.balance)
+        return solve_sdml(cost, self.sparsity, self.max_iter, self.tol)

@@ -1,0 +1,14 @@
+"""What every iterative solver returns."""
+
+from typing import NamedTuple
+
+from nearwise._utils.types import Array
+
+
+class Solution(NamedTuple):
+    """A linear map and how its solver stopped. A closed form leaves ``n_iter`` as None."""
+
+    components: Array  # (n_outputs, n_columns)
+    n_iter: int | None = None
+    converged: bool = True
+    measure: float = 0.0  # the solver's stopping measure at the end, such as a relative gap

@@ -1,0 +1,105 @@
+"""The metric of Xing, Ng, Jordan and Russell (2002)."""
+
+from types import MappingProxyType
+
+import numpy as np
+
+from nearwise._metrics.base import MAX_CELLS, LinearMetric
+from nearwise._metrics.linear.inputs import differences
+from nearwise._metrics.linear.solution import Solution
+from nearwise._metrics.linear.xing_solver import solve_diagonal, solve_full
+from nearwise._supervision.derive import derive_pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng, Seed
+
+
+@register
+class Xing(LinearMetric):
+    """Pushes dissimilar rows apart as far as a fixed spread of the similar ones allows.
+
+    Maximises Σ_D √(uᵀMu) subject to Σ_S uᵀMu ≤ 1, u being the difference of a pair's rows. From a
+    target it draws 2,000 pairs of each kind, or 20 for each column if that is more. The optimum
+    has a rank of about three, so for neighbours use it as the base of ``RandomMetric``.
+
+    Parameters
+    ----------
+    diagonal : bool, default=False
+        Learn one weight for each column: minimise Σ_S uᵀMu − log Σ_D √(uᵀMu).
+    ridge : float, optional
+        Added to C = Σ_S uuᵀ of the standardised columns, as a share of its mean eigenvalue. By
+        default only a singular C changes: its zero eigenvalues become 1e-6 of the mean.
+    n_components : int, optional
+        Keep this many of the strongest outputs.
+    pca_components : int, optional
+        Learn on this many principal components of the standardised columns.
+    max_iter : int, default=2000
+    tol : float, default=1e-4
+        Stop when ``gap_`` is below this.
+    target : {"auto", "classes", "numbers"}, default="auto"
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (n_outputs, n_columns)
+    gap_ : float
+        A certificate: no metric's objective is more than 1 + ``gap_`` times this one's. It is
+        about the solution before ``n_components`` cuts it.
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    _learns_from = "pairs"
+    _member_defaults = MappingProxyType({"ridge": 0.1})
+
+    def __init__(
+        self,
+        diagonal: bool = False,
+        *,
+        ridge: float | None = None,
+        n_components: int | None = None,
+        pca_components: int | None = None,
+        max_iter: int = 2000,
+        tol: float = 1e-4,
+        target: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.diagonal = diagonal
+        self.ridge = ridge
+        self.n_components = n_components
+        self.pca_components = pca_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.target = target
+        self.random_state = random_state
+
+    @property
+    def _weighs_columns(self) -> bool:
+        return bool(self.diagonal)
+
+    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
+        check_choice("diagonal", self.diagonal, (False, True))
+        ridge = 0.0 if self.ridge is None else self.ridge
+        check_number("ridge", ridge)
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol)
+        pairs = derive_pairs(supervision, max(2000, 20 * Z.shape[1]), rng, "Xing")
+        similar = _scaled_differences(Z, pairs.similar, np.sqrt(pairs.similar_weight), rng)
+        dissimilar = _scaled_differences(Z, pairs.dissimilar, pairs.dissimilar_weight, rng)
+        solve = solve_diagonal if self.diagonal else solve_full
+        return solve(similar, dissimilar, ridge=ridge, max_iter=self.max_iter, tol=self.tol)
+
+    def _keep(self, solution: Solution) -> None:
+        super()._keep(solution)
+        self.gap_ = float(solution.measure)
+
+
+def _scaled_differences(Z: Array, pairs: Array, scale: Array, rng: Rng) -> Array:
+    """Each pair's scaled difference; a sample of them if they would pass ``MAX_CELLS``."""
+    if len(pairs) > (most := MAX_CELLS // Z.shape[1]):
+        kept = rng.choice(len(pairs), most, replace=False)
+        pairs, scale = pairs[kept], scale[kept]
+    values = differences(Z, pairs)
+    values *= scale[:, None]
+    return values

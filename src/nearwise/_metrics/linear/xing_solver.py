@@ -1,0 +1,168 @@
+"""The problem of Xing, Ng, Jordan and Russell (2002), solved to a certified gap.
+
+Maximise f(M) = Σ_D √(uᵀMu) subject to Σ_S uᵀMu ≤ 1 and M ⪰ 0, u being the difference of a pair's
+rows. After whitening by C = Σ_S uuᵀ the constraint is trace(M) = 1, and by Cauchy-Schwarz the
+optimum is at most √(f λ), λ being the largest eigenvalue of G = Σ_D uuᵀ / √(uᵀMu).
+
+Weights enter through the differences: scale a similar one by √weight, a dissimilar one by weight.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from nearwise._math.linalg import fix_signs
+from nearwise._metrics.linear.solution import Solution
+from nearwise._utils.types import Array
+
+_SINGULAR = 1e-13  # an eigenvalue of C below this share of the largest is rounding,
+_SINGULAR_RIDGE = 1e-6  # and gets this share of the mean eigenvalue
+_TINY = 1e-200  # keeps a pair of identical rows from dividing 0 by 0
+_STEPS_PER_CHECK = 8
+_FIRST_RANK = 16  # in a table over twice as wide the map starts with so many rows, and may grow
+_NEWTON_COLUMNS = 256  # in a wider table Newton's step moves the heaviest, and more at each step
+
+
+def solve_full(
+    similar: Array, dissimilar: Array, *, ridge: float = 0.0, max_iter: int, tol: float
+) -> Solution:
+    """The optimal square map, from differences of shape (n_pairs, n_columns).
+
+    With M = LᵀL, the step L ← LG / ‖LG‖ never lowers f. Momentum speeds it, and is dropped
+    whenever it overshoots. ``measure`` is the gap: the optimum is at most (1 + gap) f.
+    """
+    values, vectors = np.linalg.eigh(similar.T @ similar)
+    whiten = (vectors / np.sqrt(_with_ridge(values, ridge))).T
+    U = whiten @ dissimilar.T
+    if not U.any():
+        return Solution(np.zeros_like(whiten), 0)
+    if U.shape[1] < len(U):  # the optimum lies in the span of the dissimilar pairs
+        span, U = np.linalg.qr(U)
+        whiten = span.T @ whiten
+    L = np.eye(len(U))
+    if len(U) > 2 * _FIRST_RANK:
+        lengths = np.sqrt(np.einsum("ij,ij->j", U, U) + _TINY)
+        L = _strongest(_slope(U, lengths), _FIRST_RANK)
+    L = previous = L / np.linalg.norm(L)
+    last, streak, n_iter = 0.0, 0, 0
+    while True:
+        mapped = L @ U
+        distances = np.sqrt(np.einsum("ij,ij->j", mapped, mapped) + _TINY)
+        objective = distances.sum()
+        if n_iter == max_iter or (n_iter and n_iter % _STEPS_PER_CHECK == 0):
+            G = _slope(U, distances)
+            gap = _gap(np.linalg.eigvalsh(G)[-1], objective)
+            if gap < tol or n_iter == max_iter:
+                break
+            # A step cannot raise the rank, so add rows if all are in use or progress is slow.
+            slow = gap > 1 or n_iter % 128 == 0
+            if len(L) < len(U) and (slow or np.linalg.eigvalsh(L @ L.T)[0] > 1e-3 / len(L)):
+                L = previous = _grown(L, G)
+                last, n_iter = np.inf, n_iter + 1
+                continue
+        streak, last = streak + 1 if objective >= last else 0, objective
+        mapped /= distances
+        stepped = mapped @ U.T
+        stepped /= np.linalg.norm(stepped)
+        L = stepped + streak / (streak + 2) * (stepped - previous)
+        L /= np.linalg.norm(L)
+        previous, n_iter = stepped, n_iter + 1
+    # Turned so that the strongest output comes first.
+    L = np.linalg.eigh(L @ L.T)[1].T[::-1] @ L
+    components = np.zeros_like(vectors)
+    components[: len(L)] = fix_signs(L @ whiten)
+    return Solution(components, n_iter, gap < tol, gap)
+
+
+def _slope(U: Array, distances: Array) -> Array:
+    """G, which is twice the objective's gradient in M."""
+    scaled = U / np.sqrt(distances)
+    return scaled @ scaled.T
+
+
+def _strongest(G: Array, count: int) -> Array:
+    return np.linalg.eigh(G)[1][:, -count:].T
+
+
+def _grown(L: Array, G: Array) -> Array:
+    """L with twice the rows, or a square one. The new rows are short, and where f rises fastest."""
+    L = np.vstack([L, _strongest(G, len(L)) * 0.1 / np.sqrt(len(L))])
+    if len(L) > len(G):
+        L = np.linalg.qr(L).R
+    return L / np.linalg.norm(L)
+
+
+def solve_diagonal(
+    similar: Array, dissimilar: Array, *, ridge: float = 0.0, max_iter: int, tol: float
+) -> Solution:
+    """The diagonal M ⪰ 0 that minimises Σ_S uᵀMu − log Σ_D √(uᵀMu), by Newton's method.
+
+    This is the same problem at another scale (Σ_S uᵀMu = ½), so it has the same certificate.
+    """
+    spread = _with_ridge(np.einsum("ij,ij->j", similar, similar), ridge)
+    squares = np.square(dissimilar) / spread
+    if not squares.any():
+        return Solution(np.zeros((len(spread), len(spread))), 0)
+    weights = np.full(len(spread), 0.5 / len(spread))
+    pull = _pull(squares, weights)
+    for n_iter in range(1, max_iter + 1):
+        # This step never raises the loss either, and moves the columns that Newton's leaves out.
+        weights = _rescaled(weights * pull**2)
+        free = np.argsort(weights)[-_NEWTON_COLUMNS - n_iter * 32 :]
+        weights[free] = _newton_step(squares[:, free], weights[free], squares @ weights)
+        weights = _rescaled(weights)
+        pull = _pull(squares, weights)
+        gap = _gap(pull.max(), 1.0)
+        if gap < tol:
+            break
+    return Solution(np.diag(np.sqrt(weights / spread)), n_iter, gap < tol, gap)
+
+
+def _rescaled(weights: Array) -> Array:
+    """At the best scale, a sum of ½. No weight is quite 0, so that any column can come back."""
+    return np.maximum(weights / (2 * weights.sum()), 1e-16)
+
+
+def _pull(squares: Array, weights: Array) -> Array:
+    """The slope of log Σ_D √(uᵀMu) in each weight. At the optimum none is above 1."""
+    distances = np.sqrt(squares @ weights + _TINY)
+    return (0.5 / distances.sum() / distances) @ squares
+
+
+def _newton_step(squares: Array, weights: Array, squared: Array) -> Array:
+    """Move some columns' weights towards the non-negative minimum of the loss's quadratic model.
+
+    ``squared`` holds the pairs' squared distances over all columns.
+    """
+
+    def loss(change: Array) -> float:
+        return float(change.sum() - np.log(np.sqrt(squared + squares @ change).sum()))
+
+    distances = np.sqrt(squared + _TINY)
+    total = distances.sum()
+    pull = (0.5 / total / distances) @ squares
+    curved = squares * (distances**-1.5)[:, None]
+    hessian = curved.T @ curved / (4 * total) + np.outer(pull, pull)
+    # Damping keeps duplicated columns, and columns in which no pair differs, solvable.
+    hessian[np.diag_indices_from(hessian)] += 1e-9 * (1 + hessian.diagonal())
+    lower = np.linalg.cholesky(hessian)
+    aim = lower.T @ weights - solve_triangular(lower, 1 - pull, lower=True)
+    direction = nnls(lower.T, aim, maxiter=30 * len(aim))[0] - weights
+    # Never the whole way: a distance of exactly 0 has an infinite slope.
+    step, start, slope = 0.99, -np.log(total), (1 - pull) @ direction
+    while step > 1e-9 and loss(step * direction) > start + 0.1 * step * slope:
+        step /= 2
+    return weights + step * direction
+
+
+def _with_ridge(values: Array, ridge: float) -> Array:
+    """C's eigenvalues, made positive. With no ridge, only those that are zero change."""
+    if not values.any():
+        return np.ones_like(values)
+    mean = values.mean()
+    values = values + ridge * mean
+    return np.where(values > _SINGULAR * values.max(), values, _SINGULAR_RIDGE * mean)
+
+
+def _gap(largest: float, objective: float) -> float:
+    return max(float(np.sqrt(largest / objective)) - 1, 0.0)

@@ -1,0 +1,71 @@
+"""What stands for a user's own learner in a model file, which holds no code."""
+
+import warnings
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise._math.linalg import apply_map
+from nearwise._metrics.base import Metric
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import check_numeric
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Table
+
+
+@register
+class OutsideLearner(Metric):
+    """The name of a user's own learner and, if it was fitted, its linear map."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+
+    @classmethod
+    def of_fitted(cls, learner: Any) -> Self | None:
+        """The learner as arrays, or None unless its ``transform`` proves to be linear."""
+        if not (hasattr(learner, "components_") and hasattr(learner, "transform")):
+            return None
+        components = dense(learner.components_)
+        width = getattr(learner, "n_features_in_", components.shape[-1])
+        if components.ndim != 2 or components.shape[1] != width:
+            return None
+        sizes = np.repeat([0, 1e-3, 1, 1e3, 1e6], 4)[:, None]
+        probes = sizes * np.random.default_rng(0).standard_normal((len(sizes), width))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                mapped = np.asarray(learner.transform(probes), dtype=np.float64)
+        except ValueError:
+            return None
+        expected = probes @ components.T + mapped[0] if mapped.shape[1] == len(components) else None
+        if expected is None or np.any(
+            np.abs(mapped - expected) > 1e-5 * np.abs(expected).max(axis=1, keepdims=True)
+        ):
+            return None
+        saved = cls(type(learner).__name__)
+        saved.components_, saved.offset_, saved.n_features_in_ = components, mapped[0], width
+        if hasattr(learner, "feature_names_in_"):
+            saved.feature_names_in_ = learner.feature_names_in_
+        return saved
+
+    components_: Array
+    offset_: Array
+    n_features_in_: int
+    feature_names_in_: Array
+
+    def fit(self, X: Table, y: Any = None, **supervision: Any) -> NoReturn:
+        raise ValueError(
+            f"The model file holds the arrays of {self.name}, not its code. To fit again, "
+            f"put a {self.name} in its place with set_params."
+        )
+
+    def transform(self, X: Table) -> Array:
+        check_is_fitted(self, "components_")
+        return apply_map(check_numeric(self, X, reset=False), self.components_) + self.offset_
+
+    def get_mahalanobis_matrix(self) -> Array:
+        return self.components_.T @ self.components_
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)

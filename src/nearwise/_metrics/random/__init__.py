@@ -1,0 +1,1 @@
+"""The randomized ensemble of Algorithm 1."""

@@ -1,0 +1,1 @@
+"""Classes and numbers, predicted as weighted sums of cases."""

@@ -1,0 +1,65 @@
+"""The cases behind predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nearwise._utils.types import Array
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """For each row: ``score = baseline + contributions.sum(axis=1) + rest``.
+
+    A score has a column for each class or numeric target. For numbers it is the prediction; for
+    classes it is what calibration turns into probabilities. A case contributes its weight times its
+    target, where a class is a 1 in its own column.
+
+    Attributes
+    ----------
+    score, baseline, rest : arrays of shape (n_rows, n_targets)
+        The baseline is the mean target, times the weight that the cases leave over. The rest is the
+        sum over the cases that are not listed: zero when all are.
+    positions : array of shape (n_rows, n_cases)
+        Rows of the training table, heaviest first. -1 pads a row that has fewer.
+    weights, distances : arrays of shape (n_rows, n_cases)
+    contributions : array of shape (n_rows, n_cases, n_targets)
+    outcomes : array of shape (n_rows, n_cases) or (n_rows, n_cases, n_targets)
+        Each case's class or numbers.
+    columns : list of str
+        The input columns that count most, at most 32.
+    closeness : array of shape (n_rows, min(n_cases, 20), n_columns)
+        How much nearer each column puts the case than it would put a random one, as a share of the
+        distance to a random one, summed over columns. It is negative where it sets the two apart.
+    """
+
+    score: Array
+    baseline: Array
+    rest: Array
+    positions: Array
+    weights: Array
+    distances: Array
+    contributions: Array
+    outcomes: Array
+    columns: list[str]
+    closeness: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each row and case: row, rank, position, weight, distance, outcome, near_in."""
+        row, rank = np.nonzero(self.positions >= 0)
+        frame = pd.DataFrame({"row": row, "rank": rank + 1, "position": self.positions[row, rank]})
+        frame["weight"], frame["distance"] = self.weights[row, rank], self.distances[row, rank]
+        outcomes = self.outcomes[row, rank]
+        if outcomes.ndim == 1:
+            frame["outcome"] = outcomes
+        else:
+            frame[[f"outcome_{at}" for at in range(outcomes.shape[1])]] = outcomes
+        frame["near_in"] = list(map(self._near_in, row.tolist(), rank.tolist()))
+        return frame
+
+    def _near_in(self, row: int, rank: int) -> str:
+        if rank >= self.closeness.shape[1]:
+            return ""
+        closeness = self.closeness[row, rank]
+        return "; ".join(self.columns[at] for at in np.argsort(-closeness)[:3] if closeness[at] > 0)

@@ -1,0 +1,188 @@
+"""Exact nearest-neighbour search, by blocks, in memory that does not grow as queries × rows.
+
+A float32 matrix product scores every row, and only the best score of each run of rows is kept.
+The k nearest rows must lie in the k best runs, which are then measured exactly. A query for which
+float32 rounding could have hidden a nearer row is searched again in float64.
+"""
+
+import numpy as np
+
+from nearwise._utils.blocks import slices
+from nearwise._utils.parallel import run_threads
+from nearwise._utils.types import Array
+
+_TILE_SCORES = 768 * 256  # a tile of scores stays in the processor's second cache
+_TILE_CELLS = 2**19  # and a tile of rows, where it must be prepared, is small too
+_SPARE_RUNS = 2
+
+
+class ExactSearch:
+    """The rows of ``points``, prepared for exact Euclidean search.
+
+    Without ``keep_copy`` they are prepared anew for each block of queries, which saves memory.
+    """
+
+    def __init__(self, points: Array, *, keep_copy: bool = True, dtype: type = np.float32) -> None:
+        self.points, self._dtype = points, dtype
+        self._centre, self._scale = robust_frame(points[:: max(1, len(points) // 1024)])
+        self._copy: Array | None = None
+        if keep_copy:
+            prepared: Array = np.empty((len(points), points.shape[1] + 1), dtype)
+            for tile in slices(len(points), _TILE_CELLS // 8 // points.shape[1]):
+                prepared[tile] = self._rows(tile)
+            self._copy = prepared
+
+    def nearest(
+        self,
+        queries: Array,
+        k: int,
+        *,
+        groups: tuple[Array, Array] | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Array, Array]:
+        """Distances and positions, each (n_queries, k), nearest first.
+
+        ``groups`` holds the group numbers of the queries and of the rows: a query never finds a
+        row of its own group. Where fewer than k rows remain, the rest are inf and -1.
+        """
+        n_rows, width = self.points.shape
+        # Looking past a small group costs less than masking it in every score.
+        largest = 0 if groups is None else int(np.bincount(groups[1]).max())
+        masked = largest > n_rows // 1000
+        count = k + _SPARE_RUNS + (0 if masked else largest)
+        run = int(np.clip(np.sqrt(2 * n_rows / (count * (width + 8))), 1, 64))
+        step = int(np.clip(2**23 // (n_rows // run + 1), 16, 256))
+        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        doubtful = np.zeros(len(queries), dtype=bool)
+
+        def search(block: slice) -> None:
+            own = None if groups is None else (groups[0][block], groups[1])
+            distances[block], positions[block], doubtful[block] = self._search(
+                queries[block], k, run, count, own, masked
+            )
+
+        run_threads(search, slices(len(queries), step), n_jobs)
+        if doubtful.any() and self._dtype == np.float32:
+            own = None if groups is None else (groups[0][doubtful], groups[1])
+            finer = ExactSearch(self.points, keep_copy=False, dtype=np.float64)
+            distances[doubtful], positions[doubtful] = finer.nearest(
+                queries[doubtful], k, groups=own, n_jobs=n_jobs
+            )
+        return distances, positions
+
+    def _near_origin(self, rows: Array) -> Array:
+        return np.clip((rows - self._centre) * self._scale, -1e15, 1e15)
+
+    def _rows(self, tile: slice) -> Array:
+        """These rows near the origin, each followed by its squared length."""
+        if self._copy is not None:
+            return self._copy[tile]
+        rows: Array = self._near_origin(self.points[tile]).astype(self._dtype, copy=False)
+        return np.column_stack([rows, np.einsum("ij,ij->i", rows, rows)])
+
+    def _search(
+        self,
+        queries: Array,
+        k: int,
+        run: int,
+        count: int,
+        groups: tuple[Array, Array] | None,
+        masked: bool,
+    ) -> tuple[Array, Array, Array]:
+        n_rows, width = self.points.shape
+        centred = self._near_origin(queries)
+        tile_rows = min(_TILE_SCORES // len(queries), max(768, _TILE_CELLS // width), n_rows)
+        stride = -(-tile_rows // run)
+        best = self._best_of_runs(centred, run, stride, groups if masked else None)
+        runs, passed_over = _least(best, count)
+        firsts = runs // stride * (stride * run) + runs % stride
+        candidates = (firsts[:, :, None] + stride * np.arange(run)).reshape(len(queries), -1)
+        candidates.sort()  # so that rows which tie come in their order
+        barred = candidates >= n_rows
+        candidates[barred] = 0
+        if groups is not None:
+            barred |= groups[1][candidates] == groups[0][:, None]
+        distances, positions = rank_candidates(
+            self.points, queries, np.where(barred, -1, candidates), k
+        )
+        norms, last = np.linalg.norm(centred, axis=1), distances[:, -1] * self._scale
+        rounding = 2 * np.finfo(self._dtype).eps * (2 * norms + last) ** 2
+        with np.errstate(invalid="ignore"):
+            unproven = passed_over + norms**2 - rounding < last**2
+        # Rows that tie to five digits are the same distance for every purpose.
+        return distances, positions, unproven & (last > 0) & (rounding > 2e-5 * last**2)
+
+    def _best_of_runs(
+        self, centred: Array, run: int, stride: int, groups: tuple[Array, Array] | None
+    ) -> Array:
+        """The least of |row|² − 2 row·query over each run of rows: (n_runs, n_queries).
+
+        A run's rows lie ``stride`` apart in their tile, so the minimum is of whole slabs of memory.
+        """
+        n_rows, dtype, step = len(self.points), self._dtype, run * stride
+        probes: Array = np.vstack([-2 * centred.T, np.ones(len(centred))]).astype(dtype)
+        best: Array = np.empty((-(-n_rows // step), stride, len(centred)), dtype)
+        scores: Array = np.empty((step, len(centred)), dtype)
+        slabs = scores.reshape(run, stride, -1)
+        for tile, least in zip(slices(n_rows, step), best, strict=True):
+            size = tile.stop - tile.start
+            np.matmul(self._rows(tile), probes, out=scores[:size])
+            if size < step:
+                scores[size:] = np.inf
+            if groups is not None:
+                np.putmask(scores[:size], groups[1][tile, None] == groups[0], np.inf)
+            np.minimum.reduce(slabs, out=least)
+        return best.reshape(-1, len(centred))
+
+
+def _least(scores: Array, count: int) -> tuple[Array, Array]:
+    """Where each column's ``count`` least scores are, (n_columns, count), and its next least.
+
+    A long column is first cut to the bundles with the least minima, as the rows were to runs.
+    """
+    length, n_columns = scores.shape
+    if length <= count:
+        return np.broadcast_to(np.arange(length), (n_columns, length)), np.full(n_columns, np.inf)
+    columns = np.arange(n_columns)[:, None]
+    fan = int(np.sqrt(length / count / 2))
+    if fan < 3:
+        order = np.argpartition(np.ascontiguousarray(scores.T), count)
+        return order[:, :count], scores[order[:, count], columns[:, 0]]
+    stride = length // fan
+    minima = scores[: fan * stride].reshape(fan, stride, -1).min(axis=0)
+    bundles = np.argpartition(np.ascontiguousarray(minima.T), count)[:, : count + 1]
+    places = (bundles[:, None] + stride * np.arange(fan)[:, None]).reshape(n_columns, -1)
+    places = np.hstack([places, np.tile(np.arange(fan * stride, length), (n_columns, 1))])
+    kept = scores.take(places * n_columns + columns)
+    order = np.argpartition(kept, count)
+    return places[columns, order[:, :count]], kept[columns[:, 0], order[:, count]]
+
+
+def robust_frame(sample: Array) -> tuple[Array, float]:
+    """A centre and a scale that bring most rows near the unit ball, where float32 can hold them."""
+    sample = sample.astype(np.float64)
+    centre = np.median(sample, axis=0)
+    reach = np.abs(sample - centre).max(axis=1)
+    return centre, 1 / float(np.median(reach[reach > 0])) if reach.any() else 1.0
+
+
+def rank_candidates(
+    points: Array, queries: Array, candidates: Array, k: int
+) -> tuple[Array, Array]:
+    """The k nearest of each query's candidate rows, measured exactly. A candidate of -1 is none."""
+    squares = np.full((len(queries), max(k, candidates.shape[1])), np.inf)
+    dtype = np.result_type(points, queries, np.float32)
+    for block in slices(len(queries), 2**17 // (candidates.shape[1] * points.shape[1])):
+        gaps = points.take(candidates[block], axis=0).astype(dtype, copy=False)
+        gaps -= queries[block, None]
+        squares[block, : candidates.shape[1]] = np.einsum("ijk,ijk->ij", gaps, gaps)
+    candidates = np.pad(
+        candidates, ((0, 0), (0, squares.shape[1] - candidates.shape[1])), constant_values=-1
+    )
+    squares[candidates < 0] = np.inf
+    if squares.shape[1] > 2 * k:
+        kept = np.sort(np.argpartition(squares, k, axis=1)[:, :k])
+        squares, candidates = (np.take_along_axis(a, kept, axis=1) for a in (squares, candidates))
+    order = np.argsort(squares, axis=1, kind="stable")[:, :k]
+    squares, candidates = (np.take_along_axis(a, order, axis=1) for a in (squares, candidates))
+    return np.sqrt(squares), candidates

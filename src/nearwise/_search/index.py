@@ -1,0 +1,204 @@
+"""The rows that a model searches, with the choice between exact and approximate search."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nearwise._search.approximate import Cells, CellScanner
+from nearwise._search.exact import ExactSearch, rank_candidates
+from nearwise._utils.blocks import slices
+from nearwise._utils.checks import check_choice
+from nearwise._utils.messages import import_extra, progress, warn
+from nearwise._utils.parallel import run_threads
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array, Rng
+
+MAX_EXACT_ROWS = 200_000  # search="auto" is exact up to here
+LEAST_RECALL = 0.95
+
+_TUNED_COUNTS = (10, 128)  # effort for any other count is interpolated
+_TEST_QUERIES = 384
+# Each try: the share of true neighbours that the visited cells hold, and candidates per neighbour.
+_TRIES = ((0.97, 2), (0.97, 3), (0.977, 3), (0.983, 5), (0.99, 10), (0.998, 24))
+_RETUNE_GROWTH = 1.1
+_BLOCK = 512
+
+
+@register
+class Index:
+    """Nearest-neighbour search among ``points``, of shape (n_rows, width), which are not copied.
+
+    Approximate search may miss a neighbour, but the distances that it gives are exact.
+    """
+
+    def __init__(
+        self, points: Array, *, search: str = "auto", rng: Rng, n_jobs: int | None = None
+    ) -> None:
+        check_choice("search", search, ("auto", "exact", "approximate"))
+        self.points = points
+        self.cells: Cells | None = None
+        self.effort: Array | None = None  # rows of (neighbours, cells to visit, candidates)
+        self.measured_recall, self.measured_rows = 1.0, len(points)
+        if search == "approximate":
+            import_extra("faiss", "faiss")
+        elif search == "exact" or len(points) <= MAX_EXACT_ROWS or not _has_faiss():
+            return
+        progress(f"Building an approximate index of {len(points):,} rows")
+        self.cells = Cells.train(points, rng, n_jobs)
+        self._tune(rng, n_jobs)
+        if search == "auto" and self.cells is not None and self.effort is not None:
+            # Rows with no structure: a third of the cells costs as much as exact search.
+            self._keep_cells(self.cells if 3 * self.effort[0, 1] < self._n_cells else None)
+
+    @property
+    def kind(self) -> str:
+        """The search in use: "exact" or "approximate"."""
+        return "approximate" if self.cells is not None and _has_faiss() else "exact"
+
+    @property
+    def recall(self) -> float:
+        """The share of the true neighbours found, measured on a sample of the rows."""
+        return self.measured_recall if self.kind == "approximate" else 1.0
+
+    def nearest(
+        self,
+        queries: Array,
+        k: int,
+        *,
+        groups: tuple[Array, Array] | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Array, Array]:
+        """Distances and positions, each (n_queries, k), as ``ExactSearch.nearest`` gives them."""
+        if self.kind == "exact":
+            return self._exact.nearest(queries, k, groups=groups, n_jobs=n_jobs)
+        assert self.effort is not None
+        tuned, efforts = self.effort[:, 0], self.effort[:, 1:].T
+        beyond = max(1, k / tuned[-1])
+        visits, count = (int(np.interp(np.log(k), np.log(tuned), e) * beyond) for e in efforts)
+        return self._approximate(queries, k, visits, max(count, 2 * k), groups, n_jobs)
+
+    def extended(self, new_points: Array, n_jobs: int | None = None) -> Self:
+        """An index of these rows too, in the same cells. Recall is measured again as it grows."""
+        index = copy.copy(self)
+        index.points = np.concatenate([self.points, new_points], dtype=self.points.dtype)
+        if self.cells is not None:
+            index.cells = self.cells.extended(new_points, n_jobs)
+            if len(index.points) > _RETUNE_GROWTH * self.measured_rows and _has_faiss():
+                index._tune(np.random.default_rng(len(index.points)), n_jobs)
+        return index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @property
+    def _n_cells(self) -> int:
+        return 0 if self.cells is None else len(self.cells.centroids)
+
+    @cached_property
+    def _exact(self) -> ExactSearch:
+        if self.cells is not None and self.kind == "exact":
+            warn(
+                "This model's approximate index needs FAISS, so it is searched exactly, which is "
+                'slower. In the nearwise checkout, run: pip install ".[faiss]"'
+            )
+        return ExactSearch(self.points, keep_copy=self.kind == "exact")
+
+    def _scanner(self, n_jobs: int | None) -> CellScanner:
+        if "_built" not in vars(self):
+            assert self.cells is not None
+            self._built = CellScanner(self.cells, self.points, n_jobs)
+        return self._built
+
+    def _keep_cells(self, cells: Cells | None) -> None:
+        if cells is not self.cells:
+            self.cells = cells
+            vars(self).pop("_built", None)
+            vars(self).pop("_exact", None)
+
+    def _approximate(
+        self,
+        queries: Array,
+        k: int,
+        visits: int,
+        count: int,
+        groups: tuple[Array, Array] | None,
+        n_jobs: int | None,
+    ) -> tuple[Array, Array]:
+        scanner = self._scanner(n_jobs)
+        visits, count = np.clip([visits, count], 1, [self._n_cells, len(self.points)]).tolist()
+        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        short = np.empty(len(queries), dtype=bool)
+
+        def search(block: slice) -> None:
+            found = scanner.candidates(queries[block], visits, count + 8 * (groups is not None))
+            crowded: Any = False
+            if groups is not None:
+                barred = (groups[1][found] == groups[0][block, None]) & (found >= 0)
+                found[barred], crowded = -1, barred.sum(axis=1) > 8 + count // 4
+            distances[block], positions[block] = rank_candidates(
+                self.points, queries[block], found, k
+            )
+            short[block] = crowded | (positions[block, -1] < 0)
+
+        run_threads(search, slices(len(queries), _BLOCK), n_jobs)
+        if short.any():  # its cells are small, or full of its own group
+            own = None if groups is None else (groups[0][short], groups[1])
+            distances[short], positions[short] = self._exact.nearest(
+                queries[short], k, groups=own, n_jobs=n_jobs
+            )
+        return distances, positions
+
+    def _tune(self, rng: Rng, n_jobs: int | None) -> None:
+        """Find the least effort that reaches LEAST_RECALL, or else give the cells up."""
+        assert self.cells is not None
+        n_rows = len(self.points)
+        queries = self.points[rng.choice(n_rows, min(n_rows, _TEST_QUERIES), replace=False)]
+        truth = self._exact.nearest(queries, min(_TUNED_COUNTS[-1] + 1, n_rows), n_jobs=n_jobs)
+        for codes_offsets in sorted({self.cells.codes_offsets, True}):
+            if codes_offsets != self.cells.codes_offsets:
+                self._keep_cells(replace(self.cells, codes_offsets=True))
+            tries = _TRIES if codes_offsets else _TRIES[:-1]
+            tuned = [self._least_effort(queries, truth, k, tries, n_jobs) for k in _TUNED_COUNTS]
+            if (recall := min(recall for _, recall in tuned)) >= LEAST_RECALL:
+                self.effort = np.array([effort for effort, _ in tuned])
+                self.measured_recall, self.measured_rows = recall, n_rows
+                return
+        warn(f"No approximate index of these rows has recall {LEAST_RECALL}, so search is exact.")
+        self._keep_cells(None)
+
+    def _least_effort(
+        self,
+        queries: Array,
+        truth: tuple[Array, Array],
+        k: int,
+        tries: tuple[tuple[float, int], ...],
+        n_jobs: int | None,
+    ) -> tuple[tuple[int, int, int], float]:
+        """The effort for k neighbours and its recall, which is 0 if no try is enough."""
+        assert self.cells is not None
+        distances, positions = (part[:, : k + 1] for part in truth)
+        size = distances.shape[1]
+        first = min(1, size - 1)  # each query is a row, and finding itself earns nothing
+        by_distance = ExactSearch(self.cells.centroids)
+        order = by_distance.nearest(self.cells.project(queries), self._n_cells, n_jobs=n_jobs)[1]
+        turns = np.take_along_axis(order.argsort(), self.cells.cell_of_row[positions], axis=1)
+        for share, factor in tries:
+            visits = int(np.quantile(turns[:, first:], share, method="higher")) + 1
+            count = factor * (k + 4)
+            found = self._approximate(queries, size, visits, count, None, n_jobs)[0]
+            # By distance, not by position: a row that ties with a true neighbour is as good.
+            recalls = (found[:, first:] <= distances[:, -1:] * (1 + 1e-6)).mean(axis=1)
+            if recalls.mean() - 3 * recalls.std() / np.sqrt(len(recalls)) >= LEAST_RECALL:
+                return (k, visits, count), float(recalls.mean())
+        return (k, 0, 0), 0.0
+
+
+def _has_faiss() -> bool:
+    try:
+        import_extra("faiss", "faiss")
+    except ImportError:
+        return False
+    return True

@@ -1,1 +1,0 @@
-"""Solvers, objectives and scores: plain functions on arrays."""

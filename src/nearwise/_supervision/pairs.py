@@ -1,0 +1,149 @@
+"""Pairs of rows judged alike or unlike."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nearwise._supervision.judgements import Judgements, check_weights, positions_of, read_only
+from nearwise._utils.messages import warn
+from nearwise._utils.schema import register
+from nearwise._utils.types import Array
+
+_LINKS_PER_ROW = 10
+
+
+@register
+class Pairs(Judgements):
+    """Pairs of rows that are alike and, optionally, pairs that are not.
+
+    Parameters
+    ----------
+    similar, dissimilar : array-like of shape (n_pairs, 2)
+        Row positions, from 0. A repeated pair counts as often as it is given.
+    n_rows : int
+        The length of the table. ``fit`` refuses a table of another length.
+    similar_weight, dissimilar_weight : array-like of shape (n_pairs,), optional
+        How much each pair counts. A pair of weight 0 is left out.
+    """
+
+    def __init__(
+        self,
+        similar: Any,
+        dissimilar: Any = None,
+        *,
+        n_rows: int,
+        similar_weight: Any = None,
+        dissimilar_weight: Any = None,
+    ) -> None:
+        self._set(similar, dissimilar, n_rows, similar_weight, dissimilar_weight)
+        self._check_clashes(np.arange(self.n_rows))
+
+    @classmethod
+    def from_ids(
+        cls,
+        ids: Any,
+        similar: Any,
+        dissimilar: Any = None,
+        *,
+        similar_weight: Any = None,
+        dissimilar_weight: Any = None,
+    ) -> Self:
+        """Pairs that name rows by their value in the table's ID column, ``ids``."""
+        alike, unlike = positions_of(ids, similar), positions_of(ids, dissimilar)
+        pairs = cls._trusted(alike, unlike, len(ids), similar_weight, dissimilar_weight)
+        pairs._check_clashes(np.asarray(ids, dtype=object))
+        return pairs
+
+    @classmethod
+    def from_sets(cls, sets: Any, *, n_rows: int) -> Self:
+        """Pairs from sets of rows known to be alike (RCA's chunklets), each a list of positions.
+
+        Rows of different sets may or may not be alike. In a set of more than 11 rows, each row is
+        linked to the next ten rather than to all.
+        """
+        links = [np.empty((0, 2), dtype=np.intp)]
+        for members in sets:
+            if np.ndim(members) == 0 and not isinstance(members, set | frozenset):
+                raise ValueError("Each set must be a list of row positions, such as [0, 4, 7].")
+            rows = pd.unique(np.array(list(members)))
+            for step in range(1, min(len(rows), _LINKS_PER_ROW + 1)):
+                links.append(np.column_stack([rows[:-step], rows[step:]]))
+        return cls(np.concatenate(links), n_rows=n_rows)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.similar)} similar, {len(self.dissimilar)} dissimilar"
+        return f"Pairs({counts}, n_rows={self.n_rows})"
+
+    @classmethod
+    def _trusted(
+        cls,
+        similar: Any,
+        dissimilar: Any,
+        n_rows: int,
+        similar_weight: Any = None,
+        dissimilar_weight: Any = None,
+    ) -> Self:
+        """Pairs that need no search for clashes: a part of checked ones, or drawn from a target."""
+        pairs = cls.__new__(cls)
+        pairs._set(similar, dissimilar, n_rows, similar_weight, dissimilar_weight)
+        return pairs
+
+    def _set(self, similar: Any, dissimilar: Any, n_rows: int, *weights: Any) -> None:
+        super().__init__(n_rows)
+        self.similar, self.similar_weight = self._weighted("similar", similar, weights[0])
+        self.dissimilar, self.dissimilar_weight = self._weighted(
+            "dissimilar", dissimilar, weights[1]
+        )
+
+    def _weighted(self, name: str, rows: Any, weights: Any) -> tuple[Array, Array]:
+        positions = self._positions(name, rows, (2,))
+        weight = check_weights(f"{name}_weight", weights, len(positions))
+        return read_only(positions[weight > 0]), read_only(weight[weight > 0])
+
+    def _renumbered(self, position: Array, n_rows: int) -> Self:
+        similar, dissimilar = position[self.similar], position[self.dissimilar]
+        alike, unlike = (similar >= 0).all(axis=1), (dissimilar >= 0).all(axis=1)
+        weights = self.similar_weight[alike], self.dissimilar_weight[unlike]
+        return self._trusted(similar[alike], dissimilar[unlike], n_rows, *weights)
+
+    def _check_clashes(self, names: Array) -> None:
+        def first(mask: Array) -> str:
+            return "({}, {})".format(*names[self.dissimilar[mask][0]])
+
+        a, b = self.dissimilar.T
+        if (a == b).any():
+            raise ValueError(f"The pair {first(a == b)} calls a row dissimilar to itself.")
+        keys = pair_keys(self.dissimilar, self.n_rows)
+        direct = np.isin(keys, pair_keys(self.similar, self.n_rows))
+        if direct.any():
+            raise ValueError(
+                f"The pair {first(direct)} is both similar and dissimilar. Keep one judgement."
+            )
+        sets = linked_sets(self.similar, self.n_rows)
+        if (chained := sets[a] == sets[b]).any():
+            warn(
+                f"A chain of similar pairs joins the rows of {chained.sum()} dissimilar pair(s), "
+                f"such as {first(chained)}. Check those judgements."
+            )
+
+
+def pair_keys(pairs: Array, n_rows: int) -> Array:
+    """One number per pair, the same for (a, b) and (b, a)."""
+    a, b = pairs.astype(np.int64).T
+    return np.minimum(a, b) * n_rows + np.maximum(a, b)
+
+
+def linked_sets(links: Array, n_rows: int) -> Array:
+    """For each row, the number of the set that chains of links put it in."""
+    graph = sparse.coo_array((np.ones(len(links), dtype=bool), links.T), shape=(n_rows, n_rows))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def answers(pairs: Pairs) -> tuple[Array, Array, Array]:
+    """All the pairs, similar first: their rows (n_pairs, 2), whether similar, and their weights."""
+    ends = np.concatenate([pairs.similar, pairs.dissimilar])
+    weight = np.concatenate([pairs.similar_weight, pairs.dissimilar_weight])
+    return ends, np.arange(len(ends)) < len(pairs.similar), weight

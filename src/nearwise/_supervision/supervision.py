@@ -1,0 +1,174 @@
+"""All that a fit is told about its rows, checked once and held as row positions."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.judgements import Judgements, check_weights
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.targets.reading import Target, read_target
+from nearwise._utils.messages import warn
+from nearwise._utils.types import Array, Rng
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """A target, pairs, comparisons or several of them, with the rows' weights and groups.
+
+    ``derive`` turns it into the kind that a learner needs.
+    """
+
+    n_rows: int
+    labels: Array | None = None  # (n_rows,) class numbers; -1 where unlabelled
+    values: Array | None = None  # (n_rows, n_targets); NaN where unlabelled
+    pairs: Pairs | None = None
+    comparisons: Comparisons | None = None
+    weight: Array | None = None  # (n_rows,) with mean 1 over the rows that count; None if all equal
+    groups: Array | None = None  # (n_rows,) group numbers
+
+    @classmethod
+    def read(
+        cls,
+        n_rows: int,
+        y: Any = None,
+        *,
+        pairs: Any = None,
+        comparisons: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        target: str = "auto",
+    ) -> Self:
+        """Check the arguments of ``fit``. A row of weight 0 counts as unlabelled."""
+        _check_judgements("pairs", pairs, Pairs, n_rows)
+        _check_judgements("comparisons", comparisons, Comparisons, n_rows)
+        read = Target() if y is None else y if isinstance(y, Target) else None
+        read = read or read_target(y, n_rows, target)
+        labels, values, weight = read.labels, read.values, read_weights(sample_weight, n_rows)
+        if weight is not None and labels is not None:
+            labels = np.where(weight > 0, labels, -1)
+            if len(np.unique(labels[labels >= 0])) < 2:
+                raise ValueError("Only one class has a sample_weight above zero.")
+        if weight is not None and values is not None:
+            values = np.where(weight[:, None] > 0, values, np.nan)
+        codes = read_groups(groups, n_rows)
+        if pairs is not None and codes is not None:
+            pairs = _across_groups(pairs, codes)
+        # A fold of a cross-validation may be left with no judgements of one kind.
+        has_target = labels is not None or values is not None
+        if (
+            comparisons is not None
+            and not len(comparisons.rows)
+            and (has_target or pairs is not None)
+        ):
+            comparisons = None
+        no_pairs = pairs is not None and not len(pairs.similar) + len(pairs.dissimilar)
+        if no_pairs and (has_target or comparisons is not None):
+            pairs = None
+        return cls(n_rows, labels, values, pairs, comparisons, weight, codes)
+
+    @property
+    def has_target(self) -> bool:
+        return self.labels is not None or self.values is not None
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of supervision held, by the names of ``fit``'s arguments."""
+        held = (self.has_target, self.pairs is not None, self.comparisons is not None)
+        return [name for name, has in zip(("y", "pairs", "comparisons"), held, strict=True) if has]
+
+    def labelled(self) -> Array:
+        """Positions of the rows that have a target."""
+        if self.labels is not None:
+            return np.flatnonzero(self.labels >= 0)
+        if self.values is not None:
+            return np.flatnonzero(~np.isnan(self.values[:, 0]))
+        return np.empty(0, dtype=np.intp)
+
+    def take(self, rows: Array) -> Self:
+        """The supervision of these rows, renumbered."""
+        names = ("labels", "values", "pairs", "comparisons", "weight", "groups")
+        held = {name: getattr(self, name) for name in names}
+        parts = {name: part[rows] for name, part in held.items() if part is not None}
+        return replace(self, n_rows=len(rows), **parts)
+
+    def sample_rows(self, most: int, rng: Rng) -> Array:
+        """At most ``most`` rows, sorted: whole judgements, then labelled rows, then others."""
+        if self.n_rows <= most:
+            return np.arange(self.n_rows)
+        judged = []
+        if self.pairs is not None:
+            judged.append(np.concatenate([self.pairs.similar, self.pairs.dissimilar]))
+        if self.comparisons is not None:
+            judged.append(self.comparisons.rows)
+        share = most // max(1, len(self.kinds))
+        queue = [pd.unique(rng.permutation(rows).ravel())[:share] for rows in judged]
+        labelled = rng.permutation(self.labelled())
+        if self.labels is not None:
+            # A few rows of every class go first, so that a rare class is not sampled away.
+            turn = pd.Series(labelled).groupby(self.labels[labelled]).cumcount().to_numpy()
+            reserved = min(50, share // (4 * (self.labels.max() + 1)) + 1)
+            queue.append(labelled[turn < reserved])
+        queue += [labelled[:most], rng.choice(self.n_rows, most, replace=False)]
+        return np.sort(pd.unique(np.concatenate(queue))[:most])
+
+    def fit_arguments(self) -> dict[str, Any]:
+        """Arguments for the ``fit`` of any learner, ours or a user's: only those that are held."""
+        y: Array | None = self.labels
+        if self.labels is not None and (self.labels < 0).any():
+            y = np.where(self.labels < 0, np.nan, self.labels)
+        if self.values is not None:
+            y = self.values[:, 0] if self.values.shape[1] == 1 else self.values
+        arguments = {
+            "y": y,
+            "pairs": self.pairs,
+            "comparisons": self.comparisons,
+            "sample_weight": self.weight,
+            "groups": self.groups,
+        }
+        return {name: value for name, value in arguments.items() if value is not None}
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Weights scaled to a mean of 1 over those above zero, or None if they are all equal."""
+    if sample_weight is None:
+        return None
+    weight = check_weights("sample_weight", sample_weight, n_rows)
+    if not weight.any():
+        raise ValueError("Every sample_weight is zero. At least one must be above zero.")
+    return weight / weight[weight > 0].mean() if np.ptp(weight) else None
+
+
+def read_groups(groups: Any, n_rows: int) -> Array | None:
+    """Group numbers from 0. A row whose group is missing is a group of its own."""
+    if groups is None:
+        return None
+    array = np.asarray(groups)
+    if array.shape != (n_rows,):
+        raise ValueError(f"groups must hold {n_rows} values, but has shape {array.shape}.")
+    codes, names = pd.factorize(array)
+    codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
+    return np.asarray(codes)
+
+
+def _check_judgements(name: str, judgements: Any, kind: type[Judgements], n_rows: int) -> None:
+    if judgements is None:
+        return
+    if not isinstance(judgements, kind):
+        raise ValueError(f"{name} must be nearwise.{kind.__name__}(..., n_rows=len(X)).")
+    if judgements.n_rows != n_rows:
+        raise ValueError(
+            f"The {name} are about a table of {judgements.n_rows} rows, but X has {n_rows}. "
+            f"Index them as you indexed X: {name}[rows]."
+        )
+
+
+def _across_groups(pairs: Pairs, groups: Array) -> Pairs:
+    alike = np.not_equal(*groups[pairs.similar].T)
+    unlike = np.not_equal(*groups[pairs.dissimilar].T)
+    if inside := int((~alike).sum() + (~unlike).sum()):
+        warn(f"{inside} pair(s) lie within one group and are left out of training.")
+    weights = pairs.similar_weight * alike, pairs.dissimilar_weight * unlike
+    return Pairs._trusted(pairs.similar, pairs.dissimilar, pairs.n_rows, *weights)

@@ -1,1 +1,0 @@
-"""Users of a metric: prediction, similar cases, clustering and treatment benefit."""

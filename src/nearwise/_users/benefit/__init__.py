@@ -1,5 +1,0 @@
-"""Who gains from a treatment: from the study, by scores and a metric, to held-out evidence."""
-
-from nearwise._users.benefit.estimator import BenefitEstimator
-
-__all__ = ["BenefitEstimator"]

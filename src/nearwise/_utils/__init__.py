@@ -1,0 +1,1 @@
+"""Threads and Dask, messages, argument checks, and what a model file may hold."""

@@ -1,0 +1,150 @@
+"""Running tasks side by side, with a result that does not depend on how many run at once."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import joblib
+import numpy as np
+import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
+from threadpoolctl import ThreadpoolController
+
+from nearwise._utils import dask as cluster
+from nearwise._utils.blocks import slices
+from nearwise._utils.types import Table
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LEAST_ROWS_A_TASK = 2000
+
+
+class _Blas:
+    """The process's BLAS threads. The limit is global, so its holders are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._controller = ThreadpoolController().select(user_api="blas")
+        self._holders = 0
+        self._allowed = 1
+        self._limit: Any = None
+
+    def allowed(self) -> int:
+        """How many threads the user's environment allows, whatever limit is held here."""
+        with self._lock:
+            return self._allowed if self._holders else self._threads()
+
+    def hold(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._allowed = self._threads()
+                self._limit = self._controller.limit(limits=1)
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+    def _threads(self) -> int:
+        counts = [library.num_threads for library in self._controller.lib_controllers]
+        return min(counts) if counts else joblib.cpu_count()
+
+
+_BLAS = _Blas()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread: its rounding changes with the number of threads."""
+    _BLAS.hold()
+    try:
+        yield
+    finally:
+        _BLAS.release()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for ``n_jobs``. None is as many as BLAS may use, so it honours OMP_NUM_THREADS."""
+    if n_jobs is None:
+        return _BLAS.allowed()
+    if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+
+def run_tasks(
+    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
+) -> list[Result]:
+    """``function(*task)`` for each task, in order: on threads, or on joblib's active backend.
+
+    Tasks may leave the machine, so each must carry all that it needs and little else.
+    """
+    backend, workers = _engine(n_jobs)
+    calls = (partial(_run, function, *task) for task in tasks)
+    with one_blas_thread():
+        if cluster.is_dask(backend):
+            return cluster.run_calls(backend, calls)
+        parallel = joblib.Parallel(workers, prefer="threads", batch_size=1)
+        return list(parallel(joblib.delayed(call)() for call in calls))
+
+
+def map_rows(function: Callable[[Table], Result], X: Table, n_jobs: int | None) -> Result:
+    """``function(X)``, shared among the workers of joblib's active backend if X is large.
+
+    The function gives an array with an entry for each row, or a tuple of such arrays. With no
+    backend but threads it is called once, and is expected to use the threads itself.
+    """
+    backend, workers = _engine(n_jobs)
+    n_rows = X.shape[0]
+    if backend is None or n_rows < 2 * _LEAST_ROWS_A_TASK:
+        return function(X)
+    step = max(_LEAST_ROWS_A_TASK, -(-n_rows // max(1, backend.effective_n_jobs(workers))))
+    rows: Table = getattr(X, "iloc", X)
+    if cluster.is_dask(backend):
+        # The function is sent once, so tasks can be small, and a lost worker costs little.
+        blocks = (partial(_run_on, rows[block]) for block in slices(n_rows, min(step, 20_000)))
+        parts = cluster.run_calls(backend, blocks, shared=function)
+    else:
+        parts = run_tasks(function, ((rows[block],) for block in slices(n_rows, step)), n_jobs)
+    if isinstance(parts[0], tuple):
+        return cast(Result, tuple(np.concatenate(part) for part in zip(*parts, strict=True)))
+    return cast(Result, np.concatenate(parts))
+
+
+def _engine(n_jobs: int | None) -> tuple[Any, int]:
+    """joblib's active backend, or None if it is threads, and the number of jobs to ask of it."""
+    backend, configured = joblib.parallel.get_active_backend(prefer="threads")
+    threads = thread_count(n_jobs)
+    if getattr(backend, "uses_threads", False):
+        return None, threads
+    return backend, n_jobs or configured or -1
+
+
+def _run(function: Callable[..., Result], *arguments: Any) -> Result:
+    with one_blas_thread():
+        return function(*arguments)
+
+
+def _run_on(rows: Table, function: Callable[[Table], Result]) -> Result:
+    return _run(function, rows)
+
+
+def run_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """``function(item)`` for each item, in order, on threads that share this process's memory."""
+    items = list(items)
+    workers = min(thread_count(n_jobs), len(items))
+    with one_blas_thread():
+        if workers <= 1:
+            return [function(item) for item in items]
+        pool = ThreadPoolExecutor(workers)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,1 +1,0 @@
-"""The members of the default metric, by kind of supervision."""
