@@ -14,18 +14,18 @@ import pandas as pd
 import nearwise as nw
 from nearwise._metrics.auto import labelled
 from nearwise._metrics.auto.members import features
-from nearwise._metrics.auto.members.weights import best_shares
+from nearwise._metrics.auto.members.weights import best_weights
 
 
 def without_kind(at):
     def shares(errors, n_rows, most):
-        return np.insert(best_shares(np.delete(errors, at, axis=0), n_rows, most), at, 0)
+        return np.insert(best_weights(np.delete(errors, at, axis=0), n_rows, most), at, 0)
 
-    return patch.object(labelled, "best_shares", shares)
+    return patch.object(labelled, "best_weights", shares)
 
 
 def equal_shares():
-    return patch.object(labelled, "best_shares", lambda e, *_: np.full(len(e), 1 / len(e)))
+    return patch.object(labelled, "best_weights", lambda e, *_: np.full(len(e), 1 / len(e)))
 
 
 def errors_on(data, name, seed, most):

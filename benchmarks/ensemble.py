@@ -13,12 +13,12 @@ from _common import (
     table_names,
     timed,
 )
+from joblib.externals.loky import get_reusable_executor
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
 import nearwise as nw
-from nearwise._utils import processes
 
 N_PAIRS = 1000
 
@@ -62,7 +62,7 @@ def accuracy(data, seeds):
 
 def threads(data, name, base, n_members):
     """The first fit with ``n_jobs=2`` has to start a worker process, and later ones find it."""
-    processes._pool.cache_clear()
+    get_reusable_executor().shutdown()
     X, y = numeric_split(data, name, most=20_000)[:2]
     metric = nw.RandomMetric(base, n_members, random_state=0)
     fits = [lambda n=n: clone(metric).set_params(n_jobs=n).fit(X, y) for n in (1, 2)]

@@ -18,7 +18,7 @@ import nearwise as nw
 from nearwise.shifts import ShiftPredictor
 from nearwise.shifts._chemistry import NUCLEI
 from nearwise.shifts._text import Skipped
-from nearwise.shifts._training import TrainingSet
+from nearwise.shifts._training import TrainingProteins
 
 PARTS = ("fit", "time", "scores", "ensembles", "paper", "memory")
 PEERS = {"sparta_plus": "SPARTA+", "shiftx_plus": "SHIFTX+", "shiftx2": "SHIFTX2"}
@@ -89,7 +89,7 @@ def predictions(model, data, paths):
 
 def contributions(model, data):
     """For each nucleus the test shifts, and their contributions in ppm, which add up to a shift."""
-    test, found = TrainingSet.read(*data.of(data.test), None, Skipped()), {}
+    test, found = TrainingProteins.read(*data.of(data.test), None, Skipped()), {}
     for nucleus, fitted in model._nuclei.items():
         cases = test.cases(nucleus)
         features, _ = test.ensemble.features(cases.residue, nucleus)

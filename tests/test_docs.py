@@ -9,7 +9,9 @@ import pytest
 
 import nearwise as nw
 from nearwise._cli import main
-from nearwise._utils import schema as registry
+from nearwise._columns.kinds import base as columns
+from nearwise._supervision.targets import base as targets
+from nearwise._utils import schema
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -30,14 +32,14 @@ def pages_with(language):
 @pages_with("python")
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    before, names = set(registry._CLASSES), {"__name__": "example"}
+    names = {"__name__": "example"}
     try:
         for code in blocks(page, "python"):
             exec(compile(code, str(page), "exec"), names)
     finally:
-        for name in set(registry._CLASSES) - before:
-            if registry._CLASSES[name].__module__ == "example":
-                del registry._CLASSES[name]
+        for registry in (schema.CLASSES, columns.KINDS, targets.KINDS):
+            for name in [name for name, cls in registry.items() if cls.__module__ == "example"]:
+                del registry[name]
 
 
 @pages_with("sh|console")

@@ -19,7 +19,7 @@ STATED = {
     "characters in one row": "_io.reading.limits:MAX_ROW_CHARACTERS",
     "rows of a written": "_io.table_writer:SHEET_ROWS",
     "columns of a written": "_io.table_writer:SHEET_COLUMNS",
-    "categories in all": "_columns.kinds.category:MAX_CATEGORIES",
+    "categories in all": "_columns.encoder:MAX_CATEGORIES",
     "categories told apart": "_columns.kinds.category:MAX_LEVELS",
     "cells after encoding": "_columns.encoder:MAX_CELLS",
     "rows × classes": "_prediction.classifier:MAX_CLASS_CELLS",
@@ -44,8 +44,8 @@ STATED = {
     "a structure": "shifts._text:MAX_BYTES",
     "residues": "shifts._sequences:MAX_RESIDUES",
     "rows that `nearwise compare": "_evaluation.compare:MAX_ROWS",
-    "cells that a model keeps": "_cli.memory:MOST_CELLS",
-    "columns that a model keeps": "_cli.memory:MOST_COLUMNS",
+    "cells that a model keeps": "_cases.records:MOST_CELLS",
+    "columns that a model keeps": "_cases.records:MOST_COLUMNS",
 }
 
 

@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearwise as nw
-from nearwise._benefit.study import N_FOLDS, Study
+from nearwise._benefit.study import Study
+from nearwise._supervision.splits import N_FOLDS
 
 N = 80
 X = np.random.default_rng(0).normal(size=(N, 3))

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 
-from nearwise._benefit.gaussian_process import fit_surface
+from nearwise._benefit.gaussian_process import fit_process
 from nearwise._benefit.shapes import make_shapes
 from nearwise._benefit.single_effects import log_evidence
 from nearwise._benefit.terms import MAX_LINES, fit_terms
@@ -62,11 +62,11 @@ def test_log_evidence_is_the_gaussian_marginal_likelihood():
 def test_kriging_follows_a_surface_and_flattens_noise():
     points, new, weight = Z[:, :2], NEW[:, :2], np.resize([4.0, 0.25], len(Z))
     noise = NOISE / np.sqrt(weight)
-    surface = fit_surface(
+    process = fit_process(
         points, np.sin(points.sum(axis=1)) + noise, weight, np.random.default_rng(0)
     )
-    values, variances = surface(new)
+    values, variances = process(new)
     errors = values - np.sin(new.sum(axis=1))
     assert errors.std() < 0.2
     assert np.mean(np.abs(errors) < 2 * np.sqrt(variances)) > 0.85
-    assert fit_surface(points, noise, weight, np.random.default_rng(0))(new)[0].std() < 0.06
+    assert fit_process(points, noise, weight, np.random.default_rng(0))(new)[0].std() < 0.06

@@ -133,7 +133,7 @@ def test_every_method(run, table_of, visits, new, method):
 
 
 def test_every_public_learner_is_a_method():
-    learners = {name for name in nw.__all__ if hasattr(getattr(nw, name), "_learns_from")}
+    learners = {name for name in nw.__all__ if hasattr(getattr(nw, name), "__nearwise_sample__")}
     assert learners == {cls for cls, _ in METHODS.values()}
 
 

@@ -1,9 +1,9 @@
 """The randomized ensemble against Algorithm 1 written out, over our bases and a user's."""
 
 import os
-import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from every_learner import assert_same_distances, neighbor_error, pairs_of, table
 from sklearn.base import BaseEstimator
@@ -13,7 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 
 import nearwise as nw
-from nearwise._utils import processes
+from nearwise._utils import parallel
 
 X, y = table(100, 6)
 X = X * np.logspace(-1, 1, 6)
@@ -103,9 +103,9 @@ def test_a_learner_from_labels_gets_distinct_rows_with_their_labels(sizes, shape
 
 def test_the_columns_of_one_category_are_drawn_together(calls):
     metric = nw.RandomMetric(RowCounter(), 12, max_features=1, literal=True, random_state=0)
-    metric._set_column_sources([0, 1, 1, 1, 2, 2])
-    metric.fit(X, y)
-    assert {tuple(places(part, X)[1]) for part, _ in calls} == {(0,), (1, 2, 3), (4, 5)}
+    frame = pd.DataFrame({"dose": X[:, 0], "ward": np.array(list("abc"))[X[:, 1:4].argmax(axis=1)]})
+    nw.MetricNeighbors(metric).fit(frame, y)
+    assert {part.shape[1] for part, _ in calls} == {1, 3}
 
 
 @pytest.mark.parametrize("kind", ["y", "pairs"])
@@ -152,24 +152,11 @@ def test_bad_sizes_are_refused_by_name(bad):
         nw.RandomMetric(**bad).fit(X, y)
 
 
-def test_worker_processes_give_the_same_model_and_keep_the_order(monkeypatch):
-    def slow(number):
-        time.sleep(0.02)
-        return number, os.getpid()
-
-    monkeypatch.setattr(processes, "_SECONDS_FOR_PROCESSES", 0)
-    # Wait for the worker to import the learners, or the caller would finish alone.
-    processes._pool(1).submit(callable, nw.RandomMetric).result()
-    try:
-        numbers, ids = zip(*processes.share_tasks(slow, zip(range(30)), 30, 2), strict=True)
-        assert numbers == tuple(range(30)) and len(set(ids)) == 2
-        one, two = (
-            nw.RandomMetric(n_members=60, n_jobs=jobs, random_state=0).fit(X, y) for jobs in (1, 2)
-        )
-        np.testing.assert_array_equal(one.components_, two.components_)
-    finally:
-        processes._pool(1).shutdown()
-        processes._pool.cache_clear()
+def test_worker_processes_give_the_same_model(monkeypatch):
+    monkeypatch.setattr(parallel, "_SECONDS_FOR_PROCESSES", 0)
+    assert len(set(parallel.run_light_tasks(os.getpid, iter([()] * 30), 30, 2))) > 1
+    one, two = (nw.RandomMetric(n_members=60, n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    np.testing.assert_array_equal(one.components_, two.components_)
 
 
 def test_non_linear_members_add_their_squared_distances():

@@ -10,15 +10,15 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import RidgeCV
 
-from nearwise._math import cholesky, kriging
+from nearwise._math import cholesky, kriging, ridge
 from nearwise._math.partition import Partition
 from nearwise._metrics.auto.members import additive
 from nearwise._metrics.auto.members import weights as shares
-from nearwise._metrics.auto.members.features import Ramps, Taming
+from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
 from nearwise._metrics.auto.members.losses import kriging_loss, output_loss
-from nearwise._metrics.auto.members.maps import Layered, Warped
+from nearwise._metrics.auto.members.maps import MLP, WarpedARD
 from nearwise._metrics.auto.members.narrow import narrow_loss
-from nearwise._metrics.auto.members.training_set import Lesson
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._prediction.calibration import link_loss
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True)
@@ -36,7 +36,7 @@ def test_the_gradient_of_the_kriging_loss(smooth, turns):
     points, known = rng.normal(size=(12, 3)), (rng.normal(size=(12, 2)), rng.uniform(1, 2, 12))
 
     def loss(points, noise=-1.0):
-        return kriging_loss(points, noise, *known, turns, smooth=smooth)
+        return kriging_loss(points, noise, *known, turns, nu=0.5 + smooth)
 
     _, onto_points, onto_noise = loss(points)
     assert_gradient(lambda at: loss(at)[0], points, onto_points)
@@ -50,7 +50,7 @@ def test_the_smooth_loss_is_the_gaussian_likelihood():
     gaps = cdist(points, points)
     gram = (1 + gaps) * np.exp(-gaps) + 0.501 * np.eye(15)
     best = multivariate_normal(cov=gram * (y @ np.linalg.solve(gram, y)) / 15).logpdf(y)
-    loss = kriging_loss(points, np.log(0.5), y[:, None], np.ones(15), None, smooth=True)[0]
+    loss = kriging_loss(points, np.log(0.5), y[:, None], np.ones(15), None, nu=1.5)[0]
     assert loss == pytest.approx(-2 * best / 15 - 1 - np.log(2 * np.pi / 15), abs=1e-4)
 
 
@@ -65,21 +65,23 @@ def test_the_gradient_of_the_output_loss(targets):
 def test_the_gradient_of_the_narrow_network(labels):
     rng = np.random.default_rng(0)
     X, weights = np.column_stack([rng.normal(size=(9, 2)), np.ones(9)]), rng.normal(size=17)
-    lesson = Lesson(X, Ramps.none(), rng.normal(size=(9, 2)), labels, rng.uniform(1, 2, 9), None)
-    gradient = narrow_loss(weights, X, lesson)[1]
-    assert_gradient(lambda at: narrow_loss(at, X, lesson)[0], weights, gradient)
+    train = TrainingSet(
+        X, PiecewiseLinear.none(), rng.normal(size=(9, 2)), labels, rng.uniform(1, 2, 9), None
+    )
+    gradient = narrow_loss(weights, X, train)[1]
+    assert_gradient(lambda at: narrow_loss(at, X, train)[0], weights, gradient)
 
 
 @pytest.mark.parametrize("form", ["diagonal", "mixed", "layered"])
 def test_a_maps_gradients_and_its_member(form):
     rng = np.random.default_rng(0)
-    tamed = rng.normal(size=(20, 3))
-    ramps = Ramps.fit(tamed)
-    features, gates = ramps.expand(tamed), np.zeros(3)
+    scaled = rng.normal(size=(20, 3))
+    ramps = PiecewiseLinear.fit(scaled)
+    features, gates = ramps.expand(scaled), np.zeros(3)
     if form == "layered":
-        trained = Layered(ramps.columns(3), gates, np.zeros((features.shape[1], 2)), 4, rng)
+        trained = MLP(ramps.columns(3), gates, np.zeros((features.shape[1], 2)), 4, rng)
     else:
-        trained = Warped(ramps.source, gates, np.ones((3, 2)) if form == "mixed" else None)
+        trained = WarpedARD(ramps.source, gates, np.ones((3, 2)) if form == "mixed" else None)
     for parameter in trained.parameters:
         parameter += 0.3 * rng.normal(size=parameter.shape)
     points = trained.forward(features)
@@ -110,7 +112,7 @@ def test_left_out_errors_are_those_of_fitting_again(smooth, groups):
     points, y = rng.normal(size=(30, 3)), rng.normal(size=(30, 2))
     gaps = cdist(points, points)
     gram = np.exp(-gaps) * (1 + smooth * gaps) + 0.1 * np.eye(30)
-    ours = kriging.kernel(points, points, smooth=smooth, upper=True)
+    ours = kriging.kernel(points, points, nu=0.5 + smooth, upper=True)
     factor = kriging.factorise(ours, np.full(30, 0.1))
     errors = kriging.left_out_errors(factor, cholesky.solve(factor, y), 9, groups)
     own = np.arange(30) if groups is None else groups
@@ -125,18 +127,18 @@ def test_ridge_is_scikit_learns(n_columns):
     rng = np.random.default_rng(0)
     X, weight = rng.normal(size=(40, n_columns)), rng.uniform(0.5, 1.5, 40)
     y = X[:, :2] + rng.normal(size=(40, 2))
-    theirs = RidgeCV(additive._PENALTIES * weight.sum()).fit(X, y, weight)
-    np.testing.assert_allclose(additive.ridge(X, y, weight, None), theirs.coef_.T, atol=1e-8)
+    theirs = RidgeCV(ridge._PENALTIES * weight.sum()).fit(X, y, weight)
+    np.testing.assert_allclose(ridge.loo_ridge(X, y, weight, None), theirs.coef_.T, atol=1e-8)
 
 
 def test_the_trend_is_a_ridge_prediction_that_still_parts_rows_of_equal_prediction():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 4)).astype(np.float32)
     y = (X[:, :1] + X[:, 1:2] ** 2 + rng.normal(size=(60, 1))).astype(np.float32)
-    lesson = Lesson(X, Ramps.fit(X), y, None, np.ones(60, np.float32), None)
-    member = additive.trend(lesson, rng)
-    theirs = RidgeCV(additive._PENALTIES * 60).fit(X, y[:, 0])
-    points = member.apply(lesson.features(slice(None)))
+    train = TrainingSet(X, PiecewiseLinear.fit(X), y, None, np.ones(60, np.float32), None)
+    member = additive.trend(train, rng)
+    theirs = RidgeCV(ridge._PENALTIES * 60).fit(X, y[:, 0])
+    points = member.apply(train.features(slice(None)))
     assert np.corrcoef(points[:, 0], theirs.predict(X))[0, 1] == pytest.approx(1, abs=1e-5)
     assert np.linalg.matrix_rank(points, tol=1e-3) == 4
     assert points[:, 1:].var(axis=0).sum() < 0.05 * points[:, 0].var()
@@ -146,10 +148,10 @@ def test_shares_solve_their_convex_problem():
     rng = np.random.default_rng(0)
     errors = rng.normal(size=(4, 400)) * [[1], [1.5], [2], [0.1]] + rng.normal(size=400)
     errors[3] += 3 * errors[0]
-    found, best = shares.best_shares(errors, 10**9, 4), cp.Variable(4, nonneg=True)
+    found, best = shares.best_weights(errors, 10**9, 4), cp.Variable(4, nonneg=True)
     cp.Problem(cp.Minimize(cp.sum_squares(best @ errors)), [cp.sum(best) == 1]).solve()
     np.testing.assert_allclose(found, best.value, atol=1e-4)
-    assert np.count_nonzero(shares.best_shares(errors, 400, 2)) == 2
+    assert np.count_nonzero(shares.best_weights(errors, 400, 2)) == 2
 
 
 @seeded
@@ -168,9 +170,9 @@ def test_cells_hold_every_row_once_and_find_them_again(n_rows, width, most, seed
 def test_taming_keeps_order_and_forgets_units(log_scale, offset, seed):
     X, flags = np.random.default_rng(seed).standard_cauchy((50, 2)), np.zeros(2, dtype=bool)
     moved = (X + offset) * 10**log_scale
-    tamed = Taming.fit(X, flags).apply(X)
-    np.testing.assert_allclose(Taming.fit(moved, flags).apply(moved), tamed, atol=1e-6)
-    np.testing.assert_array_equal(tamed.argsort(axis=0), X.argsort(axis=0))
+    scaled = RobustScaler.fit(X, flags).apply(X)
+    np.testing.assert_allclose(RobustScaler.fit(moved, flags).apply(moved), scaled, atol=1e-6)
+    np.testing.assert_array_equal(scaled.argsort(axis=0), X.argsort(axis=0))
 
 
 @seeded

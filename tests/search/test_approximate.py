@@ -123,7 +123,7 @@ def test_the_index_survives_a_file_that_faiss_never_reads(saved, monkeypatch):
 )
 def test_a_damaged_index_is_refused_before_compiled_code_sees_it(saved, name, spoil):
     model, path = saved
-    setattr(model.index_.cells, name, spoil(getattr(model.index_.cells, name)))
+    setattr(model.cases_.index.cells, name, spoil(getattr(model.cases_.index.cells, name)))
     nw.save(model, path)
     with pytest.raises(ValueError, match="damaged"):
         nw.load(path).kneighbors(blobs(2))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge as PeerRidge
 
+from nearwise._math.ridge import Ridge
 from nearwise.shifts._contributions import fit_contributions
-from nearwise.shifts._ridge import Ridge
 
 
 @pytest.mark.parametrize("n_rows", [12, 90])

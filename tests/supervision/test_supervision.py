@@ -15,7 +15,7 @@ import nearwise as nw
 from nearwise._supervision.derive import derive_classes, derive_comparisons, derive_pairs
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets.reading import target_kind
+from nearwise._supervision.targets import kind_of_target
 
 quick = settings(derandomize=True, deadline=None, max_examples=30, database=None)
 X, y = table(30)
@@ -180,4 +180,4 @@ def test_classes_come_from_links_or_quantiles_and_not_from_comparisons():
     ],
 )
 def test_a_target_is_read_as_classes_or_numbers(target, kind):
-    assert target_kind(target) == kind
+    assert kind_of_target(target) == kind

@@ -2,37 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from nearwise._benefit.evidence import Evidence, HeldOut
-from nearwise._benefit.gaussian_process import Surface, fit_surface
-from nearwise._benefit.response import Trend
+from nearwise._benefit.gaussian_process import NystroemProcess, fit_process
+from nearwise._benefit.response import FirstStage
 from nearwise._benefit.scores import Regressions, Scores
-from nearwise._benefit.study import N_FOLDS
+from nearwise._supervision.splits import N_FOLDS
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import quietly
 from nearwise._utils.parallel import run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
 # Learns a metric from these rows, their first estimates and which of those vary. Returns every
 # row's point, and the part of its effects that kriging need not supply.
-Learn = Callable[[Array, Trend, Array, Rng], tuple[Array, Array]]
-
-_NEIGHBOURHOOD = 0.25  # no estimate is taken as surer than the mean of this share of the study
+Learn = Callable[[Array, FirstStage, Array, Rng], tuple[Array, Array]]
 
 
 class CrossFit(NamedTuple):
     """Every row's figures from the models that did not see its fold."""
 
     folds: Array  # (n,)
-    chances: Array  # (n, n_arms)
+    propensity: Array  # (n, n_arms)
     scores: Scores
     estimates: Array  # (n, n_treatments)
-    trends: list[Trend]  # one for each fold left out
+    first_stages: list[FirstStage]  # one for each fold left out
 
     def held_out(self, treatment: int, models: Regressions) -> HeldOut:
         return HeldOut(
@@ -50,51 +48,56 @@ def cross_fit(models: Regressions, learn: Learn, rng: Rng, n_jobs: int | None) -
     folds, seeds = study.folds(rng), draw_seeds(rng, N_FOLDS)
     shape = len(Z), len(study.arms) - 1
     expected, estimates = np.empty((2, *shape)), np.empty(shape)
-    chances = np.empty((len(Z), len(study.arms))) if study.chances is None else study.chances
+    propensity = (
+        np.empty((len(Z), len(study.arms))) if study.propensity is None else study.propensity
+    )
     outcomes = run_threads(lambda fold: models.outcomes(folds != fold), range(N_FOLDS), n_jobs)
 
     def score(fold: int) -> None:
         held = folds == fold
         expected[:, held] = outcomes[fold](Z[held])
-        if study.chances is None:
-            chances[held] = models.propensities(~held)(Z[held])
+        if study.propensity is None:
+            propensity[held] = models.propensities(~held)(Z[held])
 
     run_threads(score, range(N_FOLDS), n_jobs)
-    scores = models.scores(expected, chances)
+    scores = models.scores(expected, propensity)
     effects = run_threads(
         lambda fold: models.effects(folds != fold, scores), range(N_FOLDS), n_jobs
     )
-    trends = [Trend(*parts) for parts in zip(outcomes, effects, strict=True)]
-    for fold, (trend, seed) in enumerate(zip(trends, seeds, strict=True)):
+    first_stages = [FirstStage(*parts) for parts in zip(outcomes, effects, strict=True)]
+    for fold, (first_stage, seed) in enumerate(zip(first_stages, seeds, strict=True)):
         held, own = folds == fold, np.random.default_rng(seed)
         with quietly():
-            points, start = learn(~held, trend, np.ones(shape[1], dtype=bool), own)
-        for t, surface in enumerate(krige(models, ~held, scores, points, start, own)):
-            estimates[held, t] = start[held, t] + surface(points[held])[0]
-    return CrossFit(folds, chances, scores, estimates, trends)
+            points, start = learn(~held, first_stage, np.ones(shape[1], dtype=bool), own)
+        for t, process in enumerate(krige(models, ~held, scores, points, start, own)):
+            estimates[held, t] = start[held, t] + process(points[held])[0]
+    return CrossFit(folds, propensity, scores, estimates, first_stages)
 
 
 def krige(
     models: Regressions, rows: Array, scores: Scores, points: Array, start: Array, rng: Rng
-) -> list[Surface]:
+) -> list[NystroemProcess]:
     """For each treatment, what the scores of near patients add to ``start``."""
     left = scores.effects - start
     return [
-        fit_surface(points[own], left[own, t], scores.precision[own, t], rng)
+        fit_process(points[own], left[own, t], scores.precision[own, t], rng)
         for t, own in enumerate(models.samples(rows))
     ]
 
 
-@register
+@stored("effects")
 @dataclass(frozen=True)
 class Effects:
     """Estimates of new patients' effects, in the outcome's units."""
 
-    trend: Trend | None  # only under the default metric: another supplies the whole estimate
-    surfaces: list[Surface]
-    fold_trends: list[Trend]
-    unit: float
-    most: float  # that an effect can be, either way
+    # Only under the default metric: another supplies the whole estimate
+    first_stage: Annotated[FirstStage | None, "first_stage"]
+    processes: Annotated[list[NystroemProcess], "processes"]
+    fold_stages: Annotated[list[FirstStage], "fold_stages"]
+    unit: Annotated[float, "unit"]
+    most: Annotated[float, "most"]  # that an effect can be, either way
+    # No estimate is taken as surer than the mean of this share of the study.
+    neighborhood: Annotated[float, "neighborhood"] = 0.25
 
     def values(self, Z: Array, points: Array, evidence: list[Evidence]) -> Array:
         """(n_rows, n_treatments)."""
@@ -108,11 +111,13 @@ class Effects:
         """
         kriged, variance = self._kriged(Z, points)
         values = self._tested(kriged, evidence)
-        repeats = np.array([trend(Z)[0] for trend in self.fold_trends])
-        variance += (N_FOLDS - 1) * self.unit**2 * repeats.var(axis=0)
-        variance += np.square([e.average.error for e in evidence]) / _NEIGHBOURHOOD
-        reach = ndtri((1 + coverage) / 2) * np.sqrt(variance + (kriged - values) ** 2)
-        return np.clip(np.stack([values - reach, values + reach], axis=-1), -self.most, self.most)
+        repeats = np.array([first_stage(Z)[0] for first_stage in self.fold_stages])
+        variance += (len(repeats) - 1) * self.unit**2 * repeats.var(axis=0)
+        variance += np.square([e.average.error for e in evidence]) / self.neighborhood
+        half_width = ndtri((1 + coverage) / 2) * np.sqrt(variance + (kriged - values) ** 2)
+        return np.clip(
+            np.stack([values - half_width, values + half_width], axis=-1), -self.most, self.most
+        )
 
     def _tested(self, kriged: Array, evidence: list[Evidence]) -> Array:
         """An effect that is not known to vary is its average for all."""
@@ -120,6 +125,6 @@ class Effects:
         return np.clip(np.where(varies, kriged, average), -self.most, self.most)
 
     def _kriged(self, Z: Array, points: Array) -> tuple[Array, Array]:
-        values, variances = np.transpose([surface(points) for surface in self.surfaces], (1, 2, 0))
-        start = 0.0 if self.trend is None else self.trend(Z)[0]
+        values, variances = np.transpose([process(points) for process in self.processes], (1, 2, 0))
+        start = 0.0 if self.first_stage is None else self.first_stage(Z)[0]
         return self.unit * (start + values), self.unit**2 * variances

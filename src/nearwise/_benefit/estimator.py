@@ -1,9 +1,8 @@
 """The estimator of each patient's gain from a treatment."""
 
-import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._benefit.effects import Effects, cross_fit, krige
-from nearwise._benefit.evidence import weigh_evidence
-from nearwise._benefit.response import ResponseMetric, Trend
+from nearwise._benefit.evidence import Evidence, weigh_evidence
+from nearwise._benefit.response import FirstStage, ResponseMetric
 from nearwise._benefit.scores import Regressions, Scaler
 from nearwise._benefit.similar import Patients, SimilarPatients
 from nearwise._benefit.study import Study, read_study
 from nearwise._benefit.support import Support, thin_overlap
-from nearwise._benefit.wording import describe
+from nearwise._benefit.wording import Protocol, describe
+from nearwise._cases.records import Records
+from nearwise._metrics.maps import Map
 from nearwise._metrics.user import MetricUser
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
 from nearwise._utils.parallel import one_blas_thread, thread_count
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 _THREADED_ROWS = 4000  # smaller fits are mostly Python, where threads only get in the way
@@ -31,7 +33,7 @@ _SURVEY_ROWS = 2000
 _PROFILES = 4
 
 
-@register
+@stored("BenefitEstimator")
 class BenefitEstimator(MetricUser):
     """Estimates each patient's effect of a treatment, from patients who respond alike.
 
@@ -68,6 +70,17 @@ class BenefitEstimator(MetricUser):
     metric_ : the fitted metric
     """
 
+    control_: Annotated[Any, "control"]
+    treatments_: Annotated[list[Any], "treatments"]
+    evidence_: Annotated[dict[Any, Evidence], "evidence"]
+    feature_importances_: Annotated[Array, "feature_importances: float[_]"]
+    protocol_: Annotated[Protocol, "protocol"]
+    patients_: Annotated[Patients, "patients"]
+    records_: Annotated[Records, "records"]
+    _scaler: Annotated[Scaler, "scaler"]
+    _support: Annotated[Support, "support"]
+    _effects: Annotated[Effects, "effects"]
+
     def __init__(
         self,
         metric: Any = None,
@@ -93,6 +106,7 @@ class BenefitEstimator(MetricUser):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(
         self,
         X: Table,
@@ -102,6 +116,7 @@ class BenefitEstimator(MetricUser):
         propensity: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        ids: Any = None,
     ) -> Self:
         """Learn from one observed outcome a patient.
 
@@ -116,6 +131,8 @@ class BenefitEstimator(MetricUser):
             The known chance of treatment. For several treatments, a dict or frame of one for each.
         sample_weight, groups : array-like of shape (n_rows,), optional
             Rows of one group share a fold, and count as one patient in every interval.
+        ids : array-like of shape (n_rows,), optional
+            Each patient's name in ``predict_table``.
         """
         check_choice("better", self.better, ("higher", "lower"))
         check_choice("randomized", self.randomized, (False, True))
@@ -123,12 +140,13 @@ class BenefitEstimator(MetricUser):
         named = {"treated": self.treated, "control": self.control, "event": self.event}
         told = {"propensity": propensity, "sample_weight": sample_weight, "groups": groups}
         study = read_study(encoded.shape[0], y, treatment, **named, **told)
-        self._design = "estimated" if propensity is None else "known"
+        self.records_ = Records.of(encoded.shape[0], ids)
+        design = "estimated" if propensity is None else "known"
         if self.randomized and propensity is None:
-            self._design = "randomized"
-            study = replace(study, chances=np.tile(study.shares, (len(study.y), 1)))
+            design = "randomized"
+            study = replace(study, propensity=np.tile(study.shares, (len(study.y), 1)))
         self.control_, *self.treatments_ = study.arms
-        self._event, self._better = study.event, self.better
+        self.protocol_ = Protocol(design, self.better, study.event)
         self._fit_study(encoded, study, make_rng(self.random_state))
         return self
 
@@ -139,26 +157,27 @@ class BenefitEstimator(MetricUser):
         n_jobs = min(thread_count(self.n_jobs), len(everyone) // _THREADED_ROWS + 1)
         with one_blas_thread():
             models = Regressions(self._scaler(encoded), study, rng)
-            crossed = cross_fit(
-                models, partial(copy.copy(self)._learn, encoded, models), rng, n_jobs
+            learn = partial(self._learn, encoded, models)
+            crossed = cross_fit(models, lambda *told: learn(*told)[2:], rng, n_jobs)
+            first_stage = FirstStage(
+                models.outcomes(everyone), models.effects(everyone, crossed.scores)
             )
-            trend = Trend(models.outcomes(everyone), models.effects(everyone, crossed.scores))
-            dependence = trend.dependence(models.Z[models.sample(everyone)[:_SURVEY_ROWS]])
-            thin = thin_overlap(crossed.chances, study.shares)
+            dependence = first_stage.dependence(models.Z[models.sample(everyone)[:_SURVEY_ROWS]])
+            thin = thin_overlap(crossed.propensity, study.shares)
             self._support = Support.fit(models, thin, self.encoder_.names)
             self.evidence_ = {}
             for t, name in enumerate(self.treatments_):
                 held, columns = crossed.held_out(t, models), self._profiles(encoded, dependence[t])
                 self.evidence_[name] = weigh_evidence(
-                    study, t + 1, held, self._sign, columns, thin[:, t]
+                    study, t + 1, held, self.protocol_.sign, columns, thin[:, t]
                 )
             varies = np.array([evidence.varies for evidence in self.evidence_.values()])
-            points, start = self._learn(encoded, models, everyone, trend, varies, rng)
-            surfaces = krige(models, everyone, crossed.scores, points, start, rng)
+            self.metric_, self.map_, points, start = learn(everyone, first_stage, varies, rng)
+            processes = krige(models, everyone, crossed.scores, points, start, rng)
         most = models.unit if models.binary else np.inf
-        own_trend = trend if self.metric is None else None
-        self._effects = Effects(own_trend, surfaces, crossed.trends, models.unit, most)
-        self._patients = Patients(
+        own_stage = first_stage if self.metric is None else None
+        self._effects = Effects(own_stage, processes, crossed.first_stages, models.unit, most)
+        self.patients_ = Patients(
             points, study.rows, study.arm, study.y, study.groups, table.shape[0]
         )
         self.feature_importances_ = self._by_input_column(dependence[varies].sum(axis=0))
@@ -168,17 +187,16 @@ class BenefitEstimator(MetricUser):
         encoded: Matrix,
         models: Regressions,
         rows: Array,
-        trend: Trend,
+        first_stage: FirstStage,
         varies: Array,
         rng: Rng,
-    ) -> tuple[Array, Array]:
-        """Set ``metric_`` from these rows. See ``effects.Learn``."""
-        own, (effects, prognosis) = models.sample(rows), trend(models.Z)
+    ) -> tuple[Any, Map, Array, Array]:
+        """A metric from these rows, its map, and what ``effects.Learn`` gives."""
+        own, (effects, prognosis) = models.sample(rows), first_stage(models.Z)
         if self.metric is None:
             survey = models.Z[own[:_SURVEY_ROWS]]
-            self.metric_ = ResponseMetric.fit(self._scaler, trend, survey, varies)
-            self._n_features_out = len(self.metric_.scale)
-            return self.metric_.place(models.Z, effects, prognosis), effects
+            metric = ResponseMetric.fit(self._scaler, first_stage, survey, varies)
+            return metric, metric, metric.place(models.Z, effects, prognosis), effects
         # Where all respond alike, what is left to be alike in is the prognosis.
         choices = effects[own][:, varies], prognosis[own, None], models.y[own, None]
         target = next((values for values in choices if values.size and np.ptp(values)), choices[-1])
@@ -189,8 +207,8 @@ class BenefitEstimator(MetricUser):
             "groups": study.groups[own] if grouped else None,
         }
         supervision = Supervision.read(len(own), target, target="numbers", **told)
-        self._fit_metric(encoded[own], supervision, rng)
-        return self._embed(encoded), np.zeros_like(effects)
+        fitted, learned = self._learn_metric(encoded[own], supervision, rng)
+        return fitted, learned, learned.embed(encoded, self.n_jobs), np.zeros_like(effects)
 
     def _profiles(self, encoded: Matrix, dependence: Array) -> dict[str, Array]:
         strong = np.argsort(-dependence, kind="stable")[:_PROFILES]
@@ -242,15 +260,15 @@ class BenefitEstimator(MetricUser):
         The columns are effect, lower, upper, verdict ("helped", "harmed" or "unclear", by the
         interval), similar_treated and outcome_treated (their mean), then similar_control,
         outcome_control, recommended and caution. With several treatments the first six repeat,
-        ending in _NAME. ``names`` holds a name for each training row, to show for its position.
+        ending in _NAME. ``names`` holds a name for each training row, in place of its ID.
         """
         Z, points = self._place(X)
         effects, interval = self._effects_at(Z, points), self._interval(Z, points, coverage)
-        gains, similar = self._sign * interval, self._similar(points, n_cases, training)
+        gains, similar = self.protocol_.sign * interval, self._similar(points, n_cases, training)
         verdicts = np.select([gains.min(2) > 0, gains.max(2) < 0], ["helped", "harmed"], "unclear")
-        if names is not None and np.shape(names := np.asarray(names)) != (
-            self._patients.n_table_rows,
-        ):
+        if names is None:
+            names = self.records_.names(np.arange(self.records_.n_rows))
+        if np.shape(names := np.asarray(names)) != (self.patients_.n_table_rows,):
             raise ValueError("names must hold one name for each row of the table given to fit.")
         means = np.nanmean(similar.outcomes, axis=2)
         columns: dict[str, Any] = {}
@@ -272,11 +290,7 @@ class BenefitEstimator(MetricUser):
     def summary(self) -> str:
         """The evidence in words, with the arms, the better direction and the assumptions."""
         check_is_fitted(self, "evidence_")
-        return describe(list(self.evidence_.values()), self._better, self._event, self._design)
-
-    @property
-    def _sign(self) -> int:
-        return 1 if self._better == "higher" else -1
+        return describe(list(self.evidence_.values()), self.protocol_)
 
     def _place(self, X: Table) -> tuple[Array, Array]:
         """The rows standardised, and as points of the metric."""
@@ -294,10 +308,10 @@ class BenefitEstimator(MetricUser):
     def _similar(self, points: Array, n_cases: int, training: bool) -> SimilarPatients:
         check_count("n_cases", n_cases)
         arms = [self.control_, *self.treatments_]
-        return self._patients.nearest(points, arms, n_cases, training, self.n_jobs)
+        return self.patients_.nearest(points, arms, n_cases, training, self.n_jobs)
 
     def _best_arm(self, effects: Array) -> Array:
-        gains = np.column_stack([np.zeros(len(effects)), self._sign * effects])
+        gains = np.column_stack([np.zeros(len(effects)), self.protocol_.sign * effects])
         return np.asarray(pd.Index([self.control_, *self.treatments_]))[gains.argmax(axis=1)]
 
     def _squeezed(self, values: Array) -> Array:

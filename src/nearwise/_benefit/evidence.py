@@ -1,14 +1,14 @@
 """What patients held out of the fit say about one treatment."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from nearwise._benefit.study import Study
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 LEVEL = 0.05  # of the test, and outside each interval
@@ -20,21 +20,21 @@ _FIGURES = (
 )
 
 
-@register
+@stored("interval-estimate")
 @dataclass(frozen=True)
 class Estimate:
     """A value, its standard error and its 95% interval."""
 
-    value: float
-    error: float
-    lower: float
-    upper: float
+    value: Annotated[float, "value"]
+    error: Annotated[float, "error"]
+    lower: Annotated[float, "lower"]
+    upper: Annotated[float, "upper"]
 
     def __str__(self) -> str:
         return f"{number(self.value, '+')} ({number(self.lower, '+')} to {number(self.upper, '+')})"
 
 
-@register
+@stored("evidence")
 @dataclass(frozen=True)
 class Evidence:
     """One treatment against the control. Each patient is judged by a model of the other folds.
@@ -68,25 +68,25 @@ class Evidence:
         The share of patients who are unlike nearly everyone in one of the two arms.
     """
 
-    treated: Any
-    control: Any
-    n_treated: int
-    n_control: int
-    mean_treated: float
-    mean_control: float
-    average: Estimate
-    p_value: float
-    varies: bool
-    outcome_if_none: float
-    outcome_if_all: float
-    outcome_if_chosen: float
-    share_chosen: float
-    gain_over_none: Estimate
-    gain_over_all: Estimate
-    uplift: list[Estimate]
-    subgroups: list[Estimate]
-    profiles: dict[str, Array]
-    thin_overlap: float
+    treated: Annotated[Any, "treated"]
+    control: Annotated[Any, "control"]
+    n_treated: Annotated[int, "n_treated"]
+    n_control: Annotated[int, "n_control"]
+    mean_treated: Annotated[float, "mean_treated"]
+    mean_control: Annotated[float, "mean_control"]
+    average: Annotated[Estimate, "average"]
+    p_value: Annotated[float, "p_value"]
+    varies: Annotated[bool, "varies"]
+    outcome_if_none: Annotated[float, "outcome_if_none"]
+    outcome_if_all: Annotated[float, "outcome_if_all"]
+    outcome_if_chosen: Annotated[float, "outcome_if_chosen"]
+    share_chosen: Annotated[float, "share_chosen"]
+    gain_over_none: Annotated[Estimate, "gain_over_none"]
+    gain_over_all: Annotated[Estimate, "gain_over_all"]
+    uplift: Annotated[list[Estimate], "uplift"]
+    subgroups: Annotated[list[Estimate], "subgroups"]
+    profiles: Annotated[dict[str, Array], "profiles"]
+    thin_overlap: Annotated[float, "thin_overlap"]
 
     @property
     def plain_difference(self) -> float:
@@ -178,8 +178,8 @@ def _mean(values: Array, weight: Array, groups: Array, freedom: int) -> Estimate
     share = weight / weight.sum()
     value = float(share @ values)
     error = float(np.linalg.norm(np.bincount(groups, share * (values - value))))
-    reach = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
-    return Estimate(value, error, value - reach, value + reach)
+    half_width = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
+    return Estimate(value, error, value - half_width, value + half_width)
 
 
 def _test_variation(held: HeldOut, groups: Array, freedom: int) -> float:

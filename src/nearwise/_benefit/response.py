@@ -1,14 +1,15 @@
 """First estimates of the effects, and the default metric, which is made of them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._benefit.scores import Outcomes, Scaler, with_switch
+from nearwise._benefit.scores import OutcomeModels, Scaler, with_switch
 from nearwise._benefit.terms import Terms
 from nearwise._math.linalg import reciprocal
-from nearwise._utils.schema import register
+from nearwise._metrics.maps import Map
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
 MAX_METRIC_COLUMNS = 32
@@ -16,17 +17,17 @@ MAX_METRIC_COLUMNS = 32
 _PROGNOSIS, _COLUMNS = 0.4, 0.8
 
 
-@register
+@stored("first-stage")
 @dataclass(frozen=True)
-class Trend:
+class FirstStage:
     """The mean of two sparse estimates of each effect, whose errors differ.
 
     One is the difference of the modelled outcomes, and shares what the arms have in common. The
     other is fitted to the effect itself, and withstands a wrong model of the outcome.
     """
 
-    outcomes: Outcomes
-    effects: list[Terms]
+    outcomes: Annotated[OutcomeModels, "outcomes"]
+    effects: Annotated[list[Terms], "effects"]
 
     def __call__(self, Z: Array) -> tuple[Array, Array]:
         """The effects, (n_rows, n_treatments), and the outcome under the control, (n_rows,)."""
@@ -43,26 +44,26 @@ class Trend:
         return np.array([m.dependence(Z) for m in self.effects]) + slope**2 * np.array(modelled)
 
 
-@register
+@stored("response-metric")
 @dataclass(frozen=True)
-class ResponseMetric:
+class ResponseMetric(Map):
     """Patients are near if their effects, their prognoses and the columns that matter agree."""
 
-    scaler: Scaler
-    trend: Trend
-    columns: Array  # positions of the encoded columns that count
-    centre: Array  # (n_outputs,)
-    scale: Array  # (n_outputs,)
+    scaler: Annotated[Scaler, "scaler"]
+    first_stage: Annotated[FirstStage, "first_stage"]
+    columns: Annotated[Array, "columns: int[_]"]  # positions of the encoded columns that count
+    centre: Annotated[Array, "centre: float[n]"]
+    scale: Annotated[Array, "scale: float[n]"]
 
     @classmethod
-    def fit(cls, scaler: Scaler, trend: Trend, Z: Array, varies: Array) -> Self:
+    def fit(cls, scaler: Scaler, first_stage: FirstStage, Z: Array, varies: Array) -> Self:
         """An effect that is not known to vary adds nothing to the distance."""
-        effects, prognosis = trend(Z)
+        effects, prognosis = first_stage(Z)
         if varies.any():
-            matter = trend.dependence(Z)[varies].sum(axis=0)
+            matter = first_stage.dependence(Z)[varies].sum(axis=0)
         else:
             switched = with_switch(0.0, Z)
-            matter = sum(model.dependence(switched)[1:] for model in trend.outcomes.models)
+            matter = sum(model.dependence(switched)[1:] for model in first_stage.outcomes.models)
         # Every column counts a little, so that patients who tie on the rest are still told apart.
         matter = matter / (matter.sum() or 1.0) + 0.02 / len(matter)
         columns = np.sort(np.argsort(-matter, kind="stable")[:MAX_METRIC_COLUMNS])
@@ -74,12 +75,15 @@ class ResponseMetric:
             *_COLUMNS * matter[columns] ** 0.5,
         ]
         centre = np.column_stack([effects, prognosis, Z[:, columns]]).mean(axis=0)
-        return cls(scaler, trend, columns, centre, np.array(scale))
+        return cls(scaler, first_stage, columns, centre, np.array(scale))
 
     def transform(self, encoded: Matrix) -> Array:
         """(n_rows, n_outputs): each treatment's effect, the prognosis, then the columns."""
         Z = self.scaler(encoded)
-        return self.place(Z, *self.trend(Z))
+        return self.place(Z, *self.first_stage(Z))
+
+    def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
+        return self.transform(encoded)
 
     def place(self, Z: Array, effects: Array, prognosis: Array) -> Array:
         points = np.column_stack([effects, prognosis, Z[:, self.columns]])

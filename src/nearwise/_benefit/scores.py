@@ -1,7 +1,7 @@
 """Cross-fitting: each patient's doubly robust outcome in every arm, from models of the others."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -11,22 +11,22 @@ from nearwise._benefit.study import Study
 from nearwise._benefit.terms import Terms, fit_terms
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._utils.blocks import dense
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng
 
 MAX_COLUMNS, MAX_CELLS = 5000, 200_000_000  # once encoded
 MAX_LEARNING_ROWS = 30_000
 _MOST_SHAPE_VALUES = 40_000_000
-_TAIL = 3.0  # standard deviations, beyond which a column grows as a logarithm
 
 
-@register
+@stored("tail-scaler")
 @dataclass(frozen=True)
 class Scaler:
     """Standardises the encoded columns, and pulls in their tails so that no outlier rules."""
 
-    mean: Array
-    scale: Array
+    mean: Annotated[Array, "mean: float[n]"]
+    scale: Annotated[Array, "scale: float[n]"]
+    tail: Annotated[float, "tail"] = 3.0  # standard deviations, past which a column grows as a log
 
     @classmethod
     def fit(cls, encoded: Matrix) -> Self:
@@ -43,18 +43,19 @@ class Scaler:
         Z = dense(encoded)
         Z -= self.mean
         Z *= self.scale
-        far = np.abs(Z) > _TAIL
-        Z[far] = np.sign(Z[far]) * (_TAIL + np.log1p(np.abs(Z[far]) - _TAIL))
+        far = np.abs(Z) > self.tail
+        Z[far] = np.sign(Z[far]) * (self.tail + np.log1p(np.abs(Z[far]) - self.tail))
         return Z
 
 
-@register
+@stored("outcome-models")
 @dataclass(frozen=True)
-class Outcomes:
+class OutcomeModels:
     """The expected outcome with and without each treatment."""
 
-    models: list[Terms]  # one for each treatment, whose first column says whether it was given
-    binary: bool
+    # One for each treatment, whose first column says whether it was given
+    models: Annotated[list[Terms], "models"]
+    binary: Annotated[bool, "binary"]
 
     def __call__(self, Z: Array) -> Array:
         """(2, n_rows, n_treatments): under the control, then under the treatment."""
@@ -62,12 +63,12 @@ class Outcomes:
         return np.asarray(expit(sums) if self.binary else sums).transpose(0, 2, 1)
 
 
-@register
+@stored("propensity-models")
 @dataclass(frozen=True)
-class Propensities:
+class PropensityModels:
     """The chance of being in each arm."""
 
-    models: list[Terms]  # each treatment's log odds against the control
+    models: Annotated[list[Terms], "models"]  # each treatment's log odds against the control
 
     def __call__(self, Z: Array) -> Array:
         """(n_rows, n_arms)."""
@@ -108,21 +109,21 @@ class Regressions:
         arm = self.study.arm
         return [self.sample(rows & np.isin(arm, (0, t))) for t in range(1, len(self.study.arms))]
 
-    def outcomes(self, rows: Array) -> Outcomes:
+    def outcomes(self, rows: Array) -> OutcomeModels:
         models = []
         for own in self.samples(rows):
             table = with_switch(self.study.arm[own] > 0, self.Z[own])
             data = table, self.y[own], self.study.weight[own]
             models.append(fit_terms(*self._switched, *data, binary=self.binary, switch=True))
-        return Outcomes(models, self.binary)
+        return OutcomeModels(models, self.binary)
 
-    def propensities(self, rows: Array) -> Propensities:
+    def propensities(self, rows: Array) -> PropensityModels:
         given = 1.0 * (self.study.arm > 0)
         # Where a whole group gets one treatment, its rows are one toss of the coin, not many.
         surprise = given - given.mean()
         repeats = np.square(np.bincount(self.study.groups, surprise)).sum() / (surprise @ surprise)
         weight = self.study.weight / max(repeats, 1.0)
-        return Propensities(
+        return PropensityModels(
             [
                 fit_terms(*self._shapes, self.Z[own], given[own], weight[own], binary=True)
                 for own in self.samples(rows)
@@ -135,18 +136,18 @@ class Regressions:
             for t, own in enumerate(self.samples(rows))
         ]
 
-    def scores(self, expected: Array, chances: Array) -> Scores:
-        """From each row's held-out ``expected`` outcomes and ``chances`` of the arms."""
+    def scores(self, expected: Array, propensity: Array) -> Scores:
+        """From each row's held-out ``expected`` outcomes and ``propensity`` of the arms."""
         study, y = self.study, self.y[:, None]
-        if study.chances is None:  # an estimate near 0 would let one patient decide the result
-            chances = np.maximum(chances, np.minimum(0.02, study.shares / 10))
+        if study.propensity is None:  # an estimate near 0 would let one patient decide the result
+            propensity = np.maximum(propensity, np.minimum(0.02, study.shares / 10))
         member = study.arm[:, None] == np.arange(len(study.arms))
         # Weights that average exactly 1 in each arm steady the result where overlap is thin.
-        inverse = member / chances
+        inverse = member / propensity
         inverse /= np.average(inverse, axis=0, weights=study.weight)
         inverses = np.array(np.broadcast_arrays(inverse[:, :1], inverse[:, 1:]))
         outcomes = expected + inverses * (y - expected)
-        chance = chances[:, 1:] / (chances[:, :1] + chances[:, 1:])
+        chance = propensity[:, 1:] / (propensity[:, :1] + propensity[:, 1:])
         surprise = member[:, 1:] - chance
         residual = y - (1 - chance) * expected[0] - chance * expected[1]
         compared = member[:, :1] | member[:, 1:]

@@ -4,24 +4,25 @@ Each is a + b r + c r², where r rises from 0 to 1 as its column goes from ``low
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 SIZE = 1200  # about this many shapes, shared among the columns
 _RISING, _FALLING, _HUMP = (0.0, 1.0, 0.0), (1.0, -1.0, 0.0), (0.0, 4.0, -4.0)
 
 
-@register
+@stored("basis-functions")
 @dataclass(frozen=True)
 class Shapes:
     """Shape 0 is the constant 1, and shape j + 1 is the line of column j, centred."""
 
-    columns: Array  # (n_shapes,)
-    knots: Array  # (n_shapes, 2) low and high
-    polynomials: Array  # (n_shapes, 3) a, b and c
+    columns: Annotated[Array, "columns: int[n]"]
+    knots: Annotated[Array, "knots: float[n, 2]"]  # low and high
+    polynomials: Annotated[Array, "polynomials: float[n, 3]"]  # a, b and c
 
     def __call__(self, Z: Array) -> Array:
         """The shapes' values at the rows Z: (n_shapes, n_rows), float32."""
@@ -88,11 +89,11 @@ def _curves(ordered: Array, mean: Array, each: int) -> list[tuple[Array, tuple[f
 
     cuts = at(inner(int(np.clip(each // 4, 1, 31)) | 1))
     steps = between(cuts, np.where(cuts < ordered[-1], cuts + 1e-4, cuts))
-    reach = np.maximum(ordered[-1] - mean, mean - ordered[0])
+    half_width = np.maximum(ordered[-1] - mean, mean - ordered[0])
     families: list[tuple[Array, tuple[float, ...], float]] = [
         (steps, _RISING, 0.12),
         (steps, _FALLING, 0.12),
-        (between(mean - reach, mean + reach)[None], _HUMP, 0.04),
+        (between(mean - half_width, mean + half_width)[None], _HUMP, 0.04),
     ]
     if each >= 12:
         middles = inner(min(each // 10, 9) | 1)

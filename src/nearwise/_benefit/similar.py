@@ -1,13 +1,13 @@
 """The treated and untreated patients behind each estimate."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from nearwise._search.exact import ExactSearch
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 
@@ -46,17 +46,17 @@ class SimilarPatients:
         return ["; ".join(map(str, row if names is None else names[row])) for row in lists]
 
 
-@register
+@stored("patients")
 @dataclass(frozen=True)
 class Patients:
     """The training patients, as points of the metric."""
 
-    points: Array  # (n, n_outputs)
-    rows: Array  # (n,) positions in the training table
-    arm: Array
-    y: Array
-    groups: Array
-    n_table_rows: int
+    points: Annotated[Array, "points: matrix[n, _]"]
+    rows: Annotated[Array, "rows: int[n]"]  # positions in the training table
+    arm: Annotated[Array, "arm: int[n]"]
+    y: Annotated[Array, "y: float[n]"]
+    groups: Annotated[Array, "groups: int[n]"]
+    n_table_rows: Annotated[int, "n_table_rows"]
 
     def nearest(
         self, queries: Array, arms: list[Any], count: int, training: bool, n_jobs: int | None

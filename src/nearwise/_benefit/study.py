@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._supervision.supervision import read_groups, read_weights
-from nearwise._supervision.targets.reading import target_array
+from nearwise._supervision.targets import target_array
 from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array, Rng
 
 MIN_ARM = 10  # two patients in each fold
 SMALL_ARM = 30
 MAX_ARMS = 12
-N_FOLDS = 5
 # The only values whose meaning is plain without being told: (no, yes).
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
 
@@ -29,12 +29,12 @@ class Study:
     arm: Array  # (n,) positions in arms
     weight: Array  # (n,) with mean 1
     groups: Array  # (n,) numbers of the independent patients
-    chances: Array | None  # (n, n_arms) if they are known
+    propensity: Array | None  # (n, n_arms) if they are known
     arms: list[Any]
     event: Any  # the outcome that counts as 1, if the outcomes are words
 
     def take(self, rows: Array) -> Self:
-        names = ("rows", "y", "arm", "weight", "groups", "chances")
+        names = ("rows", "y", "arm", "weight", "groups", "propensity")
         held = {name: getattr(self, name) for name in names}
         return replace(self, **{k: part[rows] for k, part in held.items() if part is not None})
 
@@ -44,11 +44,7 @@ class Study:
 
     def folds(self, rng: Rng) -> Array:
         """Each row's fold. Groups stay whole, and every arm is dealt out evenly."""
-        rarity = np.argsort(np.argsort(self.shares))[self.arm]
-        rarest = np.full(self.groups.max() + 1, len(self.arms))
-        np.minimum.at(rarest, self.groups, rarity)
-        turn = np.argsort(np.lexsort((rng.random(len(rarest)), rarest)))
-        return np.asarray(turn[self.groups] % N_FOLDS)
+        return deal_folds(self.groups, N_FOLDS, rng, self.arm)
 
 
 def read_study(
@@ -92,9 +88,9 @@ def read_study(
     codes = np.arange(len(rows)) if codes is None else pd.factorize(codes[rows])[0]
     _check_sizes(arms, arm[rows], codes)
     values, event = _read_outcome(outcome.iloc[rows], event)
-    chances = None if propensity is None else _read_chances(propensity, arms, n_rows, rows)
+    propensity = None if propensity is None else _read_propensity(propensity, arms, n_rows, rows)
     weight = weight[rows] / weight[rows].mean()
-    return Study(rows, values, arm[rows], weight, codes, chances, arms, event)
+    return Study(rows, values, arm[rows], weight, codes, propensity, arms, event)
 
 
 def _column(name: str, values: Any, n_rows: int) -> pd.Series:
@@ -217,7 +213,7 @@ def _read_outcome(outcome: pd.Series, event: Any) -> tuple[Array, Any]:
     return values, event
 
 
-def _read_chances(propensity: Any, arms: list[Any], n_rows: int, rows: Array) -> Array:
+def _read_propensity(propensity: Any, arms: list[Any], n_rows: int, rows: Array) -> Array:
     """(n, n_arms) from each treatment's chance; the control has the rest unless it is given."""
     if isinstance(propensity, pd.DataFrame):
         propensity = dict(propensity.items())
@@ -226,7 +222,7 @@ def _read_chances(propensity: Any, arms: list[Any], n_rows: int, rows: Array) ->
             raise ValueError("With several treatments, give a propensity for each, by its name.")
         propensity = {arms[1]: propensity}
     levels = {_key(name): name for name in arms}
-    chances = np.zeros((len(rows), len(arms)))
+    table = np.zeros((len(rows), len(arms)))
     for name, given in propensity.items():
         values = pd.to_numeric(pd.Series(np.ravel(given)), errors="coerce").to_numpy(dtype=float)
         if len(values) not in (1, n_rows):
@@ -237,11 +233,11 @@ def _read_chances(propensity: Any, arms: list[Any], n_rows: int, rows: Array) ->
                 f"A propensity must be a number above 0 and below 1, but in row {rows[bad[0]] + 1} "
                 f"(counting from 1) it is {values[bad[0]]:g}."
             )
-        chances[:, list(levels).index(_find("A propensity's arm", name, levels, "arms"))] = values
-    if absent := [name for name, c in zip(arms[1:], chances.T[1:], strict=True) if not c.any()]:
+        table[:, list(levels).index(_find("A propensity's arm", name, levels, "arms"))] = values
+    if absent := [name for name, c in zip(arms[1:], table.T[1:], strict=True) if not c.any()]:
         raise ValueError(f"No propensity is given for the treatment {listing(absent)}.")
-    if not chances[:, 0].any():
-        chances[:, 0] = 1 - chances.sum(axis=1)
-    if chances.min() <= 0 or chances.sum(axis=1).max() > 1.02:  # rounded chances may pass 1
+    if not table[:, 0].any():
+        table[:, 0] = 1 - table.sum(axis=1)
+    if table.min() <= 0 or table.sum(axis=1).max() > 1.02:  # rounded ones may pass 1
         raise ValueError("A patient's propensities, with the control's, add up to more than 1.")
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+    return np.asarray(table / table.sum(axis=1, keepdims=True))

@@ -1,37 +1,38 @@
 """Where the study says little: patients whom one arm lacks, or who lie beyond its range."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._benefit.scores import Propensities, Regressions
+from nearwise._benefit.scores import PropensityModels, Regressions
 from nearwise._utils.messages import listing, warn
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _WARNED_SHARE = 0.02
 _MARGIN = 0.5  # beyond a column's range, in standard deviations once its tails are pulled in
 
 
-def thin_overlap(chances: Array, shares: Array) -> Array:
+def thin_overlap(propensity: Array, shares: Array) -> Array:
     """Whether patients like each are rare in a treatment's arm or the control's: (n, n_treatments).
 
     Rare is a chance below 5%, or below a fifth of the arm's share if the arm is itself small.
     """
-    rare = chances < np.minimum(0.05, shares / 5)
+    rare = propensity < np.minimum(0.05, shares / 5)
     return np.asarray(rare[:, :1] | rare[:, 1:])
 
 
-@register
+@stored("support")
 @dataclass(frozen=True)
 class Support:
     """The patients for whom an estimate rests on data."""
 
-    propensities: Propensities | None  # if any training patient lacked overlap
-    shares: Array  # (n_arms,)
-    low: Array  # (n_encoded,)
-    high: Array
+    # If any training patient lacked overlap
+    propensities: Annotated[PropensityModels | None, "propensities"]
+    shares: Annotated[Array, "shares: float[_]"]
+    low: Annotated[Array, "low: float[n]"]
+    high: Annotated[Array, "high: float[n]"]
 
     @classmethod
     def fit(cls, models: Regressions, thin: Array, names: list[str]) -> Self:

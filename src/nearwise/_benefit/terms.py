@@ -5,6 +5,7 @@ on the best few.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.special import expit, logit
@@ -12,7 +13,7 @@ from scipy.special import expit, logit
 from nearwise._benefit.shapes import Shapes
 from nearwise._benefit.single_effects import Posterior, fit_effects
 from nearwise._utils.blocks import slices
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 Term = tuple[int, ...]  # positions of the shapes that are multiplied, sorted; () is the constant
@@ -25,14 +26,15 @@ _PARENTS = 6  # only the strongest effects are multiplied further
 _PAIR_SHARE, _PRODUCT_SHARE = 0.15, 0.05  # of the prior: all pairs of lines; one term's products
 
 
-@register
+@stored("sparse-regression")
 @dataclass(frozen=True)
 class Terms:
     """A weighted sum of products of shapes."""
 
-    shapes: Shapes
-    factors: Array  # (n_terms, MAX_FACTORS) positions in shapes, padded with the constant
-    coefficients: Array  # (n_terms,)
+    shapes: Annotated[Shapes, "shapes"]
+    # Positions in shapes, padded with the constant
+    factors: Annotated[Array, "factors: int[n, _]"]
+    coefficients: Annotated[Array, "coefficients: float[n]"]
 
     def __call__(self, Z: Array) -> Array:
         """The sum at the rows Z: (n_rows,)."""

@@ -1,9 +1,11 @@
 """The result in words, with what it assumes."""
 
 import textwrap
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from nearwise._benefit.evidence import Evidence, number
+from nearwise._utils.schema import stored
 
 _SHARED = (
     "Every column was measured before treatment, and one patient's treatment does not change "
@@ -22,8 +24,24 @@ ASSUMPTIONS = {
 }
 
 
-def describe(evidence: list[Evidence], better: str, event: Any, design: str) -> str:
+@stored("protocol")
+@dataclass(frozen=True)
+class Protocol:
+    """What a fit was told of its study."""
+
+    design: Annotated[str, "design"]  # a key of ASSUMPTIONS
+    better: Annotated[str, "better"]
+    event: Annotated[Any, "event"]  # the outcome that counts as 1, if they are words
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher outcome is better, else -1."""
+        return 1 if self.better == "higher" else -1
+
+
+def describe(evidence: list[Evidence], protocol: Protocol) -> str:
     """A paragraph for each treatment, then the assumptions."""
+    design, better, event = protocol.design, protocol.better, protocol.event
     counted = "" if event is None else f" It is 1 for {str(event)!r}, and 0 otherwise."
     lines = [f"A {better} outcome is better.{counted}"]
     for one in evidence:

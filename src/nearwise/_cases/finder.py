@@ -1,48 +1,54 @@
 """A metric with the cases that it searches."""
 
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases.novelty import Novelty
+from nearwise._cases.records import Records, checked_ids, kept_columns
+from nearwise._cases.similar import similar_rows
+from nearwise._cases.store import CaseStore, named_groups
+from nearwise._columns.inputs import as_table
+from nearwise._columns.names import find_column, with_columns
 from nearwise._metrics.influence import by_input_column, column_effects
+from nearwise._metrics.table_estimator import Roles
 from nearwise._metrics.user import MetricUser
 from nearwise._search.index import Index
-from nearwise._supervision.supervision import read_groups
-from nearwise._utils.blocks import dense, row_blocks
-from nearwise._utils.checks import check_choice, check_count, make_rng
+from nearwise._supervision.targets import Target
+from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.types import Array, Matrix, Rng, Table
-
-_FAR_SHARE, _FAR_MARGIN = 0.99, 1.25
 
 
 class CaseFinder(MetricUser):
-    """Keeps the training rows, of which those at ``positions_`` are cases that can be found."""
+    """Keeps the training rows in a case store."""
 
     search: str
-    rows_: Matrix  # every training row, encoded
-    positions_: Array
-    groups_: Array | None  # (n_rows,) group numbers
-    group_names_: Array | None
-    index_: Index
+    cases_: Annotated[CaseStore, "cases"]
+    novelty_: Annotated[Novelty, "novelty"]
+
+    @property
+    def positions_(self) -> Array:
+        """The rows of the training table that are cases: (n_cases,)."""
+        return self.cases_.positions
 
     @property
     def search_(self) -> str:
         """The search in use: "exact" or "approximate"."""
-        return self.index_.kind
+        return self.cases_.index.kind
 
     @property
     def search_recall_(self) -> float:
         """The share of the true neighbours that the search finds, measured on training rows."""
-        return self.index_.recall
+        return self.cases_.index.recall
 
     @property
     def feature_importances_(self) -> Array:
         """Each input column's share of the learned distance: (n_columns,), summing to 1."""
         encoder = self.encoder_
-        return by_input_column(self._column_effects(), encoder.columns, list(encoder.column_types))
+        return by_input_column(self._column_effects, encoder.columns, list(encoder.column_types))
 
     def kneighbors(
         self,
@@ -72,27 +78,72 @@ class CaseFinder(MetricUser):
         distances, positions : arrays of shape (n_queries, n_neighbors)
             Where groups leave too few cases, the rest are inf and -1.
         """
-        check_is_fitted(self, "index_")
+        check_is_fitted(self, "cases_")
         check_count("n_neighbors", n_neighbors, optional=True)
-        most = len(self.positions_) - (X is None)
+        cases = self.cases_
+        most = len(cases) - (X is None)
         k = n_neighbors or getattr(self, "n_neighbors", None) or min(5, most)
         if k > most:
             raise ValueError(f"n_neighbors={k} is more than the {most} cases that can be found.")
         if X is None:
             if groups is not None:
                 raise ValueError("groups names the rows of X. Without X, those of fit are used.")
-            whole = len(self.positions_) == self.rows_.shape[0]
-            points = self.index_.points if whole else self._embed(self.rows_)
-            own: Array | None = self._row_groups()
+            whole = len(cases) == cases.rows.shape[0]
+            points = cases.index.points if whole else self._embed(cases.rows)
+            own: Array | None = cases.row_groups
         else:
             points = self.transform(X)
-            own = None if groups is None else self._known_groups(groups, len(points))
-        if distinct_groups and self.groups_ is not None:
-            distances, found = self._nearest_groups(points, k, own)
-        else:
-            distances, found = self._nearest(points, k, own)
-        positions = np.where(found < 0, -1, self.positions_[found])
+            own = None if groups is None else cases.find_groups(groups, len(points))
+        search = (
+            cases.nearest_groups if distinct_groups and cases.groups is not None else cases.nearest
+        )
+        distances, found = search(points, k, own, self.n_jobs)
+        positions = np.where(found < 0, -1, cases.positions[found])
         return (distances, positions) if return_distance else positions
+
+    def similar_cases(
+        self,
+        X: Table,
+        n_neighbors: int = 5,
+        *,
+        ids: Any = None,
+        groups: Any = None,
+        show: Any = (),
+        include_own: bool = False,
+        repeat_groups: bool = False,
+    ) -> pd.DataFrame:
+        """The most similar cases by their IDs, with their outcomes.
+
+        Parameters
+        ----------
+        X : table of shape (n_queries, n_columns)
+        n_neighbors : int, default=5
+        ids : array-like of shape (n_queries,), optional
+            The queries' IDs. By default their positions. If ``fit`` was given IDs too, a query does
+            not find its own.
+        groups : array-like of shape (n_queries,), optional
+            A query leaves out the cases of its group, named as in ``fit``.
+        show : list of str, optional
+            Columns to add for each neighbour: those of a small X, and those of ``fit``'s ``show``.
+        include_own : bool, default=False
+            Keep the cases of the query's own ID and group.
+        repeat_groups : bool, default=False
+            Let a group appear more than once for a query.
+
+        Returns
+        -------
+        DataFrame
+            A line for each query and case, nearest first: query_id, rank, neighbor_id, distance,
+            outcome (outcome_0 and so on for several targets), and the columns to show.
+        """
+        check_is_fitted(self, "cases_")
+        check_count("n_neighbors", n_neighbors)
+        records = self.cases_.records
+        shown = [find_column(n, records.columns, "The model") for n in np.atleast_1d(show).tolist()]
+        names = None if ids is None else checked_ids(ids, as_table(X)[0].shape[0]).to_numpy()
+        own, groups = (None, None) if include_own else (names, groups)
+        lines, rows = similar_rows(self, X, n_neighbors, names, own, groups, repeat_groups)
+        return with_columns(lines, {}, {name: records.cells(name, rows) for name in shown})
 
     def is_far(self, X: Table) -> Array:
         """Whether each row is far from all training cases, so that its answer is a guess.
@@ -100,108 +151,50 @@ class CaseFinder(MetricUser):
         A row is far if its nearest case is a quarter farther than that of 99% of the training rows,
         or if a number lies outside its column's range by more than that range's width.
         """
-        check_is_fitted(self, "index_")
         encoded = self._encode(X)
-        far = self._nearest(self._embed(encoded), 1, None)[0][:, 0] > self.far_distance_
-        low, high = self.ranges_
-        measured = (high > low) & ~self.encoder_.indicator
-        for block in row_blocks(encoded, encoded.shape[1]):
-            strayed = np.abs(dense(encoded[block]) - (low + high) / 2) > 1.5 * (high - low)
-            far[block] |= (strayed & measured).any(axis=1)
-        return far
+        distances = self.cases_.nearest(self._embed(encoded), 1, None, self.n_jobs)[0][:, 0]
+        return self.novelty_.is_far(distances, encoded, self.encoder_.indicator)
 
-    def _keep_cases(
-        self, encoded: Matrix, positions: Array, points: Array, groups: Any, rng: Rng
+    def _new_store(
+        self, encoded: Matrix, positions: Array, points: Array, groups: Any, rng: Rng, **fields: Any
+    ) -> CaseStore:
+        """A store whose cases are the rows at ``positions``, which have these points."""
+        n_rows = encoded.shape[0]
+        index = Index(points, search=self.search, rng=rng, n_jobs=self.n_jobs)
+        fields |= named_groups(groups, n_rows)
+        return CaseStore(encoded, Records(n_rows), positions=positions, index=index, **fields)
+
+    def _records(self, X: Table, n_rows: int, ids: Any, show: Any) -> Records:
+        """What a fit keeps to name and show its rows. Read first: a mistake costs no fit."""
+        if isinstance(name := getattr(ids, "name", None), str):
+            self.roles_ = Roles(id=name)
+        return Records.of(n_rows, ids, kept_columns(X, self.encoder_.columns), show)
+
+    def _keep(self, cases: CaseStore, rng: Rng) -> None:
+        self.cases_, self.novelty_ = cases, Novelty.fit(cases, rng, self.n_jobs)
+
+    def _add(
+        self,
+        X: Table,
+        encoded: Matrix,
+        target: Target | None,
+        weight: Array,
+        is_case: Array,
+        **named: Any,
     ) -> None:
-        """Index ``points``, which are those of the rows at ``positions``."""
-        self.rows_, self.positions_ = encoded, positions
-        self._keep_groups(groups)
-        self.index_ = Index(points, search=self.search, rng=rng, n_jobs=self.n_jobs)
-        self._measure_reach(rng)
+        """Append rows. ``named`` holds their ``ids``, ``groups`` and ``show``."""
+        cases, positions = self.cases_, np.flatnonzero(is_case)
+        kept = kept_columns(X, list(cases.records.columns), any_size=True)
+        records = Records.of(encoded.shape[0], named["ids"], kept, named["show"])
+        index = cases.index.extended(self._embed(encoded[positions]), self.n_jobs)
+        target, weight = target and target.take(positions), weight[positions]
+        grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
+        self._keep(grown, make_rng(cases.rows.shape[0]))
 
-    def _add_cases(self, encoded: Matrix, positions: Array, groups: Any) -> None:
-        """Append rows, of which those at ``positions`` are cases."""
-        n_old, n_new = self.rows_.shape[0], encoded.shape[0]
-        read_groups(groups, n_new)
-        index = self.index_.extended(self._embed(encoded[positions]), self.n_jobs)
-        if sparse.issparse(self.rows_):
-            rows = sparse.vstack([self.rows_, sparse.csr_array(encoded)], format="csr")
-        else:
-            rows = np.concatenate([self.rows_, dense(encoded, encoded.dtype)])
-        names = None
-        if groups is not None or self.groups_ is not None:
-            names = np.full(n_old + n_new, None, dtype=object)
-            names[n_old:] = groups
-            if self.groups_ is not None and self.group_names_ is not None:
-                named = np.flatnonzero(self.groups_ < len(self.group_names_))
-                names[named] = self.group_names_[self.groups_[named]]
-        self.rows_, self.index_ = rows, index
-        self.positions_ = np.concatenate([self.positions_, n_old + positions])
-        self._keep_groups(names)
-        self._measure_reach(make_rng(n_old))
-
-    def _check_search(self) -> None:
-        check_choice("search", self.search, ("auto", "exact", "approximate"))
-
-    def _keep_groups(self, groups: Any) -> None:
-        self.groups_ = read_groups(groups, self.rows_.shape[0])
-        self.group_names_ = None if groups is None else pd.factorize(np.asarray(groups))[1]
-
-    def _measure_reach(self, rng: Rng) -> None:
-        """Record how far training rows lie from each other, and each column's range."""
-        n_cases = len(self.positions_)
-        cases = rng.choice(n_cases, min(n_cases, 500), replace=False)
-        own = self._row_groups()[self.positions_[cases]]
-        gaps = self._nearest(self.index_.points[cases], min(3, n_cases), own)[0]
-        # A table of repeated rows has no distance to its nearest case: the third is the yardstick.
-        gaps = gaps[:, 0] if np.median(gaps[:, 0]) > 0 else gaps[:, -1]
-        gaps = gaps[np.isfinite(gaps)]
-        reach = float(np.quantile(gaps, _FAR_SHARE, method="higher")) if len(gaps) else np.inf
-        self.far_distance_ = _FAR_MARGIN * reach + 1e-5 * float(np.ptp(self.index_.points[cases]))
-        self.ranges_ = np.vstack([dense(self.rows_.min(axis=0)), dense(self.rows_.max(axis=0))])
-        self.__dict__.pop("_effects", None)
-
+    @cached_property
     def _column_effects(self) -> Array:
         """See ``influence.column_effects``. Found when first asked for, as it takes a moment."""
-        check_is_fitted(self, "index_")
-        if "_effects" not in vars(self):
-            self._effects = column_effects(self._embed, self._sample(), self.encoder_.source)
-        return self._effects
+        return column_effects(self._embed, self._sample(), self.encoder_.source)
 
     def _sample(self) -> Matrix:
-        return self.rows_[make_rng(0).permutation(self.positions_)[:256]]
-
-    def _row_groups(self) -> Array:
-        return np.arange(self.rows_.shape[0]) if self.groups_ is None else self.groups_
-
-    def _known_groups(self, groups: Any, n_queries: int) -> Array:
-        """The numbers of these groups; -1 for one that no training row is in."""
-        if self.group_names_ is None:
-            raise ValueError("The model was fitted without groups. Pass groups to fit as well.")
-        read_groups(groups, n_queries)
-        return pd.Index(self.group_names_).get_indexer(np.asarray(groups))
-
-    def _nearest(self, points: Array, k: int, own: Array | None) -> tuple[Array, Array]:
-        """Distances and positions among the cases. ``own`` is each query's group number."""
-        barred = None if own is None else (own, self._row_groups()[self.positions_])
-        return self.index_.nearest(points, k, groups=barred, n_jobs=self.n_jobs)
-
-    def _nearest_groups(self, points: Array, k: int, own: Array | None) -> tuple[Array, Array]:
-        """As ``_nearest``, with one case of each group: look deeper until k groups turn up."""
-        case_groups = self._row_groups()[self.positions_]
-        distances, found = np.full((len(points), k), np.inf), np.full((len(points), k), -1)
-        waiting, depth = np.arange(len(points)), k
-        while len(waiting):
-            depth = min(4 * depth, len(case_groups))
-            for part in np.array_split(waiting, len(waiting) * depth // 2**21 + 1):
-                gaps, cases = self._nearest(points[part], depth, None if own is None else own[part])
-                met = np.where(cases < 0, -1, case_groups[cases])
-                order = np.argsort(met, axis=1, kind="stable")
-                first = np.diff(np.take_along_axis(met, order, axis=1), prepend=-1) != 0
-                np.put_along_axis(first, order, first.copy(), axis=1)
-                rank = first.cumsum(axis=1) - 1
-                query, column = np.nonzero(first & (rank < k))
-                distances[part[query], rank[query, column]] = gaps[query, column]
-                found[part[query], rank[query, column]] = cases[query, column]
-            waiting = waiting[found[waiting, -1] < 0] if depth < len(case_groups) else waiting[:0]
-        return distances, found
+        return self.cases_.rows[make_rng(0).permutation(self.cases_.positions)[:256]]

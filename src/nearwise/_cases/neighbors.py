@@ -1,20 +1,23 @@
 """Similar cases, with or without a target."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.finder import CaseFinder
+from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
+from nearwise._supervision.targets import read_target
 from nearwise._utils.checks import check_count, make_rng
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Seed, Table
 
 
-@register
+@stored("MetricNeighbors")
 class MetricNeighbors(CaseFinder):
     """Finds the most similar training rows under a learned metric.
 
@@ -51,6 +54,7 @@ class MetricNeighbors(CaseFinder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(
         self,
         X: Table,
@@ -60,28 +64,42 @@ class MetricNeighbors(CaseFinder):
         comparisons: Comparisons | None = None,
         sample_weight: Any = None,
         groups: Any = None,
+        ids: Any = None,
+        show: Any = None,
     ) -> Self:
         """Learn the metric from whatever is given, and keep every row of X as a case."""
         check_count("n_neighbors", self.n_neighbors, optional=True)
-        self._check_search()
+        check_search(self.search)
         rng = make_rng(self.random_state)
         encoded = self._fit_encoder(X, y)
+        n_rows = encoded.shape[0]
+        records = self._records(X, n_rows, ids, show)
+        target = (
+            None if y is None else read_target(y, n_rows, getattr(self.metric, "target", "auto"))
+        )
         supervision = Supervision.read(
-            encoded.shape[0],
-            y,
+            n_rows,
+            target,
             pairs=pairs,
             comparisons=comparisons,
             sample_weight=sample_weight,
             groups=groups,
-            target=getattr(self.metric, "target", "auto"),
         )
         self._fit_metric(encoded, supervision, rng)
-        self._keep_cases(encoded, np.arange(encoded.shape[0]), self._embed(encoded), groups, rng)
+        cases = self._new_store(encoded, np.arange(n_rows), self._embed(encoded), groups, rng)
+        self._keep(replace(cases, records=records, target=target), rng)
         return self
 
-    def add_cases(self, X: Table, *, groups: Any = None) -> Self:
+    @whole_update
+    def add_cases(
+        self, X: Table, y: Any = None, *, groups: Any = None, ids: Any = None, show: Any = None
+    ) -> Self:
         """Make more rows findable, under the same metric. Their positions follow the others'."""
-        check_is_fitted(self, "index_")
-        encoded = self._encode(X)
-        self._add_cases(encoded, np.arange(encoded.shape[0]), groups)
+        encoded, target = self._encode(X), self.cases_.target
+        n_rows = encoded.shape[0]
+        if target is not None:
+            blank = np.full((n_rows, *target.outcomes(np.arange(1)).shape[1:]), None)
+            target = target.read_more(blank if y is None else y, n_rows)
+        every = np.ones(n_rows)
+        self._add(X, encoded, target, every, every > 0, groups=groups, ids=ids, show=show)
         return self

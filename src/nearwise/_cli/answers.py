@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from nearwise._cli.loading import Cases, load_table
+from nearwise._io.dataset import Dataset, load_table
 from nearwise._io.judgements import Answers, read_answers
 
 
-def load_answered(given: dict[str, Any]) -> tuple[Cases, Answers | None]:
+def load_answered(given: dict[str, Any]) -> tuple[Dataset, Answers | None]:
     """The table and what ``--pairs`` says of it. ``given`` holds the command's options."""
     files = given["pair_files"]
     if files and not given["id_column"]:
@@ -18,8 +18,8 @@ def load_answered(given: dict[str, Any]) -> tuple[Cases, Answers | None]:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --pairs.")
     names = ("id_column", "group", "ignore", "categorical", "numeric")
     roles = {name: given[name] for name in names}
-    cases = load_table(given["table"], given["reading"], **roles)
+    data = load_table(given["table"], given["reading"], **roles)
     if not files:
-        return cases, None
+        return data, None
     settings = {"drop_clashes": given["drop_clashes"], **given["reading"]}
-    return cases, read_answers(files, cases.ids, **settings)
+    return data, read_answers(files, data.ids, **settings)

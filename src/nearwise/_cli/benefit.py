@@ -70,59 +70,60 @@ def command(**given: Any) -> None:
 
     import pandas as pd
 
-    from nearwise._cli.loading import say_columns, warn_of_repeated_ids
-    from nearwise._cli.memory import remember, save_with_rows
+    from nearwise._cli.models import save_with_rows
+    from nearwise._cli.summary import say_columns
+    from nearwise._io.dataset import warn_of_repeated_ids
     from nearwise._io.tables import write_table
     from nearwise._utils.messages import warn
 
-    cases, treatment, propensity = _read(given)
-    warn_of_repeated_ids(cases)
+    data, treatment, propensity = _read(given)
+    warn_of_repeated_ids(data)
     model = nearwise.BenefitEstimator(
         None if given["method"] == "auto" else make_metric(given["method"]),
         better=given["better"] or "higher",
-        categorical=cases.categorical or None,
+        categorical=data.categorical or None,
         random_state=given["seed"],
         n_jobs=given["jobs"],
         **{name: given[name] for name in ("treated", "control", "event", "randomized")},
     ).fit(
-        cases.X,
-        cases.frame[cases.targets[0]],
-        treatment=cases.frame[treatment],
+        data.X,
+        data.frame[data.targets[0]],
+        treatment=data.frame[treatment],
         propensity=propensity,
-        sample_weight=cases.weights,
-        groups=cases.groups,
+        sample_weight=data.weights,
+        groups=data.groups,
+        ids=data.ids,
     )
-    say_columns(cases, model.column_types_)
-    say(f"\nThe effect of {treatment!r} on {cases.targets[0]!r}.\n{model.summary()}")
+    say_columns(data, model.column_types_)
+    say(f"\nThe effect of {treatment!r} on {data.targets[0]!r}.\n{model.summary()}")
     if not given["better"]:
         warn("Higher was taken as better. If the outcome is a harm, add --better lower.")
-    results = model.predict_table(cases.X, given["n_cases"], names=cases.ids, training=True)
-    if cases.id_column is not None:
-        name = f"{cases.id_column}_id" if cases.id_column in results else cases.id_column
-        results.insert(0, name, cases.ids)
+    results = model.predict_table(data.X, given["n_cases"], training=True)
+    if data.id_column is not None:
+        name = f"{data.id_column}_id" if data.id_column in results else data.id_column
+        results.insert(0, name, data.ids)
     if given["scores"]:
         write_table(pd.concat(e.to_frame() for e in model.evidence_.values()), given["scores"])
-    reporting.write(given["report"], model, cases, seed=given["seed"])
+    reporting.write(given["report"], model, data, seed=given["seed"])
     if given["save"]:
-        # Of the table's cells the model needs only the IDs, to name the similar patients.
-        remember(model, replace(cases, ignore=list(cases.frame.columns)))
+        model.roles_ = data.remembered()
         save_with_rows(model, given["save"], len(results))
     write_table(results, given["output"])
 
 
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any]:
     """The table, its column of arms, and the known propensities as ``fit`` takes them."""
-    from nearwise._cli.loading import Cases, load_table
     from nearwise._columns.names import find_column
+    from nearwise._io.dataset import Dataset, load_table
 
     named = "id_column", "group", "weight", "ignore", "categorical", "numeric"
     roles = {name: given[name] for name in named}
-    cases = load_table(given["table"], given["reading"], targets=[given["target"]], **roles)
+    data = load_table(given["table"], given["reading"], targets=[given["target"]], **roles)
     parts: dict[str, str] = {}
 
     def column(name: str, role: str) -> str:
-        name = find_column(name, cases.frame.columns, cases.path)
-        if other := parts.get(name, cases.roles.get(name)):
+        name = find_column(name, data.frame.columns, data.path)
+        if other := parts.get(name, data.roles.get(name)):
             raise ValueError(f"Column {name!r} cannot be both the {role} and the {other} column.")
         parts[name] = role
         return name
@@ -131,21 +132,21 @@ def _read(given: dict[str, Any]) -> tuple[Any, str, Any]:
         try:
             return float(text)
         except ValueError:
-            return cases.frame[column(text, "propensity")]
+            return data.frame[column(text, "propensity")]
 
     treatment, texts = column(given["treatment"], "treatment"), given["propensity"]
     propensity = None
-    if len(texts) == 1 and (texts[0] in cases.frame or "=" not in texts[0]):
+    if len(texts) == 1 and (texts[0] in data.frame or "=" not in texts[0]):
         propensity = chance(texts[0])
     elif not all("=" in text for text in texts):
         raise ValueError("With several, write each --propensity as VALUE=COL or VALUE=NUMBER.")
     elif texts:
         propensity = {arm: chance(text) for arm, _, text in (t.partition("=") for t in texts)}
 
-    class StudyCases(Cases):
+    class StudyData(Dataset):
         @property
         def roles(self) -> dict[str, str]:
             return super().roles | parts
 
-    categorical = [name for name in cases.categorical if name not in parts]
-    return StudyCases(**vars(replace(cases, categorical=categorical))), treatment, propensity
+    categorical = [name for name in data.categorical if name not in parts]
+    return StudyData(**vars(replace(data, categorical=categorical))), treatment, propensity

@@ -7,8 +7,9 @@ import click
 
 import nearwise
 from nearwise._cli import options, reporting
-from nearwise._cli.console import counted, say, say_table
+from nearwise._cli.console import say, say_table
 from nearwise._cli.methods import make_metric
+from nearwise._utils.messages import counted
 
 _MOST_LISTED = 20
 
@@ -64,36 +65,35 @@ def command(**given: Any) -> None:
     import pandas as pd
 
     from nearwise._cli.answers import load_answered
-    from nearwise._cli.loading import say_columns
-    from nearwise._cli.memory import remember
+    from nearwise._cli.summary import say_columns
     from nearwise._io.tables import write_table
 
-    cases, answers = load_answered(given)
+    data, answers = load_answered(given)
     if answers and not len(answers.pairs.similar) + len(answers.pairs.dissimilar):
         files = ", ".join(map(str, given["pair_files"]))
         raise ValueError(f"No pair in {files} is answered. Write yes or no in the column similar.")
     model = nearwise.MetricClustering(
         given["n_clusters"],
         metric=make_metric(given["method"], linear=True, n_components=given["n_components"]),
-        categorical=cases.categorical or None,
+        categorical=data.categorical or None,
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )
-    told = {"pairs": answers and answers.pairs, "groups": cases.groups}
-    model.fit(cases.X, **told)
-    say_columns(cases, model.column_types_)
+    told = {"pairs": answers and answers.pairs, "groups": data.groups}
+    model.fit(data.X, **told)
+    say_columns(data, model.column_types_)
     sizes = np.bincount(model.labels_)
     say(f"{counted(len(sizes), 'cluster')}, of {sizes.min():,} to {counted(sizes.max(), 'row')}.")
     if answers is None:
         say("No --pairs were given, so nothing says which columns matter.")
     else:
-        _report_links(model.broken_links_, cases.ids, given["broken"])
-    reporting.write(given["report"], model, cases, told=told, seed=given["seed"])
+        _report_links(model.broken_links_, data.ids, given["broken"])
+    reporting.write(given["report"], model, data, told=told, seed=given["seed"])
     result = pd.DataFrame({"cluster": model.labels_})
-    if cases.id_column is not None:
-        result.insert(0, "id" if cases.id_column == "cluster" else cases.id_column, cases.ids)
+    if data.id_column is not None:
+        result.insert(0, "id" if data.id_column == "cluster" else data.id_column, data.ids)
     if given["save"]:
-        remember(model, cases, rows=False)
+        model.roles_ = data.remembered()
         nearwise.save(model, given["save"])
         say(f"Wrote {given['save']}.")
     write_table(result, given["output"])

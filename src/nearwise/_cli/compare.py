@@ -77,20 +77,19 @@ def command(**given: Any) -> None:
         raise click.UsageError("--max-rows must be at least 10.")
     options.check_outputs([given["output"]], [given["table"], given["labels"]])
 
-    from nearwise._cli.loading import say_columns
-    from nearwise._cli.outcomes import say_outcomes
-    from nearwise._cli.training import read_training
+    from nearwise._cli.summary import say_columns, say_outcomes
     from nearwise._columns.encoder import Encoder
     from nearwise._io.tables import write_table
+    from nearwise._io.training import read_training
 
     training = read_training(given | {"max_rows": None, "pair_files": (), "grades": None})
-    cases, outcomes = training.cases, training.outcomes
+    data, outcomes = training.data, training.outcomes
     assert outcomes is not None
-    categorical = cases.categorical or None
-    say_columns(cases, Encoder.fit(cases.X, categorical=categorical).column_types)
-    say_outcomes(outcomes, cases)
+    categorical = data.categorical or None
+    say_columns(data, Encoder.fit(data.X, categorical=categorical).column_types)
+    say_outcomes(outcomes, data)
     table = nearwise.compare(
-        cases.X,
+        data.X,
         metrics={name: make_metric(name) for name in given["methods"]},
         target=outcomes.kind,
         measure=given["measure"],

@@ -37,11 +37,6 @@ def one_line(text: str) -> str:
     return re.sub(r"\s*[\r\n]\s*", " ", text.strip())
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """Such as "1 row" and "2,000 rows"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def legible(results: Any) -> Any:
     """A frame of results, rounded if a person will read it. Files and pipes get every digit."""
     if click.get_current_context().params.get("output") or not sys.stdout.isatty():

@@ -35,9 +35,9 @@ def command(
     """
     options.check_outputs([output], [model_file, table, labels])
 
-    from nearwise._cli.predictions import reasons
-    from nearwise._cli.queries import open_model, read_queries
+    from nearwise._cli.models import open_model
     from nearwise._cli.summary import importances
+    from nearwise._io.queries import read_queries
     from nearwise._io.tables import write_table
 
     if table is None:
@@ -49,4 +49,5 @@ def command(
     model = open_model(model_file, jobs, "explain", advice)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
     parts = (part for rows in chunks for part in rows.parts(count * 16))
-    write_table((legible(reasons(model, rows, count)) for rows in parts), output)
+    tables = (model.explain_table(rows.X, count, ids=rows.ids) for rows in parts)
+    write_table(map(legible, tables), output)

@@ -84,38 +84,36 @@ def command(**given: Any) -> None:
     """
     _check(given)
 
-    from nearwise._cli.loading import say_columns
-    from nearwise._cli.memory import remember, save_with_rows
-    from nearwise._cli.outcomes import say_outcomes
-    from nearwise._cli.summary import say_importances, say_search
-    from nearwise._cli.training import read_training
+    from nearwise._cli.models import save_with_rows
+    from nearwise._cli.summary import say_columns, say_importances, say_outcomes, say_search
     from nearwise._columns.encoder import Encoder
     from nearwise._columns.names import find_column
     from nearwise._io.tables import write_table
+    from nearwise._io.training import read_training
     from nearwise._utils.dask import on_cluster
 
     with on_cluster(given["scheduler"]):
         training = read_training(given)
-        cases, outcomes = training.cases, training.outcomes
-        shown = [find_column(name, cases.frame.columns, cases.source) for name in given["show"]]
-        model = _model(given, outcomes.kind if outcomes else None, cases.categorical)
+        data, outcomes = training.data, training.outcomes
+        shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
+        model = _model(given, outcomes.kind if outcomes else None, data.categorical)
         # Before the fit, so that a misread column can be seen without waiting for it.
-        say_columns(cases, Encoder.fit(cases.X, categorical=model.categorical).column_types)
+        say_columns(data, Encoder.fit(data.X, categorical=model.categorical).column_types)
         if outcomes:
-            say_outcomes(outcomes, cases)
+            say_outcomes(outcomes, data)
         say(f"Learning the metric ({given['method']})")
-        model.fit(cases.X, **training.told)
+        model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
         skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
         scores = skipped if given["no_score"] else _score(model, training, given["seed"])
     say_importances(model)
     say_search(model, even_exact=True)
     labels, told = outcomes.labels if outcomes else {}, dict(training.told)
     known = {"y": told.pop("y", None), "told": told, "labels": labels, "seed": given["seed"]}
-    reporting.write(given["report"], model, cases, **known, **scores)
-    remember(model, cases, shown, labels=labels)
+    reporting.write(given["report"], model, data, **known, **scores)
+    model.roles_ = data.remembered(labels)
     if given["scores"] and (held_out := scores.get("held_out")):
         write_table(held_out.to_frame(), given["scores"])
-    save_with_rows(model, given["output"], len(cases.frame))
+    save_with_rows(model, given["output"], len(data.frame))
 
 
 def _check(given: dict[str, Any]) -> None:
@@ -179,14 +177,14 @@ def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
     from nearwise._evaluation.pairs import score_pairs
     from nearwise._evaluation.retrieval import describe_retrieval
 
-    X, told, scores = training.cases.X, training.told, dict[str, Any]()
+    X, told, scores = training.data.X, training.told, dict[str, Any]()
     if lines := describe_retrieval(model):
         say("\n".join(lines))
         return {"unscored": "the metric is for search, and is scored by its ranking."}
     if hasattr(model, "predict"):
         try:
             scores["held_out"] = score_held_out(model, X, random_state=seed, **told)
-            say_scores(scores["held_out"], training.cases.group)
+            say_scores(scores["held_out"], training.data.group)
         except CannotScore as reason:
             scores["unscored"] = str(reason)
             say(f"No held-out score: {reason}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from nearwise._cli import options
+from nearwise._cli.console import legible
 
 
 @click.command("neighbors")
@@ -48,21 +49,28 @@ def command(
     """
     options.check_outputs([output], [model_file, table, among, labels])
 
-    from nearwise._cli.queries import open_model, read_queries
-    from nearwise._cli.similar import Pool, similar_cases
+    from nearwise._cli.models import open_model
     from nearwise._cli.summary import say_search
+    from nearwise._io.growing import finder_among
+    from nearwise._io.queries import read_queries
+    from nearwise._io.similar import shown_columns, similar_lines
     from nearwise._io.tables import write_table
 
     if among is None:
         advice = "keeps no cases to search. Name a table of them with --among."
-        model = open_model(model_file, jobs, "kneighbors", advice)
-        pool = Pool.of_model(model, model_file, show)
+        model = finder = open_model(model_file, jobs, "kneighbors", advice)
     else:
         model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
-        same = among.resolve() == table.resolve()
-        pool = Pool.of_table(model, among, reading, id_column, show, is_queried=same)
-    say_search(pool.finder)
+        finder = finder_among(model, among, reading, id_column, show)
+    shown = shown_columns(finder, show, model_file)
+    is_queried = among is not None and among.resolve() == table.resolve()
+    say_search(finder)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
-    parts = (part for rows in chunks for part in rows.parts(count + pool.most_of_one_id))
-    settings = {"include_own": include_own, "repeat_groups": repeat_groups}
-    write_table((similar_cases(pool, rows, count, **settings) for rows in parts), output)
+    parts = (part for rows in chunks for part in rows.parts(4 * count))
+    settings = {
+        "is_queried": is_queried,
+        "include_own": include_own,
+        "repeat_groups": repeat_groups,
+    }
+    lines = (similar_lines(finder, rows, count, shown, **settings) for rows in parts)
+    write_table(map(legible, lines), output)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from nearwise._cli import options
-from nearwise._cli.console import say
+from nearwise._cli.console import legible, say
 
 
 def _threshold(_context: Any, _option: Any, given: str | None) -> tuple[str, float] | None:
@@ -67,19 +67,39 @@ def command(
     """
     options.check_outputs([output], [model_file, table, labels])
 
-    from nearwise._cli.predictions import Asked, answer
-    from nearwise._cli.queries import open_model, read_queries
+    from nearwise._cli.models import open_model
     from nearwise._cli.summary import say_search
+    from nearwise._io.queries import read_queries
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
 
     advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
     model = open_model(model_file, jobs, "predict", advice)
-    asked = Asked(coverage or (0.9 if interval else None), far, threshold)
-    asked.check(model, model_file)
+    coverage = coverage or (0.9 if interval else None)
+    for flag, given, method, kind in (
+        ("--interval", coverage, "predict_interval", "that predicts numbers"),
+        ("--threshold", threshold, "predict_proba", "that predicts classes"),
+        ("--far", far, "is_far", "from `nearwise fit`"),
+    ):
+        if given and not hasattr(model, method):
+            held = type(model).__name__
+            raise ValueError(f"{flag} needs a model {kind}, but {model_file} holds a {held}.")
     say_search(model)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
     with on_cluster(scheduler):
-        write_table((rows.labelled(answer(model, rows.X, asked), show) for rows in chunks), output)
+        answers = ((rows, _answers(model, rows.X, coverage, far, threshold)) for rows in chunks)
+        write_table((rows.labelled(legible(own), show) for rows, own in answers), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))
+
+
+def _answers(model: Any, X: Any, coverage: float | None, far: bool, threshold: Any) -> Any:
+    import pandas as pd
+
+    if hasattr(model, "evidence_"):  # the prediction of a benefit is the effect
+        table = model.predict_table(X, coverage=coverage or 0.95)
+        effects = table.filter(regex="^effect").rename(columns=lambda name: f"prediction{name[6:]}")
+        return pd.concat([effects, table], axis=1)
+    if hasattr(model, "predict_table"):
+        return model.predict_table(X, coverage=coverage, far=far, threshold=threshold)
+    return pd.DataFrame({"prediction": model.predict(X)})

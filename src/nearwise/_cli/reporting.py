@@ -39,16 +39,16 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def write(path: Path | None, model: Any, cases: Any = None, **known: Any) -> None:
+def write(path: Path | None, model: Any, data: Any = None, **known: Any) -> None:
     """Write the report, if one was asked for. ``known`` holds more fields of its ``Subject``."""
     if path is None:
         return
     from nearwise._report.subject import Subject
     from nearwise._report.writing import write_report
 
-    if cases is not None:
-        table = {"X": cases.X, "ids": cases.ids, "places": cases.frame.index, "roles": cases.roles}
-        known |= table | {"source": "" if cases.path.name == "-" else cases.path.name}
+    if data is not None:
+        table = {"X": data.X, "ids": data.ids, "places": data.frame.index, "roles": data.roles}
+        known |= table | {"source": "" if data.path.name == "-" else data.path.name}
     rows = not click.get_current_context().meta[_HIDES_ROWS]
     write_report(Subject(model, rows=rows, warnings=list(warnings_shown()), **known), path)
     say(f"Wrote {path}." + " It holds rows of the data; --no-report-rows leaves them out." * rows)

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from nearwise._cli import options, reporting
-from nearwise._cli.console import counted, say, say_table
+from nearwise._cli.console import say, say_table
 from nearwise._cli.methods import make_metric
+from nearwise._utils.messages import counted
 
 _STAR = (".str", ".star", ".nmrstar")
 _PICTURES = (".png", ".pdf", ".svg")

@@ -6,8 +6,9 @@ import click
 
 import nearwise
 from nearwise._cli import options
-from nearwise._cli.console import counted, say
+from nearwise._cli.console import say
 from nearwise._cli.methods import make_metric
+from nearwise._utils.messages import counted
 
 
 @click.command("suggest")
@@ -56,18 +57,18 @@ def command(**given: Any) -> None:
     from nearwise._columns.names import find_column
     from nearwise._io.tables import write_table
 
-    cases, answers = load_answered(given)
+    data, answers = load_answered(given)
     sheet = nearwise.suggest_pairs(
-        cases.frame,
+        data.frame,
         answers and answers.pairs,
         given["n_pairs"],
         asked=answers and answers.asked,
-        ids=cases.ids,
-        show=[find_column(name, cases.frame.columns, cases.path) for name in given["show"]] or None,
-        groups=cases.groups,
+        ids=data.ids,
+        show=[find_column(name, data.frame.columns, data.path) for name in given["show"]] or None,
+        groups=data.groups,
         metric=make_metric(given["method"], linear=True),
-        categorical=cases.categorical or None,
-        ignore=list(cases.roles),
+        categorical=data.categorical or None,
+        ignore=list(data.roles),
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )

@@ -1,15 +1,20 @@
-"""What the command says of a fitted model. Import this inside a command's body."""
+"""What the command says of a table and a fitted model. Import this inside a command's body."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nearwise._cli.console import counted, say, say_table
+from nearwise._cli.console import say, say_table
+from nearwise._columns.parsing.text import spell
 from nearwise._evaluation.held_out import HeldOutScores
+from nearwise._io.dataset import Dataset
+from nearwise._io.outcomes import Outcomes
+from nearwise._utils.messages import counted, listing
 
 _MOST_MEASURES = 32
 _MOST_COLUMNS = 8
+_MOST_NAMES, _LINE = 100, 84
 
 
 def say_scores(held_out: HeldOutScores, group: str | None) -> None:
@@ -52,3 +57,47 @@ def say_search(model: Any, *, even_exact: bool = False) -> None:
         say(f"Search is approximate, with a measured recall of {model.search_recall_:.3f}.")
     elif even_exact:
         say("Search is exact (recall 1).")
+
+
+def say_columns(data: Dataset, column_types: dict[str, str]) -> None:
+    """Say how each column was read. ``column_types`` is a fitted model's ``column_types_``."""
+    kinds = {str(name): "ignored" for name in data.frame.columns} | column_types | data.roles
+    named: dict[str, list[str]] = {}
+    for name, kind in kinds.items():
+        named.setdefault(kind, []).append(name)
+    say(f"Read {counted(len(data.frame), 'row')} and {counted(len(kinds), 'column')}:")
+    say_table([("" if at else k, line) for k in named for at, line in enumerate(_lines(named[k]))])
+
+
+def _lines(names: list[str]) -> list[str]:
+    """A list in lines, broken only between names."""
+    lines = [names[0]]
+    for name in names[1:_MOST_NAMES]:
+        if len(lines[-1]) + len(name) < _LINE:
+            lines[-1] += f", {name}"
+        else:
+            lines[-1:] = [f"{lines[-1]},", name]
+    if len(names) > _MOST_NAMES:
+        lines.append(f"and {len(names) - _MOST_NAMES:,} more")
+    return lines
+
+
+def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:
+    """Say how the target was taken, and how many rows lack it."""
+    known = outcomes.y[outcomes.known]
+    if outcomes.kind == "numbers":
+        taken = f"numbers from {known.to_numpy().min():,.7g} to {known.to_numpy().max():,.7g}"
+    elif outcomes.labels:
+        taken = "labels of two classes each"
+    else:
+        counts = known.value_counts()
+        shown = ", ".join(f"{spell(name)} ({count:,})" for name, count in counts[:10].items())
+        taken = f"{len(counts):,} classes: {shown}{', ...' * (len(counts) > 10)}"
+    numeric = all(data.frame[name].dtype.kind in "iuf" for name in data.targets)
+    other = "classes" if outcomes.kind == "numbers" else "numbers"
+    say(
+        f"Target {listing(data.targets)} is taken as {taken}."
+        + f" To change that: --target-type {other}" * numeric
+    )
+    if missing := len(outcomes.y) - len(known):
+        say(f"Left out {counted(missing, 'row')} with no target.")

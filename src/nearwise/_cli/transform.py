@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from nearwise._cli import options
+from nearwise._cli.console import legible
 
 
 @click.command("transform")
@@ -35,17 +36,18 @@ def command(
 
     import pandas as pd
 
-    from nearwise._cli.queries import Queries, open_model, read_queries
+    from nearwise._cli.models import open_model
+    from nearwise._io.queries import NewRows, read_queries
     from nearwise._io.tables import write_table
 
     model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
 
     is_array = output is not None and output.suffix.lower() == ".npy"  # which has no room for IDs
 
-    def points(rows: Queries) -> pd.DataFrame:
+    def points(rows: NewRows) -> pd.DataFrame:
         frame = pd.DataFrame(model.transform(rows.X)).add_prefix("dim_")
-        return frame if is_array and not show else rows.labelled(frame, show)
+        return frame if is_array and not show else rows.labelled(legible(frame), show)
 
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
-    width = model._n_features_out
+    width = len(model.get_feature_names_out())
     write_table((points(part) for rows in chunks for part in rows.parts(width)), output)

@@ -55,7 +55,7 @@ def find_clusters(
     labels[free], labels[held] = place(prototypes, points_of, free), found
     order = np.argsort(np.unique(labels, return_index=True)[1])  # of the clusters' first rows
     number = np.argsort(order)
-    prototypes = prototypes._replace(clusters=number[prototypes.clusters])
+    prototypes = Prototypes(prototypes.centres, number[prototypes.clusters])
     return number[labels], means_by(number[found], points), prototypes
 
 

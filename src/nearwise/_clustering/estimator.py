@@ -1,29 +1,31 @@
 """Clusters from an expert's links."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from nearwise._clustering.assignment import Points, find_clusters, place
 from nearwise._clustering.prototypes import Prototypes
-from nearwise._metrics.judged_user import JudgedUser
+from nearwise._metrics.auto.estimator import AutoMetric
+from nearwise._metrics.user import MetricUser
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pair_folds import gauge_rows, typical_distance
-from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.held_out_pairs import gauge_rows, spread
+from nearwise._supervision.pairs import Pairs, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import progress, warn
 from nearwise._utils.parallel import one_blas_thread
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Seed, Table
 
 MOST_CLUSTERS = 1000
 
 
-@register
-class MetricClustering(ClusterMixin, JudgedUser):
+@stored("MetricClustering")
+class MetricClustering(ClusterMixin, MetricUser):
     """Learns a distance from similar and dissimilar links, and finds the groups under it.
 
     Rows that similar links join share a cluster, and the rows of a dissimilar link do not. Links
@@ -53,6 +55,14 @@ class MetricClustering(ClusterMixin, JudgedUser):
     metric_ : estimator
     """
 
+    labels_: Annotated[Array, "labels: int[_]"]
+    n_clusters_: Annotated[int, "n_clusters"]
+    cluster_centers_: Annotated[Array, "cluster_centers: float[_, width]"]
+    broken_links_: Annotated[Pairs, "broken_links"]
+    _origin: Annotated[Array, "origin: float[width]"]
+    _unit: Annotated[float, "unit"]
+    _prototypes: Annotated[Prototypes, "prototypes"]
+
     def __init__(
         self,
         n_clusters: int | None = None,
@@ -70,6 +80,7 @@ class MetricClustering(ClusterMixin, JudgedUser):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(
         self,
         X: Table,
@@ -102,16 +113,15 @@ class MetricClustering(ClusterMixin, JudgedUser):
                 f"and the limit is {MOST_CLUSTERS:,}."
             )
         told = Supervision.read(n_rows, y, pairs=pairs, comparisons=comparisons, groups=groups)
-        self._fit_lenient_metric(encoded, told, rng)
+        self._fit_metric(encoded, told.without_lone_dissimilar(), rng)
         links = _links(replace(told, pairs=pairs))
         gauge = self._embed(encoded[gauge_rows(n_rows)]).astype(np.float64)
-        self._origin, self._unit = gauge.mean(axis=0), typical_distance(gauge)
+        self._origin, self._unit = gauge.mean(axis=0), spread(gauge)
         progress("Finding the clusters")
         with one_blas_thread():
-            self.labels_, centres, prototypes = find_clusters(
+            self.labels_, centres, self._prototypes = find_clusters(
                 self._points(encoded), links, self.n_clusters, rng
             )
-        self._prototypes = tuple(prototypes)
         self.n_clusters_ = len(centres)
         self.cluster_centers_ = centres * self._unit + self._origin
         self.broken_links_ = _broken(links, self.labels_)
@@ -128,10 +138,13 @@ class MetricClustering(ClusterMixin, JudgedUser):
         """The likeliest cluster of each new row, (n_rows,). Links hold only in ``labels_``."""
         encoded = self._encode(X)
         rows = np.arange(encoded.shape[0])
-        return place(Prototypes(*self._prototypes), self._points(encoded), rows)
+        return place(self._prototypes, self._points(encoded), rows)
+
+    def _default_metric(self) -> Any:
+        return AutoMetric(linear=True)
 
     def _points(self, encoded: Matrix) -> Points:
-        return lambda rows: (self._embed_rows(encoded, rows) - self._origin) / self._unit
+        return lambda rows: (self.map_.embed_rows(encoded, rows) - self._origin) / self._unit
 
 
 def _links(told: Supervision) -> Pairs:
@@ -145,7 +158,7 @@ def _links(told: Supervision) -> Pairs:
         raise ValueError(f"y has {len(first):,} classes, and the limit is {MOST_CLUSTERS:,}.")
     similar = np.delete(np.column_stack([rows[first][label], rows]), first, axis=0)
     dissimilar = rows[first][np.column_stack(np.triu_indices(len(first), 1))]
-    return Pairs._trusted(
+    return unchecked_pairs(
         np.vstack([pairs.similar, similar]),
         np.vstack([pairs.dissimilar, dissimilar]),
         told.n_rows,
@@ -157,4 +170,4 @@ def _links(told: Supervision) -> Pairs:
 def _broken(links: Pairs, labels: Array) -> Pairs:
     across, within = np.not_equal(*labels[links.similar].T), np.equal(*labels[links.dissimilar].T)
     weights = links.similar_weight * across, links.dissimilar_weight * within
-    return Pairs._trusted(links.similar, links.dissimilar, links.n_rows, *weights)
+    return unchecked_pairs(links.similar, links.dissimilar, links.n_rows, *weights)

@@ -1,6 +1,7 @@
 """Clusters that are not round: neighbours correct a mixture, and prototypes keep the outline."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from nearwise._clustering.links import Links, chances, means_by
 from nearwise._clustering.mixture import Mixture, squared_distances
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _N_VOTERS = 10
@@ -51,11 +53,13 @@ def _voters(points: Array, links: Links, sample: Array) -> sparse.csr_array:
     return sparse.csr_array((weight.ravel(), cells), (len(points), len(sample)))
 
 
-class Prototypes(NamedTuple):
+@stored("prototypes")
+@dataclass(frozen=True)
+class Prototypes:
     """Means of a few rows each, spread over the clusters. A row belongs with the nearest."""
 
-    centres: Array  # (n_prototypes, width)
-    clusters: Array  # (n_prototypes,)
+    centres: Annotated[Array, "centres: float[n, _]"]
+    clusters: Annotated[Array, "clusters: int[n]"]
 
     @classmethod
     def of(cls, points: Array, labels: Array) -> Self:

@@ -1,118 +1,119 @@
 """The encoder: a raw table in, a matrix of finite numbers out."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from nearwise._columns.gaps import gappy_columns
+from nearwise._columns.gaps import gappy_columns, medians
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._columns.kinds.category import (
-    MAX_CATEGORIES,
-    choose_levels,
-    flagged_levels,
-    write_flags,
-)
+from nearwise._columns.kinds.base import KINDS, ColumnEncoder, kind_of
+from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.names import match_columns
-from nearwise._columns.parsing.column import Column
-from nearwise._columns.survey import Parts, Survey, split, survey
-from nearwise._utils.messages import listing
-from nearwise._utils.schema import register
+from nearwise._columns.parts import Parts, split
+from nearwise._columns.suspects import is_text_id, warn_of_suspects
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Table
 
 MAX_CELLS = 4_000_000_000  # of an encoded table that has to be built in memory
+MAX_CATEGORIES = 200_000  # of all columns together
+OPTIONS = {"categorical": "category", "ignore": "ignored"}  # arguments that name columns of a type
 
 
-@register
+@stored("encoder")
+@dataclass(eq=False)
 class Encoder:
-    """Numbers in their own units, dates in days, categories as flags, gaps as medians.
+    """Each column by the encoder of its kind, in the table's order; then the "missing" flags.
 
-    The encoded columns follow the table's order, and the "missing" flags come last.
+    Columns of plain numbers have no encoder each, but are handled as one matrix, which keeps a wide
+    table quick.
     """
 
-    column_types: dict[str, str]  # every input column: number, category, date, vector or ignored
-    columns: list[str]  # those not ignored
-    by_name: bool  # whether the names are the user's, not x0, x1, ...
-    categories: dict[str, list[str]]
-    conventions: dict[str, str]  # how a column of text wrote its decimals or dates
-    names: list[str]  # of the encoded columns
-    source: Array  # (n_encoded,), positions in columns
-    indicator: Array  # (n_encoded,), whether it is a flag
-    fill: Array  # what replaces a gap in each encoded column before the "missing" flags
+    column_types: Annotated[dict[str, str], "column_types"]  # of every input column
+    by_name: Annotated[bool, "by_name"]  # whether the names are the user's, not x0, x1, ...
+    conventions: Annotated[dict[str, str], "conventions"]  # how text wrote its decimals or dates
+    encoders: Annotated[dict[str, ColumnEncoder], "encoders"]
+    fill: Annotated[Array, "fill: float[columns]"]  # for the gaps of those with no encoder
+    flagged: Annotated[Array, "flagged: bool[columns]"]  # which get a "missing" flag
 
     @classmethod
-    def fit(cls, X: Table, *, categorical: Any = None, ignore: Any = None, y: Any = None) -> Self:
+    def fit(cls, X: Table, *, y: Any = None, **options: Any) -> Self:
         """Learn each column's type, and warn of IDs and of copies of the target y."""
         X, given = as_table(X)
         names = given or [f"x{position}" for position in range(X.shape[1])]
-        kinds: list[str | None] = [None] * len(names)
-        for position in chosen_columns("categorical", categorical, names, X):
-            kinds[position] = "category"
-        for position in chosen_columns("ignore", ignore, names, X):
-            kinds[position] = "ignored"
-        found = survey(X, names, kinds, y)
-        encoder = cls()
-        encoder.by_name = given is not None
-        encoder.column_types = dict(zip(names, found.kinds, strict=True))
-        encoder._lay_out(found, names)
-        of_file = getattr(X, "attrs", {}).get("conventions", {})  # left there by read_table
-        for name, kind in encoder.column_types.items():
-            if kind in of_file:
-                encoder.conventions.setdefault(name, of_file[kind])
-        return encoder
-
-    def _lay_out(self, found: Survey, names: list[str]) -> None:
-        used = [position for position, kind in enumerate(found.kinds) if kind != "ignored"]
-        if not used:
+        told = {
+            names[position]: kind
+            for option, kind in OPTIONS.items()
+            for position in chosen_columns(option, options.get(option), names, X)
+        }
+        used = [at for at, name in enumerate(names) if told.get(name) != "ignored"]
+        read = [names[at] for at in used]
+        parts = split(X, used, read, [told.get(name) for name in read], {})
+        fill, flagged = np.zeros(len(used)), np.zeros(len(used), bool)
+        flagged[parts.plain] = _gappy(parts, read)
+        fill[parts.plain] = medians(parts.numbers, flagged[parts.plain])
+        types = dict.fromkeys(names, "number") | told
+        encoders = _fit_others(parts, told, types, fill, flagged)
+        if len(empty := np.flatnonzero(np.isnan(fill))):
+            warn(f"Column {listing(read[at] for at in empty)} is empty, and is ignored.")
+            types |= {read[at]: "ignored" for at in empty}
+        kept = np.array([types[name] != "ignored" for name in read], dtype=bool)
+        if not kept.any():
             raise ValueError(
                 f"No column is usable: {listing(names)} hold only IDs or gaps, or are ignored."
             )
-        self.columns = [names[position] for position in used]
-        self.categories, self.conventions, self.names = {}, {}, []
-        widths = np.ones(len(used), dtype=np.intp)
-        n_flags = 0
-        for index, (position, name) in enumerate(zip(used, self.columns, strict=True)):
-            if position not in found.others:
-                self.names.append(name)
-                continue
-            encoded = self._describe(found.others[position], name)
-            self.names += encoded
-            widths[index] = len(encoded)
-            n_flags += len(self.categories.get(name, ()))
-            if n_flags > MAX_CATEGORIES:
-                raise ValueError(
-                    f"The columns hold more than {MAX_CATEGORIES:,} categories in all, which is "
-                    "the limit. Ignore some columns, or give them as numbers."
-                )
-        self.fill = np.repeat(found.medians[used], widths)
-        starts = np.cumsum(widths) - widths
-        for position, middle in found.vector_medians.items():
-            start = starts[used.index(position)]
-            self.fill[start : start + len(middle)] = middle
-        flagged = np.flatnonzero(found.gappy[used])
-        self.names += [f"{self.columns[index]} missing" for index in flagged]
-        self.source = np.concatenate([np.repeat(np.arange(len(used)), widths), flagged])
-        self.indicator = np.array([name in self.categories for name in self.columns])[self.source]
-        self.indicator[len(self.fill) :] = True
+        others = {at: column for at, column in parts.others.items() if kept[at]}
+        warn_of_suspects(replace(parts, others=others), read, y)
+        of_file = getattr(X, "attrs", {}).get("conventions", {})  # left there by read_table
+        conventions = {name: of_file[kind] for name, kind in types.items() if kind in of_file}
+        conventions |= {c.name: c.convention for c in others.values() if c.convention}
+        return cls(types, given is not None, conventions, encoders, fill[kept], flagged[kept])
 
-    def _describe(self, column: Column, name: str) -> list[str]:
-        """Keep what it takes to read this column again, and name its encoded columns."""
-        if column.convention:
-            self.conventions[name] = column.convention
-        if column.kind == "vector":
-            return [f"{name}[{index}]" for index in range(column.values.shape[1])]
-        if column.kind != "category":
-            return [name]
-        self.categories[name] = choose_levels(column, name)
-        return [f"{name}={level}" for level in flagged_levels(self.categories[name])]
+    @cached_property
+    def columns(self) -> list[str]:
+        """The input columns that are not ignored."""
+        return [name for name, kind in self.column_types.items() if kind != "ignored"]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the encoded columns."""
+        own = (self.encoders[n].names(n) if n in self.encoders else [n] for n in self.columns)
+        flags = [f"{self.columns[at]} missing" for at in np.flatnonzero(self.flagged)]
+        return [name for names in own for name in names] + flags
+
+    @cached_property
+    def edges(self) -> Array:
+        """Where each column's encoded columns start, and where the flags do: (n_columns + 1,)."""
+        widths = {name: len(encoder.names(name)) for name, encoder in self.encoders.items()}
+        return np.cumsum([0, *(widths.get(name, 1) for name in self.columns)])
+
+    @cached_property
+    def source(self) -> Array:
+        """Each encoded column's position in ``columns``."""
+        own = np.repeat(np.arange(len(self.columns)), np.diff(self.edges))
+        return np.concatenate([own, np.flatnonzero(self.flagged)])
+
+    @cached_property
+    def indicator(self) -> Array:
+        """Whether each encoded column is a 0/1 flag."""
+        flags = np.array([KINDS[self.column_types[name]].is_indicator for name in self.columns])
+        return np.asarray(flags[self.source] | (np.arange(len(self.source)) >= self.edges[-1]))
+
+    def encoder_of(self, index: int) -> ColumnEncoder:
+        """The encoder of the column at this position in ``columns``."""
+        return self.encoders.get(self.columns[index]) or NumberEncoder(self.fill[[index]])
 
     def transform(self, X: Table) -> Matrix:
         """(n_rows, n_encoded). A matrix that needs no change is returned itself."""
         X, given = as_table(X)
         kinds = [self.column_types[name] for name in self.columns]
         parts = split(X, self._find(X, given), self.columns, kinds, self.conventions)
-        gappy = gappy_columns(parts.numbers, lambda at: self.columns[parts.plain[at]], parts.index)
-        if not parts.others and len(self.fill) == len(self.source) and not gappy.any():
+        gappy = _gappy(parts, self.columns)
+        if not (parts.others or self.flagged.any() or gappy.any()):
             return parts.numbers
         if sparse.issparse(parts.numbers):
             return self._fill_sparse(parts.numbers)
@@ -144,30 +145,20 @@ class Encoder:
                 f"Encoded, the table is {shape[0]:,} rows by {shape[1]:,} columns, past the limit "
                 f"of {MAX_CELLS:,} cells. Pass fewer rows at a time, or ignore some columns."
             )
-        out = np.zeros(shape, np.float32 if single else np.float64)
-        edges = np.searchsorted(self.source[: len(self.fill)], np.arange(len(self.columns) + 1))
-        flags = {int(self.source[at]): at for at in range(len(self.fill), len(self.source))}
-
-        def flag(index: int, gaps: Array) -> None:
-            if index in flags:
-                out[:, flags[index]] = gaps
-
+        out, edges = np.zeros(shape, np.float32 if single else np.float64), self.edges
+        flags = edges[-1] + np.cumsum(self.flagged) - 1
         places = edges[parts.plain]
         together = len(places) and places[-1] - places[0] == len(places) - 1
         out[:, slice(places[0], places[-1] + 1) if together else places] = parts.numbers
         for position in np.flatnonzero(gappy):
-            gaps = np.isnan(parts.numbers[:, position])
-            out[gaps, places[position]] = self.fill[places[position]]
-            flag(parts.plain[position], gaps)
+            index, gaps = parts.plain[position], np.isnan(parts.numbers[:, position])
+            out[gaps, edges[index]] = self.fill[index]
+            if self.flagged[index]:
+                out[:, flags[index]] = gaps
         for index, column in parts.others.items():
-            name, span = self.columns[index], slice(edges[index], edges[index + 1])
-            if column.kind == "category":
-                flag(index, write_flags(out[:, span], column, self.categories[name], name))
-            else:
-                flag(
-                    index,
-                    _write_numbers(out[:, span], column.values, self.fill[span], name, parts.index),
-                )
+            self.encoder_of(index).write(out[:, edges[index] : edges[index + 1]], column)
+            if self.flagged[index]:
+                out[:, flags[index]] = column.gaps
         return out
 
     def _fill_sparse(self, X: Matrix) -> Matrix:
@@ -176,20 +167,48 @@ class Encoder:
         filled.data[gaps] = self.fill[filled.indices[gaps]]
         marks.data[:] = gaps
         marks.eliminate_zeros()
-        return sparse.hstack([filled, marks[:, self.source[len(self.fill) :]]], format="csr")
+        return sparse.hstack([filled, marks[:, np.flatnonzero(self.flagged)]], format="csr")
 
 
-def _write_numbers(out: Array, values: Array, fill: Array, name: str, index: Any) -> Array:
-    """Copy values into ``out`` with their gaps filled, and return which rows had one."""
-    values = values.reshape(len(out), -1) if values.size else np.full(out.shape, np.nan)
-    if values.shape != out.shape:
-        raise ValueError(
-            f"Column {name!r} holds vectors of {values.size // len(out)} numbers, but the model "
-            f"was fitted on vectors of {out.shape[1]}."
-        )
-    out[:] = values
-    if not gappy_columns(values, lambda _: name, index).any():
-        return np.zeros(len(out), dtype=bool)
-    gaps = np.isnan(values)
-    np.copyto(out, fill, where=gaps, casting="same_kind")
-    return np.asarray(gaps.any(axis=1))
+class Encoded(NamedTuple):
+    """A table that has been read already. Every estimator of ours takes one as X."""
+
+    rows: Matrix
+    encoder: Encoder
+
+
+def column_options(estimator: Any) -> dict[str, Any]:
+    """The arguments by which an estimator is told how to read its columns."""
+    return {option: getattr(estimator, option, None) for option in OPTIONS}
+
+
+def _gappy(parts: Parts, names: list[str]) -> Array:
+    return gappy_columns(parts.numbers, lambda at: names[parts.plain[at]], parts.index)
+
+
+def _fit_others(
+    parts: Parts, told: Mapping[str, str], types: dict[str, str], fill: Array, flagged: Array
+) -> dict[str, ColumnEncoder]:
+    """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
+    encoders, n_flags = {}, 0
+    for index, column in parts.others.items():
+        name, kind, flagged[index] = column.name, kind_of(column), column.gaps.any()
+        if kind is None:
+            fill[index] = np.nan
+        elif name not in told and kind.kind == "category" and is_text_id(column, name):
+            warn(f"Column {name!r} is ignored: its values hardly repeat, as in an ID or free text.")
+            types[name] = "ignored"
+        elif kind is NumberEncoder:
+            fill[index] = NumberEncoder.fit(column).fill[0]
+        else:
+            kind = KINDS[told[name]] if name in told else kind
+            types[name], encoders[name] = kind.kind, kind.fit(column)
+            n_flags += kind.is_indicator * min(
+                len(column.labels), len(encoders[name].names(name)) + 1
+            )
+        if n_flags > MAX_CATEGORIES:
+            raise ValueError(
+                f"The columns hold more than {MAX_CATEGORIES:,} categories in all, which is "
+                "the limit. Ignore some columns, or give them as numbers."
+            )
+    return encoders

@@ -48,14 +48,15 @@ def sample_rows(n_rows: int, n_columns: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
 
 
-def medians(X: Matrix, gappy: Array, ordered: Array | None = None) -> Array:
+def medians(X: Matrix, gappy: Array) -> Array:
     """Each column's median, NaN if it is empty.
 
-    That of a column without gaps is only needed for new rows, so it comes from ``ordered``, a
-    sample sorted by column. Without one it is 0, as in most columns of a sparse matrix.
+    That of a column without gaps is only needed for new rows, so it comes from a sample. In a
+    sparse matrix it is taken to be 0.
     """
     middle = np.zeros(X.shape[1])
-    if ordered is not None:
+    if not sparse.issparse(X):
+        ordered = np.sort(X[sample_rows(*X.shape)], axis=0)
         middle = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]].astype(float).mean(axis=0)
     if sparse.issparse(X) and gappy.any():
         X = X.tocsc()

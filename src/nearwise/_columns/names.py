@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
-from nearwise._columns.parsing.text import fold
+import pandas as pd
+
+from nearwise._columns.parsing.text import fold, meaning, spell
 from nearwise._utils.messages import listing
 
 
@@ -46,3 +49,29 @@ def find_column(name: str, names: Iterable[object], source: object = "The table"
     close = [other for other in known if fold(other) in likely]
     hint = f"Did you mean {listing(close)}?" if close else f"It has {listing(known, 12)}."
     raise ValueError(f"{source} has no column {name!r}. {hint}")
+
+
+def with_columns(own: pd.DataFrame, front: dict[str, Any], back: dict[str, Any]) -> pd.DataFrame:
+    """Our columns between the user's. One of theirs that has a name of ours gets a prefix."""
+    taken = set(own.columns)
+
+    def renamed(columns: dict[str, Any]) -> pd.DataFrame:
+        kept = {}
+        for name, cells in columns.items():
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+            kept[name] = cells
+        return pd.DataFrame(kept, own.index)
+
+    return pd.concat([renamed(front), own, renamed(back)], axis=1)
+
+
+def find_class(given: Any, classes: Any, source: str) -> int:
+    """The position of the class that a user means, whatever its letter case."""
+    names = [spell(label) for label in classes]
+    for key in (str, fold, meaning):
+        found = [at for at, name in enumerate(names) if key(name) == key(spell(given))]
+        if len(found) == 1:
+            return found[0]
+    raise ValueError(f"{source}: {spell(given)!r} is not one of the classes {listing(names, 12)}.")

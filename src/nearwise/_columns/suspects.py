@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from nearwise._columns.gaps import sample_rows
 from nearwise._columns.parsing.column import Column
 from nearwise._columns.parsing.text import names_an_id
-from nearwise._supervision.targets.reading import target_array, target_kind
+from nearwise._columns.parts import Parts
+from nearwise._supervision.targets import kind_of_target, target_array
 from nearwise._utils.messages import either, warn
 from nearwise._utils.types import Array
 
@@ -24,8 +27,23 @@ def is_text_id(column: Column, name: str) -> bool:
     return n_known >= _ENOUGH_ROWS and n_labels > 0.9 * n_known
 
 
-def warn_of_number_ids(values: Array, ordered: Array, names: Sequence[str]) -> None:
-    """``values`` is (n_rows, n_columns), and ``ordered`` a sample of its rows, sorted by column."""
+def warn_of_suspects(parts: Parts, names: Sequence[str], y: Any) -> None:
+    """Warn of numbers that look like IDs, and of columns that copy the target y."""
+    if sparse.issparse(parts.numbers):
+        return
+    rows = sample_rows(len(parts.numbers), len(names))
+    single = {at: column for at, column in parts.others.items() if column.values.ndim == 1}
+    _warn_of_number_ids(parts.numbers, rows, [names[at] for at in parts.plain])
+    for column in single.values():
+        if column.kind == "number":
+            _warn_of_number_ids(column.values[:, None], rows, [column.name])
+    if y is not None and (labels := [names[at] for at in (*parts.plain, *single)]):
+        sample = np.column_stack([parts.numbers[rows], *(c.values[rows] for c in single.values())])
+        _warn_of_copies(sample, labels, y, rows, len(parts.numbers))
+
+
+def _warn_of_number_ids(values: Array, rows: Array, names: Sequence[str]) -> None:
+    ordered = np.sort(values[rows], axis=0)
     whole = np.flatnonzero((ordered[:8] == np.floor(ordered[:8])).all(axis=0))
     variety = (ordered[1:, whole] > ordered[:-1, whole]).sum(axis=0) + 1
     varied = variety > max(2, len(ordered) / 10)
@@ -47,7 +65,7 @@ def _counts_rows(values: Array, name: str) -> bool:
     return bool((values == np.floor(values)).all()) and len(np.unique(values)) == len(values)
 
 
-def warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:
+def _warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:
     """``sample`` holds these rows of the table's numbers and category codes."""
     target = target_array(y)
     if target.ndim not in (1, 2) or len(target) != n_rows:
@@ -74,7 +92,7 @@ def _copies(sample: Array, target: Array) -> Array:
     n_known = len(target) - gaps.sum(axis=0)
     # Where each patient has a number of their own, any column of the patient's would rename it.
     if len(classes) <= len(target) / 3 and (
-        len(classes) <= _FEW or target_kind(target) == "classes"
+        len(classes) <= _FEW or kind_of_target(target) == "classes"
     ):
         order = np.argsort(codes, kind="stable")
         typical = np.fmax.reduceat(sample[order], np.unique(codes[order], return_index=True)[1])

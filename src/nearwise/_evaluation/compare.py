@@ -14,12 +14,14 @@ from nearwise._columns.encoder import Encoder
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.baselines import BOOSTING, LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, PLAIN, plain_distance
-from nearwise._evaluation.trial import CannotScore, Predictions, Trial, take_rows
+from nearwise._evaluation.trial import CannotScore, Trial, take_rows
 from nearwise._math import measures
-from nearwise._math.measures import Estimate
+from nearwise._math.measures import Measure
+from nearwise._metrics.base import Metric
 from nearwise._prediction.classifier import MetricClassifier
 from nearwise._prediction.regressor import MetricRegressor
-from nearwise._supervision.targets.reading import TARGET_KINDS, target_array, target_kind
+from nearwise._supervision.targets import TARGET_CHOICES, kind_of_target
+from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.checks import check_choice, check_count, draw_seeds, make_rng
 from nearwise._utils.messages import progress, warn
 from nearwise._utils.types import Rng, Seed, Table
@@ -81,11 +83,11 @@ def compare(
         be chance. ``seconds`` is the mean time to fit and predict one fold. ``failure`` is empty,
         or says why there is no score.
     """
-    check_choice("target", target, TARGET_KINDS)
+    check_choice("target", target, TARGET_CHOICES)
     check_count("max_rows", max_rows, 10, optional=True)
     if y is None:
         raise ValueError("compare needs a target y, of classes or of numbers.")
-    classifies = (_kind(y) if target == "auto" else target) == "classes"
+    classifies = (kind_of_target(y) if target == "auto" else target) != "numbers"
     offered = _OF_CLASSES if classifies else _OF_NUMBERS
     measure = next(iter(offered)) if measure is None else measure
     check_choice(f"For {'classes' if classifies else 'numbers'}, the measure", measure, offered)
@@ -126,20 +128,11 @@ def compare(
     return frame.sort_values("behind", kind="stable", ignore_index=True)
 
 
-def _kind(y: Any) -> str:
-    """Several columns of 0 and 1 are labels."""
-    array = target_array(y)
-    if array.ndim == 2 and array.shape[1] > 1 and np.isin(array[~pd.isna(array)], (0, 1)).all():
-        return "classes"
-    return target_kind(y)
-
-
 def _named(metrics: Any) -> dict[str, Any]:
     if metrics is None:
         package = import_module("nearwise")
-        homes = package._HOMES.items()
-        names = [name for name, home in homes if home.startswith("_metrics.")]
-        return {name: getattr(package, name)() for name in names}
+        public = (getattr(package, name) for name in package.__all__ if name[0].isupper())
+        return {cls.__name__: cls() for cls in public if issubclass(cls, Metric)}
     if isinstance(metrics, Mapping):
         named = [(str(name), metric) for name, metric in metrics.items()]
     else:
@@ -180,7 +173,7 @@ def _scores(
 ) -> dict[str, dict[str, float]]:
     """``sign`` is 1 if a higher score is better, else -1."""
 
-    def estimate(given: Predictions, among: Any = slice(None)) -> Estimate | None:
+    def estimate(given: Predictions, among: Any = slice(None)) -> Measure | None:
         each = trial.estimates(given, among).items()
         found = [value for name, value in each if name.partition(" of ")[0] == measure]
         return measures.average(found) if found else None  # a fold of one class has no AUC

@@ -8,12 +8,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
 from nearwise._evaluation.trial import CannotScore as CannotScore
-from nearwise._evaluation.trial import Predictions, Trial, joined
+from nearwise._evaluation.trial import Trial, joined
 from nearwise._math.measures import Score
+from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import progress
 from nearwise._utils.types import Array, Seed, Table
 
+COLUMNS = ["measure", "method", "score", "standard_error"]
 LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 
 
@@ -38,7 +40,7 @@ class HeldOutScores:
         lines = [(name, *each) for name, by in self.scores.items() for each in by.items()]
         return pd.DataFrame(
             [(name, method, *score) for name, method, score in lines],
-            columns=["measure", "method", "score", "standard_error"],
+            columns=COLUMNS,
         )
 
 

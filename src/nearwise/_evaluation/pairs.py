@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearwise._columns.encoder import Encoder
+from nearwise._cases.neighbors import MetricNeighbors
+from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.trial import take_rows
 from nearwise._math import measures
 from nearwise._math.linalg import column_moments, reciprocal
-from nearwise._supervision.pair_folds import held_out_distances
+from nearwise._metrics.auto.estimator import AutoMetric
+from nearwise._supervision.held_out_pairs import held_out_distances
 from nearwise._supervision.pairs import Pairs, answers
 from nearwise._supervision.supervision import read_groups
 from nearwise._utils.blocks import dense, slices
@@ -83,9 +85,17 @@ def score_pairs(
     return PairScore(learned.value, plain.value, len(ends), len(tested), learned.error, plain.error)
 
 
+def metric_alone(model: Any) -> Any:
+    """The model's metric alone, so that each fold need not be clustered or calibrated too."""
+    if not hasattr(model, "metric") or hasattr(model, "kneighbors"):
+        return model
+    metric = AutoMetric(linear=True) if model.metric is None else model.metric
+    settings = {"random_state": model.random_state, "n_jobs": model.n_jobs}
+    return MetricNeighbors(metric, **column_options(model), **settings)
+
+
 def _plain_distances(metric: Any, table: Table, ends: Array) -> Array:
-    reading = {name: getattr(metric, name, None) for name in ("categorical", "ignore")}
-    encoded = Encoder.fit(table, **reading).transform(table)
+    encoded = Encoder.fit(table, **column_options(metric)).transform(table)
     scale = reciprocal(column_moments(encoded)[1])
     parts = (ends[block] for block in slices(len(ends), 2**20 // len(scale)))
     gaps = (dense(encoded[part[:, 0]] - encoded[part[:, 1]]) * scale for part in parts)

@@ -1,6 +1,5 @@
 """A table's target and folds, on which any number of methods can be scored alike."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from nearwise._math import measures
-from nearwise._math.measures import Estimate
-from nearwise._supervision.splits import N_FOLDS, unseen_folds
+from nearwise._math.measures import Measure
+from nearwise._prediction.decisions import decide
+from nearwise._supervision.splits import N_FOLDS, validation_folds
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets.reading import read_target
+from nearwise._supervision.targets import Target, read_target
+from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array, Rng, Table
 
@@ -26,21 +26,12 @@ class CannotScore(ValueError):
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """One method's answers for the tested rows."""
-
-    predicted: Array  # like Trial.known
-    probabilities: Array | None = None  # (n_tested, n_classes), or (n_tested, n_labels)
-
-
-@dataclass(frozen=True)
 class Trial:
     """No row or group that is tested reaches training, nor does a pair that names one."""
 
     X: Table
     supervision: Supervision
-    classifies: bool
-    classes: Array | None  # None for numbers and for several labels
+    target: Target
     names: Any  # of the classes, or of the target's columns
     tests: tuple[Array, ...] = ()  # each fold's positions in X
 
@@ -50,10 +41,8 @@ class Trial:
         target = read_target(y, X.shape[0], "classes" if classifies else "numbers")
         with quietly():
             supervision = Supervision.read(X.shape[0], target, **told)
-        names: Any = target.classes
-        if target.values is not None:
-            names = getattr(y, "columns", range(target.values.shape[1]))
-        return cls(X, supervision, classifies, target.classes, names)
+        names = getattr(target, "classes", getattr(y, "columns", range(target.n_outputs)))
+        return cls(X, supervision, target, names)
 
     def split(self, rng: Rng, *, every_fold: bool = False) -> Self:
         """With as many folds as a steady score takes, or with all five."""
@@ -63,7 +52,7 @@ class Trial:
         if (n_groups := len(np.unique(self.groups[labelled]))) < LEAST_GROUPS:
             raise CannotScore(f"{n_groups} group(s) are too few to hold one out.")
         tests: list[Array] = []
-        for fold in unseen_folds(self.supervision, N_FOLDS, rng):
+        for fold in validation_folds(self.supervision, N_FOLDS, rng):
             tests.append(fold)
             rows = np.concatenate(tests)
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
@@ -88,6 +77,15 @@ class Trial:
         """How much each row counts: (n_rows,)."""
         given = self.supervision.weight
         return np.ones(self.supervision.n_rows) if given is None else given
+
+    @property
+    def classifies(self) -> bool:
+        return self.target.kind != "numbers"
+
+    @property
+    def classes(self) -> Array | None:
+        """None for numbers and for several labels."""
+        return getattr(self.target, "classes", None)
 
     @property
     def known(self) -> Any:
@@ -120,14 +118,13 @@ class Trial:
     def guess(self) -> Predictions:
         """The commonest class, or the mean, for every tested row."""
         labelled = self.supervision.labelled()
-        known, weight = self.known[labelled], self.weight[labelled]
-        return _guess(known, weight, len(self.rows), self._n_classes, self.classifies)
+        return self.target.take(labelled).guess(self.weight[labelled], len(self.rows))
 
-    def estimates(self, given: Predictions, among: Any = slice(None)) -> dict[str, Estimate]:
+    def estimates(self, given: Predictions, among: Any = slice(None)) -> dict[str, Measure]:
         """Each measure of these answers, over all the tested rows or a mask of them."""
         rows, shares = self.rows[among], given.probabilities
         part = Predictions(given.predicted[among], None if shares is None else shares[among])
-        return dict(_measure(self.known[rows], part, self.weight[rows], self.names))
+        return dict(self.target.take(rows).measures(part, self.weight[rows], self.names))
 
     @property
     def _n_classes(self) -> int | None:
@@ -141,8 +138,10 @@ def _try(
         with quietly():
             fitted = clone(model).fit(X, **arguments)
             shares = np.asarray(fitted.predict_proba(X_test)) if is_classifier(model) else None
-            decides = shares is not None and hasattr(fitted, "_decide")  # spares a second search
-            predicted = np.asarray(fitted._decide(shares) if decides else fitted.predict(X_test))
+            decides = shares is not None and hasattr(fitted, "cases_")  # spares a second search
+            predicted = np.asarray(
+                decide(fitted, np.asarray(shares)) if decides else fitted.predict(X_test)
+            )
     except ValueError as error:
         raise CannotScore(f"too little is left once rows are held out. {error}") from error
     if n_classes is None:
@@ -150,46 +149,6 @@ def _try(
     probabilities = np.zeros((len(predicted), n_classes))  # a rare class may be all in the test
     probabilities[:, fitted.classes_.astype(np.intp)] = shares
     return Predictions(predicted.astype(np.intp), probabilities)
-
-
-def _guess(
-    known: Array, weight: Array, count: int, n_classes: int | None, classifies: bool
-) -> Predictions:
-    """The commonest class, or the mean, for each of ``count`` rows."""
-    if n_classes:
-        shares = np.bincount(known, weight, n_classes) / weight.sum()
-        return Predictions(np.full(count, shares.argmax()), np.tile(shares, (count, 1)))
-    means = np.tile(np.average(known, axis=0, weights=weight), (count, 1))
-    return Predictions(1.0 * (means > 0.5), means) if classifies else Predictions(means)
-
-
-def _measure(
-    truth: Array, given: Predictions, weight: Array, names: Any
-) -> Iterator[tuple[str, Estimate]]:
-    """``names`` are those of the classes, or of the target's columns."""
-    predicted, shares = given.predicted, given.probabilities
-    if truth.ndim == 1 and shares is not None:
-        present = np.unique(truth)
-        yield "accuracy", measures.mean(predicted == truth, weight)
-        if len(present) > 1:
-            areas = [measures.auc(truth == at, shares[:, at], weight) for at in present]
-            yield "ROC AUC", measures.average(areas)
-        for at in present:
-            yield f"recall of {names[at]}", measures.mean(predicted == at, weight * (truth == at))
-        return
-    for at, name in enumerate(names):
-        of = f" of {name}" if len(names) > 1 else ""
-        actual, answer = truth[:, at], predicted[:, at]
-        if shares is None:
-            yield f"RMSE{of}", measures.rmse(actual, answer, weight)
-            yield f"mean absolute error{of}", measures.mean(np.abs(actual - answer), weight)
-            if np.ptp(actual):
-                yield f"R2{of}", measures.r_squared(actual, answer, weight)
-            continue
-        yield f"accuracy{of}", measures.mean(actual == answer, weight)
-        if np.ptp(actual):
-            yield f"ROC AUC{of}", measures.auc(actual == 1, shares[:, at], weight)
-            yield f"recall{of}", measures.mean(answer == 1, weight * (actual == 1))
 
 
 def joined(parts: list[Predictions]) -> Predictions:

@@ -60,9 +60,9 @@ def _check_float32(model: Any, linear: LinearMap) -> None:
             "A column's unit is too large or too small for float32. Rescale it and fit again, or "
             "export to .npz."
         )
-    if not hasattr(model, "index_"):
+    if not hasattr(model, "cases_"):
         return
-    points = model.index_.points
+    points = model.cases_.index.points
     spread = np.linalg.norm(points[:: len(points) // 1000 + 1].std(axis=0, dtype=np.float64))
     medians = np.abs([entry.get("fill", 0.0) for entry in linear.inputs])
     rounding = np.finfo(np.float32).eps * sizes * medians

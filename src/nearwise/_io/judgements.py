@@ -12,7 +12,7 @@ import pandas as pd
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.text import PADDING, fold, spell
 from nearwise._io.tables import read_table
-from nearwise._supervision.pairs import Pairs, pair_keys
+from nearwise._supervision.pairs import Pairs, check_clashes, pair_keys, unchecked_pairs
 from nearwise._utils.messages import progress, warn
 from nearwise._utils.types import Array
 
@@ -63,8 +63,8 @@ def read_answers(
             )
         warn(f"Dropped: the pair {story}.")
     answer[clash] = _SKIPPED
-    pairs = Pairs._trusted(ends[answer == _YES], ends[answer == _NO], len(names))
-    pairs._check_clashes(names.to_numpy())
+    pairs = unchecked_pairs(ends[answer == _YES], ends[answer == _NO], len(names))
+    check_clashes(pairs, names.to_numpy())
     progress(
         f"Read {len(pairs.similar):,} similar and {len(pairs.dissimilar):,} dissimilar pairs"
         + (f"; skipped {n_skipped:,} blank or unsure" if n_skipped else "")
@@ -125,3 +125,24 @@ def _positions(names: pd.Series, lines: pd.DataFrame) -> Array:
     for cell in np.flatnonzero(found < 0).tolist():
         raise refuse(cell, f"no row of the table has the ID {wanted[cell]!r}.")
     return found.reshape(-1, 2)
+
+
+def read_pairs(paths: Any, ids: Any, *, drop_clashes: bool = False) -> Pairs:
+    """Read an expert's answers from the files that ``--pairs`` takes.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Tables with the columns a, b and similar, such as filled-in sheets of ``suggest_pairs``.
+        Blank and unsure answers are passed over.
+    ids : array-like of shape (n_rows,)
+        The table's ID column, whose values a and b name.
+    drop_clashes : bool, default=False
+        List and leave out pairs that were answered both ways, instead of refusing them.
+
+    Returns
+    -------
+    Pairs
+    """
+    several = isinstance(paths, list | tuple)
+    return read_answers(paths if several else [paths], ids, drop_clashes=drop_clashes).pairs

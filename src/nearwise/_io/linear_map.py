@@ -10,7 +10,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoder
-from nearwise._columns.kinds.category import flagged_levels
 from nearwise._metrics.base import Metric
 from nearwise._metrics.outside import OutsideLearner
 from nearwise._metrics.user import MetricUser
@@ -77,20 +76,16 @@ def _inputs(model: Any, metric: Any, n_inputs: int) -> list[dict[str, Any]]:
 
 def _encoding(encoder: Encoder) -> list[dict[str, Any]]:
     """``Encoder.transform`` as data, one entry for each encoded column."""
-    inputs = []
-    places = np.arange(len(encoder.fill))
-    places -= np.searchsorted(encoder.source[: len(places)], encoder.source[: len(places)])
-    for position, (name, source) in enumerate(zip(encoder.names, encoder.source, strict=True)):
-        column = encoder.columns[source]
-        kind = encoder.column_types[column] if position < len(places) else "missing"
-        entry: dict[str, Any] = {"name": name, "column": column, "type": kind}
-        if kind == "category":
-            levels = encoder.categories[column]
-            entry["one"] = flagged_levels(levels)[places[position]]
-            entry |= {"zero": levels[0], "fill": 0.5} if len(levels) == 2 else {"fill": 0.0}
-        elif kind != "missing":
-            entry["fill"] = float(encoder.fill[position])
-            if kind == "vector":
-                entry["index"] = int(places[position])
-        inputs.append(entry)
-    return inputs
+    inputs: list[dict[str, Any]] = []
+    for index, column in enumerate(encoder.columns):
+        own = encoder.encoder_of(index)
+        if (entries := own.describe()) is None:
+            raise ValueError(
+                f"Column {column!r} holds {own.noun}, whose encoding an export cannot state. "
+                "Ignore it and fit again, or store the points of `nearwise transform`."
+            )
+        inputs += [{"column": column, "type": own.kind} | entry for entry in entries]
+    inputs += [
+        {"column": encoder.columns[at], "type": "missing"} for at in np.flatnonzero(encoder.flagged)
+    ]
+    return [{"name": name} | entry for name, entry in zip(encoder.names, inputs, strict=True)]

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._io.model_tree import UnknownClass, from_tree, to_tree
+from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_data, to_tree
 from nearwise._utils.types import Array
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 2**30
 MAX_PACKING = 100  # save does not compress, and zipping a model again gains far less than this
@@ -24,6 +24,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     ArithmeticError,
+    AssertionError,
     AttributeError,
     EOFError,
     LookupError,
@@ -67,7 +68,7 @@ def load(path: PathLike) -> Any:
                 return _read(archive)
         except _Refusal as refusal:
             raise ValueError(f"{path} {refusal}.") from None
-        except UnknownClass as name:
+        except UnknownTag as name:
             raise ValueError(
                 f"{path} holds a {name}, which this release does not have. Upgrade nearwise."
             ) from None
@@ -105,7 +106,11 @@ def _read(archive: zipfile.ZipFile) -> Any:
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    model = from_tree(document["model"], read_array)
-    if not isinstance(document["model"], dict) or not {"object", "frozen"} & set(document["model"]):
+    data = to_data(document["model"], read_array)
+    if not isinstance(data, Part):
         raise ValueError("the file holds no model")
-    return model
+    if document["format"] == 1:
+        from nearwise._io.format_1 import upgrade
+
+        data = map_parts(data, upgrade)
+    return map_parts(data, build)

@@ -1,12 +1,13 @@
-"""A model as a tree of JSON values whose leaves are arrays, and back.
+"""A model as a tree of JSON values whose leaves are arrays, and back by way of plain data.
 
 Scalars and lists stand as they are. Any other value is an object with one key that names its kind.
-Only registered classes are built, and no name in the tree is ever imported or called.
+Only stored classes are built, and no name in the tree is ever imported or called.
 """
 
 import datetime
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,35 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from nearwise._metrics.outside import OutsideLearner
-from nearwise._utils.schema import is_registered, registered
+from nearwise._metrics.outside import stand_in
+from nearwise._utils.schema import TAGS, fields, stored_class
+from nearwise._utils.state import cached_names
 from nearwise._utils.types import Array
 
+ABSENT = ...  # the value of a field whose attribute the part does not have
+FROZEN = "FrozenEstimator"
 _NOT_STATE = ("_metadata_request", "_sklearn_version")
 _GENERATORS = {"PCG64": np.random.PCG64, "MT19937": np.random.MT19937}
 
 
-class UnknownClass(Exception):
-    """The tree names a class that this release does not have."""
+class UnknownTag(Exception):
+    """The tree names a kind of part that this release does not have."""
+
+
+@dataclass(eq=False)
+class Part:
+    """An object as plain data. Only an estimator has arguments, and attributes that a user set."""
+
+    tag: str
+    fields: dict[str, Any]
+    arguments: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 def to_tree(model: Any, arrays: list[Array]) -> Any:
     """The tree of ``model``. Its arrays are appended to ``arrays`` and named by position."""
     positions: dict[int, int] = {}
+    parts: dict[int, tuple[int, Any]] = {}  # a part that several others share is written once
 
     def leaf(array: Array) -> int:
         if id(array) not in positions:
@@ -40,9 +55,6 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
     def node(value: Any, where: str) -> Any:
         def each(items: Any) -> list[Any]:
             return [node(item, where) for item in items]
-
-        def named(values: dict[str, Any]) -> dict[str, Any]:
-            return {name: node(item, f"{where}.{name}") for name, item in values.items()}
 
         match value:
             case np.datetime64() | np.timedelta64():
@@ -55,6 +67,8 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return value
             case _ if value is pd.NA or value is pd.NaT:
                 return None
+            case _ if value is ABSENT:
+                return {"absent": None}
             case datetime.datetime():
                 return {"time": value.isoformat()}
             case datetime.date():
@@ -78,40 +92,44 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return {"generator": node(value.bit_generator.state, where)}
             case FrozenEstimator():
                 return {"frozen": node(value.estimator, where)}
-            case _ if is_registered(type(value)):
-                arguments, state = _parts(value)
-                return {"object": [type(value).__name__, named(arguments), named(state)]}
-        return node(_stand_in(value, where), where)
+        if id(value) in parts:
+            return {"same": parts[id(value)][0]}
+        own = value if type(value) in TAGS else stand_in(value, where)
+        parts[id(value)] = len(parts), value
+        named = ({k: node(v, f"{where}.{k}") for k, v in held.items()} for held in _contents(own))
+        return {"part": [TAGS[type(own)], *named]}
 
     return node(model, type(model).__name__)
 
 
-def _parts(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """An object's constructor arguments, and the rest of its attributes."""
-    arguments = value.get_params(deep=False) if isinstance(value, BaseEstimator) else {}
-    state = value.__getstate__() or {}
-    return arguments, {k: v for k, v in state.items() if k not in (*arguments, *_NOT_STATE)}
+def _contents(part: Any) -> list[dict[str, Any]]:
+    """Its fields and, of an estimator, its arguments and any attributes that a user set."""
+    cls: type = type(part)
+    held = {
+        key: vars(part).get(own.attribute, ABSENT) if own.optional else getattr(part, own.attribute)
+        for key, own in fields(cls).items()
+        if not isinstance(part, BaseEstimator) or _is_fitted(part)
+    }
+    if not isinstance(part, BaseEstimator):
+        return [held]
+    arguments = part.get_params(deep=False)
+    ours = {
+        *arguments,
+        *_NOT_STATE,
+        *cached_names(cls),
+        *(f.attribute for f in fields(cls).values()),
+    }
+    return [held, arguments, {k: v for k, v in vars(part).items() if k not in ours}]
 
 
-def _stand_in(value: Any, where: str) -> OutsideLearner:
-    """What is saved for a user's own learner. Any other code of theirs is refused."""
-    if hasattr(value, "fit") and not isinstance(value, type):
-        # As an argument a learner is only a recipe; its fitted copy is saved, or refused, too.
-        is_recipe = where.endswith((".base", ".metric"))
-        saved = OutsideLearner.of_fitted(value)
-        if saved is not None:
-            return saved
-        if is_recipe and not any(name.endswith("_") for name in vars(value)):
-            return OutsideLearner(type(value).__name__)
-    name = getattr(value, "__name__", type(value).__name__)
-    raise ValueError(
-        f"Cannot save {name} (at {where}): a model file holds no code. Use a nearwise learner or "
-        "kernel, or a linear learner with components_, or save this model with pickle."
-    )
+def _is_fitted(estimator: Any) -> bool:
+    cls: type = type(estimator)
+    return any(own.attribute in vars(estimator) for own in fields(cls).values())
 
 
-def from_tree(tree: Any, read_array: Callable[[int], Array]) -> Any:
-    """The model that ``to_tree`` took apart."""
+def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
+    """The tree as plain values and ``Part``s."""
+    parts: list[Part] = []
 
     def value(node: Any) -> Any:
         match node:
@@ -119,6 +137,8 @@ def from_tree(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 return node
             case list():
                 return [value(item) for item in node]
+            case {"absent": None}:
+                return ABSENT
             case {"float": text}:
                 return float(text)
             case {"time": text}:
@@ -135,8 +155,8 @@ def from_tree(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 return read_array(position)[()]
             case {"objects": [shape, items]}:
                 return np.fromiter(value(items), dtype=object).reshape(shape)
-            case {"sparse": [shape, *parts]}:
-                matrix = sparse.csr_array(tuple(value(parts)), shape=tuple(shape))
+            case {"sparse": [shape, *arrays]}:
+                matrix = sparse.csr_array(tuple(value(arrays)), shape=tuple(shape))
                 matrix.check_format()  # compiled products trust the indices
                 return matrix
             case {"random_state": state}:
@@ -148,23 +168,60 @@ def from_tree(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 bits.state = value(state)
                 return np.random.Generator(bits)
             case {"frozen": estimator}:
-                return FrozenEstimator(value(estimator))
-            case {"object": [name, arguments, state]}:
-                return _build(
-                    name, *({k: value(v) for k, v in d.items()} for d in (arguments, state))
-                )
+                return Part(FROZEN, {"estimator": value(estimator)})
+            case {"same": position}:
+                return parts[position]
+            case {"part": [tag, *held]}:
+                parts.append(part := Part(tag, {}))
+                for name, own in zip(("fields", "arguments", "notes"), held, strict=False):
+                    setattr(part, name, {key: value(item) for key, item in own.items()})
+                return part
+            case {"object": [name, arguments, attributes]}:  # format 1
+                return value({"part": [name, attributes, arguments]})
         raise ValueError("unknown kind of value")
 
     return value(tree)
 
 
-def _build(name: str, arguments: dict[str, Any], state: dict[str, Any]) -> Any:
-    cls: Any = registered(name)
+def map_parts(data: Any, change: Callable[[Part], Any]) -> Any:
+    """The data with each ``Part`` changed once, after those within it."""
+    changed: dict[int, Any] = {}
+
+    def walk(value: Any) -> Any:
+        match value:
+            case list() | tuple():
+                return type(value)(map(walk, value))
+            case dict():
+                return {key: walk(item) for key, item in value.items()}
+            case Part():
+                if id(value) not in changed:
+                    held = walk([value.fields, value.arguments, value.notes])
+                    changed[id(value)] = change(Part(value.tag, *held))
+                return changed[id(value)]
+        return value
+
+    return walk(data)
+
+
+def build(part: Part) -> Any:
+    """The object, once its fields prove to be those that its class declares."""
+    if part.tag == FROZEN:
+        return FrozenEstimator(**part.fields)
+    cls: Any = stored_class(part.tag)
     if cls is None:
-        raise UnknownClass(name)
+        raise UnknownTag(part.tag)
+    is_estimator, declared, sizes = issubclass(cls, BaseEstimator), fields(cls), dict[str, int]()
     # An estimator goes through its constructor, so that arguments added later get their defaults.
-    built = cls(**arguments) if issubclass(cls, BaseEstimator) else cls.__new__(cls)
-    if any(callable(getattr(cls, attribute, None)) for attribute in state):
-        raise ValueError(f"an attribute hides a method of {name}")
-    vars(built).update(state)
+    built = cls(**part.arguments) if is_estimator else cls.__new__(cls)
+    if part.fields.keys() != declared.keys() and (part.fields or not is_estimator):
+        raise ValueError(f"{part.tag} lacks or adds {sorted(part.fields.keys() ^ declared.keys())}")
+    if part.notes and (not is_estimator or any(hasattr(cls, name) for name in part.notes)):
+        raise ValueError(f"an attribute hides a member of {part.tag}")
+    vars(built).update(part.notes)
+    for key, value in part.fields.items():
+        if value is ABSENT and declared[key].optional:
+            continue
+        if value is ABSENT or not declared[key].admits(value, sizes):
+            raise ValueError(f"the field {key} of {part.tag} is not as declared")
+        vars(built)[declared[key].attribute] = value
     return built

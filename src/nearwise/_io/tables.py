@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns import names
+from nearwise._columns.kinds.base import parsed_as
 from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import as_text
 from nearwise._io.atomic import PathLike
@@ -15,7 +16,9 @@ from nearwise._io.reading.conventions import Conventions
 from nearwise._io.reading.source import Source, open_source
 from nearwise._io.reading.typer import TYPES, Typer
 from nearwise._io.table_writer import check_output, write_table
+from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import listing
+from nearwise._utils.types import Seed
 
 __all__ = [
     "check_output",
@@ -36,6 +39,8 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     encoding: str | None = None,
+    max_rows: int | None = None,
+    random_state: Seed = None,
 ) -> pd.DataFrame:
     """Read CSV, TSV, their gzip forms, Excel, Parquet or .npy, as people really save them.
 
@@ -58,12 +63,23 @@ def read_table(
         Whether 01/02/2024 is in February.
     encoding : str, optional
         Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    max_rows : int, optional
+        Read an even sample of this many rows, in one pass, so the file may be larger than memory.
+        The index then gives each row's position in the file.
+    random_state : int, optional
+        Chooses that sample.
 
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
         Numbers, dates (in UTC), text and vectors, with gaps as missing values.
     """
+    if max_rows is not None:
+        check_count("max_rows", max_rows)
+        settings = {"model": model, "types": types, "columns": columns, "sheet": sheet}
+        settings |= {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
+        rng = make_rng(random_state)
+        return sample_table(path, max_rows, max_cells=2**62, random_state=rng, **settings)[0]
     with open_source(path, sheet, encoding, whole=True) as source:
         return _join(list(_frames(source, model, types, columns, decimal, dayfirst)))
 
@@ -131,7 +147,7 @@ def _frames(
     dayfirst: bool | None,
 ) -> Iterator[pd.DataFrame]:
     kinds, kept = dict(types or {}), {}
-    if wrong := [kind for kind in kinds.values() if kind not in TYPES]:
+    if wrong := [kind for kind in kinds.values() if parsed_as(kind) not in TYPES]:
         raise ValueError(f"A column's type is one of {listing(TYPES, 6)}, not {wrong[0]!r}.")
     if model is not None:
         if not hasattr(model, "encoder_"):
@@ -139,6 +155,7 @@ def _frames(
         own, kept = model.encoder_.column_types, model.encoder_.conventions
         overridden = set(names.match_columns(kinds, list(own)).values())
         kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
+    kinds = {name: parsed_as(kind) for name, kind in kinds.items()}
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if source.format == "array":
         return _array_frames(source, kinds, wanted)

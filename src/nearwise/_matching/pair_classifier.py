@@ -1,31 +1,33 @@
 """Judging whether two rows are the same or different."""
 
-import copy
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags
 
 from nearwise._matching.thresholds import STRATEGIES, best_threshold, fit_curve
 from nearwise._math.linalg import pair_distances
-from nearwise._metrics.judged_user import JudgedUser
+from nearwise._metrics.auto.estimator import AutoMetric
+from nearwise._metrics.user import MetricUser
 from nearwise._supervision.derive import derive_pairs
-from nearwise._supervision.pair_folds import gauge_rows, held_out_distances, typical_distance
-from nearwise._supervision.pairs import Pairs, answers
+from nearwise._supervision.held_out_pairs import gauge_rows, held_out_distances, spread
+from nearwise._supervision.pairs import Pairs, answers, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_number, make_rng
 from nearwise._utils.messages import quietly, warn
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 _FEWEST_HELD_OUT = 5  # of each kind
 _DRAWN = 1000  # pairs of each kind, from a target
 
 
-@register
-class PairClassifier(JudgedUser):
+@stored("PairClassifier")
+class PairClassifier(MetricUser):
     """Learns a distance from pairs, and the threshold below which two rows are "the same".
 
     Training pairs are nearer than new ones will be, so the threshold and the chances are set by
@@ -55,6 +57,9 @@ class PairClassifier(JudgedUser):
     metric_ : estimator
     """
 
+    threshold_: Annotated[float, "threshold"]
+    _curve: Annotated[tuple[float, float], "curve"]  # the log odds' slope and intercept
+
     # With metadata routing on, pairs reach these methods with no request from the user.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"pairs": True}
     __metadata_request__score: ClassVar[dict[str, Any]] = {"pairs": True}
@@ -80,6 +85,7 @@ class PairClassifier(JudgedUser):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(
         self, X: Table, y: Any = None, *, pairs: Pairs | None = None, groups: Any = None
     ) -> Self:
@@ -94,7 +100,7 @@ class PairClassifier(JudgedUser):
         judged = _judged(told, rng)
         self._fit_metric(encoded, told, rng)
         ends, same, weight = answers(judged)
-        if self._frozen() is None:
+        if not isinstance(self.metric, FrozenEstimator):
             distances = self._held_out(encoded, told, judged, rng)
             tested = ~np.isnan(distances)
             if min((tested & same).sum(), (tested & ~same).sum()) >= _FEWEST_HELD_OUT:
@@ -105,6 +111,7 @@ class PairClassifier(JudgedUser):
             warn("Too few pairs can be held out, so the threshold is set on the training pairs.")
         return self._calibrate(self._distances(encoded, ends), same, weight)
 
+    @whole_update
     def calibrate(self, X: Table, pairs: Pairs) -> Self:
         """Set the threshold and the chances again, on pairs that ``fit`` did not see."""
         self._check_strategy()
@@ -121,7 +128,7 @@ class PairClassifier(JudgedUser):
         """
         encoded = self._encode(X)
         if not isinstance(pairs, Pairs):
-            pairs = Pairs._trusted(pairs, None, encoded.shape[0])
+            pairs = unchecked_pairs(pairs, None, encoded.shape[0])
         return self._distances(encoded, answers(_of_table(pairs, encoded))[0])
 
     def predict_pairs(self, X: Table, pairs: Any) -> Array:
@@ -146,19 +153,21 @@ class PairClassifier(JudgedUser):
         ends, same, weight = answers(_judged(told, make_rng(0)))
         return float(roc_auc_score(same, -self._distances(encoded, ends), sample_weight=weight))
 
+    def _default_metric(self) -> Any:
+        return AutoMetric(linear=True)
+
     def _held_out(self, encoded: Matrix, told: Supervision, judged: Pairs, rng: Rng) -> Array:
         def embed(train: Array, rows: Array) -> Array:
-            fold = copy.copy(self)
-            fold._fit_metric(encoded[train], told.take(train), rng)
-            return fold._embed_rows(encoded, rows)
+            metric = self._learn_metric(encoded[train], told.take(train), rng)[1]
+            return metric.embed_rows(encoded, rows)
 
         with quietly():
             distances = held_out_distances(judged, embed, told.groups, rng)
-        return distances * typical_distance(self._embed_rows(encoded, gauge_rows(told.n_rows)))
+        return distances * spread(self.map_.embed_rows(encoded, gauge_rows(told.n_rows)))
 
     def _distances(self, encoded: Matrix, ends: Array) -> Array:
         rows, position = np.unique(ends, return_inverse=True)
-        return pair_distances(self._embed_rows(encoded, rows), position.reshape(-1, 2))
+        return pair_distances(self.map_.embed_rows(encoded, rows), position.reshape(-1, 2))
 
     def _calibrate(self, distances: Array, same: Array, weight: Array) -> Self:
         weight = weight / weight.mean()

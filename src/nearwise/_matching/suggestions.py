@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearwise._columns.encoder import Encoded
 from nearwise._columns.inputs import as_table, chosen_columns
 from nearwise._matching.questions import choose_questions
-from nearwise._metrics.judged_user import JudgedUser
-from nearwise._supervision.pairs import Pairs, answers, linked_sets
+from nearwise._metrics.auto.estimator import AutoMetric
+from nearwise._metrics.user import encoder_for, fit_metric
+from nearwise._supervision.pairs import Pairs, answers, linked_sets, unchecked_pairs
 from nearwise._supervision.supervision import Supervision, read_groups
 from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import listing, warn
@@ -82,27 +84,21 @@ def suggest_pairs(
         ]
     told = Supervision.read(n_rows, pairs=pairs, groups=groups)
     pairs = Pairs([], n_rows=n_rows) if pairs is None else pairs
-    before = np.vstack([answers(pairs)[0], Pairs._trusted(asked, None, n_rows).similar])
-    user = _Mapper(metric if len(pairs.similar) else None, categorical, ignore, n_jobs)
-    encoded = user._fit_encoder(table)
-    user._fit_lenient_metric(encoded, told, rng)
+    before = np.vstack([answers(pairs)[0], unchecked_pairs(asked, None, n_rows).similar])
+    if metric is None or not len(pairs.similar):
+        metric = AutoMetric(linear=True)
+    encoder = encoder_for(metric, table, None, {"categorical": categorical, "ignore": ignore})
+    encoded = Encoded(encoder.transform(table), encoder)
+    learned = fit_metric(metric, encoded, told.without_lone_dissimilar(), rng, n_jobs)[1]
     pool, pooled = _pool(pairs, rng)
     codes = pool if groups is None else np.asarray(read_groups(groups, n_rows))[pool]
-    before = Pairs._trusted(before, None, n_rows)[pool].similar
+    before = unchecked_pairs(before, None, n_rows)[pool].similar
     with one_blas_thread():
-        points = user._embed_rows(encoded, pool)
+        points = learned.embed_rows(encoded.rows, pool)
         ends = pool[choose_questions(points, pooled, before, codes, n_pairs, rng)]
     if len(ends) < n_pairs:
         warn(f"Only {len(ends):,} pair(s) are left: the rest were asked, or follow from answers.")
     return _sheet(table, ends, names, {headers[position]: position for position in shown})
-
-
-class _Mapper(JudgedUser):
-    def __init__(self, metric: Any, categorical: Any, ignore: Any, n_jobs: int | None) -> None:
-        self.metric = metric
-        self.categorical = categorical
-        self.ignore = ignore
-        self.n_jobs = n_jobs
 
 
 def _checked_ids(ids: Any, n_rows: int) -> Array:
@@ -130,7 +126,7 @@ def _pool(pairs: Pairs, rng: Rng) -> tuple[Array, Pairs]:
     similar = np.column_stack([np.arange(len(pool)), speaker[sets[pool]]])
     apart = speaker[sets[pairs.dissimilar]]
     apart = apart[(apart >= 0).all(axis=1) & (apart[:, 0] != apart[:, 1])]
-    return pool, Pairs._trusted(similar, apart, len(pool))
+    return pool, unchecked_pairs(similar, apart, len(pool))
 
 
 def _sheet(table: Table, ends: Array, names: Array, shown: dict[str, int]) -> pd.DataFrame:

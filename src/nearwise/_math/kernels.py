@@ -1,4 +1,4 @@
-"""Kernels by name, on standardised rows, and the Nyström map that makes features of any kernel."""
+"""Matérn's kernels, kernels by name, and the Nyström map that makes features of any kernel."""
 
 from typing import Any
 
@@ -11,6 +11,17 @@ from nearwise._utils.types import Array, Matrix
 # For the kernels exp(−γ d), SciPy's name for d.
 _DISTANCES = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
 KERNELS = (*_DISTANCES, "poly", "polynomial", "sigmoid", "cosine", "linear")
+
+
+def matern(distances: Array, nu: float, out: Array | None = None) -> Array:
+    """Matérn's kernel of order ``nu``, 0.5 or 1.5: exp(−d) or (1 + d) exp(−d).
+
+    ``distances`` is overwritten. The caller caps it, since denormal numbers are slow.
+    """
+    out = np.exp(np.negative(distances, out=distances), out=out)
+    if nu == 1.5:
+        out *= np.subtract(1, distances, out=distances)
+    return out
 
 
 def choose_gamma(name: str, landmarks: Array) -> float:

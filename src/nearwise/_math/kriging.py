@@ -6,33 +6,37 @@ in y, so it is a weighted sum of cases.
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Annotated
 
 import numpy as np
 
 from nearwise._math import cholesky
+from nearwise._math.kernels import matern
 from nearwise._math.partition import Partition
 from nearwise._utils.blocks import slices
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 NOISES = (0.002, 0.01, 0.04, 0.15, 0.5, 1.5, 5.0)
 FEW_ROWS = 1000  # on which every noise is tried, so that the errors of several splits can be pooled
+LEAST_NOISE = 5e-4  # keeps the system well posed
 _TRIAL_CELL = 800
 _TRIAL_ROWS = 2000  # left out in turn to choose the noise
 
 
-@register
+@stored("kernel-parameters")
 @dataclass(frozen=True)
-class Setting:
+class KernelParameters:
     """How to predict under one member of a metric."""
 
-    share: float  # of the average over members
-    length: float  # the unit of distance
-    noise: float
-    smooth: bool = False
+    weight: Annotated[float, "weight"]  # in the average over members
+    length_scale: Annotated[float, "length_scale"]
+    noise: Annotated[float, "noise"]
+    nu: Annotated[float, "nu"] = 0.5  # the order of Matérn's kernel
+    least_noise: Annotated[float, "least_noise"] = LEAST_NOISE  # however heavy a case is
 
 
-def kernel(A: Array, B: Array, *, smooth: bool = False, upper: bool = False) -> Array:
+def kernel(A: Array, B: Array, *, nu: float = 0.5, upper: bool = False) -> Array:
     """The kernel of each row of A and of B. ``upper`` fills only that triangle."""
     dtype = np.result_type(A, B)
     centre = B.mean(axis=0)
@@ -50,9 +54,7 @@ def kernel(A: Array, B: Array, *, smooth: bool = False, upper: bool = False) -> 
         np.sqrt(np.abs(values, out=values), out=values)
         if far:  # denormals are slow
             np.minimum(values, 40, out=values)
-        np.exp(np.negative(values, out=values), out=out[block, first:])
-        if smooth:
-            out[block, first:] *= np.subtract(1, values, out=values)
+        matern(values, nu, out[block, first:])
     return out
 
 
@@ -88,31 +90,31 @@ def left_out_errors(factor: Array, coefficients: Array, count: int, groups: Arra
     return errors
 
 
-def unseen_last(rows: Array, unseen: Array) -> tuple[Array, int]:
-    """These rows with the unseen ones (a mask over all rows) last, and how many those are."""
-    return rows[np.argsort(unseen[rows], kind="stable")], int(unseen[rows].sum())
+def validation_last(rows: Array, validation: Array) -> tuple[Array, int]:
+    """These rows with the validation rows (a mask over all rows) last, and how many those are."""
+    return rows[np.argsort(validation[rows], kind="stable")], int(validation[rows].sum())
 
 
 def noise_trials(
     points: Array,
     targets: Array,
-    unseen: Array,
+    validation: Array,
     weight: Array,
     groups: Array | None,
     *,
-    smooth: bool = False,
+    nu: float = 0.5,
 ) -> tuple[Array, Array]:
-    """Some of the unseen rows, and their left-out errors under each of NOISES.
+    """Some of the validation rows, and their left-out errors under each of NOISES.
 
     The errors have shape (n_noises, n_rows, n_targets). Small cells keep this cheap, and, unlike a
     random sample, keep the rows as dense as they will be at prediction. On many rows the search
     walks downhill from the middle, and a noise that it does not reach has infinite errors.
     """
-    cells = Partition.cut(points, _TRIAL_CELL)[1][:: -(-int(unseen.sum()) // _TRIAL_ROWS)]
+    cells = Partition.cut(points, _TRIAL_CELL)[1][:: -(-int(validation.sum()) // _TRIAL_ROWS)]
     systems = []
-    for rows, count in (unseen_last(cell, unseen) for cell in cells):
+    for rows, count in (validation_last(cell, validation) for cell in cells):
         near = points[rows].astype(np.float64)
-        gram = kernel(near, near, smooth=smooth, upper=True).astype(np.float32)
+        gram = kernel(near, near, nu=nu, upper=True).astype(np.float32)
         systems.append((rows, count, gram, targets[rows] - targets[rows].mean(axis=0)))
     tested = np.concatenate([rows[len(rows) - count :] for rows, count, *_ in systems])
     errors = np.full((len(NOISES), len(tested), targets.shape[1]), np.inf)
@@ -121,7 +123,7 @@ def noise_trials(
     def loss(at: int) -> float:
         found = []
         for rows, count, gram, centred in systems:
-            factor = factorise(gram.copy(), noise_of(NOISES[at], weight[rows], len(rows)))
+            factor = factorise(gram.copy(), noise_of(NOISES[at], weight[rows]))
             own = None if groups is None else groups[rows]
             found.append(left_out_errors(factor, cholesky.solve(factor, centred), count, own))
         errors[at] = np.concatenate(found)
@@ -137,6 +139,6 @@ def noise_trials(
     return tested, errors
 
 
-def noise_of(noise: float, weight: Array | float, n_rows: int) -> Array:
-    """Each case's noise: less for a heavier case, but enough to keep the system well posed."""
-    return np.broadcast_to(np.clip(noise / np.asarray(weight), 5e-4, 1e8), n_rows)
+def noise_of(noise: float, weight: Array, least: float = LEAST_NOISE) -> Array:
+    """Each case's noise: less for a heavier case."""
+    return np.clip(noise / weight, least, 1e8)

@@ -18,7 +18,7 @@ class Score(NamedTuple):
     error: float
 
 
-class Estimate(NamedTuple):
+class Measure(NamedTuple):
     """A measure, and how far each row pulls it: (n_rows,), adding up to 0."""
 
     value: float
@@ -31,29 +31,29 @@ class Estimate(NamedTuple):
         return Score(float(self.value), float(np.sqrt(sums @ sums * count / max(count - 1, 1))))
 
 
-def mean(values: Array, weight: Array) -> Estimate:
+def mean(values: Array, weight: Array) -> Measure:
     """The weighted mean."""
     share = weight / weight.sum()
     value = float(share @ values)
-    return Estimate(value, share * (values - value))
+    return Measure(value, share * (values - value))
 
 
-def rmse(truth: Array, predicted: Array, weight: Array) -> Estimate:
+def rmse(truth: Array, predicted: Array, weight: Array) -> Measure:
     """The root of the mean squared error."""
     squared = mean((truth - predicted) ** 2, weight)
     root = float(np.sqrt(squared.value))
-    return Estimate(root, squared.influence / (2 * root or 1))
+    return Measure(root, squared.influence / (2 * root or 1))
 
 
-def r_squared(truth: Array, predicted: Array, weight: Array) -> Estimate:
+def r_squared(truth: Array, predicted: Array, weight: Array) -> Measure:
     """The share of the variance explained. ``truth`` must vary."""
     left = mean((truth - predicted) ** 2, weight)
     whole = mean((truth - np.average(truth, weights=weight)) ** 2, weight)
     ratio = left.value / whole.value
-    return Estimate(1 - ratio, (ratio * whole.influence - left.influence) / whole.value)
+    return Measure(1 - ratio, (ratio * whole.influence - left.influence) / whole.value)
 
 
-def auc(positive: Array, scores: Array, weight: Array) -> Estimate:
+def auc(positive: Array, scores: Array, weight: Array) -> Measure:
     """The area under the ROC curve, with DeLong's influences. Both kinds must occur."""
     rank = np.unique(scores, return_inverse=True)[1]
 
@@ -63,15 +63,15 @@ def auc(positive: Array, scores: Array, weight: Array) -> Estimate:
 
     above = mean(share_below(~positive), weight * positive)
     below = mean(1 - share_below(positive), weight * ~positive)
-    return Estimate(above.value, above.influence + below.influence)
+    return Measure(above.value, above.influence + below.influence)
 
 
-def average(estimates: list[Estimate]) -> Estimate:
+def average(estimates: list[Measure]) -> Measure:
     """The plain mean of measures taken on the same rows."""
     values, influences = zip(*estimates, strict=True)
-    return Estimate(float(np.mean(values)), np.mean(influences, axis=0))
+    return Measure(float(np.mean(values)), np.mean(influences, axis=0))
 
 
-def difference(first: Estimate, second: Estimate) -> Estimate:
+def difference(first: Measure, second: Measure) -> Measure:
     """The first less the second, on the same rows: what the two share cancels in its error."""
-    return Estimate(first.value - second.value, first.influence - second.influence)
+    return Measure(first.value - second.value, first.influence - second.influence)

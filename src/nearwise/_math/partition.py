@@ -1,22 +1,22 @@
 """Cutting rows into compact cells of equal size, by halving along the widest direction."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearwise._utils.blocks import row_blocks
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 
-@register
+@stored("partition")
 @dataclass
 class Partition:
     """A full binary tree of planes. The children of node i are 2i + 1 and 2i + 2."""
 
-    normals: Array  # (n_cells − 1, width)
-    offsets: Array  # (n_cells − 1,)
+    normals: Annotated[Array, "normals: float[nodes, _]"]
+    offsets: Annotated[Array, "offsets: float[nodes]"]
 
     @classmethod
     def cut(cls, points: Array, most: int) -> tuple[Self, list[Array]]:

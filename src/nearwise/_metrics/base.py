@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,15 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._columns.encoder import Encoded
 from nearwise._math import linalg
 from nearwise._metrics.linear.solution import Solution
+from nearwise._metrics.numeric_input import check_numeric
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, row_blocks
-from nearwise._utils.checks import check_count, check_numeric, make_rng
+from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import warn
 from nearwise._utils.parallel import one_blas_thread
+from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 MAX_CELLS = 2**25  # a learner sees a sample of the rows of a table larger than this
@@ -37,9 +40,12 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A learned map: distance is Euclidean distance after ``transform``."""
 
     # Whether RandomMetric's sample for this learner is of "pairs" or of "rows".
-    _learns_from = "rows"
+    __nearwise_sample__ = "rows"
     # What a wrapper gives this learner for arguments that the user left as None.
-    _member_defaults: Mapping[str, Any] = MappingProxyType({})
+    __nearwise_member_defaults__: Mapping[str, Any] = MappingProxyType({})
+
+    n_features_in_: Annotated[int, "n_features_in"]
+    feature_names_in_: Annotated[Array, "feature_names_in?: array[_]"]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,10 +60,17 @@ class NumericMetric(Metric):
     n_components: int | None
     target: str
     random_state: Seed
+    n_iter_: Annotated[int, "n_iter?"]
+    converged_: Annotated[bool, "converged?"]
+
+    def _fit_encoded(self, table: Encoded, supervision: Supervision, rng: Rng) -> None:
+        """Fit on the columns that a user of the metric has encoded."""
+        self._fit(table.rows, supervision, rng)
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
         raise NotImplementedError
 
+    @fresh_fit
     def fit(
         self,
         X: Table,
@@ -81,10 +94,8 @@ class NumericMetric(Metric):
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No training pair lies within a group.
         """
-        # An earlier fit's results must not outlive a fit that fails, or one of another form.
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-        X = check_numeric(self, X, reset=True)
+        encoder = X.encoder if isinstance(X, Encoded) else None
+        X = check_numeric(self, X.rows if encoder else X, reset=True)
         check_count("n_components", self.n_components, optional=True)
         supervision = Supervision.read(
             X.shape[0],
@@ -96,7 +107,10 @@ class NumericMetric(Metric):
             target=self.target,
         )
         with one_blas_thread():
-            self._fit(X, supervision, make_rng(self.random_state))
+            if encoder is None:
+                self._fit(X, supervision, make_rng(self.random_state))
+            else:
+                self._fit_encoded(Encoded(X, encoder), supervision, make_rng(self.random_state))
         return self
 
     def _keep_stop(self, n_iter: int | None, converged: bool, who: str) -> None:
@@ -119,6 +133,7 @@ class LinearMetric(NumericMetric):
     """
 
     pca_components: int | None
+    components_: Annotated[Matrix, "components: matrix[_, _]"]
 
     @property
     def _weighs_columns(self) -> bool:

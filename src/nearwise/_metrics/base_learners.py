@@ -14,7 +14,7 @@ from nearwise._supervision.derive import derive_classes, derive_comparisons, der
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import BLOCK_CELLS, dense, slices
 from nearwise._utils.messages import warn
-from nearwise._utils.schema import is_registered
+from nearwise._utils.schema import TAGS
 from nearwise._utils.types import Array, Matrix, Rng
 
 
@@ -38,8 +38,8 @@ def check_base(base: Any) -> None:
 
 def is_ours(base: Any) -> bool:
     """Whether a base, with all its arguments, is free of a user's code."""
-    return is_registered(type(base)) and all(
-        value is None or np.isscalar(value) or is_registered(type(value))
+    return type(base) in TAGS and all(
+        value is None or np.isscalar(value) or type(value) in TAGS
         for value in base.get_params().values()
     )
 
@@ -47,7 +47,7 @@ def is_ours(base: Any) -> bool:
 def learns_from_pairs(base: Any, supervision: Supervision) -> bool:
     """Whether a base's sample is of pairs. A user's base gets y if that is all that was given."""
     if isinstance(base, Metric):
-        return base._learns_from == "pairs"
+        return base.__nearwise_sample__ == "pairs"
     return _takes(base, "pairs") and not (supervision.kinds == ["y"] and _takes(base, "y"))
 
 
@@ -84,7 +84,9 @@ def prepared(base: Any, supervision: Supervision, *, regularise: bool = True) ->
         if "target" in held and supervision.has_target:
             base.set_params(target="numbers" if supervision.labels is None else "classes")
         if regularise:
-            base.set_params(**{k: v for k, v in base._member_defaults.items() if held[k] is None})
+            base.set_params(
+                **{k: v for k, v in base.__nearwise_member_defaults__.items() if held[k] is None}
+            )
     return base
 
 

@@ -1,22 +1,25 @@
 """What stands for a user's own learner in a model file, which holds no code."""
 
 import warnings
-from typing import Any, NoReturn, Self
+from typing import Annotated, Any, NoReturn, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._math.linalg import apply_map
 from nearwise._metrics.base import Metric
+from nearwise._metrics.numeric_input import check_numeric
 from nearwise._utils.blocks import dense
-from nearwise._utils.checks import check_numeric
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Table
 
 
-@register
+@stored("OutsideLearner")
 class OutsideLearner(Metric):
     """The name of a user's own learner and, if it was fitted, its linear map."""
+
+    components_: Annotated[Array, "components: float[outputs, columns]"]
+    offset_: Annotated[Array, "offset: float[outputs]"]
 
     def __init__(self, name: str = "") -> None:
         self.name = name
@@ -48,11 +51,6 @@ class OutsideLearner(Metric):
             saved.feature_names_in_ = learner.feature_names_in_
         return saved
 
-    components_: Array
-    offset_: Array
-    n_features_in_: int
-    feature_names_in_: Array
-
     def fit(self, X: Table, y: Any = None, **supervision: Any) -> NoReturn:
         raise ValueError(
             f"The model file holds the arrays of {self.name}, not its code. To fit again, "
@@ -69,3 +67,20 @@ class OutsideLearner(Metric):
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+
+def stand_in(value: Any, where: str) -> OutsideLearner:
+    """What is saved for a user's own learner. Any other code of theirs is refused."""
+    if hasattr(value, "fit") and not isinstance(value, type):
+        # As an argument a learner is only a recipe; its fitted copy is saved, or refused, too.
+        is_recipe = where.endswith((".base", ".metric"))
+        saved = OutsideLearner.of_fitted(value)
+        if saved is not None:
+            return saved
+        if is_recipe and not any(name.endswith("_") for name in vars(value)):
+            return OutsideLearner(type(value).__name__)
+    name = getattr(value, "__name__", type(value).__name__)
+    raise ValueError(
+        f"Cannot save {name} (at {where}): a model file holds no code. Use a nearwise learner or "
+        "kernel, or a linear learner with components_, or save this model with pickle."
+    )

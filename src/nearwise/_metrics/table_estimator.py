@@ -1,29 +1,66 @@
 """What every estimator that takes a raw table shares."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearwise._columns.encoder import Encoder
-from nearwise._utils.types import Matrix, Table
+from nearwise._columns.encoder import Encoded, Encoder, column_options
+from nearwise._metrics.maps import Map
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array, Matrix, Table
 
 
-class RawInput(BaseEstimator):
-    """An estimator whose X may hold text, dates and gaps, read by its ``encoder_``."""
+@stored("roles")
+@dataclass(frozen=True)
+class Roles:
+    """The columns of the training file that X lacked, so that they can be found in a new file."""
 
-    categorical: Any
-    ignore: Any
-    encoder_: Encoder
+    id: Annotated[str | None, "id"] = None
+    group: Annotated[str | None, "group"] = None
+    weight: Annotated[str | None, "weight"] = None
+    targets: Annotated[list[str], "targets"] = field(default_factory=list)
+    # What 0 and 1 stand for in each of several targets.
+    labels: Annotated[dict[str, list[Any]], "labels"] = field(default_factory=dict)
+    width: Annotated[int, "width"] = 0  # of a .npy file
+
+
+class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """An estimator whose X may hold text, dates and gaps.
+
+    Once fitted, its ``encoder_`` takes a table to encoded rows, and its ``map_`` takes those to the
+    points between which distance is Euclidean.
+    """
+
+    n_jobs: int | None
+    encoder_: Annotated[Encoder, "encoder"]
+    map_: Annotated[Map, "map"]
+    n_features_in_: Annotated[int, "n_features_in"]
+    feature_names_in_: Annotated[Array, "feature_names_in?: array[_]"]
+    roles_: Annotated[Roles, "roles?"]
 
     @property
     def column_types_(self) -> dict[str, str]:
         """How each column was read: "number", "category", "date", "vector" or "ignored"."""
         return dict(self.encoder_.column_types)
 
+    def transform(self, X: Table) -> Array:
+        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
+        return self._embed(self._encode(X))
+
+    def _new_encoder(self, X: Table, y: Any) -> Encoder:
+        return Encoder.fit(X, y=y, **column_options(self))
+
     def _fit_encoder(self, X: Table, y: Any = None) -> Matrix:
-        self.encoder_ = Encoder.fit(X, categorical=self.categorical, ignore=self.ignore, y=y)
+        if isinstance(X, Encoded):
+            self.encoder_, self.n_features_in_ = X.encoder, len(X.encoder.column_types)
+            if X.encoder.by_name:
+                self.feature_names_in_ = np.array(list(X.encoder.column_types), dtype=object)
+            return X.rows
+        self.encoder_ = self._new_encoder(X, y)
         validate_data(self, X, skip_check_array=True)
         return self.encoder_.transform(X)
 
@@ -38,7 +75,19 @@ class RawInput(BaseEstimator):
             )
         return self.encoder_.transform(X)
 
+    def _embed(self, encoded: Matrix) -> Array:
+        return self.map_.embed(encoded, self.n_jobs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self._embed(np.ones((1, len(self.encoder_.source)))).shape[1])
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def roles_of(model: Any) -> Roles:
+    """The roles that a model remembers. One that was told of none has blank ones."""
+    return getattr(model, "roles_", None) or Roles()

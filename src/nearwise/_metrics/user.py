@@ -1,127 +1,103 @@
-"""What every user of a metric shares: reading the table, fitting the metric and mapping rows."""
+"""What every user of a metric shares: reading the table, and fitting the metric."""
 
 import copy
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import has_fit_parameter, validate_data
+from sklearn.utils.validation import has_fit_parameter
 
-from nearwise._columns.encoder import Encoder
+from nearwise._columns.encoder import Encoded, Encoder, column_options
 from nearwise._metrics.auto.estimator import AutoMetric
-from nearwise._metrics.table_estimator import RawInput
+from nearwise._metrics.maps import Map, TransformerMap
+from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import listing, warn
-from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+from nearwise._utils.schema import TAGS
+from nearwise._utils.types import Matrix, Rng, Seed, Table
 
 
-class MetricUser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RawInput):
-    """An estimator that takes ``metric=``, by default ``AutoMetric``.
-
-    A subclass's ``fit`` calls ``_fit_encoder``, then ``_fit_metric``; ``_embed`` then takes
-    encoded rows to the points between which distance is Euclidean.
-    """
+class MetricUser(TableEstimator):
+    """An estimator that takes ``metric=``. It fits an encoder, then the metric."""
 
     metric: Any
     random_state: Seed
-    n_jobs: int | None
+    metric_: Annotated[Any, "metric"]
 
-    def transform(self, X: Table) -> Array:
-        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
-        return self._embed(self._encode(X))
+    def _new_encoder(self, X: Table, y: Any) -> Encoder:
+        return encoder_for(self.metric, X, y, column_options(self))
 
     def _default_metric(self) -> Any:
         return AutoMetric()
 
-    def _fit_encoder(self, X: Table, y: Any = None) -> Matrix:
-        frozen = self._frozen()
-        if isinstance(frozen, RawInput):  # it has its own way of reading the table
-            self.encoder_ = frozen.encoder_
-        else:
-            own = self.metric if isinstance(self.metric, AutoMetric) else self
-            categorical = own.categorical if self.categorical is None else self.categorical
-            ignore = own.ignore if self.ignore is None else self.ignore
-            self.encoder_ = Encoder.fit(X, categorical=categorical, ignore=ignore, y=y)
-        validate_data(self, X, skip_check_array=True)
-        return self.encoder_.transform(X)
+    def _learn_metric(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> tuple[Any, Map]:
+        metric = self._default_metric() if self.metric is None else self.metric
+        return fit_metric(metric, Encoded(encoded, self.encoder_), supervision, rng, self.n_jobs)
 
-    def _fit_metric(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> list[Array]:
-        """Set ``metric_``. An ensemble also gives the rows that each member did not see."""
-        held_out: list[Array] = []
-        if self._frozen() is not None:
-            self.metric_ = self.metric
-        else:
-            self.metric_ = self._fresh_metric(supervision, rng)
-            if isinstance(self.metric_, AutoMetric):
-                held_out = self.metric_._fit_encoded(self, encoded, supervision)
-            else:
-                if hasattr(self.metric_, "_set_column_sources"):
-                    self.metric_._set_column_sources(self.encoder_.source)
-                self.metric_.fit(encoded, **_arguments_for(self.metric_, supervision))
-        self._n_features_out = self._embed(encoded[:1]).shape[1]
-        return held_out
+    def _fit_metric(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> None:
+        self.metric_, self.map_ = self._learn_metric(encoded, supervision, rng)
 
-    def _embed(self, encoded: Matrix) -> Array:
-        metric = self.metric_
-        metric = metric.estimator if isinstance(metric, FrozenEstimator) else metric
-        if isinstance(metric, AutoMetric | MetricUser):
-            return metric._embed(encoded)
-        if hasattr(metric, "feature_names_in_"):
-            encoded = self._named_columns(encoded, list(metric.feature_names_in_))
-        points = metric.transform(encoded)
-        points = dense(points) if hasattr(points, "toarray") else np.asarray(points)
-        if not np.isfinite(points).all():
-            raise ValueError(f"{type(metric).__name__}.transform gave values that are not finite.")
-        return points
 
-    def _ensemble(self) -> Any:
-        """The members of the metric, if it is the non-linear default."""
-        metric = self.metric_
-        metric = metric.estimator if isinstance(metric, FrozenEstimator) else metric
-        return metric._members() if isinstance(metric, AutoMetric) else None
+def encoder_for(metric: Any, X: Table, y: Any, options: dict[str, Any]) -> Encoder:
+    """A frozen metric's own encoder, or one by these options, and the metric's for the rest."""
+    if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
+        return metric.estimator.encoder_
+    given = {name: value for name, value in options.items() if value is not None}
+    fallback = column_options(metric) if isinstance(metric, TableEstimator) else {}
+    return Encoder.fit(X, y=y, **fallback | given)
 
-    def _views(self, encoded: Matrix) -> list[Array]:
-        """The rows under each of the metric's members, or under the whole of any other metric."""
-        ensemble = self._ensemble()
-        return [self._embed(encoded)] if ensemble is None else ensemble.views(encoded, self.n_jobs)
 
-    def _named_columns(self, encoded: Matrix, names: list[str]) -> Table:
-        """The columns that a frozen metric was fitted on, by name."""
-        frame = pd.DataFrame(dense(encoded), columns=self.encoder_.names)
-        if not hasattr(self, "feature_names_in_") and len(names) == frame.shape[1]:
-            return frame.set_axis(names, axis=1)
-        if absent := [name for name in names if name not in frame]:
-            raise ValueError(f"The frozen metric needs column {listing(absent)} as numbers.")
-        return frame[names]
+def fit_metric(
+    metric: Any, table: Encoded, supervision: Supervision, rng: Rng, n_jobs: int | None
+) -> tuple[Any, Map]:
+    """A fitted copy of ``metric``, or itself if it is frozen, and its map.
 
-    def _frozen(self) -> Any:
-        return self.metric.estimator if isinstance(self.metric, FrozenEstimator) else None
+    This is all that is asked of a metric: ``fit``, and then a ``map_`` or else ``transform``.
+    """
+    if isinstance(metric, FrozenEstimator):
+        found = _map_of(metric.estimator, table.encoder)
+        if found.validation:  # those were rows of another fit
+            found = copy.copy(found)
+            found.validation = ()
+        return metric, found
+    metric = _fresh(metric, supervision, rng, n_jobs)
+    metric.fit(table if type(metric) in TAGS else table.rows, **_arguments_for(metric, supervision))
+    return metric, _map_of(metric, table.encoder)
 
-    def _fresh_metric(self, supervision: Supervision, rng: Rng) -> Any:
-        """An unfitted copy of ``metric``, given our target, seed and jobs where it has none."""
-        given = self._default_metric() if self.metric is None else self.metric
-        if isinstance(given, type) or not (hasattr(given, "fit") and hasattr(given, "transform")):
-            raise ValueError(f"metric must be a learner, such as nearwise.NCA(), not {given!r}.")
-        if any(name.endswith("_") and not name.startswith("_") for name in vars(given)):
-            warn(
-                "The metric is already fitted, and will be fitted again. To use it as it is, "
-                "pass sklearn.frozen.FrozenEstimator(metric)."
-            )
-        if not hasattr(given, "get_params"):
-            return copy.deepcopy(given)
-        metric = clone(given)
-        own = metric.get_params(deep=False)
-        handed = {"random_state": draw_seeds(rng, 1)[0], "n_jobs": self.n_jobs}
-        settings: dict[str, Any] = {
-            name: value for name, value in handed.items() if own.get(name, 0) is None
-        }
-        if "target" in own and supervision.has_target:
-            settings["target"] = "numbers" if supervision.labels is None else "classes"
-        return metric.set_params(**settings)
+
+def _map_of(metric: Any, encoder: Encoder) -> Map:
+    if isinstance(metric, TableEstimator) and metric.encoder_ is encoder:
+        return metric.map_
+    if not hasattr(metric, "feature_names_in_"):
+        return TransformerMap(metric)
+    wanted = list(metric.feature_names_in_)  # it was fitted on a frame, and picks its own columns
+    names = wanted if not encoder.by_name and len(wanted) == len(encoder.names) else encoder.names
+    places = {name: at for at, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in places]:
+        raise ValueError(f"The frozen metric needs column {listing(absent)} as numbers.")
+    return TransformerMap(metric, np.array([places[name] for name in wanted]))
+
+
+def _fresh(given: Any, supervision: Supervision, rng: Rng, n_jobs: int | None) -> Any:
+    """An unfitted copy, given our target, seed and jobs where it has none."""
+    if isinstance(given, type) or not (hasattr(given, "fit") and hasattr(given, "transform")):
+        raise ValueError(f"metric must be a learner, such as nearwise.NCA(), not {given!r}.")
+    if any(name.endswith("_") and not name.startswith("_") for name in vars(given)):
+        warn(
+            "The metric is already fitted, and will be fitted again. To use it as it is, "
+            "pass sklearn.frozen.FrozenEstimator(metric)."
+        )
+    if not hasattr(given, "get_params"):
+        return copy.deepcopy(given)
+    metric = clone(given)
+    own = metric.get_params(deep=False)
+    handed = {"random_state": draw_seeds(rng, 1)[0], "n_jobs": n_jobs}
+    settings: dict[str, Any] = {k: value for k, value in handed.items() if own.get(k, 0) is None}
+    if "target" in own and supervision.has_target:
+        settings["target"] = "numbers" if supervision.labels is None else "classes"
+    return metric.set_params(**settings)
 
 
 def _arguments_for(metric: Any, supervision: Supervision) -> dict[str, Any]:

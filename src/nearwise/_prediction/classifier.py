@@ -1,30 +1,28 @@
 """Predicting classes from similar cases."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from nearwise._math.kriging import typical_distance
 from nearwise._prediction.calibration import fit_link, probabilities, untested_link
+from nearwise._prediction.decisions import classes_of, costs, decide
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.rules.mean_distance import MeanDistance
 from nearwise._prediction.rules.vote import Vote
-from nearwise._supervision.targets.reading import Target, read_target, target_array
-from nearwise._utils.checks import check_number
-from nearwise._utils.messages import listing
-from nearwise._utils.schema import register
+from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Seed, Table
 
 MAX_CLASS_CELLS = 2**28  # rows × classes
 
 
-@register
+@stored("MetricClassifier")
 class MetricClassifier(ClassifierMixin, Predictor):
     """Predicts a class, or several labels at once, as a weighted sum of training cases.
 
@@ -51,6 +49,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
     metric_ : the fitted learner
     """
 
+    calibrator_: Annotated[Array | float, "calibrator?"]  # see calibration.py; a vote has none
+
     _rules = ("auto", "kriging", "vote", "mean_distance")
 
     def __init__(
@@ -76,9 +76,14 @@ class MetricClassifier(ClassifierMixin, Predictor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @property
+    def classes_(self) -> Array:
+        """The classes, sorted; for several labels, the positions of their columns."""
+        return classes_of(self.cases_.outcomes)
+
     def predict(self, X: Table) -> Array:
         """Each row's class: (n_rows,). For a multi-label target, (n_rows, n_labels) of 0 and 1."""
-        return self._decide(self.predict_proba(X))
+        return decide(self, self.predict_proba(X))
 
     def predict_proba(self, X: Table) -> Array:
         """Probabilities of shape (n_rows, n_classes): calibrated, or for a vote its shares."""
@@ -86,99 +91,51 @@ class MetricClassifier(ClassifierMixin, Predictor):
         if isinstance(self.rule_, Vote):
             return scores
         if isinstance(self.rule_, MeanDistance):
-            return softmax(np.where(self._prior() > 0, self.link_ * scores, -np.inf), axis=1)
-        if self.values_ is None:
-            return probabilities(scores, self._prior(), self.link_)
-        labels = zip(scores.T, self._prior(), self.link_, strict=True)
+            return softmax(np.where(self._prior() > 0, self.calibrator_ * scores, -np.inf), axis=1)
+        if isinstance(self.cases_.target, Classes):
+            return probabilities(scores, self._prior(), np.asarray(self.calibrator_))
+        labels = zip(scores.T, self._prior(), np.asarray(self.calibrator_), strict=True)
         return np.column_stack([probabilities(_both(s), _both(p), k)[:, 1] for s, p, k in labels])
 
-    def _decide(self, chances: Array) -> Array:
-        costs = self._costs(self._prior())
-        if self.values_ is not None:
-            return (chances * costs > 1 - chances).astype(self.label_like_.dtype)
-        return self.classes_[np.argmax(chances * costs, axis=1)]
-
     def _prior(self) -> Array:
-        if self.labels_ is None:
-            return np.average(np.asarray(self.values_), axis=0, weights=self.weight_)
-        counts = np.bincount(self.labels_, self.weight_, len(self.classes_))
-        return counts / counts.sum()
-
-    def _costs(self, prior: Array) -> Array:
-        """The cost of missing each class; for labels, as against that of a false alarm."""
-        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            return (1 - prior if hasattr(self, "label_like_") else 1) / np.maximum(prior, 1e-12)
-        given = {} if self.class_weight is None else self.class_weight
-        if not isinstance(given, dict):
-            raise ValueError(f"class_weight must be 'balanced' or a dict, not {given!r}.")
-        classes = self.classes_.tolist()
-        if unknown := [name for name in given if name not in classes]:
-            raise ValueError(
-                f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}."
-            )
-        for name, cost in given.items():
-            check_number(f"class_weight[{name!r}]", cost)
-        return np.array([given.get(name, 1.0) for name in classes], dtype=float)
+        return self.cases_.outcomes.mean(self.cases_.weight)
 
     def _read_target(self, y: Any, n_rows: int) -> Target:
         array = target_array(y)
-        self.__dict__.pop("label_like_", None)
+        target: Target
         if array.ndim == 2 and array.shape[1] > 1:
-            target = _read_labels(array, n_rows)
+            target = MultiLabel.read(array, n_rows)
             if self.rule == "mean_distance":
                 raise ValueError("The mean-distance rule takes one column of classes, not several.")
-            self.classes_ = np.arange(array.shape[1])
-            self.label_like_ = np.zeros(0, int if array.dtype == object else array.dtype)
         else:
-            target = read_target(column_or_1d(array, warn=True), n_rows, "classes")
-            assert target.classes is not None
+            target = Classes.read(column_or_1d(array, warn=True), n_rows)
             _check_classes(target.classes, n_rows)
-            self.classes_ = target.classes
-        self._costs(np.ones(len(self.classes_)))
+        costs(self.class_weight, target, np.ones(target.n_outputs))
         return target
-
-    def _read_more(self, y: Any, n_rows: int) -> Target:
-        array = target_array(y)
-        shape = (n_rows,) if self.values_ is None else (n_rows, len(self.classes_))
-        if array.shape != shape:
-            raise ValueError(f"y must have shape {shape}, not {array.shape}.")
-        if self.values_ is not None:
-            return Target(values=_label_values(array))
-        labels = pd.Index(self.classes_).get_indexer(array)
-        if (new := (labels < 0) & ~pd.isna(array)).any():
-            raise ValueError(
-                f"The model has no class {listing(pd.unique(array[new]))}. Fit it again with them."
-            )
-        return Target(labels=labels)
-
-    def _outcomes(self, cases: Array) -> Array:
-        check_is_fitted(self, "rule_")
-        if self.labels_ is None:
-            return np.asarray(self.values_)[cases].astype(self.label_like_.dtype)
-        return self.classes_[self.labels_[cases]]
 
     def _needs_calibration(self) -> bool:
         return not isinstance(self.rule_, Vote)
 
     def _calibrate(self, tested: Array, scores: Array) -> None:
-        trust, prior = self._cases().trust(tested), self._prior()
-        if self.labels_ is None:
-            columns = zip(scores.T, np.asarray(self.values_)[tested].T, prior, strict=True)
-            links = [fit_link(_both(s), y.astype(int), _both(p), trust) for s, y, p in columns]
-            self.link_ = np.array(links)
+        weight, prior = self.cases_.sample_weight(tested), self._prior()
+        known = self.cases_.outcomes.known
+        if known.ndim == 2:
+            columns = zip(scores.T, known[tested].T, prior, strict=True)
+            links = [fit_link(_both(s), y.astype(int), _both(p), weight) for s, y, p in columns]
+            self.calibrator_ = np.array(links)
         elif isinstance(self.rule_, MeanDistance):
-            unit = 1 / typical_distance(self.index_.points)
-            truth = np.arange(len(tested)), self.labels_[tested]
+            unit = 1 / typical_distance(self.cases_.index.points)
+            truth = np.arange(len(tested)), known[tested]
 
             def loss(log: float) -> float:
                 logs = log_softmax(unit * np.exp(log) * scores, axis=1)
-                return float((log - 1) ** 2 / 8 - trust @ logs[truth])
+                return float((log - 1) ** 2 / 8 - weight @ logs[truth])
 
-            self.link_ = unit * np.exp(minimize_scalar(loss, bounds=(-3, 8)).x)
+            self.calibrator_ = unit * np.exp(minimize_scalar(loss, bounds=(-3, 8)).x)
         elif len(tested):
-            self.link_ = fit_link(scores, self.labels_[tested], prior, trust)
+            self.calibrator_ = fit_link(scores, known[tested], prior, weight)
         else:
-            self.link_ = untested_link(len(self.labels_))
+            self.calibrator_ = untested_link(len(known))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -202,17 +159,3 @@ def _check_classes(classes: Array, n_rows: int) -> None:
             f"{len(classes):,} classes in {n_rows:,} rows are too many to predict. Use "
             "MetricRegressor for a numeric target, or MetricNeighbors to find a row's like."
         )
-
-
-def _read_labels(array: Array, n_rows: int) -> Target:
-    return read_target(_label_values(array), n_rows, "numbers")
-
-
-def _label_values(array: Array) -> Array:
-    missing = pd.isna(array)
-    if not np.isin(array[~missing], (0, 1)).all():
-        raise ValueError(
-            "Unknown label type: several target columns must each hold only 0 and 1. Fit a "
-            "classifier for each column, or MetricRegressor for numbers."
-        )
-    return np.where(missing.any(axis=1, keepdims=True), np.nan, array).astype(np.float64)

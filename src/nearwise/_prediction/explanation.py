@@ -23,6 +23,8 @@ class Explanation:
         sum over the cases that are not listed: zero when all are.
     positions : array of shape (n_rows, n_cases)
         Rows of the training table, heaviest first. -1 pads a row that has fewer.
+    ids : array of shape (n_rows, n_cases)
+        Those rows' IDs or, if ``fit`` was given none, their positions.
     weights, distances : arrays of shape (n_rows, n_cases)
     contributions : array of shape (n_rows, n_cases, n_targets)
     outcomes : array of shape (n_rows, n_cases) or (n_rows, n_cases, n_targets)
@@ -44,6 +46,7 @@ class Explanation:
     outcomes: Array
     columns: list[str]
     closeness: Array
+    ids: Array
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each row and case: row, rank, position, weight, distance, outcome, near_in."""

@@ -1,27 +1,26 @@
 """Conformal intervals, scaled by the errors on similar held-out cases."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import warn
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-_NEAR = 25
-_PRIOR = 10  # the overall mean error counts as this many neighbours
 
-
-@register
+@stored("intervals")
 @dataclass
 class Intervals:
-    points: Array  # (n_held_out, width)
-    errors: Array  # (n_held_out, n_targets), absolute
-    weight: Array
-    ratios: Array  # each error over that of its neighbours
+    points: Annotated[Array, "points: matrix[n, _]"]
+    errors: Annotated[Array, "errors: float[n, targets]"]  # absolute
+    weight: Annotated[Array, "weight: float[n]"]
+    ratios: Annotated[Array, "ratios: float[n, targets]"]  # each error over that of its neighbours
+    n_near: Annotated[int, "n_near"] = 25
+    prior: Annotated[float, "prior"] = 10.0  # the overall mean error counts as so many neighbours
 
     @classmethod
     def fit(
@@ -49,8 +48,8 @@ class Intervals:
     def _typical(
         self, points: Array, groups: tuple[Array, Array] | None, n_jobs: int | None
     ) -> Array:
-        k = min(_NEAR, len(self.points))
+        k = min(self.n_near, len(self.points))
         found = ExactSearch(self.points).nearest(points, k, groups=groups, n_jobs=n_jobs)[1]
         real = (found >= 0)[..., None]
-        total = (self.errors[found] * real).sum(axis=1) + _PRIOR * self.errors.mean(axis=0)
-        return np.maximum(total / (real.sum(axis=1) + _PRIOR), 1e-300)
+        total = (self.errors[found] * real).sum(axis=1) + self.prior * self.errors.mean(axis=0)
+        return np.maximum(total / (real.sum(axis=1) + self.prior), 1e-300)

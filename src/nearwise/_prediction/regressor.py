@@ -1,21 +1,20 @@
 """Predicting numbers from similar cases."""
 
-from typing import Any
+from typing import Annotated, Any, cast
 
 import numpy as np
-import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.predictor import Predictor
-from nearwise._supervision.targets.reading import Target, read_target, target_array
+from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Seed, Table
 
 
-@register
+@stored("MetricRegressor")
 class MetricRegressor(RegressorMixin, Predictor):
     """Predicts one number, or several, as a weighted sum of training cases.
 
@@ -37,6 +36,8 @@ class MetricRegressor(RegressorMixin, Predictor):
     ----------
     metric_ : the fitted learner
     """
+
+    intervals_: Annotated[Intervals, "intervals"]
 
     _rules = ("auto", "kriging", "vote")
 
@@ -73,35 +74,23 @@ class MetricRegressor(RegressorMixin, Predictor):
         """
         check_number("coverage", coverage, 0, 1, strict=True)
         scores = self._scores(X)
-        reach = self.intervals_.half_widths(self.transform(X), coverage, self.n_jobs)
-        return self._as_given(np.stack([scores - reach, scores + reach], axis=-1))
+        half_widths = self.intervals_.half_widths(self.transform(X), coverage, self.n_jobs)
+        return self._as_given(np.stack([scores - half_widths, scores + half_widths], axis=-1))
 
     def _as_given(self, values: Array) -> Array:
-        return values[:, 0] if self.flat_target_ else values
+        return values[:, 0] if cast(Numbers, self.cases_.target).is_flat else values
 
     def _read_target(self, y: Any, n_rows: int) -> Target:
-        self.flat_target_ = target_array(y).ndim == 1
-        return read_target(y, n_rows, "numbers")
-
-    def _read_more(self, y: Any, n_rows: int) -> Target:
-        array, width = target_array(y), self._cases().n_targets
-        if len(array) != n_rows or array.size != n_rows * width:
-            raise ValueError(f"y must have {n_rows} rows of {width} number(s), not {array.shape}.")
-        values = np.where(pd.isna(array), np.nan, array).astype(np.float64).reshape(n_rows, width)
-        if np.isinf(values).any():
-            raise ValueError("The target holds an infinity (inf). Correct it or leave it empty.")
-        return Target(values=np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values))
-
-    def _outcomes(self, cases: Array) -> Array:
-        values = self._cases().targets(cases)
-        return values[..., 0] if values.shape[-1] == 1 else values
+        return Numbers.read(y, n_rows)
 
     def _calibrate(self, tested: Array, scores: Array) -> None:
-        cases = self._cases()
-        errors = np.abs(cases.targets(tested) - scores)
-        groups = tested if cases.groups is None else cases.groups[tested]
-        points = self.index_.points[tested]
-        self.intervals_ = Intervals.fit(points, errors, cases.trust(tested), groups, self.n_jobs)
+        cases = self.cases_
+        errors = np.abs(cases.outcomes.coded(tested) - scores)
+        groups = tested if cases.case_groups is None else cases.case_groups[tested]
+        points = cases.index.points[tested]
+        self.intervals_ = Intervals.fit(
+            points, errors, cases.sample_weight(tested), groups, self.n_jobs
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

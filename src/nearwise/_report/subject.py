@@ -14,7 +14,7 @@ from nearwise._evaluation.pairs import PairScore
 from nearwise._evaluation.trial import Trial, take_rows
 from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._report import words
-from nearwise._supervision.targets.reading import target_kind
+from nearwise._supervision.targets import kind_of_target
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix, Table
@@ -58,7 +58,7 @@ class Subject:
         if self.y is None:
             return None
         kind = getattr(getattr(self.model, "metric", None), "target", "auto")
-        kind = target_kind(self.y) if kind == "auto" else kind
+        kind = kind_of_target(self.y) if kind == "auto" else kind
         classifies = is_classifier(self.model) if self.predicts else kind == "classes"
         trial = Trial.read(self.X, self.y, classifies, **self.told)
         return trial if self.held_out is None else trial.on(self.held_out.rows, self.held_out.folds)
@@ -103,11 +103,14 @@ class Subject:
         return take_rows(self.X, rows)
 
     def encoded(self, rows: Array) -> Matrix:
-        return self.model._encode(self.table(rows))
+        return self.encoder.transform(self.table(rows))
+
+    def embed(self, encoded: Matrix) -> Array:
+        return np.asarray(self.model.map_.embed(encoded, self.model.n_jobs))
 
     def points(self, rows: Array) -> Array:
         """The rows under the metric."""
-        return np.asarray(self.model._embed(self.encoded(rows)), dtype=np.float64)
+        return np.asarray(self.embed(self.encoded(rows)), dtype=np.float64)
 
     def cells(self, rows: Array, names: list[str]) -> dict[str, pd.Series]:
         """These rows' cells as the user gave them, by column."""
@@ -133,7 +136,7 @@ class Subject:
         shares = getattr(self.model, "feature_importances_", None)
         if shares is None:
             sample = self.encoded(self.sample(256))
-            effects = column_effects(self.model._embed, sample, encoder.source)
+            effects = column_effects(self.embed, sample, encoder.source)
             shares = by_input_column(effects, encoder.columns, every)
         order = np.argsort(-shares, kind="stable")
         kinds = encoder.column_types

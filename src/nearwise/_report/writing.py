@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._cases.neighbors import MetricNeighbors
-from nearwise._columns.encoder import Encoder
+from nearwise._cases.records import records_of
+from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import CannotScore, score_held_out
-from nearwise._evaluation.pairs import PairScore, score_pairs
+from nearwise._evaluation.pairs import PairScore, metric_alone, score_pairs
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._metrics.table_estimator import RawInput
+from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._report.page import render
 from nearwise._report.subject import Subject
 from nearwise._report.summary import summarise
@@ -69,9 +69,11 @@ def report(
     rng = make_rng(random_state)
     seed = random_state if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
     subject = Subject(model, rows=rows, seed=seed)
-    if isinstance(model, RawInput):
+    if isinstance(model, TableEstimator):
         told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
-        told["groups"] = getattr(model, "groups_", None) if groups is None else groups
+        told["groups"] = (
+            model.cases_.groups if groups is None and hasattr(model, "cases_") else groups
+        )
         subject = _with_table(subject, X, y, ids, {k: v for k, v in told.items() if v is not None})
     else:
         from nearwise.shifts import Evaluation
@@ -96,12 +98,7 @@ def _score_links(subject: Subject) -> PairScore | None:
     """Cross-validate the model's metric on the subject's pairs."""
     if (pairs := subject.told.get("pairs")) is None:
         return None
-    model = subject.model
-    if hasattr(model, "_default_metric") and not hasattr(model, "kneighbors"):
-        # The metric is enough: each fold need not be clustered too.
-        names = ("categorical", "ignore", "random_state", "n_jobs")
-        metric = model._default_metric() if model.metric is None else model.metric
-        model = MetricNeighbors(metric, **{name: getattr(model, name) for name in names})
+    model = metric_alone(subject.model)
     groups = subject.told.get("groups")
     return score_pairs(
         model, subject.X, pairs, y=subject.y, groups=groups, random_state=subject.seed
@@ -117,12 +114,13 @@ def _with_table(subject: Subject, X: Table, y: Any, ids: Any, told: dict[str, An
         raise ValueError(f"The report needs {needed}, as given to fit: report(model, path, X, y).")
     subject = replace(subject, X=as_table(X)[0], y=y, told=told)
     _check_rows(subject)
+    if ids is None and (records := records_of(model)) and records.ids is not None:
+        ids = records.names(np.arange(records.n_rows))
     if ids is not None and np.shape(ids := np.asarray(ids)) != (subject.n_rows,):
         raise ValueError(f"ids must hold {subject.n_rows} names, one for each row of X.")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", NearwiseWarning)
-        reading = {name: getattr(model, name) for name in ("categorical", "ignore")}
-        Encoder.fit(X, y=y, **reading)
+        Encoder.fit(X, y=y, **column_options(model))
         Supervision.read(subject.n_rows, **told)
     texts = [str(one.message) for one in caught if one.category is NearwiseWarning]
     if ids is not None and "groups" not in told and len(set(ids.tolist())) < len(ids):
@@ -135,10 +133,11 @@ def _check_rows(subject: Subject) -> None:
     with quietly():
         rows = subject.sample(50)
         encoded = dense(subject.encoded(rows))
-    if hasattr(model, "rows_"):
-        same = model.rows_.shape[0] == n_rows and np.allclose(dense(model.rows_[rows]), encoded)
+    if hasattr(model, "cases_"):
+        kept = model.cases_.rows
+        same = kept.shape[0] == n_rows and np.allclose(dense(kept[rows]), encoded)
     elif hasattr(model, "evidence_"):
-        same = model._patients.n_table_rows == n_rows
+        same = model.patients_.n_table_rows == n_rows
     else:
         same = len(getattr(model, "labels_", range(n_rows))) == n_rows
     if not same:

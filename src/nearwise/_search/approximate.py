@@ -7,7 +7,7 @@ index is a few plain arrays, from which FAISS's object is built: its own reader 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from nearwise._search.exact import robust_frame
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import import_extra
 from nearwise._utils.parallel import one_blas_thread, run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
 _ROWS_TO_TRAIN_A_CELL = 32
@@ -38,17 +38,20 @@ def _faiss() -> Iterator[Any]:
         faiss.omp_set_num_threads(before)
 
 
-@register
+@stored("inverted-file")
 @dataclass(eq=False)
-class Cells:
+class InvertedFile:
     """The cell of each row, and how rows are turned into codes."""
 
-    centre: Array  # (n_columns,)
-    projection: Array  # (n_columns, width): to the space of the centroids and the codes
-    centroids: Array  # (n_cells, width)
-    cell_of_row: Array  # (n_rows,)
-    steps: Array  # (2, width): the codes' spacing for rows, and for their offsets from a centroid
-    codes_offsets: bool = False  # slower to scan, but fine enough for tight clusters
+    centre: Annotated[Array, "centre: float[columns]"]
+    # To the space of the centroids and the codes
+    projection: Annotated[Array, "projection: float[columns, width]"]
+    centroids: Annotated[Array, "centroids: float[cells, width]"]
+    cell_of_row: Annotated[Array, "cell_of_row: int[_]"]
+    # The codes' spacing for rows, and for their offsets from a centroid
+    steps: Annotated[Array, "steps: float[2, width]"]
+    # Slower to scan, but fine enough for tight clusters
+    codes_offsets: Annotated[bool, "codes_offsets"] = False
 
     @classmethod
     def train(cls, points: Array, rng: Rng, n_jobs: int | None) -> Self:
@@ -94,7 +97,7 @@ class Cells:
 class CellScanner:
     """FAISS's index of ``points``, at half a byte for each number."""
 
-    def __init__(self, cells: Cells, points: Array, n_jobs: int | None) -> None:
+    def __init__(self, cells: InvertedFile, points: Array, n_jobs: int | None) -> None:
         _check(cells, len(points))
         self._cells = cells
         n_cells, width = cells.centroids.shape
@@ -146,7 +149,7 @@ class CellScanner:
         return found
 
 
-def _check(cells: Cells, n_rows: int) -> None:
+def _check(cells: InvertedFile, n_rows: int) -> None:
     """Compiled code trusts these sizes, and they may come from a file."""
     n_cells, width = cells.centroids.shape
     numbers = (cells.centre, cells.projection, cells.centroids, cells.steps)

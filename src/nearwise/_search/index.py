@@ -3,17 +3,17 @@
 import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._search.approximate import Cells, CellScanner
+from nearwise._search.approximate import CellScanner, InvertedFile
 from nearwise._search.exact import ExactSearch, rank_candidates
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice
 from nearwise._utils.messages import import_extra, progress, warn
 from nearwise._utils.parallel import run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
 MAX_EXACT_ROWS = 200_000  # search="auto" is exact up to here
@@ -27,28 +27,33 @@ _RETUNE_GROWTH = 1.1
 _BLOCK = 512
 
 
-@register
+@stored("index")
 class Index:
     """Nearest-neighbour search among ``points``, of shape (n_rows, width), which are not copied.
 
     Approximate search may miss a neighbour, but the distances that it gives are exact.
     """
 
+    points: Annotated[Array, "points: matrix[_, _]"]
+    cells: Annotated[InvertedFile | None, "cells"]
+    effort: Annotated[Array | None, "effort: int[_, 3]"]  # neighbours, cells to visit, candidates
+    measured_recall: Annotated[float, "measured_recall"]
+    measured_rows: Annotated[int, "measured_rows"]
+
     def __init__(
         self, points: Array, *, search: str = "auto", rng: Rng, n_jobs: int | None = None
     ) -> None:
-        check_choice("search", search, ("auto", "exact", "approximate"))
+        check_search(search)
         self.points = points
-        self.cells: Cells | None = None
-        self.effort: Array | None = None  # rows of (neighbours, cells to visit, candidates)
+        self.cells = self.effort = None
         self.measured_recall, self.measured_rows = 1.0, len(points)
         if search == "approximate":
             import_extra("faiss", "faiss")
         elif search == "exact" or len(points) <= MAX_EXACT_ROWS or not _has_faiss():
             return
         progress(f"Building an approximate index of {len(points):,} rows")
-        self.cells = Cells.train(points, rng, n_jobs)
-        self._tune(rng, n_jobs)
+        self.cells = InvertedFile.train(points, rng, n_jobs)
+        self.tune(rng, n_jobs)
         if search == "auto" and self.cells is not None and self.effort is not None:
             # Rows with no structure: a third of the cells costs as much as exact search.
             self._keep_cells(self.cells if 3 * self.effort[0, 1] < self._n_cells else None)
@@ -87,7 +92,7 @@ class Index:
         if self.cells is not None:
             index.cells = self.cells.extended(new_points, n_jobs)
             if len(index.points) > _RETUNE_GROWTH * self.measured_rows and _has_faiss():
-                index._tune(np.random.default_rng(len(index.points)), n_jobs)
+                index.tune(np.random.default_rng(len(index.points)), n_jobs)
         return index
 
     def __getstate__(self) -> dict[str, Any]:
@@ -112,7 +117,7 @@ class Index:
             self._built = CellScanner(self.cells, self.points, n_jobs)
         return self._built
 
-    def _keep_cells(self, cells: Cells | None) -> None:
+    def _keep_cells(self, cells: InvertedFile | None) -> None:
         if cells is not self.cells:
             self.cells = cells
             vars(self).pop("_built", None)
@@ -151,7 +156,7 @@ class Index:
             )
         return distances, positions
 
-    def _tune(self, rng: Rng, n_jobs: int | None) -> None:
+    def tune(self, rng: Rng, n_jobs: int | None) -> None:
         """Find the least effort that reaches LEAST_RECALL, or else give the cells up."""
         assert self.cells is not None
         n_rows = len(self.points)
@@ -194,6 +199,10 @@ class Index:
             if recalls.mean() - 3 * recalls.std() / np.sqrt(len(recalls)) >= LEAST_RECALL:
                 return (k, visits, count), float(recalls.mean())
         return (k, 0, 0), 0.0
+
+
+def check_search(search: str) -> None:
+    check_choice("search", search, ("auto", "exact", "approximate"))
 
 
 def _has_faiss() -> bool:

@@ -1,6 +1,6 @@
 """Judgements that one pair of rows is nearer than another."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,11 @@ from nearwise._supervision.grades import Grades
 from nearwise._supervision.judgements import Judgements, check_weights, positions_of, read_only
 from nearwise._supervision.pairs import pair_keys
 from nearwise._utils.checks import check_count
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 
-@register
+@stored("Comparisons")
 class Comparisons(Judgements):
     """Judgements that row a is nearer to b than c is to d.
 
@@ -28,7 +28,9 @@ class Comparisons(Judgements):
         How much each comparison counts. One of weight 0 is left out.
     """
 
-    _grades: Grades | None = None
+    rows: Annotated[Array, "rows: int[n, 4]"]
+    weight: Annotated[Array, "weight: float[n]"]
+    grades: Annotated[Grades | None, "grades"]  # those that the comparisons were drawn from
 
     def __init__(self, rows: Any, *, n_rows: int, weight: Any = None) -> None:
         super().__init__(n_rows)
@@ -42,6 +44,7 @@ class Comparisons(Judgements):
                 "pair is its nearer pair, or one row twice."
             )
         weights = check_weights("weight", weight, len(positions))
+        self.grades = None
         self.rows = read_only(positions[weights > 0])
         self.weight = read_only(weights[weights > 0])
 
@@ -83,7 +86,7 @@ class Comparisons(Judgements):
             ends, names = positions_of(ids, named.astype(object)), np.asarray(ids, dtype=object)
         judged = Grades.checked(ends, table.iloc[:, 2], n_rows or len(ids), names)
         comparisons = cls(judged.triplets(), n_rows=judged.n_rows)
-        comparisons._grades = judged
+        comparisons.grades = judged
         return comparisons
 
     def __repr__(self) -> str:
@@ -93,8 +96,8 @@ class Comparisons(Judgements):
         rows = position[self.rows]
         inside = (rows >= 0).all(axis=1)
         part = type(self)(rows[inside], n_rows=n_rows, weight=self.weight[inside])
-        if self._grades is not None:
-            part._grades = self._grades.renumbered(position, n_rows)
+        if self.grades is not None:
+            part.grades = self.grades.renumbered(position, n_rows)
         return part
 
 

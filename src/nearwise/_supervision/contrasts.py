@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._supervision.pairs import Pairs, linked_sets
+from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
 from nearwise._utils.types import Array, Rng
 
 _GIVEN = 0.3  # given pairs weigh less than implied ones: people pick pairs that look close
@@ -74,7 +74,7 @@ def follow_chains(pairs: Pairs, copies: int, rng: Rng) -> Pairs:
 
     similar, similar_weight = implied(pairs.similar, pairs.similar_weight)
     dissimilar, dissimilar_weight = implied(pairs.dissimilar, pairs.dissimilar_weight)
-    return Pairs._trusted(similar, dissimilar, pairs.n_rows, similar_weight, dissimilar_weight)
+    return unchecked_pairs(similar, dissimilar, pairs.n_rows, similar_weight, dissimilar_weight)
 
 
 def _one_of(labels: Array, wanted: Array, rng: Rng) -> Array:

@@ -11,7 +11,12 @@ import numpy as np
 
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pairs import Pairs, linked_sets, pair_keys
+from nearwise._supervision.pairs import (
+    Pairs,
+    linked_sets,
+    pair_keys,
+    unchecked_pairs,
+)
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
@@ -60,7 +65,7 @@ def derive_pairs(supervision: Supervision, count: int, rng: Rng, who: str) -> Pa
         far_weight = np.ones(len(far))
     if not len(far):
         raise ValueError(f"{who} finds no two rows that may be unlike. Add a dissimilar pair.")
-    return Pairs._trusted(near, far, supervision.n_rows, near_weight, far_weight)
+    return unchecked_pairs(near, far, supervision.n_rows, near_weight, far_weight)
 
 
 def derive_comparisons(supervision: Supervision, count: int, rng: Rng, who: str) -> Comparisons:

@@ -1,26 +1,26 @@
 """Graded search results: how well a document answers a query, both being rows of one table."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _RIVALS = 4  # worse documents that each relevant one is compared with
 
 
-@register
+@stored("grades")
 @dataclass(eq=False)
 class Grades:
     """One grade for each judged (query, document), sorted by query and then best first."""
 
-    query: Array
-    document: Array
-    grade: Array
-    n_rows: int
+    query: Annotated[Array, "query: int[n]"]
+    document: Annotated[Array, "document: int[n]"]
+    grade: Annotated[Array, "grade: float[n]"]
+    n_rows: Annotated[int, "n_rows"]
 
     @classmethod
     def checked(cls, ends: Array, grades: Any, n_rows: int, names: Array | None = None) -> Self:

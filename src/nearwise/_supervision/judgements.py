@@ -1,6 +1,6 @@
 """What Pairs and Comparisons share: judgements about rows that follow those rows."""
 
-from typing import Any, NoReturn, Self
+from typing import Annotated, Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ class Judgements:
     To scikit-learn they look like one more array with an entry per row, so cross-validation
     indexes them, and each fold gets the judgements among its own rows.
     """
+
+    n_rows: Annotated[int, "n_rows"]
 
     def __init__(self, n_rows: int) -> None:
         check_count("n_rows", n_rows, 0)

@@ -1,6 +1,7 @@
 """Pairs of rows judged alike or unlike."""
 
-from typing import Any, Self
+from contextvars import ContextVar
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,14 @@ from scipy.sparse.csgraph import connected_components
 
 from nearwise._supervision.judgements import Judgements, check_weights, positions_of, read_only
 from nearwise._utils.messages import warn
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _LINKS_PER_ROW = 10
+_checking = ContextVar("checking", default=True)
 
 
-@register
+@stored("Pairs")
 class Pairs(Judgements):
     """Pairs of rows that are alike and, optionally, pairs that are not.
 
@@ -29,6 +31,11 @@ class Pairs(Judgements):
         How much each pair counts. A pair of weight 0 is left out.
     """
 
+    similar: Annotated[Array, "similar: int[similar, 2]"]
+    dissimilar: Annotated[Array, "dissimilar: int[dissimilar, 2]"]
+    similar_weight: Annotated[Array, "similar_weight: float[similar]"]
+    dissimilar_weight: Annotated[Array, "dissimilar_weight: float[dissimilar]"]
+
     def __init__(
         self,
         similar: Any,
@@ -38,8 +45,13 @@ class Pairs(Judgements):
         similar_weight: Any = None,
         dissimilar_weight: Any = None,
     ) -> None:
-        self._set(similar, dissimilar, n_rows, similar_weight, dissimilar_weight)
-        self._check_clashes(np.arange(self.n_rows))
+        super().__init__(n_rows)
+        self.similar, self.similar_weight = self._weighted("similar", similar, similar_weight)
+        self.dissimilar, self.dissimilar_weight = self._weighted(
+            "dissimilar", dissimilar, dissimilar_weight
+        )
+        if _checking.get():
+            check_clashes(self, np.arange(self.n_rows))
 
     @classmethod
     def from_ids(
@@ -53,9 +65,9 @@ class Pairs(Judgements):
     ) -> Self:
         """Pairs that name rows by their value in the table's ID column, ``ids``."""
         alike, unlike = positions_of(ids, similar), positions_of(ids, dissimilar)
-        pairs = cls._trusted(alike, unlike, len(ids), similar_weight, dissimilar_weight)
-        pairs._check_clashes(np.asarray(ids, dtype=object))
-        return pairs
+        pairs = unchecked_pairs(alike, unlike, len(ids), similar_weight, dissimilar_weight)
+        check_clashes(pairs, np.asarray(ids, dtype=object))
+        return cast(Self, pairs)
 
     @classmethod
     def from_sets(cls, sets: Any, *, n_rows: int) -> Self:
@@ -77,27 +89,6 @@ class Pairs(Judgements):
         counts = f"{len(self.similar)} similar, {len(self.dissimilar)} dissimilar"
         return f"Pairs({counts}, n_rows={self.n_rows})"
 
-    @classmethod
-    def _trusted(
-        cls,
-        similar: Any,
-        dissimilar: Any,
-        n_rows: int,
-        similar_weight: Any = None,
-        dissimilar_weight: Any = None,
-    ) -> Self:
-        """Pairs that need no search for clashes: a part of checked ones, or drawn from a target."""
-        pairs = cls.__new__(cls)
-        pairs._set(similar, dissimilar, n_rows, similar_weight, dissimilar_weight)
-        return pairs
-
-    def _set(self, similar: Any, dissimilar: Any, n_rows: int, *weights: Any) -> None:
-        super().__init__(n_rows)
-        self.similar, self.similar_weight = self._weighted("similar", similar, weights[0])
-        self.dissimilar, self.dissimilar_weight = self._weighted(
-            "dissimilar", dissimilar, weights[1]
-        )
-
     def _weighted(self, name: str, rows: Any, weights: Any) -> tuple[Array, Array]:
         positions = self._positions(name, rows, (2,))
         weight = check_weights(f"{name}_weight", weights, len(positions))
@@ -107,27 +98,40 @@ class Pairs(Judgements):
         similar, dissimilar = position[self.similar], position[self.dissimilar]
         alike, unlike = (similar >= 0).all(axis=1), (dissimilar >= 0).all(axis=1)
         weights = self.similar_weight[alike], self.dissimilar_weight[unlike]
-        return self._trusted(similar[alike], dissimilar[unlike], n_rows, *weights)
+        return cast(Self, unchecked_pairs(similar[alike], dissimilar[unlike], n_rows, *weights))
 
-    def _check_clashes(self, names: Array) -> None:
-        def first(mask: Array) -> str:
-            return "({}, {})".format(*names[self.dissimilar[mask][0]])
 
-        a, b = self.dissimilar.T
-        if (a == b).any():
-            raise ValueError(f"The pair {first(a == b)} calls a row dissimilar to itself.")
-        keys = pair_keys(self.dissimilar, self.n_rows)
-        direct = np.isin(keys, pair_keys(self.similar, self.n_rows))
-        if direct.any():
-            raise ValueError(
-                f"The pair {first(direct)} is both similar and dissimilar. Keep one judgement."
-            )
-        sets = linked_sets(self.similar, self.n_rows)
-        if (chained := sets[a] == sets[b]).any():
-            warn(
-                f"A chain of similar pairs joins the rows of {chained.sum()} dissimilar pair(s), "
-                f"such as {first(chained)}. Check those judgements."
-            )
+def unchecked_pairs(similar: Any, dissimilar: Any, n_rows: int, *weights: Any) -> Pairs:
+    """Pairs that need no search for clashes: a part of checked ones, or drawn from a target."""
+    token = _checking.set(False)
+    try:
+        named = dict(zip(("similar_weight", "dissimilar_weight"), weights, strict=False))
+        return Pairs(similar, dissimilar, n_rows=n_rows, **named)
+    finally:
+        _checking.reset(token)
+
+
+def check_clashes(pairs: Pairs, names: Array) -> None:
+    """Refuse a pair judged both ways, and warn of one that a chain contradicts."""
+
+    def first(mask: Array) -> str:
+        return "({}, {})".format(*names[pairs.dissimilar[mask][0]])
+
+    a, b = pairs.dissimilar.T
+    if (a == b).any():
+        raise ValueError(f"The pair {first(a == b)} calls a row dissimilar to itself.")
+    keys = pair_keys(pairs.dissimilar, pairs.n_rows)
+    direct = np.isin(keys, pair_keys(pairs.similar, pairs.n_rows))
+    if direct.any():
+        raise ValueError(
+            f"The pair {first(direct)} is both similar and dissimilar. Keep one judgement."
+        )
+    sets = linked_sets(pairs.similar, pairs.n_rows)
+    if (chained := sets[a] == sets[b]).any():
+        warn(
+            f"A chain of similar pairs joins the rows of {chained.sum()} dissimilar pair(s), "
+            f"such as {first(chained)}. Check those judgements."
+        )
 
 
 def pair_keys(pairs: Array, n_rows: int) -> Array:

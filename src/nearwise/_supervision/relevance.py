@@ -115,7 +115,7 @@ def relevances(supervision: Supervision) -> list[Relevance]:
 
 def _graded(comparisons: Comparisons) -> tuple[Array, Array]:
     """The grades given, or else the share of its comparisons that each pair won."""
-    if (grades := comparisons._grades) is not None:
+    if (grades := comparisons.grades) is not None:
         return np.column_stack([grades.query, grades.document]), grades.grade
     ends, which = np.unique(comparisons.rows.reshape(-1, 2), axis=0, return_inverse=True)
     won = np.bincount(which.ravel()[::2], comparisons.weight, len(ends))

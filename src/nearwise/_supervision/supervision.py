@@ -8,8 +8,8 @@ import pandas as pd
 
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import Judgements, check_weights
-from nearwise._supervision.pairs import Pairs
-from nearwise._supervision.targets.reading import Target, read_target
+from nearwise._supervision.pairs import Pairs, unchecked_pairs
+from nearwise._supervision.targets import read_target
 from nearwise._utils.messages import warn
 from nearwise._utils.types import Array, Rng
 
@@ -44,9 +44,9 @@ class Supervision:
         """Check the arguments of ``fit``. A row of weight 0 counts as unlabelled."""
         _check_judgements("pairs", pairs, Pairs, n_rows)
         _check_judgements("comparisons", comparisons, Comparisons, n_rows)
-        read = Target() if y is None else y if isinstance(y, Target) else None
-        read = read or read_target(y, n_rows, target)
-        labels, values, weight = read.labels, read.values, read_weights(sample_weight, n_rows)
+        read = None if y is None else read_target(y, n_rows, target)
+        labels, values = (None, None) if read is None else (read.labels, read.values)
+        weight = read_weights(sample_weight, n_rows)
         if weight is not None and labels is not None:
             labels = np.where(weight > 0, labels, -1)
             if len(np.unique(labels[labels >= 0])) < 2:
@@ -86,6 +86,11 @@ class Supervision:
         if self.values is not None:
             return np.flatnonzero(~np.isnan(self.values[:, 0]))
         return np.empty(0, dtype=np.intp)
+
+    def without_lone_dissimilar(self) -> Self:
+        """Without the pairs if none is similar: alone, the rest teach a metric nothing."""
+        useless = self.pairs is not None and not len(self.pairs.similar)
+        return replace(self, pairs=None) if useless else self
 
     def take(self, rows: Array) -> Self:
         """The supervision of these rows, renumbered."""
@@ -171,4 +176,4 @@ def _across_groups(pairs: Pairs, groups: Array) -> Pairs:
     if inside := int((~alike).sum() + (~unlike).sum()):
         warn(f"{inside} pair(s) lie within one group and are left out of training.")
     weights = pairs.similar_weight * alike, pairs.dissimilar_weight * unlike
-    return Pairs._trusted(pairs.similar, pairs.dissimilar, pairs.n_rows, *weights)
+    return unchecked_pairs(pairs.similar, pairs.dissimilar, pairs.n_rows, *weights)

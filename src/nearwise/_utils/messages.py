@@ -3,8 +3,8 @@
 A user's mistake is a ``ValueError`` whose one line says what to do.
 """
 
+import inspect
 import logging
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ def warn(message: str, category: type[Warning] = NearwiseWarning) -> None:
     """Warn at the first caller outside nearwise."""
     if _quiet.get():
         return
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("nearwise."):
         frame, level = frame.f_back, level + 1
@@ -76,3 +76,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the package {module}. In the nearwise checkout, run: "
             f'pip install ".[{extra}]"'
         ) from error
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 row" and "2,000 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,6 +1,7 @@
 """Running tasks side by side, with a result that does not depend on how many run at once."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
 from threadpoolctl import ThreadpoolController
 
-from nearwise._utils import dask as cluster
+from nearwise._utils import dask
 from nearwise._utils.blocks import slices
 from nearwise._utils.types import Table
 
@@ -20,6 +21,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LEAST_ROWS_A_TASK = 2000
+_SECONDS_FOR_PROCESSES = 1.5  # of all tasks: less is over before a worker has started
+_SECONDS_FOR_THREADS = 0.02  # of one task: a shorter one mostly holds the lock
 
 
 class _Blas:
@@ -78,7 +81,10 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def run_tasks(
-    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
+    function: Callable[..., Result],
+    tasks: Iterable[tuple[Any, ...]],
+    n_jobs: int | None,
+    prefer: str = "threads",
 ) -> list[Result]:
     """``function(*task)`` for each task, in order: on threads, or on joblib's active backend.
 
@@ -87,10 +93,34 @@ def run_tasks(
     backend, workers = _engine(n_jobs)
     calls = (partial(_run, function, *task) for task in tasks)
     with one_blas_thread():
-        if cluster.is_dask(backend):
-            return cluster.run_calls(backend, calls)
-        parallel = joblib.Parallel(workers, prefer="threads", batch_size=1)
+        if dask.is_dask(backend):
+            return dask.run_calls(backend, calls)
+        parallel = joblib.Parallel(
+            workers, prefer=prefer, batch_size=1 if prefer == "threads" else "auto"
+        )
         return list(parallel(joblib.delayed(call)() for call in calls))
+
+
+def run_light_tasks(
+    function: Callable[..., Result],
+    tasks: Iterator[tuple[Any, ...]],
+    count: int,
+    n_jobs: int | None,
+) -> list[Result]:
+    """As ``run_tasks``, for ``count`` like tasks of many small steps, timed by the first.
+
+    Threads that make many short NumPy calls wait for the interpreter's lock, so two can be slower
+    than one. Processes do not, but take a second to start: they are used only if ``n_jobs`` is
+    given.
+    """
+    if _engine(n_jobs)[0] is not None:
+        return run_tasks(function, tasks, n_jobs)
+    start = time.perf_counter()
+    first = _run(function, *next(tasks))
+    seconds = time.perf_counter() - start
+    if n_jobs and count > 2 and seconds * count > _SECONDS_FOR_PROCESSES:
+        return [first, *run_tasks(function, tasks, n_jobs, "processes")]
+    return [first, *run_tasks(function, tasks, n_jobs if seconds > _SECONDS_FOR_THREADS else 1)]
 
 
 def map_rows(function: Callable[[Table], Result], X: Table, n_jobs: int | None) -> Result:
@@ -105,10 +135,10 @@ def map_rows(function: Callable[[Table], Result], X: Table, n_jobs: int | None) 
         return function(X)
     step = max(_LEAST_ROWS_A_TASK, -(-n_rows // max(1, backend.effective_n_jobs(workers))))
     rows: Table = getattr(X, "iloc", X)
-    if cluster.is_dask(backend):
+    if dask.is_dask(backend):
         # The function is sent once, so tasks can be small, and a lost worker costs little.
         blocks = (partial(_run_on, rows[block]) for block in slices(n_rows, min(step, 20_000)))
-        parts = cluster.run_calls(backend, blocks, shared=function)
+        parts = dask.run_calls(backend, blocks, shared=function)
     else:
         parts = run_tasks(function, ((rows[block],) for block in slices(n_rows, step)), n_jobs)
     if isinstance(parts[0], tuple):

@@ -5,15 +5,16 @@ The paper's features are such contributions, computed by the program SHIFTS. Her
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from nearwise._math.ridge import Ridge
+from nearwise._supervision.splits import deal_folds
 from nearwise._utils.parallel import one_blas_thread, run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
-from nearwise.shifts._ridge import Ridge
-from nearwise.shifts._terms import Terms
+from nearwise.shifts._terms import TermBlocks
 
 _FOLDS = 5
 _ROUNDS = 5
@@ -22,15 +23,16 @@ _OUTLIER = 3.0  # standard deviations
 _OFFSET_PRIOR = 20  # a protein's offset is shrunk as if it had this many more shifts with none
 
 
-@register
+@stored("shift-contributions")
 @dataclass
 class Contributions:
-    kinds: list[str]
-    weights: Array  # (n_terms, n_kinds), zero outside a term's own kind
-    centre: Array  # (n_terms,)
-    bounds: Array  # (2, n_terms) seen in training: a clash of atoms must not be extrapolated
+    kinds: Annotated[list[str], "kinds"]
+    weights: Annotated[Array, "weights: float[terms, _]"]  # zero outside a term's own kind
+    centre: Annotated[Array, "centre: float[terms]"]
+    # Seen in training: a clash of atoms must not be extrapolated
+    bounds: Annotated[Array, "bounds: float[2, terms]"]
 
-    def of(self, terms: Terms) -> Array:
+    def of(self, terms: TermBlocks) -> Array:
         """(n_rows, n_kinds) in ppm."""
         return (_stacked(terms).clip(*self.bounds) - self.centre) @ self.weights
 
@@ -45,7 +47,7 @@ class Fit(NamedTuple):
 
 @one_blas_thread()
 def fit_contributions(
-    parts: Iterable[Terms],
+    parts: Iterable[TermBlocks],
     y: Array,
     weight: Array,
     protein: Array,
@@ -93,11 +95,11 @@ def fit_contributions(
     return Fit(Contributions(kinds, final, centre, bounds), X @ final, held_out, target, offsets)
 
 
-def _stacked(terms: Terms) -> Array:
+def _stacked(terms: TermBlocks) -> Array:
     return np.hstack([block for blocks in terms.values() for block in blocks], dtype=np.float32)
 
 
-def _joined(parts: Iterable[Terms], n_rows: int) -> tuple[Array, Terms]:
+def _joined(parts: Iterable[TermBlocks], n_rows: int) -> tuple[Array, TermBlocks]:
     """All the rows as one table, and the last part, which shows how its columns are laid out."""
     X, start = np.empty(0, np.float32), 0
     for terms in parts:
@@ -110,7 +112,7 @@ def _joined(parts: Iterable[Terms], n_rows: int) -> tuple[Array, Terms]:
 
 def _folds(family: Array) -> list[Array]:
     """Whole families in each. A single family is cut into stretches of residues instead."""
-    turn = np.unique(family, return_inverse=True)[1]
-    if not turn.any():
-        turn = np.arange(len(family)) * _FOLDS // len(family)
-    return [np.flatnonzero(turn % _FOLDS == fold) for fold in np.unique(turn % _FOLDS)]
+    if not np.ptp(family):
+        family = np.arange(len(family)) * _FOLDS // len(family)
+    folds = deal_folds(family, _FOLDS, np.random.default_rng(0))
+    return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

@@ -1,7 +1,7 @@
 """Predicted against measured shifts: errors, referencing offsets and doubtful assignments."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,45 +45,6 @@ class Evaluation:
     shifts: pd.DataFrame
     unmatched: pd.DataFrame
     skipped: dict[str, str]
-
-    @classmethod
-    def _of(
-        cls,
-        shifts: pd.DataFrame,
-        spreads: dict[str, float],
-        unmatched: pd.DataFrame,
-        skipped: dict[str, str],
-    ) -> Self:
-        """``spreads`` is how far a well-referenced protein's offset strays, by nucleus."""
-        error = shifts["measured_ppm"] - shifts["predicted_ppm"]
-        nucleus = pd.Series(pd.Categorical(shifts["atom"], NUCLEI), name="nucleus")
-        own = error.groupby([shifts["protein_id"], nucleus], observed=True)
-        enough = own.transform("size") >= _LEAST_FOR_OFFSET
-        corrected = error - own.transform("median").where(enough, 0)
-
-        def summary(keys: list[pd.Series]) -> pd.DataFrame:
-            errors = error.groupby(keys, observed=True)
-            columns = {
-                "n_shifts": errors.size(),
-                "rmse_ppm": (error**2).groupby(keys, observed=True).mean() ** 0.5,
-                "offset_ppm": errors.median(),
-                "corrected_rmse_ppm": (corrected**2).groupby(keys, observed=True).mean() ** 0.5,
-            }
-            return pd.DataFrame(columns).reset_index().astype({"nucleus": str})
-
-        offsets = summary([shifts["protein_id"], nucleus])
-        sampling = _MEDIAN_ERROR * offsets.pop("corrected_rmse_ppm") / offsets["n_shifts"] ** 0.5
-        offsets["offset_error_ppm"] = np.hypot(sampling, offsets["nucleus"].map(spreads))
-        offsets["misreferenced"] = (
-            offsets["offset_ppm"].abs() > _SIGNIFICANT * offsets["offset_error_ppm"]
-        )
-        return cls(
-            summary([nucleus]),
-            offsets[offsets["n_shifts"] >= _LEAST_FOR_OFFSET].reset_index(drop=True),
-            shifts.assign(error_ppm=error, z=corrected / shifts["uncertainty_ppm"]),
-            unmatched,
-            skipped,
-        )
 
     def worst_residues(self, n_residues: int = 10) -> pd.DataFrame:
         """The residues that disagree most: candidates for a wrong assignment.
@@ -142,3 +103,41 @@ def compare(measured: pd.DataFrame, predicted: pd.DataFrame) -> tuple[pd.DataFra
     pairs["atom"] = nucleus_of(pairs["atom"])
     pairs = pairs.groupby([*_RESIDUE, "atom"], sort=False)[_PPM].mean().reset_index()
     return pairs, both.loc[~known, measured.columns].assign(reason="not predicted")
+
+
+def evaluation_of(
+    shifts: pd.DataFrame,
+    spreads: dict[str, float],
+    unmatched: pd.DataFrame,
+    skipped: dict[str, str],
+) -> Evaluation:
+    """``spreads`` is how far a well-referenced protein's offset strays, by nucleus."""
+    error = shifts["measured_ppm"] - shifts["predicted_ppm"]
+    nucleus = pd.Series(pd.Categorical(shifts["atom"], NUCLEI), name="nucleus")
+    own = error.groupby([shifts["protein_id"], nucleus], observed=True)
+    enough = own.transform("size") >= _LEAST_FOR_OFFSET
+    corrected = error - own.transform("median").where(enough, 0)
+
+    def summary(keys: list[pd.Series]) -> pd.DataFrame:
+        errors = error.groupby(keys, observed=True)
+        columns = {
+            "n_shifts": errors.size(),
+            "rmse_ppm": (error**2).groupby(keys, observed=True).mean() ** 0.5,
+            "offset_ppm": errors.median(),
+            "corrected_rmse_ppm": (corrected**2).groupby(keys, observed=True).mean() ** 0.5,
+        }
+        return pd.DataFrame(columns).reset_index().astype({"nucleus": str})
+
+    offsets = summary([shifts["protein_id"], nucleus])
+    sampling = _MEDIAN_ERROR * offsets.pop("corrected_rmse_ppm") / offsets["n_shifts"] ** 0.5
+    offsets["offset_error_ppm"] = np.hypot(sampling, offsets["nucleus"].map(spreads))
+    offsets["misreferenced"] = (
+        offsets["offset_ppm"].abs() > _SIGNIFICANT * offsets["offset_error_ppm"]
+    )
+    return Evaluation(
+        summary([nucleus]),
+        offsets[offsets["n_shifts"] >= _LEAST_FOR_OFFSET].reset_index(drop=True),
+        shifts.assign(error_ppm=error, z=corrected / shifts["uncertainty_ppm"]),
+        unmatched,
+        skipped,
+    )

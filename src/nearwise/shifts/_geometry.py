@@ -88,12 +88,12 @@ class Sources:
 
     def __init__(self, xyz: Array) -> None:
         self.xyz = xyz
-        self._present = np.flatnonzero(~np.isnan(xyz[:, 0]))
-        self._tree = KDTree(xyz[self._present])
+        self.present = np.flatnonzero(~np.isnan(xyz[:, 0]))
+        self.tree = KDTree(xyz[self.present])
 
     def near(self, sites: "Sources", reach: float) -> Near:
-        pairs = sites._tree.sparse_distance_matrix(self._tree, reach, output_type="ndarray")
-        site, source = sites._present[pairs["i"]], self._present[pairs["j"]]
+        pairs = sites.tree.sparse_distance_matrix(self.tree, reach, output_type="ndarray")
+        site, source = sites.present[pairs["i"]], self.present[pairs["j"]]
         distance = np.maximum(pairs["v"], 1e-9)
         direction = (self.xyz.take(source, 0) - sites.xyz.take(site, 0)) / distance[:, None]
         fade = np.minimum(reach - distance, 1.0)

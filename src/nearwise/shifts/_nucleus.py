@@ -1,7 +1,7 @@
 """The model of one nucleus: contributions as features, and a ``MetricRegressor`` over them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,13 @@ from nearwise._prediction.regressor import MetricRegressor
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import quietly
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
+from nearwise.shifts._conformers import Conformers, averaged
 from nearwise.shifts._contributions import Contributions, Fit, fit_contributions
-from nearwise.shifts._ensemble import Ensemble, averaged
 from nearwise.shifts._terms import Features
-from nearwise.shifts._training import Cases
+from nearwise.shifts._training import MeasuredShifts
 
 LEAST_CASES = 20
 ONE_SIGMA = 0.6827
@@ -25,14 +25,14 @@ _RESIDUES_AT_ONCE = 2048
 _LEAST_GROUPS = 5  # with fewer, holding one out would leave too little to calibrate on
 
 
-def type_means(cases: Cases) -> Array:
+def type_means(cases: MeasuredShifts) -> Array:
     """(20,): the mean shift of each residue type, or NaN if it has no case."""
     means = pd.Series(cases.shift).groupby(cases.kind).mean()
     return means.reindex(range(len(NAMES))).to_numpy(copy=True)
 
 
 def fit_cases(
-    ensemble: Ensemble, cases: Cases, nucleus: str, n_jobs: int | None
+    ensemble: Conformers, cases: MeasuredShifts, nucleus: str, n_jobs: int | None
 ) -> tuple[Fit, Array]:
     """The contributions to the cases' secondary shifts, and the cases' plain description."""
     stretches = slices(len(cases.residue), _RESIDUES_AT_ONCE)
@@ -44,21 +44,24 @@ def fit_cases(
     return fit, mean(features.description())
 
 
-@register
+@stored("nucleus-shifts")
 @dataclass
 class NucleusShifts:
-    nucleus: str
-    means: Array  # (20,) by residue type; the regressor predicts the difference from them
-    contributions: Contributions
-    regressor: MetricRegressor
-    offset_spread: float  # of the training proteins' mean errors
-    residue: Array  # (n_cases,) positions in the predictor's residues
-    kind: Array  # (n_cases,)
-    shift: Array  # (n_cases,)
-    rows: Array  # (n_cases, width), computed as a query's are
+    nucleus: Annotated[str, "nucleus"]
+    # By residue type; the regressor predicts the difference from them
+    means: Annotated[Array, "means: float[20]"]
+    contributions: Annotated[Contributions, "contributions"]
+    regressor: Annotated[MetricRegressor, "regressor"]
+    offset_spread: Annotated[float, "offset_spread"]  # of the training proteins' mean errors
+    residue: Annotated[Array, "residue: int[n]"]  # positions in the predictor's residues
+    kind: Annotated[Array, "kind: int[n]"]
+    shift: Annotated[Array, "shift: float[n]"]
+    rows: Annotated[Array, "rows: float[n, _]"]  # computed as a query's are
 
     @classmethod
-    def fit(cls, nucleus: str, cases: Cases, fit: Fit, description: Array, **settings: Any) -> Self:
+    def fit(
+        cls, nucleus: str, cases: MeasuredShifts, fit: Fit, description: Array, **settings: Any
+    ) -> Self:
         """``fit`` and ``description`` are what ``fit_cases`` gave."""
         groups = next(
             (g for g in (cases.family, cases.chain) if len(set(g)) >= _LEAST_GROUPS), None
@@ -80,7 +83,7 @@ class NucleusShifts:
             _row(fit.in_sample, description),
         )
 
-    def predict(self, ensemble: Ensemble, residues: Array) -> tuple[Array, Array]:
+    def predict(self, ensemble: Conformers, residues: Array) -> tuple[Array, Array]:
         """Each residue's shift and uncertainty, averaged over its models."""
         features, mean = ensemble.features(residues, self.nucleus)
         rows = self._rows(features)
@@ -90,7 +93,7 @@ class NucleusShifts:
         means = self.means[ensemble.residues["kind"].to_numpy()[residues]]
         return means + mean(shifts), mean((high - low) / 2)
 
-    def similar(self, ensemble: Ensemble, residues: Array, count: int) -> pd.DataFrame:
+    def similar(self, ensemble: Conformers, residues: Array, count: int) -> pd.DataFrame:
         """Each residue's nearest cases of its own type: residue, rank, case and distance."""
         features, mean = ensemble.features(residues, self.nucleus)
         queries = self.regressor.transform(mean(self._rows(features)))
@@ -118,7 +121,7 @@ def _row(contributions: Array, description: Array) -> Array:
     )
 
 
-@register
+@stored("glycine-splitting")
 @dataclass
 class GlycineSplitting:
     """The gap between glycine's two α hydrogens.
@@ -126,12 +129,12 @@ class GlycineSplitting:
     Few entries assign them stereospecifically, so HA2 is by convention the larger shift.
     """
 
-    mean: float
-    error: float
-    contributions: Contributions | None
+    mean: Annotated[float, "mean"]
+    error: Annotated[float, "error"]
+    contributions: Annotated[Contributions | None, "contributions"]
 
     @classmethod
-    def fit(cls, ensemble: Ensemble, cases: Cases, n_jobs: int | None) -> Self:
+    def fit(cls, ensemble: Conformers, cases: MeasuredShifts, n_jobs: int | None) -> Self:
         cases = cases.take(np.flatnonzero(np.isfinite(cases.gap)))
         mean = float(cases.gap.mean()) if len(cases.gap) else 0.0
         if len(cases.gap) < LEAST_CASES:
@@ -141,7 +144,7 @@ class GlycineSplitting:
         fit = fit_contributions([terms], y, cases.weight, cases.chain, cases.family, n_jobs)
         return cls(mean, float(np.std(y - fit.held_out[:, 0])), fit.contributions)
 
-    def predict(self, ensemble: Ensemble, residues: Array) -> Array:
+    def predict(self, ensemble: Conformers, residues: Array) -> Array:
         if self.contributions is None or not len(residues):
             return np.full(len(residues), self.mean)
         features, mean = ensemble.features(residues, "HA")

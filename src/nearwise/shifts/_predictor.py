@@ -1,7 +1,7 @@
 """The estimator: structures in, backbone shifts out."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise._utils.checks import check_count, draw_seeds, make_rng
 from nearwise._utils.messages import listing, progress, warn
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Seed
 from nearwise.shifts._chemistry import ATOMS, NUCLEI
-from nearwise.shifts._ensemble import Ensemble
-from nearwise.shifts._evaluation import Evaluation, compare
+from nearwise.shifts._conformers import Conformers
+from nearwise.shifts._evaluation import Evaluation, compare, evaluation_of
 from nearwise.shifts._measured import Shifts
 from nearwise.shifts._nucleus import LEAST_CASES, GlycineSplitting, NucleusShifts, fit_cases
 from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched, structure_paths
@@ -22,13 +23,13 @@ from nearwise.shifts._structure import Structure, residue_names
 from nearwise.shifts._structure_files import read_models
 from nearwise.shifts._terms import VERSION
 from nearwise.shifts._text import Skipped
-from nearwise.shifts._training import TrainingSet
+from nearwise.shifts._training import TrainingProteins
 
 _PLACE = ["protein_id", "chain", "res_num", "res_name"]
 _LACKING = {"H": "PRO", "CB": "GLY"}
 
 
-@register
+@stored("ShiftPredictor")
 class ShiftPredictor(BaseEstimator):
     """Predicts the shifts of H, HA, N, CA, CB and C from a structure, with a metric for each.
 
@@ -53,6 +54,14 @@ class ShiftPredictor(BaseEstimator):
         The files that could not be used, each with its reason.
     """
 
+    n_shifts_: Annotated[dict[str, int], "n_shifts"]
+    skipped_: Annotated[dict[str, str], "skipped"]
+    _nuclei: Annotated[dict[str, NucleusShifts], "nuclei"]
+    _splitting: Annotated[GlycineSplitting, "splitting"]
+    _version: Annotated[int, "version"]  # of the terms that describe a residue
+    _residues: Annotated[dict[str, Array], "residues"]
+    _unmatched: Annotated[dict[str, Array], "unmatched"]
+
     def __init__(
         self, metric: Any = None, *, random_state: Seed = None, n_jobs: int | None = None
     ) -> None:
@@ -60,6 +69,7 @@ class ShiftPredictor(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(self, structures: Structures, shifts: Shifts, *, conformer: int | None = None) -> Self:
         """Learn from structures and their measured shifts, which are matched by sequence.
 
@@ -71,7 +81,7 @@ class ShiftPredictor(BaseEstimator):
             The number of the one model to use of each file. By default up to five are averaged.
         """
         skipped = Skipped()
-        training = TrainingSet.read(structures, shifts, conformer, skipped)
+        training = TrainingProteins.read(structures, shifts, conformer, skipped)
         prepared = {}
         for nucleus in NUCLEI:
             cases = training.cases(nucleus)
@@ -162,7 +172,7 @@ class ShiftPredictor(BaseEstimator):
                 f"No measured shift is of a nucleus in the model: {listing(self._nuclei)}."
             )
         spreads = {nucleus: fitted.offset_spread for nucleus, fitted in self._nuclei.items()}
-        return Evaluation._of(table, spreads, left_out, dict(skipped))
+        return evaluation_of(table, spreads, left_out, dict(skipped))
 
     def _check(self) -> None:
         check_is_fitted(self)
@@ -171,7 +181,7 @@ class ShiftPredictor(BaseEstimator):
 
     def _each(
         self,
-        answer: Callable[[Ensemble], pd.DataFrame],
+        answer: Callable[[Conformers], pd.DataFrame],
         structures: Structures,
         chain: str | None,
         conformer: int | None,
@@ -189,7 +199,7 @@ class ShiftPredictor(BaseEstimator):
         table.attrs["skipped"] = dict(skipped)
         return table
 
-    def _name_unpredicted(self, ensemble: Ensemble, source: str) -> None:
+    def _name_unpredicted(self, ensemble: Conformers, source: str) -> None:
         residues = ensemble.residues
         if next(self._predictable(ensemble), None) is None:
             raise ValueError(f"{source} has no residue that can be predicted.")
@@ -203,14 +213,14 @@ class ShiftPredictor(BaseEstimator):
                     f"one: {listing(residue_names(rows), 30)}."
                 )
 
-    def _predictable(self, ensemble: Ensemble) -> Iterator[tuple[NucleusShifts, Array]]:
+    def _predictable(self, ensemble: Conformers) -> Iterator[tuple[NucleusShifts, Array]]:
         residues = ensemble.residues
         for nucleus, fitted in self._nuclei.items():
             able = _has(residues, nucleus) & np.isfinite(fitted.means[residues["kind"]])
             if able.any():
                 yield fitted, np.flatnonzero(able)
 
-    def _predicted(self, ensemble: Ensemble) -> pd.DataFrame:
+    def _predicted(self, ensemble: Conformers) -> pd.DataFrame:
         parts = [ensemble.residues[:0].assign(atom="", shift_ppm=0.0, uncertainty_ppm=0.0)]
         for fitted, residues in self._predictable(ensemble):
             shift, uncertainty = fitted.predict(ensemble, residues)
@@ -220,7 +230,7 @@ class ShiftPredictor(BaseEstimator):
         table = _in_order(pd.concat(parts))
         return table[[*_PLACE, "atom", "shift_ppm", "uncertainty_ppm", "ins_code"]]
 
-    def _with_glycines_split(self, ensemble: Ensemble, rows: pd.DataFrame) -> list[pd.DataFrame]:
+    def _with_glycines_split(self, ensemble: Conformers, rows: pd.DataFrame) -> list[pd.DataFrame]:
         glycines = rows[rows["res_name"] == "GLY"]
         half = self._splitting.predict(ensemble, glycines.index.to_numpy()) / 2
         wider = np.hypot(glycines["uncertainty_ppm"], self._splitting.error / 2)
@@ -232,7 +242,7 @@ class ShiftPredictor(BaseEstimator):
         )
         return [rows.drop(glycines.index), *pair]
 
-    def _similar(self, ensemble: Ensemble, count: int) -> pd.DataFrame:
+    def _similar(self, ensemble: Conformers, count: int) -> pd.DataFrame:
         parts = []
         for fitted, residues in self._predictable(ensemble):
             found = fitted.similar(ensemble, residues, count)
@@ -251,10 +261,10 @@ class ShiftPredictor(BaseEstimator):
         return _in_order(pd.concat(parts))
 
 
-def _ensemble(name: str, models: list[Structure], chains: list[str] | None) -> Ensemble:
+def _ensemble(name: str, models: list[Structure], chains: list[str] | None) -> Conformers:
     chains = chains or models[0].chains()
     models[0].warn_if_bare(np.concatenate([models[0].rows(chain) for chain in chains]))
-    return Ensemble.joined([Ensemble.of_chain(name, models, chain) for chain in chains])
+    return Conformers.joined([Conformers.of_chain(name, models, chain) for chain in chains])
 
 
 def _has(residues: pd.DataFrame, nucleus: str) -> pd.Series:

@@ -17,7 +17,9 @@ from nearwise.shifts._surroundings import SHELLS
 
 VERSION = 1
 
-Terms = dict[str, list[Array]]  # each kind's blocks, (n_rows, width); a block shares one penalty
+TermBlocks = dict[
+    str, list[Array]
+]  # each kind's blocks, (n_rows, width); a block shares one penalty
 
 # Residues whose shifts answer alike to the backbone's torsions.
 _FAMILIES = ("G", "P", "VIT", "DN", "FYWH", "SC", "A", "L", "RQEKM")
@@ -62,7 +64,7 @@ class Features:
     def __init__(self, environments: Environments, rows: Array, nucleus: str) -> None:
         self._environments, self._rows, self._nucleus = environments, rows, nucleus
 
-    def terms(self) -> Terms:
+    def terms(self) -> TermBlocks:
         """The terms of each kind of contribution."""
         terms = {
             "residue type": [
@@ -92,7 +94,7 @@ class Features:
             ]
         )
 
-    def splitting(self) -> Terms:
+    def splitting(self) -> TermBlocks:
         """The terms of the gap between glycine's two α hydrogens."""
         gaps = self._at("HA.gaps")
         ring, rest = gaps[:, :1], gaps[:, 1:]
@@ -138,7 +140,7 @@ class Features:
             _times(family[:, 2:6], _times(self._waves("chi1"), self._rama(0))),
         ]
 
-    def _through_space(self) -> Terms:
+    def _through_space(self) -> TermBlocks:
         own, terms = [(self._nucleus, 0)], {}
         setting = np.hstack([self._burial[:, :2], self._waves("psi"), self._waves("psi", -1)])
         for kind, starts in _THROUGH_SPACE.items():

@@ -9,7 +9,7 @@ import pandas as pd
 from nearwise._utils.messages import progress
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
-from nearwise.shifts._ensemble import Ensemble
+from nearwise.shifts._conformers import Conformers
 from nearwise.shifts._matching import nucleus_of
 from nearwise.shifts._measured import Shifts
 from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched
@@ -21,7 +21,7 @@ MOST_MODELS = 5  # of each training structure: every one costs as much memory as
 _REPEATS = 0.7  # each of a family's n chains has the weight n to the minus this
 
 
-class Cases(NamedTuple):
+class MeasuredShifts(NamedTuple):
     """The measured shifts of one nucleus. Every field is (n_cases,)."""
 
     residue: Array  # positions in the ensemble's residues
@@ -32,13 +32,13 @@ class Cases(NamedTuple):
     family: Array
     weight: Array
 
-    def take(self, rows: Array) -> "Cases":
-        return Cases(*(field[rows] for field in self))
+    def take(self, rows: Array) -> "MeasuredShifts":
+        return MeasuredShifts(*(field[rows] for field in self))
 
 
 @dataclass
-class TrainingSet:
-    ensemble: Ensemble
+class TrainingProteins:
+    ensemble: Conformers
     shifts: pd.DataFrame  # residue, nucleus, shift_ppm, kind, number (of the chain), family
     unmatched: pd.DataFrame
 
@@ -46,14 +46,14 @@ class TrainingSet:
     def read(
         cls, structures: Structures, shifts: Shifts, conformer: int | None, skipped: Skipped
     ) -> Self:
-        parts: list[Ensemble] = []
+        parts: list[Conformers] = []
         tables, unmatched, sequences = [], [], []
         n_residues = 0
         for protein in matched_proteins(structures, shifts, None, conformer, skipped):
             unmatched.append(protein.unmatched)
             models = protein.models[:: -(-len(protein.models) // MOST_MODELS)]
             for chain, rows in protein.shifts.groupby("chain", sort=False):
-                part = Ensemble.of_chain(protein.name, models, chain)
+                part = Conformers.of_chain(protein.name, models, chain)
                 places = part.residues[LABELS].assign(residue=part.residues.index + n_residues)
                 places = places.drop_duplicates(LABELS)
                 tables.append(rows.merge(places).assign(number=len(parts)))
@@ -68,9 +68,9 @@ class TrainingSet:
             kind=pd.Index(NAMES).get_indexer(table["res_name"]),
             family=families(sequences)[table["number"]],
         )
-        return cls(Ensemble.joined(parts), table, report_unmatched(unmatched))
+        return cls(Conformers.joined(parts), table, report_unmatched(unmatched))
 
-    def cases(self, nucleus: str) -> Cases:
+    def cases(self, nucleus: str) -> MeasuredShifts:
         residues = self.shifts[self.shifts["nucleus"] == nucleus].groupby("residue")
         first, values = residues[["kind", "number", "family"]].first(), residues["shift_ppm"]
         columns = (
@@ -82,4 +82,4 @@ class TrainingSet:
             first["family"],
             first.groupby("family")["number"].transform("nunique") ** -_REPEATS,
         )
-        return Cases(*map(np.asarray, columns))
+        return MeasuredShifts(*map(np.asarray, columns))

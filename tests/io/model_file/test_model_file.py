@@ -14,7 +14,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from stored_models import CLASSES, NEW, NEW_TABLE, TABLE, X, Y
 
 import nearwise as nw
-from nearwise._io.model_tree import from_tree, to_tree
+from nearwise._io.model_tree import to_data, to_tree
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_one_model_gives_one_file_of_json_and_plain_arrays(path, tmp_path):
     nw.save(nw.Covariance().fit(X), tmp_path / "second.nw")
     assert path.read_bytes() == (tmp_path / "second.nw").read_bytes()
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["model.json"])["format"] == 1
+        assert json.loads(archive["model.json"])["format"] == 2
         assert all(archive[name].dtype.kind in "biuf" for name in archive if name != "model.json")
 
 
@@ -69,7 +69,7 @@ values = st.recursive(
 @given(values)
 def test_any_argument_survives_json(value):
     text = json.dumps(to_tree(value, []), allow_nan=False)
-    assert from_tree(json.loads(text), [].__getitem__) == value
+    assert to_data(json.loads(text), [].__getitem__) == value
 
 
 def test_a_cut_or_flipped_file_is_refused_or_unharmed(path):
@@ -90,8 +90,8 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(path):
 
 
 def test_a_newer_format_says_to_upgrade(path):
-    rewrite(path, "model.json", lambda text: text.replace(b'"format": 1', b'"format": 2'))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    rewrite(path, "model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'))
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         nw.load(path)
 
 

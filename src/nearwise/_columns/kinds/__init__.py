@@ -1,1 +1,5 @@
-"""One encoder for each kind of column."""
+"""One encoder for each kind of column. Importing a kind's module here registers it."""
+
+from nearwise._columns.kinds import category, date, number, vector
+
+__all__ = ["category", "date", "number", "vector"]

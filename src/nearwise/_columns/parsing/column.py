@@ -1,6 +1,7 @@
 """One column of a frame, of any dtype, as numbers or as categories."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,24 @@ class Column:
     values: Array
     labels: list[str] = field(default_factory=list)
     convention: str | None = None  # the decimal mark, or the order of day and month
+    name: str = ""
+    index: Any = None  # the rows' labels, for messages
+
+    @property
+    def gaps(self) -> Array:
+        """Which rows have a gap: (n_rows,)."""
+        missing = np.isnan(self.values.reshape(len(self.values), self.values[:1].size))
+        return np.asarray(missing.any(axis=1) if missing.size else np.ones(len(missing), bool))
 
 
 def read_column(
     cells: pd.Series, name: str, kind: str | None = None, convention: str | None = None
 ) -> Column:
     """Read cells as ``kind``, or as what they seem to be. Dates and durations are in days."""
+    return replace(_read(cells, name, kind, convention), name=name, index=cells.index)
+
+
+def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
     dtype = cells.dtype
     if kind == "category" or (kind is None and (dtype.kind == "b" or dtype == "category")):
         return _categories(cells, name)

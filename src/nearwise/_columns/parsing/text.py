@@ -104,3 +104,9 @@ def names_an_id(name: str) -> bool:
 def names_a_date(name: str) -> bool:
     """Whether a column's name says that it holds dates. That of an amount "to date" does not."""
     return _DATE_NAME.search(name) is not None and not re.search(r"(?i)to[\W_]?date", name)
+
+
+def text_of(column: pd.Series) -> Array:
+    """Cells as they would be typed, and None for a gap."""
+    codes, labels = spelled(column)
+    return np.array([*(label or None for label in labels), None], dtype=object)[codes]

@@ -1,15 +1,15 @@
 """From encoded rows to the features that a set of members shares."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
 
-from nearwise._metrics.auto.members.features import Ramps, Taming
+from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
 from nearwise._metrics.base import standardise, standardising
 from nearwise._utils.blocks import dense
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng
 
 MOST_COLUMNS = 768  # a wider table is stood in for by
@@ -19,14 +19,14 @@ _SURVEYED = 8000
 _STRAIGHT_REACH = 8.0
 
 
-@register
+@stored("basis")
 @dataclass
 class Basis:
-    columns: Array  # of the encoded table
-    taming: Taming
-    axes: Array  # (n_encoded, n_axes); none unless the table is wide
-    origin: Array  # (n_axes,)
-    ramps: Ramps
+    columns: Annotated[Array, "columns: int[_]"]  # of the encoded table
+    scaler: Annotated[RobustScaler, "scaler"]
+    axes: Annotated[Array, "axes: float[_, axes]"]  # none unless the table is wide
+    origin: Annotated[Array, "origin: float[axes]"]
+    piecewise: Annotated[PiecewiseLinear, "piecewise"]
 
     @classmethod
     def fit(cls, X: Matrix, targets: Array, indicator: Array, rng: Rng) -> Self:
@@ -40,22 +40,22 @@ class Basis:
             scores, basis = standardise(X[:_SURVEYED], count, rng)
             axes = basis.T * np.sqrt(_N_AXES / scores.var(axis=0).sum())
         sample = dense(X[:_SURVEYED][:, columns])
-        taming = Taming.fit(sample, indicator[columns])
-        return cls(columns, taming, axes, mean @ axes, Ramps.fit(taming.apply(sample)))
+        scaler = RobustScaler.fit(sample, indicator[columns])
+        return cls(columns, scaler, axes, mean @ axes, PiecewiseLinear.fit(scaler.apply(sample)))
 
     def straightened(self, X: Matrix, indicator: Array) -> Self:
         """With no ramps and only far outliers drawn in, so that exact sums of columns survive."""
         sample = dense(X[:_SURVEYED][:, self.columns])
-        taming = Taming.fit(sample, indicator[self.columns], _STRAIGHT_REACH)
-        return replace(self, taming=taming, ramps=Ramps.none())
+        scaler = RobustScaler.fit(sample, indicator[self.columns], _STRAIGHT_REACH)
+        return replace(self, scaler=scaler, piecewise=PiecewiseLinear.none())
 
-    def tamed(self, X: Matrix, dtype: type) -> Array:
+    def scaled(self, X: Matrix, dtype: type) -> Array:
         chosen = X if len(self.columns) == X.shape[1] else X[:, self.columns]
-        tamed = self.taming.apply(chosen.toarray() if sparse.issparse(X) else chosen, dtype)
+        scaled = self.scaler.apply(chosen.toarray() if sparse.issparse(X) else chosen, dtype)
         if not len(self.origin):
-            return tamed
+            return scaled
         scores = np.clip(X @ self.axes - self.origin, -1e6, 1e6)
-        return np.hstack([tamed, scores.astype(dtype)])
+        return np.hstack([scaled, scores.astype(dtype)])
 
     @property
     def width(self) -> int:

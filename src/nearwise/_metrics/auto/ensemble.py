@@ -1,42 +1,49 @@
 """The non-linear default metric, once learned."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._math.kriging import Setting
+from nearwise._math.kriging import KernelParameters
 from nearwise._metrics.auto.basis import Basis
-from nearwise._metrics.auto.members.maps import Member
+from nearwise._metrics.auto.members.maps import Network
+from nearwise._metrics.maps import Map
 from nearwise._utils.blocks import BLOCK_CELLS, row_blocks, slices
 from nearwise._utils.parallel import run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
 _BLOCK = 1024
 
 
-@register
-@dataclass
-class Ensemble:
-    """Members, each a metric of its own. Their sum, weighed by their shares, is the metric."""
+@stored("ensemble")
+@dataclass(eq=False)
+class Ensemble(Map):
+    """Members, each a metric of its own. Their sum, weighed by their weights, is the metric."""
 
-    bases: list[Basis]
-    members: list[Member]
-    owners: list[int]  # each member's basis
-    settings: list[Setting]  # how to predict under each member
-    joining: Array  # (the members' widths together, n_outputs)
+    bases: Annotated[list[Basis], "bases"]
+    members: Annotated[list[Network], "members"]
+    owners: Annotated[list[int], "owners"]  # each member's basis
+    kernels: Annotated[list[KernelParameters], "kernels"] = (
+        field()
+    )  # none if it predicts as one map
+    projection: Annotated[Array, "projection: float[_, _]"]
+    # What pairs or comparisons taught: a linear map that follows the members in the distance.
+    judged: Annotated[Array | None, "judged: float[_, _]"] = None
 
     @classmethod
-    def of(cls, parts: list[tuple[Basis, Member, Setting]]) -> Self:
+    def of(cls, parts: list[tuple[Basis, Network, KernelParameters]]) -> Self:
         """Members that are yet to be joined. A basis that several share is held once."""
         bases, members, settings = map(list, zip(*parts, strict=True))
         distinct = {id(basis): basis for basis in bases}
         owners = [list(distinct).index(id(basis)) for basis in bases]
         return cls(list(distinct.values()), members, owners, settings, np.empty(0))
 
-    def views(self, encoded: Matrix, n_jobs: int | None) -> list[Array]:
+    def views(self, encoded: Matrix, n_jobs: int | None = None) -> list[Array]:
         """The rows under each member, as float32."""
+        if not self.kernels:
+            return super().views(encoded, n_jobs)
         shapes = [(encoded.shape[0], member.linear.shape[1]) for member in self.members]
         views = [np.empty(shape, np.float32) for shape in shapes]
 
@@ -49,23 +56,29 @@ class Ensemble:
 
     def join(self, views: list[Array], like: Matrix) -> Array:
         """The rows under the whole metric: float32 if ``like`` is, else float64."""
-        points: Array = np.empty((len(views[0]), self.joining.shape[1]), _precision(like))
+        return self._joined(views, like) if self.kernels else views[0]
+
+    def _joined(self, views: list[Array], like: Matrix) -> Array:
+        points: Array = np.empty((len(views[0]), self.projection.shape[1]), _precision(like))
         for block in slices(len(points), 8 * _BLOCK):
-            points[block] = np.hstack([view[block] for view in views]) @ self.joining
+            judged = [] if self.judged is None else [like[block] @ self.judged]
+            points[block] = np.hstack([*(view[block] for view in views), *judged]) @ self.projection
         return points
 
-    def embed(self, encoded: Matrix, n_jobs: int | None) -> Array:
+    def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
         """As ``join`` of ``views``, without holding the views of all rows at once."""
-        points = np.empty((encoded.shape[0], self.joining.shape[1]), _precision(encoded))
+        points = np.empty((encoded.shape[0], self.projection.shape[1]), _precision(encoded))
 
         def fill(block: slice) -> None:
-            points[block] = self.join(self._views(encoded[block]), encoded)
+            points[block] = self._joined(self._views(encoded[block]), encoded[block])
 
         run_threads(fill, self._blocks(encoded), n_jobs)
         return points
 
     def _views(self, rows: Matrix) -> list[Array]:
-        features = [basis.ramps.expand(basis.tamed(rows, _precision(rows))) for basis in self.bases]
+        features = [
+            basis.piecewise.expand(basis.scaled(rows, _precision(rows))) for basis in self.bases
+        ]
         return [
             member.apply(features[owner]).astype(np.float32, copy=False)
             for member, owner in zip(self.members, self.owners, strict=True)

@@ -1,35 +1,38 @@
 """The default metric: the best that we know for the supervision given."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._columns.encoder import Encoded
 from nearwise._math import linalg
-from nearwise._metrics.auto.ensemble import Ensemble
 from nearwise._metrics.auto.judged import learn_from_judgements
 from nearwise._metrics.auto.labelled import learn_ensemble
 from nearwise._metrics.auto.linear import learn_linear
 from nearwise._metrics.auto.search import learn_for_search
 from nearwise._metrics.base import Metric, check_outputs, most_rows, standardise, with_outputs
 from nearwise._metrics.influence import by_input_column, column_effects, shuffled_sample
-from nearwise._metrics.table_estimator import RawInput
+from nearwise._metrics.maps import MatrixMap
+from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_choice, check_count, make_rng
 from nearwise._utils.parallel import one_blas_thread
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
+from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 
-@register
-class AutoMetric(Metric, RawInput):
+@stored("AutoMetric")
+class AutoMetric(TableEstimator, Metric):
     """The default metric, with nothing to tune. It takes a raw table: text, dates and gaps.
 
     From classes or numbers it learns an ensemble of non-linear members, weighed by rows that they
-    did not see. From pairs or comparisons it learns a linear ensemble. With no supervision it is
+    did not see. From pairs or comparisons it learns a linear ensemble, which
+    joins the other if both are given. With no supervision it is
     standardised distance.
 
     Parameters
@@ -53,6 +56,9 @@ class AutoMetric(Metric, RawInput):
         For "search": recall and nDCG on held-out queries, beside those of raw cosine.
     """
 
+    retrieval_scores_: Annotated[dict[str, Any] | None, "retrieval_scores?"]
+    shuffled_: Annotated[Matrix, "shuffled: matrix[_, _]"]  # a sample in which no row is real
+
     def __init__(
         self,
         *,
@@ -74,6 +80,7 @@ class AutoMetric(Metric, RawInput):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @fresh_fit
     def fit(
         self,
         X: Table,
@@ -97,8 +104,9 @@ class AutoMetric(Metric, RawInput):
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No training pair lies within a group.
         """
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+        check_choice("linear", self.linear, (False, True))
+        check_choice("task", self.task, ("predict", "search"))
+        check_count("n_components", self.n_components, optional=True)
         encoded = self._fit_encoder(X, y)
         supervision = Supervision.read(
             encoded.shape[0],
@@ -109,18 +117,33 @@ class AutoMetric(Metric, RawInput):
             groups=groups,
             target=self.target,
         )
-        self._fit_encoded(self, encoded, supervision)
+        rng, settings = make_rng(self.random_state), (supervision, self.n_components)
+        with one_blas_thread():
+            if self.task == "search":
+                matrix, self.retrieval_scores_ = learn_for_search(
+                    encoded, *settings, rng, self.n_jobs
+                )
+                self.map_ = MatrixMap(matrix)
+            elif supervision.has_target and not self.linear:
+                self.map_ = learn_ensemble(
+                    Encoded(encoded, self.encoder_), *settings, rng, self.n_jobs
+                )
+            else:
+                self.map_ = MatrixMap(self._learn_matrix(encoded, supervision, rng))
+        self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
         return self
 
-    def transform(self, X: Table) -> Array:
-        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
-        check_is_fitted(self, "shuffled_")
-        return self._embed(self._encode(X))
+    @property
+    def components_(self) -> Matrix:
+        """A linear metric's map, of shape (n_outputs, n_encoded_columns)."""
+        if not isinstance(self.map_, MatrixMap):
+            raise AttributeError("This metric is not linear, so it has no components_.")
+        return self.map_.components
 
     def get_mahalanobis_matrix(self) -> Array:
         """M on the encoded columns: the squared distance is (a − b)ᵀ M (a − b)."""
         check_is_fitted(self, "shuffled_")
-        if hasattr(self, "ensemble_"):
+        if not hasattr(self, "components_"):
             raise ValueError("This metric is not linear. Fit AutoMetric(linear=True) for a matrix.")
         return dense(self.components_.T @ self.components_)
 
@@ -135,33 +158,6 @@ class AutoMetric(Metric, RawInput):
         encoder = self.encoder_
         effects = column_effects(self._embed, self.shuffled_, encoder.source)
         return by_input_column(effects, encoder.columns, list(encoder.column_types))
-
-    def _fit_encoded(
-        self, reader: RawInput, encoded: Matrix, supervision: Supervision
-    ) -> list[Array]:
-        """Fit on rows that ``reader`` encoded. Gives the rows that each of ``_members`` missed."""
-        for name in ("encoder_", "n_features_in_", "feature_names_in_"):
-            if hasattr(reader, name):
-                setattr(self, name, getattr(reader, name))
-        check_choice("linear", self.linear, (False, True))
-        check_choice("task", self.task, ("predict", "search"))
-        check_count("n_components", self.n_components, optional=True)
-        rng = make_rng(self.random_state)
-        unseen: list[Array] = []
-        with one_blas_thread():
-            if self.task == "search":
-                self.components_, self.retrieval_scores_ = learn_for_search(
-                    encoded, supervision, self.n_components, rng, self.n_jobs
-                )
-            elif supervision.kinds == ["y"] and not self.linear:
-                indicator = self.encoder_.indicator
-                self.ensemble_, unseen = learn_ensemble(
-                    encoded, indicator, supervision, self.n_components, rng, self.n_jobs
-                )
-            else:
-                self.components_ = self._learn_matrix(encoded, supervision, rng)
-        self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
-        return unseen if self._members() else []
 
     def _learn_matrix(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> Matrix:
         check_outputs(self.n_components, encoded.shape[1])
@@ -178,17 +174,3 @@ class AutoMetric(Metric, RawInput):
         points = linalg.apply_map(encoded[supervision.sample_rows(5000, rng)], components)
         strongest = with_outputs(np.eye(points.shape[1]), points, self.n_components)
         return np.asarray(strongest @ components)
-
-    def _members(self) -> Ensemble | None:
-        """The members to predict under, unless the user asked for a narrower map."""
-        return getattr(self, "ensemble_", None) if self.n_components is None else None
-
-    def _embed(self, encoded: Matrix) -> Array:
-        if hasattr(self, "ensemble_"):
-            return self.ensemble_.embed(encoded, self.n_jobs)
-        return linalg.apply_map(encoded, self.components_)
-
-    @property
-    def _n_features_out(self) -> int:
-        linear = not hasattr(self, "ensemble_")
-        return int(self.components_.shape[0] if linear else self.ensemble_.joining.shape[1])

@@ -32,7 +32,7 @@ def learn_from_judgements(
     X, supervision = encoded[rows], supervision.take(rows)
     X = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else X.astype(np.float64)
     judged = replace(supervision, labels=None, values=None)
-    n_judged = _count(judged)
+    n_judged = count_judgements(judged)
     if not supervision.has_target:
         return _from_judgements(X, source, judged, rng)
     seed = draw_seeds(rng, 1)[0]
@@ -53,7 +53,7 @@ def learn_from_judgements(
     return joined if len(joined) <= X.shape[1] else linalg.factor(joined.T @ joined)
 
 
-def _count(judged: Supervision) -> int:
+def count_judgements(judged: Supervision) -> int:
     """How many judgements there are, or 0 if none says that two rows are near."""
     count = 0 if judged.comparisons is None else len(judged.comparisons.rows)
     if judged.pairs is not None and len(judged.pairs.similar):
@@ -75,7 +75,7 @@ def _from_judgements(X: Matrix, source: Array, judged: Supervision, rng: Rng) ->
     contrasts = _contrasts(judged, rng)
     mean, scale = standardising(X)
     scale = scale * _tempered(X, mean, scale)
-    scale = scale * _relevance(X, scale, contrasts, _count(judged), rng)
+    scale = scale * _relevance(X, scale, contrasts, count_judgements(judged), rng)
     varying = np.flatnonzero(scale)
     if len(varying) <= _MOST_OUTPUTS:
         basis = np.zeros((len(varying), X.shape[1]))
@@ -101,7 +101,7 @@ def _contrasts(judged: Supervision, rng: Rng) -> Contrasts:
             only = replace(only, pairs=follow_chains(judged.pairs, 4, rng))
         pairs = derive_pairs(only if only.kinds else judged, 1000, rng, _WHO)
         near, far = pairs.similar_weight, pairs.dissimilar_weight
-        count = _count(replace(judged, comparisons=None))
+        count = count_judgements(replace(judged, comparisons=None))
         parts.append((pairs.similar, pairs.dissimilar, near * count / near.sum(), far))
     near, far, near_weight, far_weight = map(np.concatenate, zip(*parts, strict=True))
     return Contrasts(near, far, near_weight, far_weight, n_matched)

@@ -7,17 +7,23 @@ import numpy as np
 from nearwise._math import linalg
 from nearwise._math.kriging import typical_distance
 from nearwise._metrics.auto.members import training
-from nearwise._metrics.auto.members.features import Ramps
-from nearwise._metrics.auto.members.maps import Member
-from nearwise._metrics.auto.members.training_set import Lesson
+from nearwise._metrics.auto.members.features import PiecewiseLinear
+from nearwise._metrics.auto.members.maps import Network
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._metrics.base import MAX_DIRECT_COLUMNS, most_rows, standardise
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.parallel import run_tasks
 from nearwise._utils.types import Array, Matrix, Rng
 
-_NEIGHBORLY = partial(training.neighborly, width=64, n_hidden=0)
-_KINDS = (training.columnwise, training.smooth, _NEIGHBORLY, _NEIGHBORLY, _NEIGHBORLY)
+_SOFT_NEIGHBORS = partial(training.soft_neighbors, width=64, n_hidden=0)
+_KINDS = (
+    training.columnwise,
+    training.matern_process,
+    _SOFT_NEIGHBORS,
+    _SOFT_NEIGHBORS,
+    _SOFT_NEIGHBORS,
+)
 _MOST_ROWS = 50_000
 _SAMPLED = 0.8
 _WIDE_OUTPUTS = 256
@@ -30,10 +36,10 @@ def learn_linear(encoded: Matrix, supervision: Supervision, rng: Rng, n_jobs: in
     wide = encoded.shape[1] > MAX_DIRECT_COLUMNS
     Z, basis = standardise(encoded[rows], _WIDE_OUTPUTS if wide else None, rng, direct=not wide)
     Z = (Z / np.sqrt(Z.var(axis=0).mean())).astype(np.float32)
-    lesson = Lesson.of(Z, Ramps.none(), supervision.take(rows), rng)
+    train = TrainingSet.of(Z, PiecewiseLinear.none(), supervision.take(rows), rng)
     size = len(rows) if len(rows) < 50 else int(_SAMPLED * len(rows))
     tasks = [
-        (kind, lesson.take(lesson.draw(size, rng)), make_rng(seed))
+        (kind, train.take(train.draw(size, rng)), make_rng(seed))
         for kind, seed in zip(_KINDS, draw_seeds(rng, len(_KINDS)), strict=True)
     ]
     maps = [member.linear.astype(float) for member in run_tasks(_train, tasks, n_jobs)]
@@ -41,5 +47,5 @@ def learn_linear(encoded: Matrix, supervision: Supervision, rng: Rng, n_jobs: in
     return np.asarray(linalg.factor(joined @ joined.T) @ basis)
 
 
-def _train(kind: training.Trainer, lesson: Lesson, rng: Rng) -> Member:
-    return kind(lesson, rng)
+def _train(kind: training.Trainer, train: TrainingSet, rng: Rng) -> Network:
+    return kind(train, rng)

@@ -4,13 +4,15 @@ Each member leaves out a share of the rows. It starts from a closed form, summed
 of columns, and is then refined by gradient steps for as long as the rows left out gain by it.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import expit
 
 from nearwise._math import linalg
-from nearwise._math.optimize import Adam
+from nearwise._math.optimize import descend
 from nearwise._supervision.contrasts import Contrasts
-from nearwise._supervision.pair_folds import fold_rows
+from nearwise._supervision.splits import judgement_folds
 from nearwise._utils.types import Array, Rng
 
 _N_MEMBERS = 6
@@ -35,17 +37,17 @@ def learn_members(Z: Array, source: Array, contrasts: Contrasts, rng: Rng) -> Ar
     ends = np.vstack(
         [np.hstack([contrasts.near[:split], contrasts.far[:split]]), np.tile(singles, 2)]
     )
-    fold = fold_rows(ends, len(Z), _N_MEMBERS, rng, None)
+    fold = judgement_folds(ends, len(Z), _N_MEMBERS, rng, None)
     count = int(np.clip(2 * len(ends), 2 * _BATCH, 8192))
-    seen, unseen = [], []
+    seen, validation = [], []
     for member in range(_N_MEMBERS):
         train = contrasts.draw(count, fold != member, rng)
         test = contrasts.draw(512, fold == member, rng)
         seen.append(train if len(train) else contrasts.draw(count, fold >= 0, rng))
-        unseen.append(test if len(train) else test[:0])
+        validation.append(test if len(train) else test[:0])
     total = (Z.T @ Z).astype(np.float64) / len(Z)
     tests = {
-        m: _gaps(Z, rows).reshape(-1, len(total)) for m, rows in enumerate(unseen) if len(rows)
+        m: _gaps(Z, rows).reshape(-1, len(total)) for m, rows in enumerate(validation) if len(rows)
     }
     gaps = (_gaps(Z, rows[:3000]).swapaxes(0, 1) for rows in seen)
     scatters = [(both.mT @ both).astype(np.float64) / both.shape[1] for both in gaps]
@@ -94,32 +96,40 @@ def _gaps(Z: Array, rows: Array) -> Array:
 
 
 def _refine(Z: Array, starts: Array, seen: Array, tests: dict[int, Array], rng: Rng) -> Array:
-    """The members (1 + A) · start · diag(exp s), at the step that suits the unseen rows best."""
+    """The members (1 + A) · start · diag(exp s), at the step best for the validation rows."""
     n_members, width = starts.shape[:2]
     turn = np.tile(np.eye(width, dtype=np.float32), (n_members, 1, 1))
     stretch = np.zeros((n_members, 1, width), np.float32)
     sharpness = np.ones((n_members, 1), np.float32)
-    adam = Adam([turn, stretch, sharpness], [0.13 / width**0.5, 0.04, 0.05])
+    best = starts
 
-    best, least, idle = starts, _misses(starts, tests), 0
-    for step in range(1, _CHECKS[-1] + 1):
+    def gradients() -> list[Array]:
         rows = seen[:, rng.integers(seen.shape[1], size=_BATCH)]
         gaps = _gaps(Z, rows).reshape(n_members, -1, width)
         scaled = starts * np.exp(stretch)
         by_map, by_sharpness = ranking_gradients(turn @ scaled, sharpness, gaps)
         by_stretch = (turn.mT @ by_map * scaled).sum(axis=1, keepdims=True)
-        adam.step([by_map @ scaled.mT, by_stretch, by_sharpness], min(1.0, 60 / step))
-        if step in _CHECKS:
-            maps = turn @ (starts * np.exp(stretch))
-            if (missed := _misses(maps, tests)) < _SLACK * least:
-                best, least, idle = maps, min(least, missed), 0
-            elif (idle := idle + 1) == _PATIENCE:
-                break
+        return [by_map @ scaled.mT, by_stretch, by_sharpness]
+
+    def until_no_better() -> Iterator[float]:
+        nonlocal best
+        least, idle = _misses(starts, tests), 0
+        for step in range(1, _CHECKS[-1] + 1):
+            yield min(1.0, 60 / step)
+            if step in _CHECKS:
+                maps = turn @ (starts * np.exp(stretch))
+                if (missed := _misses(maps, tests)) < _SLACK * least:
+                    best, least, idle = maps, min(least, missed), 0
+                elif (idle := idle + 1) == _PATIENCE:
+                    return
+
+    rates = [0.13 / width**0.5, 0.04, 0.05]
+    descend(gradients, [turn, stretch, sharpness], rates, until_no_better())
     return best
 
 
 def _misses(maps: Array, tests: dict[int, Array]) -> float:
-    """The share of unseen near pairs that are farther than their far pair, a little smoothed."""
+    """The share of validation near pairs that are farther than their far pair, smoothed."""
     leads = np.concatenate([_leads(gaps @ maps[member].T)[0] for member, gaps in tests.items()])
     return float(expit(-8 * leads / (leads.std() or 1.0)).mean())
 

@@ -8,7 +8,7 @@ falls to 0 it becomes the mean of −log p_j, which draws in every answer at the
 import numpy as np
 
 from nearwise._math.linalg import whitener
-from nearwise._math.optimize import Adam
+from nearwise._math.optimize import descend, falling
 from nearwise._supervision.relevance import Relevance
 from nearwise._utils.types import Array, Rng
 
@@ -34,11 +34,14 @@ def solve_ranking(
     scale = _START_SPREAD / np.sqrt(variances[-n_components:].sum())
     Z *= np.float32(scale)
     L = np.ascontiguousarray(axes[:, ::-1][:, :n_components].T, np.float32)
-    adam = Adam([L], [_RATE / np.sqrt(Z.shape[1])])
     ends = [np.cumsum(kind.chance) for kind in kinds]
-    for step in range(n_steps):
-        gradients = [_gradient(Z, L, *both, rng) for both in zip(kinds, ends, strict=True)]
-        adam.step([np.sum(gradients, axis=0)], min(1.0, 2 * (1 - step / n_steps)))
+
+    def gradients() -> list[Array]:
+        return [
+            np.sum([_gradient(Z, L, *both, rng) for both in zip(kinds, ends, strict=True)], axis=0)
+        ]
+
+    descend(gradients, [L], [_RATE / np.sqrt(Z.shape[1])], falling(n_steps))
     return np.asarray(L @ white * scale)
 
 

@@ -21,6 +21,7 @@ from nearwise._metrics.auto.ranking import solve_ranking
 from nearwise._metrics.base import MAX_DIRECT_COLUMNS, check_outputs, most_rows, standardising
 from nearwise._search.exact import ExactSearch
 from nearwise._supervision.relevance import Relevance, relevances
+from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import BLOCK_CELLS, map_blocks, slices
 from nearwise._utils.checks import draw_seeds
@@ -28,7 +29,7 @@ from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Matrix, Rng
 
 MOST_ROWS = 100_000
-_HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.2, 10, 2000
+_LEAST_HELD, _MOST_HELD = 10, 2000
 _STEPS = (8, 24, 70, 200)  # few judgements are soon learned by heart
 _RAW_SHARES = (0.1, 0.3, 0.6, 0.85, 1.0)  # never 0: unseen topics need the raw distance
 _UNTESTED_RAW_SHARE = 0.6
@@ -114,7 +115,7 @@ class _Test:
 def _held_out(relevance: Relevance, rng: Rng) -> Array:
     """The rows of a fifth of the groups that hold a query."""
     groups, sizes = np.unique(relevance.groups[relevance.chance > 0], return_counts=True)
-    order = rng.permutation(len(groups))[: int(_HELD_SHARE * len(groups))]
+    order = rng.permutation(np.flatnonzero(deal_folds(groups, N_FOLDS, rng) == N_FOLDS - 1))
     order = order[np.cumsum(sizes[order]) - sizes[order] < _MOST_HELD]
     return np.flatnonzero(np.isin(relevance.groups, groups[order]))
 

@@ -1,7 +1,7 @@
 """Any learner in a kernel's feature space: d(x, y)² = (φ(x) − φ(y))ᵀ M (φ(x) − φ(y))."""
 
 import inspect
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -18,23 +18,18 @@ from nearwise._metrics.base import (
     standardising,
 )
 from nearwise._metrics.linear.nca import NCA
+from nearwise._metrics.numeric_input import check_numeric
 from nearwise._metrics.random.members import strongest_outputs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
-from nearwise._utils.checks import (
-    check_choice,
-    check_count,
-    check_number,
-    check_numeric,
-    draw_seeds,
-)
-from nearwise._utils.schema import register
+from nearwise._utils.checks import check_choice, check_count, check_number, draw_seeds
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 MAX_LANDMARKS = 4096
 
 
-@register
+@stored("KernelMetric")
 class KernelMetric(NumericMetric):
     """Fits ``base`` to features φ(x) whose inner products are a kernel's values.
 
@@ -69,6 +64,16 @@ class KernelMetric(NumericMetric):
         Those of an iterative base.
     """
 
+    mean_: Annotated[Array, "mean?: float[columns]"]
+    scale_: Annotated[Array, "scale?: float[columns]"]
+    landmarks_: Annotated[Array, "landmarks?: float[_, columns]"]
+    gamma_: Annotated[float, "gamma?"]
+    feature_map_: Annotated[Any, "feature_map?"]
+    projection_: Annotated[Array | None, "projection: float[_, _]"]
+    base_: Annotated[Any, "base"]
+    reduction_: Annotated[Array | None, "reduction: float[_, _]"]
+    n_outputs_: Annotated[int, "n_outputs"]
+
     def __init__(
         self,
         base: Any = None,
@@ -91,8 +96,8 @@ class KernelMetric(NumericMetric):
         self.random_state = random_state
 
     @property
-    def _learns_from(self) -> str:  # type: ignore[override]
-        return self.base._learns_from if isinstance(self.base, Metric) else "rows"
+    def __nearwise_sample__(self) -> str:  # type: ignore[override]
+        return self.base.__nearwise_sample__ if isinstance(self.base, Metric) else "rows"
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
         base = NCA(task="search") if self.base is None else self.base
@@ -115,7 +120,7 @@ class KernelMetric(NumericMetric):
             mapped = base_learners.apply(fitted.mapping, features[:: len(features) // 4096 + 1])
             reduction = strongest_outputs(mapped, self.n_components, rng)
         if fitted.is_linear:
-            self.projection_: Array | None = _chain(reduction, fitted.mapping, nystroem)
+            self.projection_ = _chain(reduction, fitted.mapping, nystroem)
             self.base_ = self.reduction_ = None
         else:
             self.projection_, self.base_, self.reduction_ = nystroem, fitted.mapping, reduction

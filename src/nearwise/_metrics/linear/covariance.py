@@ -9,11 +9,11 @@ from nearwise._metrics.base import LinearMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed, Table
 
 
-@register
+@stored("Covariance")
 class Covariance(LinearMetric):
     """Whitens the columns: M is the inverse of their covariance.
 

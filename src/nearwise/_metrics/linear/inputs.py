@@ -29,7 +29,7 @@ class Differences(NamedTuple):
         return (self.values.T * self.weight) @ self.values
 
 
-class Classes(NamedTuple):
+class ClassRows(NamedTuple):
     """The rows that have a class, sorted by it."""
 
     Z: Array
@@ -70,7 +70,7 @@ def comparison_differences(Z: Array, rows: Array, weight: Array) -> tuple[Differ
 
 def class_rows(
     Z: Array, supervision: Supervision, rng: Rng, who: str, most: int | None = MAX_SEARCHED_ROWS
-) -> Classes:
+) -> ClassRows:
     """At most ``most`` of the rows that have a class and a weight above zero."""
     labels = derive_classes(supervision, who)
     weight = np.ones(len(Z)) if supervision.weight is None else supervision.weight
@@ -85,7 +85,7 @@ def class_rows(
             f"{who} needs at least one similar pair: two rows of one class that are in different "
             "groups. Covariance needs none."
         )
-    return Classes(Z[rows], labels, weight[rows], groups)
+    return ClassRows(Z[rows], labels, weight[rows], groups)
 
 
 def prior_strength(regularization: float, *pairs: Differences) -> float:

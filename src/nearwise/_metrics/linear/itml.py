@@ -8,11 +8,11 @@ from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 
-@register
+@stored("ITML")
 class ITML(RefinedMetric):
     """The metric nearest to plain distance that keeps similar rows close and others far.
 
@@ -44,7 +44,7 @@ class ITML(RefinedMetric):
     converged_ : bool
     """
 
-    _learns_from = "pairs"
+    __nearwise_sample__ = "pairs"
 
     def __init__(
         self,

@@ -9,13 +9,13 @@ from nearwise._metrics.linear.scatters import fisher_directions, local_scatters
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 _PAIRS = 2000
 
 
-@register
+@stored("LFDA")
 class LFDA(LinearMetric):
     """Fisher's discriminant for classes that may each form several clusters (Sugiyama, 2007).
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise._metrics.linear.class_neighbors import nearest_alike
 from nearwise._metrics.linear.inputs import (
-    Classes,
+    ClassRows,
     class_rows,
     comparison_differences,
     comparison_rows,
@@ -15,14 +15,14 @@ from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 _COMPARISONS = 2000
 _START = 4.0  # the mean squared distance of the targets, or farther pairs, against a margin of 1
 
 
-@register
+@stored("LMNN")
 class LMNN(RefinedMetric):
     """Pulls each row's nearest rows of its class in, and pushes other classes out past them.
 
@@ -95,7 +95,7 @@ class LMNN(RefinedMetric):
             self.tol,
         )
 
-    def _from_classes(self, classes: Classes) -> Solution:
+    def _from_classes(self, classes: ClassRows) -> Solution:
         Z, labels, weight, groups = classes
         k = min(self.n_neighbors, np.bincount(labels).max() - 1)
         distances, targets = nearest_alike(Z, labels, groups, np.arange(len(Z)), k)

@@ -6,11 +6,11 @@ from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 
-@register
+@stored("LSML")
 class LSML(RefinedMetric):
     """Learns from comparisons: a is nearer to b than c is to d.
 
@@ -40,7 +40,7 @@ class LSML(RefinedMetric):
     converged_ : bool
     """
 
-    _learns_from = "pairs"
+    __nearwise_sample__ = "pairs"
 
     def __init__(
         self,

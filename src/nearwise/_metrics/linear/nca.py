@@ -5,7 +5,7 @@ from nearwise._metrics.linear.nca_solver import BATCH, solve_soft_neighbors
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 _NARROW, _NARROW_BATCH = 64, (128, 512)
@@ -16,7 +16,7 @@ def batch_size(n_columns: int) -> tuple[int, int]:
     return _NARROW_BATCH if n_columns <= _NARROW else BATCH
 
 
-@register
+@stored("NCA")
 class NCA(LinearMetric):
     """Learns the metric under which a row's soft neighbours predict it best.
 

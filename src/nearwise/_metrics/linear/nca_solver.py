@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearwise._math.linalg import reciprocal, strongest_directions
-from nearwise._math.optimize import Adam, descend
+from nearwise._math.optimize import UntilLevel, descend
 from nearwise._metrics.linear.neighbor_losses import (
     Batch,
     comparison_loss,
@@ -55,15 +55,19 @@ def solve_soft_neighbors(
     W = _first_map(Z[:: len(Z) // 4096 + 1], n_components, start)
     log_scale = np.zeros(Z.shape[1], np.float32)
 
-    def evaluate() -> tuple[float, tuple[Array, Array]]:
+    schedule = UntilLevel(max_iter, tol)
+
+    def evaluate() -> tuple[Array, Array]:
         scale = np.exp(log_scale)
         losses, gradients = zip(*(term(W * scale) for term in terms), strict=True)
         gradient = sum(gradients[1:], gradients[0]) * scale
-        return sum(losses), (gradient, np.einsum("ij,ij->j", gradient, W))
+        schedule.losses.append(sum(losses))
+        return gradient, np.einsum("ij,ij->j", gradient, W)
 
     # Adam moves every entry alike, so the rate follows the size of a typical entry.
     rates = rate * _RATE * float(np.sqrt(np.square(W).mean())), rate * _SCALE_RATE
-    stop = descend(evaluate, Adam((W, log_scale), rates), max_iter, tol)
+    descend(evaluate, (W, log_scale), rates, schedule)
+    stop = len(schedule.losses), schedule.levelled, schedule.last_fall
     return Solution(W * np.exp(log_scale), *stop)
 
 

@@ -10,17 +10,17 @@ from nearwise._metrics.base import LinearMetric
 from nearwise._metrics.linear.inputs import class_rows
 from nearwise._metrics.linear.scatters import within_scatter
 from nearwise._metrics.linear.solution import Solution
-from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.pairs import unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 _SHRINKAGE = 2.0
 _LEVELS = 16  # pairs' weights are rounded down to at most this many values
 
 
-@register
+@stored("RCA")
 class RCA(LinearMetric):
     """Shrinks the directions in which rows known to be alike vary (Bar-Hillel and others, 2005).
 
@@ -90,5 +90,5 @@ def _by_strength(supervision: Supervision) -> Iterator[tuple[float, Supervision]
     levels = np.unique(strength[strength > 0]) if strength.any() else np.ones(1)
     levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), _LEVELS)).round().astype(int)]
     for level, step in zip(levels, np.diff(levels, prepend=0), strict=True):
-        links = Pairs._trusted(pairs.similar[strength >= level], None, pairs.n_rows)
+        links = unchecked_pairs(pairs.similar[strength >= level], None, pairs.n_rows)
         yield step / levels[-1], replace(supervision, pairs=links)

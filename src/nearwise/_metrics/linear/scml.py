@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise._metrics.linear.class_neighbors import has_alike, nearest_alike, nearest_unlike
 from nearwise._metrics.linear.inputs import (
-    Classes,
+    ClassRows,
     class_rows,
     comparison_differences,
     comparison_rows,
@@ -14,7 +14,7 @@ from nearwise._metrics.linear.scml_solver import class_bases, comparison_bases, 
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 _TARGETS, _IMPOSTORS = 3, 10
@@ -22,7 +22,7 @@ _ROUGH_TOL = 1e-2
 _TRIPLETS_PER_ANCHOR = 6
 
 
-@register
+@stored("SCML")
 class SCML(RefinedMetric):
     """A weighted sum of a few rank-one metrics, chosen from many locally discriminative ones.
 
@@ -89,7 +89,7 @@ class SCML(RefinedMetric):
         bases = comparison_bases(Z[rows[:, 0]], near.values, far.values, self.n_bases, rng)
         return self._compose(Z, bases, rows, weight, self.tol)
 
-    def _from_classes(self, classes: Classes, rng: Rng) -> Solution:
+    def _from_classes(self, classes: ClassRows, rng: Rng) -> Solution:
         """Neighbours are found twice: by plain distance, then by a rough metric from those."""
         Z, labels, _, groups = classes
         anchors = np.flatnonzero(has_alike(labels, groups))
@@ -116,7 +116,7 @@ class SCML(RefinedMetric):
         return solution._replace(components=components)
 
 
-def _triplets(classes: Classes, anchors: Array, count: int, rng: Rng) -> tuple[Array, Array]:
+def _triplets(classes: ClassRows, anchors: Array, count: int, rng: Rng) -> tuple[Array, Array]:
     """At most ``count`` comparisons of a row's target with its impostor, and their weights."""
     Z, labels, weight, groups = classes
     anchors = rng.permutation(anchors)[: -(-count // _TRIPLETS_PER_ANCHOR)]

@@ -6,11 +6,11 @@ from nearwise._metrics.linear.sdml_solver import sdml_cost, solve_sdml
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 
-@register
+@stored("SDML")
 class SDML(RefinedMetric):
     """A metric in which few columns interact: most of M off its diagonal is zero.
 
@@ -42,7 +42,7 @@ class SDML(RefinedMetric):
     converged_ : bool
     """
 
-    _learns_from = "pairs"
+    __nearwise_sample__ = "pairs"
 
     def __init__(
         self,

@@ -6,11 +6,11 @@ from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.linear.tsang_kwok_solver import solve_tsang_kwok
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 
-@register
+@stored("TsangKwok")
 class TsangKwok(RefinedMetric):
     """Keeps similar rows close, and all but a share ``nu`` of dissimilar rows beyond a margin.
 
@@ -42,7 +42,7 @@ class TsangKwok(RefinedMetric):
     converged_ : bool
     """
 
-    _learns_from = "pairs"
+    __nearwise_sample__ = "pairs"
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """The metric of Xing, Ng, Jordan and Russell (2002)."""
 
 from types import MappingProxyType
+from typing import Annotated
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from nearwise._metrics.linear.xing_solver import solve_diagonal, solve_full
 from nearwise._supervision.derive import derive_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_count, check_number
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
 
 
-@register
+@stored("Xing")
 class Xing(LinearMetric):
     """Pushes dissimilar rows apart as far as a fixed spread of the similar ones allows.
 
@@ -50,8 +51,10 @@ class Xing(LinearMetric):
     converged_ : bool
     """
 
-    _learns_from = "pairs"
-    _member_defaults = MappingProxyType({"ridge": 0.1})
+    gap_: Annotated[float, "gap"]
+
+    __nearwise_sample__ = "pairs"
+    __nearwise_member_defaults__ = MappingProxyType({"ridge": 0.1})
 
     def __init__(
         self,

@@ -1,13 +1,14 @@
 """The randomized ensemble: a sum of metrics, each learned on a random sample and subspace."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._columns.encoder import Encoded
 from nearwise._math import linalg
 from nearwise._metrics import base_learners
 from nearwise._metrics.base import (
@@ -18,16 +19,16 @@ from nearwise._metrics.base import (
     standardising,
 )
 from nearwise._metrics.linear.xing import Xing
+from nearwise._metrics.numeric_input import check_numeric
 from nearwise._metrics.random import sampling
 from nearwise._metrics.random.members import Member, fit_member, linear_sum, strongest_outputs
 from nearwise._metrics.random.space import Space
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
-from nearwise._utils.checks import check_choice, check_count, check_numeric, draw_seeds
+from nearwise._utils.checks import check_choice, check_count, draw_seeds
 from nearwise._utils.messages import warn
-from nearwise._utils.parallel import run_tasks
-from nearwise._utils.processes import share_tasks
-from nearwise._utils.schema import register
+from nearwise._utils.parallel import run_light_tasks, run_tasks
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 MAX_OUTPUTS = 256  # of joined non-linear members
@@ -35,7 +36,7 @@ _MOST_SAMPLES, _MOST_COLUMNS = 20_000, 512  # bounds on the default sizes
 _SURVEY_ROWS = 2048  # rows from which the strongest outputs are found
 
 
-@register
+@stored("RandomMetric")
 class RandomMetric(NumericMetric):
     """The identity plus many metrics, each learned by ``base`` on a random sample and subspace.
 
@@ -77,7 +78,15 @@ class RandomMetric(NumericMetric):
         For an iterative base: the most steps that a member took, and whether all converged.
     """
 
-    _column_sources: Array | None = None
+    n_members_: Annotated[int, "n_members"]
+    components_: Annotated[Matrix, "components?: matrix[_, _]"]
+    # Or, for a base that is not linear:
+    members_: Annotated[list[tuple[Array, Any, float]], "members?"]  # columns, map and factor
+    mean_: Annotated[Array, "mean?: float[columns]"]
+    scale_: Annotated[Array, "scale?: float[columns]"]
+    basis_: Annotated[Array | None, "basis?: matrix[columns, _]"]
+    projection_: Annotated[Array | None, "projection?: float[_, _]"]
+    n_outputs_: Annotated[int, "n_outputs?"]
 
     def __init__(
         self,
@@ -104,11 +113,13 @@ class RandomMetric(NumericMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _set_column_sources(self, sources: Array) -> None:
-        """Say which of the user's columns each column encodes: those of one are drawn together."""
-        self._column_sources = np.asarray(sources)
+    def _fit_encoded(self, table: Encoded, supervision: Supervision, rng: Rng) -> None:
+        """The columns that encode one of the user's are drawn together."""
+        self._fit(table.rows, supervision, rng, table.encoder.source)
 
-    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+    def _fit(
+        self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None = None
+    ) -> None:
         check_count("n_members", self.n_members)
         check_count("pca_components", self.pca_components, optional=True)
         check_choice("literal", self.literal, (False, True))
@@ -116,7 +127,7 @@ class RandomMetric(NumericMetric):
         base_learners.check_base(base)
         base = base_learners.prepared(base, supervision, regularise=not self.literal)
         space = self._space(X, rng)
-        members = self._sound(self._learn_members(base, space, supervision, rng))
+        members = self._sound(self._learn_members(base, space, sources, supervision, rng))
         survey = X[np.sort(rng.choice(X.shape[0], min(X.shape[0], _SURVEY_ROWS), replace=False))]
         if all(member.fitted.is_linear for member in members):
             check_outputs(self.n_components, X.shape[1])
@@ -130,23 +141,23 @@ class RandomMetric(NumericMetric):
         self._keep_stop(max(steps, default=None), not late, who)
 
     def _learn_members(
-        self, base: Any, space: Space, supervision: Supervision, rng: Rng
+        self, base: Any, space: Space, sources: Array | None, supervision: Supervision, rng: Rng
     ) -> list[Member | ValueError]:
         """Algorithm 1's loop. ``linear_sum`` holds its first and last lines: M ← I, M ← M + Mᶠ."""
         random_sample, b, supervision = self._sampler(base, supervision, rng)
-        sources, m = self._subspaces(space)
+        drawn, m = self._subspaces(space, sources)
 
         def task(seed: int) -> tuple[Any, ...]:
             rng = np.random.default_rng(seed)
             rows, sample = random_sample(supervision, b, rng)  # Sᵇ, Dᵇ ← Random-Sample(S, D, b)
-            f = sampling.sample_columns(sources, m, rng)  # f ← Random-Features(m)
+            f = sampling.sample_columns(drawn, m, rng)  # f ← Random-Features(m)
             return base, space.take(rows, f), sample, f, seed, not self.literal
 
         # For i = 1 to c: Mᶠ ← λ(Sᵇₘ, Dᵇₘ)
         tasks = map(task, draw_seeds(rng, self.n_members))
         # A user's own code may not survive being sent to a process.
         if base_learners.is_ours(base):
-            return share_tasks(fit_member, tasks, self.n_members, self.n_jobs)
+            return run_light_tasks(fit_member, tasks, self.n_members, self.n_jobs)
         return run_tasks(fit_member, tasks, self.n_jobs)
 
     def _sampler(
@@ -168,10 +179,9 @@ class RandomMetric(NumericMetric):
             base_learners.as_judgements(base, supervision, count, rng),
         )
 
-    def _subspaces(self, space: Space) -> tuple[Array, int]:
+    def _subspaces(self, space: Space, sources: Array | None) -> tuple[Array, int]:
         """Each column's source, or -1 if it is constant, and how many sources a member draws."""
-        sources = self._column_sources
-        if sources is None or space.basis is not None or len(sources) != len(space.scale):
+        if sources is None or space.basis is not None:
             sources = np.arange(len(space.scale))
         total = len(np.unique(sources))
         sources = np.where(space.scale > 0, sources, -1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.pairs import unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
@@ -45,7 +45,7 @@ def sample_judgements(supervision: Supervision, count: int, rng: Rng) -> tuple[A
     rows = np.unique(np.hstack(named))
     named = [np.searchsorted(rows, part) for part in named]
     if pairs is not None:
-        pairs = Pairs._trusted(named[0], named[1], len(rows), weights[0], weights[1])
+        pairs = unchecked_pairs(named[0], named[1], len(rows), weights[0], weights[1])
     if comparisons is not None:
         comparisons = Comparisons(named[-1], n_rows=len(rows), weight=weights[-1])
     return rows, Supervision(len(rows), pairs=pairs, comparisons=comparisons)

@@ -5,18 +5,19 @@ in different places, and their average hides the seams.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
 
+from nearwise._cases.store import CaseStore
 from nearwise._math import cholesky, kriging
-from nearwise._math.kriging import Setting
+from nearwise._math.kriging import KernelParameters
 from nearwise._math.partition import Partition
-from nearwise._prediction.rules.base import Cases, Queries
+from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._utils.blocks import slices
 from nearwise._utils.parallel import run_threads
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
 
@@ -25,89 +26,102 @@ def cell_size(n_cases: int) -> int:
     return int(np.clip(2000 * (37_000 / n_cases) ** 0.45, 500, 2000))
 
 
-@register
+@stored("kriged-view")
 @dataclass
 class KrigedView:
     """The cases under one member, cut into cells."""
 
-    points: Array  # (n_cases, width)
-    setting: Setting
-    partition: Partition
-    cells: Array  # the cases, cell by cell
-    edges: Array  # (n_cells + 1,) where each cell starts
-    means: Array  # (n_cells, n_targets)
-    coefficients: Array  # (n_cases, n_targets), in the order of cells
+    points: Annotated[Array, "points: matrix[cases, _]"]
+    kernel: Annotated[KernelParameters, "kernel"]
+    partition: Annotated[Partition, "partition"]
+    cells: Annotated[Array, "cells: int[cases]"]  # the cases, cell by cell
+    edges: Annotated[Array, "edges: int[_]"]  # where each cell starts
+    means: Annotated[Array, "means: float[_, targets]"]
+    coefficients: Annotated[Array, "coefficients: float[cases, targets]"]  # in the order of cells
 
     def span(self, cell: int) -> slice:
         return slice(self.edges[cell], self.edges[cell + 1])
 
     def near(self, cell: int) -> Array:
-        return self.points[self.cells[self.span(cell)]].astype(np.float64) / self.setting.length
+        return (
+            self.points[self.cells[self.span(cell)]].astype(np.float64) / self.kernel.length_scale
+        )
 
-    def factor(self, cases: Cases, cell: int) -> Array:
+    def factor(self, cases: CaseStore, cell: int) -> Array:
         near, rows = self.near(cell), self.cells[self.span(cell)]
-        noise = kriging.noise_of(self.setting.noise, cases.trust(rows), len(rows))
-        gram = kriging.kernel(near, near, smooth=self.setting.smooth, upper=True)
+        noise = kriging.noise_of(
+            self.kernel.noise, cases.sample_weight(rows), self.kernel.least_noise
+        )
+        gram = kriging.kernel(near, near, nu=self.kernel.nu, upper=True)
         return kriging.factorise(gram, noise)
 
     def similarities(self, points: Array, cell: int) -> Array:
-        scaled = points.astype(np.float64) / self.setting.length
-        return kriging.kernel(scaled, self.near(cell), smooth=self.setting.smooth)
+        scaled = points.astype(np.float64) / self.kernel.length_scale
+        return kriging.kernel(scaled, self.near(cell), nu=self.kernel.nu)
 
-    def solve(self, cases: Cases, cell: int, unseen: Array) -> tuple[Array, Array]:
-        """Set this cell's coefficients. Gives its unseen cases and their left-out scores."""
+    def solve(self, cases: CaseStore, cell: int, validation: Array) -> tuple[Array, Array]:
+        """Set this cell's coefficients. Gives its validation cases and their left-out scores."""
         rows = self.cells[self.span(cell)]
-        targets, factor = cases.targets(rows), self.factor(cases, cell)
-        self.means[cell] = np.average(targets, axis=0, weights=cases.trust(rows))
+        targets, factor = cases.outcomes.coded(rows), self.factor(cases, cell)
+        self.means[cell] = np.average(targets, axis=0, weights=cases.sample_weight(rows))
         coefficients = cholesky.solve(factor, targets - self.means[cell])
         self.coefficients[self.span(cell)] = coefficients
-        count = int(unseen[rows].sum())
-        groups = None if cases.groups is None else cases.groups[rows]
+        count = int(validation[rows].sum())
+        groups = None if cases.case_groups is None else cases.case_groups[rows]
         errors = kriging.left_out_errors(factor, coefficients, count, groups)
         return rows[len(rows) - count :], targets[len(rows) - count :] - errors
 
 
-@register
+@stored("kriging")
 @dataclass
-class Kriging:
-    views: list[KrigedView]
+class Kriging(Rule):
+    views: Annotated[list[KrigedView], "views"]
 
     @classmethod
     def fit(
         cls,
-        cases: Cases,
+        cases: CaseStore,
         views: list[Array],
-        settings: list[Setting],
-        unseen: list[Array],
+        kernels: list[KernelParameters],
+        validation: list[Array],
         n_jobs: int | None,
     ) -> tuple[Self, Array, Array]:
         """The rule, some cases, and their scores by the members that did not see them.
 
-        ``unseen`` has a mask of the cases for each view.
+        ``validation`` has a mask of the cases for each view.
         """
 
         def cut(at: int) -> KrigedView:
             points = views[at]
             partition, cells = Partition.cut(points, cell_size(len(points)))
-            order = np.concatenate([kriging.unseen_last(rows, unseen[at])[0] for rows in cells])
+            order = np.concatenate(
+                [kriging.validation_last(rows, validation[at])[0] for rows in cells]
+            )
             edges = np.cumsum([0, *map(len, cells)])
-            empty = [np.empty((count, cases.n_targets)) for count in (len(cells), len(points))]
-            return KrigedView(points, settings[at], partition, order, edges, *empty)
+            empty = [
+                np.empty((count, cases.outcomes.n_outputs)) for count in (len(cells), len(points))
+            ]
+            return KrigedView(points, kernels[at], partition, order, edges, *empty)
 
         rule = cls(run_threads(cut, range(len(views)), n_jobs))
         tasks = [(at, cell) for at, v in enumerate(rule.views) for cell in range(len(v.means))]
         solved = run_threads(
-            lambda task: rule.views[task[0]].solve(cases, task[1], unseen[task[0]]), tasks, n_jobs
+            lambda task: rule.views[task[0]].solve(cases, task[1], validation[task[0]]),
+            tasks,
+            n_jobs,
         )
-        tested = np.flatnonzero(np.any(unseen, axis=0))
-        scores, shares = np.zeros((len(tested), cases.n_targets)), np.zeros((len(tested), 1))
+        tested = np.flatnonzero(np.any(validation, axis=0))
+        scores, shares = (
+            np.zeros((len(tested), cases.outcomes.n_outputs)),
+            np.zeros((len(tested), 1)),
+        )
         for (at, _), (rows, left_out) in zip(tasks, solved, strict=True):
             places = np.searchsorted(tested, rows)
-            scores[places] += settings[at].share * left_out
-            shares[places] += settings[at].share
+            scores[places] += kernels[at].weight * left_out
+            shares[places] += kernels[at].weight
         return rule, tested, scores / shares
 
-    def scores(self, cases: Cases, queries: Queries, n_jobs: int | None) -> Array:
+    def scores(self, cases: CaseStore, queries: Queries) -> Array:
         points = queries.views()
 
         def score(task: tuple[int, int, Array]) -> Array:
@@ -121,12 +135,14 @@ class Kriging:
             for at, cell, rows in self._visits(points)
             for block in slices(len(rows), 256)
         ]
-        scores = np.zeros((len(points[0]), cases.n_targets))
-        for (at, _, rows), part in zip(tasks, run_threads(score, tasks, n_jobs), strict=True):
-            scores[rows] += self.views[at].setting.share * part
+        scores = np.zeros((len(points[0]), cases.outcomes.n_outputs))
+        for (at, _, rows), part in zip(
+            tasks, run_threads(score, tasks, queries.n_jobs), strict=True
+        ):
+            scores[rows] += self.views[at].kernel.weight * part
         return scores
 
-    def weights(self, cases: Cases, queries: Queries, n_jobs: int | None) -> tuple[Matrix, Array]:
+    def weights(self, cases: CaseStore, queries: Queries) -> tuple[Matrix, Array]:
         points = queries.views()
 
         def weigh(task: tuple[int, int, Array]) -> Array:
@@ -136,18 +152,26 @@ class Kriging:
             return cholesky.solve(view.factor(cases, cell), similar.T).T
 
         shape = len(points[0]), len(cases.index.points)
-        weights, baseline = sparse.csr_array(shape), np.zeros((shape[0], cases.n_targets))
+        weights, baseline = sparse.csr_array(shape), np.zeros((shape[0], cases.outcomes.n_outputs))
         visits = self._visits(points)
         for at, view in enumerate(self.views):
             tasks = [task for task in visits if task[0] == at]
-            share, entries = view.setting.share, []
-            for (_, cell, rows), part in zip(tasks, run_threads(weigh, tasks, n_jobs), strict=True):
+            share, entries = view.kernel.weight, []
+            for (_, cell, rows), part in zip(
+                tasks, run_threads(weigh, tasks, queries.n_jobs), strict=True
+            ):
                 baseline[rows] += share * np.outer(1 - part.sum(axis=1), view.means[cell])
                 places = np.meshgrid(rows, view.cells[view.span(cell)], indexing="ij")
                 entries.append([share * part.ravel(), *(place.ravel() for place in places)])
             values, *where = (np.concatenate(column) for column in zip(*entries, strict=True))
             weights += sparse.csr_array((values, tuple(where)), shape=shape)
         return weights, baseline
+
+    def extended(self, cases: CaseStore, added: Queries) -> Rule:
+        both = zip(self.views, added.views(), strict=True)
+        views = [np.vstack([view.points, points]) for view, points in both]
+        none = [np.zeros(len(cases), dtype=bool)] * len(views)
+        return self.fit(cases, views, [view.kernel for view in self.views], none, added.n_jobs)[0]
 
     def _visits(self, points: list[Array]) -> list[tuple[int, int, Array]]:
         """Each view and cell that some queries fall in, with those queries."""
@@ -158,20 +182,23 @@ class Kriging:
         ]
 
 
-def chosen_settings(cases: Cases, points: Array) -> list[Setting]:
+def chosen_kernels(cases: CaseStore, points: Array) -> list[KernelParameters]:
     """The length and noise of least left-out error, for a metric that does not bring its own."""
     rows = np.arange(0, len(points), max(1, len(points) // 50_000))
-    targets = cases.targets(rows)
-    if cases.labels is None:
+    targets = cases.outcomes.coded(rows)
+    if cases.outcomes.labels is None:
         targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
-    trust, groups = cases.trust(rows), None if cases.groups is None else cases.groups[rows]
+    weight, groups = (
+        cases.sample_weight(rows),
+        None if cases.case_groups is None else cases.case_groups[rows],
+    )
     trials = []
     for length in np.array([2, 0.5]) * kriging.typical_distance(points):
         everyone = np.ones(len(rows), dtype=bool)
         tested, errors = kriging.noise_trials(
-            points[rows] / length, targets, everyone, trust, groups
+            points[rows] / length, targets, everyone, weight, groups
         )
-        losses = (errors**2).sum(axis=2) @ trust[tested] / trust[tested].sum()
+        losses = (errors**2).sum(axis=2) @ weight[tested] / weight[tested].sum()
         trials += [(loss, length, n) for loss, n in zip(losses, kriging.NOISES, strict=True)]
     _, length, noise = min(trials)
-    return [Setting(1.0, float(length), noise)]
+    return [KernelParameters(1.0, float(length), noise)]

@@ -4,33 +4,34 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
-from nearwise._prediction.rules.base import Cases, Queries
+from nearwise._cases.store import CaseStore
+from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._utils.blocks import slices
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
 
-@register
-class MeanDistance:
-    def scores(self, cases: Cases, queries: Queries, n_jobs: int | None) -> Array:
+@stored("mean-distance")
+class MeanDistance(Rule):
+    def scores(self, cases: CaseStore, queries: Queries) -> Array:
         points, shares = queries.points(), _shares(cases)
-        scores = np.zeros((len(points), cases.n_targets))
+        scores = np.zeros((len(points), cases.outcomes.n_outputs))
         for part in slices(len(shares), 2048):
-            spread = cases.targets(part) * shares[part, None]
+            spread = cases.outcomes.coded(part) * shares[part, None]
             for block in slices(len(points), 1024):
                 scores[block] -= _distances(points[block], cases.index.points[part]) @ spread
         return scores
 
-    def weights(self, cases: Cases, queries: Queries, n_jobs: int | None) -> tuple[Matrix, Array]:
+    def weights(self, cases: CaseStore, queries: Queries) -> tuple[Matrix, Array]:
         weights = -_distances(queries.points(), cases.index.points) * _shares(cases)
-        return sparse.csr_array(weights), np.zeros((len(weights), cases.n_targets))
+        return sparse.csr_array(weights), np.zeros((len(weights), cases.outcomes.n_outputs))
 
 
-def _shares(cases: Cases) -> Array:
+def _shares(cases: CaseStore) -> Array:
     """Each case's share of its class."""
-    assert cases.labels is not None
-    trust = cases.trust(np.arange(len(cases.labels)))
-    return trust / np.bincount(cases.labels, trust)[cases.labels]
+    assert cases.outcomes.labels is not None
+    weight = cases.sample_weight(np.arange(len(cases.outcomes.labels)))
+    return weight / np.bincount(cases.outcomes.labels, weight)[cases.outcomes.labels]
 
 
 def _distances(A: Array, B: Array) -> Array:

@@ -142,11 +142,13 @@ def _choosing(e: Any) -> list[Block]:
 def assumptions(subject: Subject) -> Section:
     """What must hold for the effects to be causal."""
     model = subject.model
-    counted = f" It counts as 1 for {words.quoted(model._event)}." * (model._event is not None)
-    direction = f"A {model._better} outcome is taken to be better.{counted}"
+    counted = f" It counts as 1 for {words.quoted(model.protocol_.event)}." * (
+        model.protocol_.event is not None
+    )
+    direction = f"A {model.protocol_.better} outcome is taken to be better.{counted}"
     observed = " The arms were not randomized, so hidden differences could explain the effects."
-    blocks: list[Block] = [Text(direction), Text(ASSUMPTIONS[model._design])]
-    finding = direction + observed * (model._design == "estimated")
+    blocks: list[Block] = [Text(direction), Text(ASSUMPTIONS[model.protocol_.design])]
+    finding = direction + observed * (model.protocol_.design == "estimated")
     return Section("assumptions", "What this assumes", blocks, finding)
 
 
@@ -163,13 +165,13 @@ def modifiers(subject: Subject) -> Section | None:
 def patients(subject: Subject) -> list[Section]:
     """The picture, and the patients who gain most and least from one treatment."""
     model = subject.model
-    rows, evidence = subject.sample(MOST_DOTS, model._patients.rows), list(model.evidence_.values())
+    rows, evidence = subject.sample(MOST_DOTS, model.patients_.rows), list(model.evidence_.values())
     arm = next((at for at, one in enumerate(evidence) if one.varies), 0)
     effects = model.predict(subject.table(rows)).reshape(len(rows), -1)[:, arm]
     name = f"estimated effect of {words.quoted(evidence[arm].treated)}"
     sections = [before_and_after(subject, rows, by_value(effects, name))]
     if subject.rows:
-        order = np.argsort(-model._sign * effects, kind="stable")
+        order = np.argsort(-model.protocol_.sign * effects, kind="stable")
         varies = evidence[arm].varies
         which = "with much, middling and little expected gain" if varies else "drawn at random"
         blocks: list[Block] = [
@@ -185,7 +187,7 @@ def patients(subject: Subject) -> list[Section]:
 
 def _patient(subject: Subject, row: int, arm: int) -> Example:
     model, table = subject.model, subject.table(np.array([row]))
-    known, arms = model._patients, [model.control_, *model.treatments_]
+    known, arms = model.patients_, [model.control_, *model.treatments_]
     own, chosen, captions = np.searchsorted(known.rows, row), [], ["this patient"]
     similar = model.explain(table, _SEARCHED).positions[0]
     for caption, found in (("treated", similar[arm + 1]), ("control", similar[0])):

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from nearwise._columns.kinds.base import KINDS
 from nearwise._columns.parsing.column import read_column
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Section, Text
@@ -12,7 +13,7 @@ from nearwise._report.subject import FEWEST, Subject
 
 _SURVEYED_ROWS, _MOST_COLUMNS, _UNFOLDED = 20_000, 300, 20
 _MOST_WARNINGS, _LONGEST_WARNING = 100, 600
-_KINDS = {"number": "numbers", "category": "categories", "date": "dates", "vector": "vectors"}
+
 _ROLES = {
     "target": "the outcome",
     "ID": "names the rows",
@@ -54,8 +55,8 @@ def columns_read(subject: Subject) -> Section:
         for name, role in sorted(unused.items(), key=lambda item: item[1] == "ignored")
     ][:_MOST_COLUMNS]
     for name, cells in subject.cells(rows, used).items():
-        lines.append([words.cell(name), _KINDS[kinds[name]], *_describe(subject, name, cells)])
-    tally = pd.Series([_KINDS[kind] for kind in kinds.values() if kind in _KINDS]).value_counts()
+        lines.append([words.cell(name), KINDS[kinds[name]].noun, *_describe(subject, name, cells)])
+    tally = pd.Series([KINDS[kind].noun for kind in kinds.values() if kind in KINDS]).value_counts()
     each = words.joined(f"{count:,} of {kind}" for kind, count in tally.items())
     blocks: list[Block] = [
         Text(
@@ -92,7 +93,7 @@ def typical(subject: Subject, name: str, cells: pd.Series) -> str:
 
 def _read(subject: Subject, name: str, cells: pd.Series) -> tuple[str, np.ndarray, list[str]]:
     """The column's kind, the values that are not gaps, and the labels of its categories."""
-    kind = subject.encoder.column_types[name]
+    kind = KINDS[subject.encoder.column_types[name]].reads_as
     if kind == "number" and isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
         return kind, cells.dropna().to_numpy(np.float64), []
     column = read_column(cells, name, kind, subject.encoder.conventions.get(name))

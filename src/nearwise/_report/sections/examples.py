@@ -88,10 +88,10 @@ def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> str:
 
 
 def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False) -> Example:
-    model, own = subject.model, np.array([row])
-    count = min(_N_SIMILAR, len(model.positions_))
-    found = model._nearest(model._embed(subject.encoded(own)), count, model._row_groups()[own])[1]
-    rows = np.append(own, model.positions_[found[found >= 0]])
+    cases, own = subject.model.cases_, np.array([row])
+    count = min(_N_SIMILAR, len(cases))
+    found = cases.nearest(subject.embed(subject.encoded(own)), count, cases.row_groups[own], 1)[1]
+    rows = np.append(own, cases.positions[found[found >= 0]])
     targets: list[list[Cell]] = []
     if subject.trial is not None:
         known = subject.trial.known[rows].reshape(len(rows), -1).T[:_MOST_TARGETS]

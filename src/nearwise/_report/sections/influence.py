@@ -86,7 +86,7 @@ def _together(subject: Subject) -> list[Block]:
         count = int(np.clip(_MOST_CELLS // len(encoder.names), 16, 200))
         rows = dense(subject.encoded(subject.sample(count)))
         columns = [encoder.columns.index(name) for name in names]
-        found = couplings(subject.model._embed, rows, encoder.source, columns)
+        found = couplings(subject.embed, rows, encoder.source, columns)
     lines: list[list[Cell]] = []
     for one in [one for one in found if one.strength >= _LEAST_STRENGTH][:_MOST_PAIRS]:
         both = [encoder.columns[at] for at in (one.first, one.second)]

@@ -11,7 +11,7 @@ from nearwise._evaluation.baselines import LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore
 from nearwise._evaluation.trial import Trial
 from nearwise._math import measures
-from nearwise._math.measures import Estimate, Score
+from nearwise._math.measures import Measure, Score
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Range, Ranges, Section, Text
 from nearwise._report.subject import Subject
@@ -61,7 +61,7 @@ class _Judge:
     def reach(self) -> float:
         return float(stdtrit(max(1, len(np.unique(self.groups)) - 1), 0.975))
 
-    def range(self, label: str, measure: str, estimate: Estimate) -> Range:
+    def range(self, label: str, measure: str, estimate: Measure) -> Range:
         value, error = score = estimate.score(self.groups)
         if measure.startswith(_SHARES):
             return _share_range(label, score, self._count(measure), self.reach)
@@ -80,7 +80,7 @@ class _Judge:
         members = (truth == at if truth.ndim == 1 else truth[:, at] == 1 for at in kinds)
         return min(len(np.unique(self.groups[rows])) for rows in members if rows.any())
 
-    def verdict(self, measure: str, ours: Estimate, theirs: Estimate) -> str:
+    def verdict(self, measure: str, ours: Measure, theirs: Measure) -> str:
         gap, error = measures.difference(ours, theirs).score(self.groups)
         if abs(gap) <= self.reach * error:
             return "within chance of"

@@ -1,1 +1,36 @@
-"""One class for each kind of target."""
+"""One class for each kind of target. Importing a kind's module here registers it."""
+
+from typing import Any
+
+from nearwise._supervision.targets.base import KINDS, Target, target_array
+from nearwise._supervision.targets.classes import Classes
+from nearwise._supervision.targets.multilabel import MultiLabel
+from nearwise._supervision.targets.numbers import Numbers
+from nearwise._utils.checks import check_choice
+
+__all__ = [
+    "Classes",
+    "MultiLabel",
+    "Numbers",
+    "Target",
+    "kind_of_target",
+    "read_target",
+    "target_array",
+]
+
+TARGET_CHOICES = ("auto", "classes", "numbers")
+
+
+def kind_of_target(y: Any) -> str:
+    """The last registered kind that claims y, or else "numbers"."""
+    return next((name for name, kind in reversed(KINDS.items()) if kind.claims(y)), "numbers")
+
+
+def read_target(y: Any, n_rows: int, kind: str = "auto") -> Target:
+    """Check y and read it as ``kind``. Several columns cannot be classes, and are guessed."""
+    if isinstance(y, Target):
+        return y
+    check_choice("target", kind, TARGET_CHOICES)
+    if kind == "auto" or (kind == "classes" and target_array(y).shape[1:] > (1,)):
+        kind = kind_of_target(y)
+    return KINDS[kind].read(y, n_rows)

@@ -1,27 +1,27 @@
-"""What members see of a table: tamed columns, and ramps that let a member bend each one."""
+"""What members see of a table: scaled columns, and ramps that let a member bend each one."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearwise._math.linalg import reciprocal
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _N_RAMPS = 8
 _MOST_BENT = 200  # with more columns of numbers than this, none gets ramps
 
 
-@register
+@stored("robust-scaler")
 @dataclass
-class Taming:
+class RobustScaler:
     """Brings columns to one scale. A heavy tail is drawn in, and a rare flag is not blown up."""
 
-    centre: Array
-    slope: Array
-    shift: Array
-    gain: Array
+    centre: Annotated[Array, "centre: float[n]"]
+    slope: Annotated[Array, "slope: float[n]"]
+    shift: Annotated[Array, "shift: float[n]"]
+    gain: Annotated[Array, "gain: float[n]"]
 
     @classmethod
     def fit(cls, X: Array, indicator: Array, reach: float = 1.0) -> Self:
@@ -31,61 +31,61 @@ class Taming:
         """
         low, lower, centre, upper, high = np.quantile(X, [0, 0.1, 0.5, 0.9, 1], axis=0)
         spread = np.maximum((upper - lower) / 2.56, 0.1 * (X - centre).std(axis=0))
-        taming = cls(centre, reciprocal(reach * spread), np.zeros(len(low)), np.ones(len(low)))
-        tamed = taming.apply(X)
+        scaler = cls(centre, reciprocal(reach * spread), np.zeros(len(low)), np.ones(len(low)))
+        scaled = scaler.apply(X)
         two_valued = ((low == X) | (high == X)).all(axis=0)
-        step = np.where(indicator, 1.4, 2.0) * reciprocal(np.ptp(tamed, axis=0))
-        taming.shift = tamed.mean(axis=0)
-        taming.gain = np.where(two_valued, step, reciprocal(tamed.std(axis=0)))
-        return taming
+        step = np.where(indicator, 1.4, 2.0) * reciprocal(np.ptp(scaled, axis=0))
+        scaler.shift = scaled.mean(axis=0)
+        scaler.gain = np.where(two_valued, step, reciprocal(scaled.std(axis=0)))
+        return scaler
 
     def apply(self, X: Array, dtype: type = np.float64) -> Array:
         # Centring comes before rounding to ``dtype``, so that a huge offset loses nothing.
-        tamed = np.clip((X - self.centre) * self.slope, -1e30, 1e30).astype(dtype, copy=False)
-        np.arcsinh(tamed, out=tamed)
-        tamed -= self.shift.astype(dtype)
-        tamed *= self.gain.astype(dtype)
-        return tamed
+        scaled = np.clip((X - self.centre) * self.slope, -1e30, 1e30).astype(dtype, copy=False)
+        np.arcsinh(scaled, out=scaled)
+        scaled -= self.shift.astype(dtype)
+        scaled *= self.gain.astype(dtype)
+        return scaled
 
 
-@register
+@stored("piecewise-linear")
 @dataclass
-class Ramps:
+class PiecewiseLinear:
     """Functions of one column each that rise by 1 between two of its quantiles, and are centred."""
 
-    source: Array  # (n_ramps,) columns
-    middle: Array  # where each crosses zero
-    slope: Array
-    floor: Array  # its lowest value
+    source: Annotated[Array, "source: int[n]"]  # columns
+    middle: Annotated[Array, "middle: float[n]"]  # where each crosses zero
+    slope: Annotated[Array, "slope: float[n]"]
+    floor: Annotated[Array, "floor: float[n]"]  # its lowest value
 
     @classmethod
-    def fit(cls, tamed: Array) -> Self:
-        knots = [_knots(column) for column in tamed.T]
+    def fit(cls, scaled: Array) -> Self:
+        knots = [_knots(column) for column in scaled.T]
         if sum(len(own) > 0 for own in knots) > _MOST_BENT:
             knots = [own[:0] for own in knots]
         source = np.repeat(np.arange(len(knots)), [len(own[1:]) for own in knots])
         low = np.concatenate([own[:-1] for own in knots])
         slope = 1 / np.concatenate([np.diff(own) for own in knots])
-        mean = np.clip((tamed[:2000, source] - low) * slope, 0, 1).mean(axis=0)
+        mean = np.clip((scaled[:2000, source] - low) * slope, 0, 1).mean(axis=0)
         return cls(source, low + mean / slope, slope, -mean)
 
     @classmethod
     def none(cls) -> Self:
         return cls(np.empty(0, np.intp), *np.empty((3, 0)))
 
-    def expand(self, tamed: Array) -> Array:
-        """The features: the tamed columns, then the ramps."""
+    def expand(self, scaled: Array) -> Array:
+        """The features: the scaled columns, then the ramps."""
         if not len(self.source):
-            return tamed
+            return scaled
         middle, slope, floor = (
-            part.astype(tamed.dtype) for part in (self.middle, self.slope, self.floor)
+            part.astype(scaled.dtype) for part in (self.middle, self.slope, self.floor)
         )
-        ramps = tamed.take(self.source, axis=1)
+        ramps = scaled.take(self.source, axis=1)
         ramps -= middle
         ramps *= slope
         np.maximum(ramps, floor, out=ramps)
         np.minimum(ramps, floor + 1, out=ramps)
-        return np.hstack([tamed, ramps])
+        return np.hstack([scaled, ramps])
 
     def columns(self, n_columns: int) -> Array:
         """The column of each feature."""

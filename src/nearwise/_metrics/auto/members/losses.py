@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearwise._math import cholesky
+from nearwise._math.kernels import matern
 from nearwise._utils.types import Array
 
 _LEAST_NOISE = 1e-3  # keeps a float32 kernel matrix positive definite
@@ -15,32 +16,31 @@ def kriging_loss(
     weight: Array,
     turns: Array | None,
     *,
-    smooth: bool,
+    nu: float,
 ) -> tuple[float, Array, float]:
     """How badly kriging on ``points`` explains ``targets``, and the gradient in points and noise.
 
     With the kernel exp(−d) the loss is the log of the leave-one-out squared error. With the
-    ``smooth`` kernel (1 + d) exp(−d) it is minus the log marginal likelihood, the signal's variance
-    profiled out. Rows inform each other only if their ``turns`` are equal.
+    kernel (1 + d) exp(−d), of ``nu`` 1.5, it is minus the log marginal likelihood, the signal's
+    variance profiled out. Rows inform each other only if their ``turns`` are equal.
     """
     points = points - points.mean(axis=0)
     targets = targets - weight @ targets / weight.sum()
     distances = _distances(points)
-    decay = np.minimum(distances, 20)
-    np.exp(np.negative(decay, out=decay), out=decay)
+    decay = matern(np.minimum(distances, 20), 0.5)
     if turns is not None:
         decay *= turns[:, None] == turns
-    gram = decay * np.add(distances, 1, out=distances) if smooth else decay.copy()
+    gram = decay * np.add(distances, 1, out=distances) if nu == 1.5 else decay.copy()
     noise = np.exp(points.dtype.type(log_noise)) / weight
     np.fill_diagonal(gram, 1 + _LEAST_NOISE + noise)
     precision, log_determinant = _inverse(gram)
     solved = precision @ targets
-    if smooth:
+    if nu == 1.5:
         fit = float((solved * targets).sum()) + 1e-12
         loss = np.log(fit) + log_determinant / len(points)
-        slope = np.dot(solved / -fit, solved.T)
+        gradient = np.dot(solved / -fit, solved.T)
         precision /= len(points)
-        slope += precision
+        gradient += precision
     else:
         own = precision.diagonal()[:, None]
         errors = solved / own
@@ -48,17 +48,17 @@ def kriging_loss(
         loss, pull = np.log(fit), 2 / fit * weight[:, None] * errors / own
         half = precision @ pull / 2
         precision *= np.sqrt((pull * errors).sum(axis=1))
-        slope = precision @ precision.T
-        slope -= np.hstack([half, solved]) @ np.hstack([solved, half]).T
+        gradient = precision @ precision.T
+        gradient -= np.hstack([half, solved]) @ np.hstack([solved, half]).T
         decay /= distances
-    onto_noise = float(slope.diagonal() @ noise)
-    slope *= decay
-    np.fill_diagonal(slope, 0)
-    return float(loss), 2 * (slope @ points - slope.sum(axis=1)[:, None] * points), onto_noise
+    onto_noise = float(gradient.diagonal() @ noise)
+    gradient *= decay
+    np.fill_diagonal(gradient, 0)
+    return float(loss), 2 * (gradient @ points - gradient.sum(axis=1)[:, None] * points), onto_noise
 
 
 def _distances(points: Array) -> Array:
-    lengths = np.einsum("ij,ij->i", points, points) + 5e-6  # a distance has no slope at 0
+    lengths = np.einsum("ij,ij->i", points, points) + 5e-6  # a distance has no gradient at 0
     squares = (-2 * points) @ points.T
     squares += lengths
     squares += lengths[:, None]
@@ -79,8 +79,8 @@ def output_loss(outputs: Array, targets: Array, weight: Array) -> tuple[float, A
         errors = outputs - targets
         return float((share * errors**2).sum()), 2 * share * errors
     truth = np.arange(len(targets)), targets
-    chances = np.exp(np.maximum(outputs - outputs.max(axis=1, keepdims=True), -30))
-    chances /= chances.sum(axis=1, keepdims=True)
-    loss = -float(share[:, 0] @ np.log(chances[truth]))
-    chances[truth] -= 1
-    return loss, share * chances
+    probabilities = np.exp(np.maximum(outputs - outputs.max(axis=1, keepdims=True), -30))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    loss = -float(share[:, 0] @ np.log(probabilities[truth]))
+    probabilities[truth] -= 1
+    return loss, share * probabilities

@@ -1,23 +1,23 @@
 """A trained member, and the two forms of map that are trained by gradients."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._utils.schema import register
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
 
-@register
+@stored("network")
 @dataclass
-class Member:
+class Network:
     """The map f ↦ f A + relu(f U + b) V on a row of features."""
 
-    linear: Array  # A, (n_features, width)
-    inner: Array  # U, (n_features, n_hidden)
-    bias: Array  # b
-    outer: Array  # V, (n_hidden, width)
+    linear: Annotated[Array, "linear: float[features, width]"]  # A, (n_features, width)
+    inner: Annotated[Array, "inner: float[features, hidden]"]  # U, (n_features, n_hidden)
+    bias: Annotated[Array, "bias: float[hidden]"]  # b
+    outer: Annotated[Array, "outer: float[hidden, width]"]  # V, (n_hidden, width)
 
     @classmethod
     def of_matrix(cls, linear: Array) -> Self:
@@ -35,13 +35,13 @@ class Member:
         sums += self.bias
         return np.maximum(sums, 0, out=sums)
 
-    def then(self, matrix: Array) -> "Member":
+    def then(self, matrix: Array) -> "Network":
         """This map followed by a linear one."""
         matrix = matrix.astype(self.linear.dtype)
-        return Member(self.linear @ matrix, self.inner, self.bias, self.outer @ matrix)
+        return Network(self.linear @ matrix, self.inner, self.bias, self.outer @ matrix)
 
 
-class Warped:
+class WarpedARD:
     """Bends each column by its ramps and scales it. With ``mixing``, a linear map follows."""
 
     def __init__(self, source: Array, gates: Array, mixing: Array | None) -> None:
@@ -57,22 +57,22 @@ class Warped:
         self._scaled *= self._scale
         return self._scaled @ mixing[0] if mixing else self._scaled
 
-    def backward(self, slope: Array) -> list[Array]:
+    def backward(self, gradient: Array) -> list[Array]:
         """The gradient in each parameter, given that in the last ``forward``'s points."""
-        onto_mixing = [self._scaled.T @ slope for _ in self.parameters[3:]]
-        slope = slope @ self.parameters[3].T if onto_mixing else slope
-        gates = np.einsum("ij,ij->j", slope, self._scaled)
-        bends = np.einsum("ij,ij->j", slope.take(self._source, axis=1), self._ramps)
+        onto_mixing = [self._scaled.T @ gradient for _ in self.parameters[3:]]
+        gradient = gradient @ self.parameters[3].T if onto_mixing else gradient
+        gates = np.einsum("ij,ij->j", gradient, self._scaled)
+        bends = np.einsum("ij,ij->j", gradient.take(self._source, axis=1), self._ramps)
         return [gates, gates.sum(keepdims=True), bends * self._scale[self._source], *onto_mixing]
 
-    def member(self) -> Member:
+    def member(self) -> Network:
         gates, gain, bends, *mixing = self.parameters
         rows = np.vstack([np.eye(len(gates), dtype=gates.dtype), self._own * bends[:, None]])
         rows *= np.exp(gates + gain)
-        return Member.of_matrix(rows @ mixing[0] if mixing else rows)
+        return Network.of_matrix(rows @ mixing[0] if mixing else rows)
 
 
-class Layered:
+class MLP:
     """A linear map beside one hidden layer, with a gate on each column and its ramps."""
 
     def __init__(self, columns: Array, gates: Array, linear: Array, n_hidden: int, rng: Rng):
@@ -91,17 +91,17 @@ class Layered:
         self._hidden = np.maximum(sums[:, self._width :] + bias, 0)
         return sums[:, : self._width] + self._hidden @ outer
 
-    def backward(self, slope: Array) -> list[Array]:
+    def backward(self, gradient: Array) -> list[Array]:
         """The gradient in each parameter, given that in the last ``forward``'s points."""
         _, first, _, outer = self.parameters
-        onto_hidden = slope @ outer.T
+        onto_hidden = gradient @ outer.T
         onto_hidden *= self._hidden > 0
-        onto_first = self._features.T @ np.hstack([slope, onto_hidden])
+        onto_first = self._features.T @ np.hstack([gradient, onto_hidden])
         onto_first *= self._scale
         gates = np.bincount(self._columns, np.einsum("ij,ij->i", onto_first, first))
-        return [gates, onto_first, onto_hidden.sum(axis=0), self._hidden.T @ slope]
+        return [gates, onto_first, onto_hidden.sum(axis=0), self._hidden.T @ gradient]
 
-    def member(self) -> Member:
+    def member(self) -> Network:
         gates, first, bias, outer = self.parameters
         first = first * np.exp(gates)[self._columns, None]
-        return Member(first[:, : self._width].copy(), first[:, self._width :].copy(), bias, outer)
+        return Network(first[:, : self._width].copy(), first[:, self._width :].copy(), bias, outer)

@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 
 from nearwise._math.kriging import typical_distance
 from nearwise._metrics.auto.members.losses import output_loss
-from nearwise._metrics.auto.members.maps import Member
-from nearwise._metrics.auto.members.training_set import Lesson
+from nearwise._metrics.auto.members.maps import Network
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._utils.types import Array, Rng
 
 _N_UNITS = 3
@@ -22,12 +22,12 @@ _MOST_AXES = 64
 _MOST_CELLS = 2**16
 
 
-def narrow(lesson: Lesson, rng: Rng) -> Member:
+def narrow(train: TrainingSet, rng: Rng) -> Network:
     """The map is the units' inputs, clipped where the units level off."""
-    n_inputs = min(lesson.tamed.shape[1], _MOST_AXES)
-    lesson = lesson.take(slice(max(500, _MOST_CELLS // (n_inputs + lesson.n_outputs))))
-    mean = lesson.tamed.mean(axis=0, dtype=float)
-    centred = lesson.tamed - mean
+    n_inputs = min(train.scaled.shape[1], _MOST_AXES)
+    train = train.take(slice(max(500, _MOST_CELLS // (n_inputs + train.n_outputs))))
+    mean = train.scaled.mean(axis=0, dtype=float)
+    centred = train.scaled - mean
     _, spreads, axes = np.linalg.svd(centred / np.sqrt(len(centred)), full_matrices=False)
     whitening = axes[:n_inputs].T / np.sqrt(spreads[:n_inputs] ** 2 + 1e-4)
     whitening /= np.sqrt((centred @ whitening).var(axis=0).sum()) or 1.0
@@ -35,17 +35,17 @@ def narrow(lesson: Lesson, rng: Rng) -> Member:
     firsts, strengths = [], []
     for _ in range(_N_STARTS):
         start = 0.2 * rng.standard_normal(
-            (X.shape[1] + lesson.n_outputs) * _N_UNITS + lesson.n_outputs
+            (X.shape[1] + train.n_outputs) * _N_UNITS + train.n_outputs
         )
         limits = {"maxiter": int(np.clip(len(X) // 3, 15, 200)), "ftol": 1e-6}
-        found = minimize(narrow_loss, start, (X, lesson), "L-BFGS-B", jac=True, options=limits)
+        found = minimize(narrow_loss, start, (X, train), "L-BFGS-B", jac=True, options=limits)
         first, second = _layers(found.x, X.shape[1])
         firsts.append(first)
         strengths.append(np.linalg.norm(second[1:], axis=1))
-        if len(X) < 400 or found.fun > _CLEAN * narrow_loss(0 * start, X, lesson)[0]:
+        if len(X) < 400 or found.fun > _CLEAN * narrow_loss(0 * start, X, train)[0]:
             break
     first, strength = np.hstack(firsts), np.concatenate(strengths)
-    inner = np.pad(whitening @ first[:-1], ((0, len(lesson.ramps.source)), (0, 0)))
+    inner = np.pad(whitening @ first[:-1], ((0, len(train.piecewise.source)), (0, 0)))
     bias, sums = first[-1] - mean @ inner[: len(mean)], X @ first
     # A little of the unclipped inputs keeps apart the rows that lie past every edge.
     linear = inner * strength * (0.1 / typical_distance(sums * strength))
@@ -56,15 +56,19 @@ def narrow(lesson: Lesson, rng: Rng) -> Member:
         np.append(bias + _EDGE, bias - _EDGE),
         np.vstack([outer, -outer]),
     )
-    return Member(*(part.astype(np.float32) for part in parts))
+    return Network(*(part.astype(np.float32) for part in parts))
 
 
-def narrow_loss(weights: Array, X: Array, lesson: Lesson) -> tuple[float, Array]:
+def narrow_loss(weights: Array, X: Array, train: TrainingSet) -> tuple[float, Array]:
     """The network's penalised loss and its gradient. X's last column is all ones."""
     first, second = _layers(weights, X.shape[1])
     hidden = np.tanh(X @ first)
-    loss, slope = output_loss(hidden @ second[1:] + second[0], lesson.answers, lesson.weight)
-    parts = X.T @ (slope @ second[1:].T * (1 - hidden**2)), slope.sum(axis=0), hidden.T @ slope
+    loss, gradient = output_loss(hidden @ second[1:] + second[0], train.answers, train.weight)
+    parts = (
+        X.T @ (gradient @ second[1:].T * (1 - hidden**2)),
+        gradient.sum(axis=0),
+        hidden.T @ gradient,
+    )
     pull = _DECAY / len(X) * weights
     loss += float(pull @ weights) / 2
     return loss, np.concatenate([part.ravel() for part in parts]) + pull

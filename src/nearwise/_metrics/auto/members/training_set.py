@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nearwise._math import linalg
-from nearwise._metrics.auto.members.features import Ramps
+from nearwise._metrics.auto.members.features import PiecewiseLinear
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
@@ -16,31 +16,31 @@ _MOST_CODES = 64  # more classes than this share the columns of their codes
 
 
 @dataclass
-class Lesson:
-    tamed: Array  # (n_rows, n_columns), float32, in random order
-    ramps: Ramps
+class TrainingSet:
+    scaled: Array  # (n_rows, n_columns), float32, in random order
+    piecewise: PiecewiseLinear
     targets: Array  # (n_rows, n_targets): numbers at unit variance in all, or a code for each class
     labels: Array | None
     weight: Array
     groups: Array | None
 
     @classmethod
-    def of(cls, tamed: Array, ramps: Ramps, known: Supervision, rng: Rng) -> Self:
-        weight = np.ones(len(tamed)) if known.weight is None else known.weight
+    def of(cls, scaled: Array, ramps: PiecewiseLinear, known: Supervision, rng: Rng) -> Self:
+        weight = np.ones(len(scaled)) if known.weight is None else known.weight
         weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
-        return cls(tamed, ramps, coded_targets(known, rng), known.labels, weight, known.groups)
+        return cls(scaled, ramps, coded_targets(known, rng), known.labels, weight, known.groups)
 
     def __len__(self) -> int:
-        return len(self.tamed)
+        return len(self.scaled)
 
     def take(self, rows: Array | slice) -> Self:
-        names = ("tamed", "targets", "labels", "weight", "groups")
+        names = ("scaled", "targets", "labels", "weight", "groups")
         held = {name: getattr(self, name) for name in names}
         return replace(self, **{k: part[rows] for k, part in held.items() if part is not None})
 
     @property
     def columns(self) -> Array:
-        return self.ramps.columns(self.tamed.shape[1])
+        return self.piecewise.columns(self.scaled.shape[1])
 
     @property
     def answers(self) -> Array:
@@ -53,7 +53,7 @@ class Lesson:
         return self.targets.shape[1] if self.labels is None else int(self.labels.max()) + 1
 
     def features(self, rows: Array | slice) -> Array:
-        return self.ramps.expand(self.tamed[rows]) if self._kept is None else self._kept[rows]
+        return self.piecewise.expand(self.scaled[rows]) if self._kept is None else self._kept[rows]
 
     def draw(self, size: int, rng: Rng) -> Array:
         """Distinct rows in random order."""
@@ -62,7 +62,7 @@ class Lesson:
     @cached_property
     def _kept(self) -> Array | None:
         small = len(self) * len(self.columns) <= _KEPT_CELLS
-        return self.ramps.expand(self.tamed) if small else None
+        return self.piecewise.expand(self.scaled) if small else None
 
 
 def coded_targets(known: Supervision, rng: Rng) -> Array:

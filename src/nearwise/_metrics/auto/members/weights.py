@@ -1,16 +1,16 @@
-"""How much say each member gets."""
+"""The members' weights in the ensemble."""
 
 import numpy as np
 from scipy.optimize import nnls
 
 from nearwise._utils.types import Array
 
-_PULL = 16.0  # towards equal shares, in rows
-_LEAST_SHARE = 0.08  # a member with less is not worth its time
+_PULL = 16.0  # towards equal weights, in rows
+_LEAST_WEIGHT = 0.08  # a member with less is not worth its time
 
 
-def best_shares(errors: Array, n_rows: int, most: int) -> Array:
-    """Shares that sum to 1 and give the least squared error, at most ``most`` of them above 0.
+def best_weights(errors: Array, n_rows: int, most: int) -> Array:
+    """Weights that sum to 1 and give the least squared error, at most ``most`` of them above 0.
 
     ``errors`` is (n_members, n_errors), from ``n_rows`` rows that no member saw.
     """
@@ -23,6 +23,6 @@ def best_shares(errors: Array, n_rows: int, most: int) -> Array:
         root = np.linalg.cholesky(gram[np.ix_(kept, kept)])
         found = nnls(root.T, np.linalg.solve(root, np.ones(len(kept))))[0]
         found /= found.sum()
-        if len(kept) <= most and found.min() >= _LEAST_SHARE:
+        if len(kept) <= most and found.min() >= _LEAST_WEIGHT:
             return np.bincount(kept, found, len(gram))
         kept = np.delete(kept, found.argmin())

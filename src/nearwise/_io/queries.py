@@ -1,4 +1,4 @@
-"""Opening a model, and reading new rows as it read its own. Import this inside a command's body."""
+"""Reading new rows as a model read its own."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._cli.console import legible
-from nearwise._cli.labels import chunks_with_labels
-from nearwise._cli.loading import source_name, text_of
-from nearwise._cli.memory import catch_up, recalled
-from nearwise._cli.options import Reading
-from nearwise._columns.names import find_column, match_columns
-from nearwise._io.model_file import load
+from nearwise._cases.records import records_of
+from nearwise._columns.names import find_column, match_columns, with_columns
+from nearwise._columns.parsing.text import text_of
+from nearwise._io.dataset import source_name
+from nearwise._io.labels import chunks_with_labels
 from nearwise._io.tables import read_chunks, read_table
+from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
@@ -25,7 +24,7 @@ _MANY_ROWS = 20  # a column may well be empty in fewer
 
 
 @dataclass(frozen=True)
-class Queries:
+class NewRows:
     """Some of a table's rows. ``frame``'s columns are spelled as the model spells them."""
 
     frame: pd.DataFrame
@@ -56,42 +55,13 @@ class Queries:
         """The answers, a row for each of these, between their IDs and the columns to show."""
         front = {} if self.id_column is None else {self.id_column: self.ids}
         back = {name: self.frame[name].to_numpy() for name in show if name not in front}
-        return with_columns(answers, front, back)
-
-
-def with_columns(own: pd.DataFrame, front: dict[str, Any], back: dict[str, Any]) -> pd.DataFrame:
-    """Our columns between the user's. One of theirs that has a name of ours gets a prefix."""
-    taken = set(own.columns)
-
-    def renamed(columns: dict[str, Any]) -> pd.DataFrame:
-        kept = {}
-        for name, cells in columns.items():
-            while name in taken:
-                name = f"input_{name}"
-            taken.add(name)
-            kept[name] = cells
-        return pd.DataFrame(kept, own.index)
-
-    return pd.concat([renamed(front), legible(own), renamed(back)], axis=1)
-
-
-def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
-    """A saved model that has the method ``needs``, set to use this run's threads."""
-    model = load(path)
-    if type(model).__module__.startswith("nearwise.shifts"):
-        raise ValueError(f"{path} is a model of chemical shifts. Use: nearwise shifts predict")
-    if not hasattr(model, needs):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which {advice}")
-    if hasattr(model, "n_jobs"):
-        model.n_jobs = jobs
-    catch_up(model)
-    return model
+        return with_columns(answers.reset_index(drop=True), front, back)
 
 
 def read_queries(
     model: Any,
     path: Path,
-    reading: Reading,
+    reading: dict[str, Any],
     *,
     id_column: str | None = None,
     labels: Path | None = None,
@@ -99,17 +69,18 @@ def read_queries(
     wanted: Sequence[str] = (),
     numbers: Sequence[str] = (),
     whole: bool = False,
-) -> Iterator[Queries]:
+) -> Iterator[NewRows]:
     """The table in chunks, or ``whole``, with the model's columns matched by name.
 
     ``needed`` names other columns that must be there, and ``wanted`` some that may be. They are
     read as typed, unless they are among ``numbers`` or were numbers in training.
     """
-    memory, inputs = recalled(model), _input_types(model)
+    known, inputs, records = roles_of(model), _input_types(model), records_of(model)
     needed = [*needed, *filter(None, [id_column])]
-    id_column = id_column or memory["id"]
-    numbers = [*numbers, *(n for n, kept in memory["columns"].items() if type(kept) is not tuple)]
-    others = [name for name in (id_column, memory["group"], *wanted, *needed) if name is not None]
+    id_column = id_column or known.id
+    kept = records.columns if records else {}
+    numbers = [*numbers, *(name for name, cells in kept.items() if type(cells) is not tuple)]
+    others = [name for name in (id_column, known.group, *wanted, *needed) if name is not None]
     used = match_columns(others, list(inputs))
     extras = {name: "number" if name in numbers else "text" for name in others if name not in used}
     types, is_array = inputs | extras, path.suffix.lower() == ".npy"
@@ -127,7 +98,7 @@ def read_queries(
         found = match_columns(types, names)
         if absent := [name for name in inputs if name not in found]:
             raise ValueError(f"{source} lacks the column {listing(absent)}, which the model needs.")
-        if is_array and inputs and f"x{memory['width'] or model.n_features_in_}" in names:
+        if is_array and inputs and f"x{known.width or model.n_features_in_}" in names:
             raise ValueError(f"{path} has more columns than the array that the model learned from.")
         frame = chunk.rename(columns={chunk.columns[at]: name for name, at in found.items()})
         for name in needed:
@@ -135,8 +106,8 @@ def read_queries(
                 frame[name] = frame[find_column(name, frame.columns, source)]
         X = frame[list(inputs)] if inputs else _by_position(model, frame, others, source)
         empty = _empty_among(empty, frame)
-        roles = [name if name in frame else None for name in (id_column, memory["group"])]
-        yield Queries(frame, X, start, *roles)
+        roles = [name if name in frame else None for name in (id_column, known.group)]
+        yield NewRows(frame, X, start, *roles)
         start += len(frame)
     if not start:
         raise ValueError(f"{path} has no rows.")

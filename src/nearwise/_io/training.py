@@ -1,4 +1,4 @@
-"""All that ``fit`` learns from, read from its files. Import this inside a command's body."""
+"""All that ``fit`` learns from, read from its files."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._cli.console import say
-from nearwise._cli.labels import check_lengths, read_labels, with_labels
-from nearwise._cli.loading import Cases, load_table, text_of, warn_of_repeated_ids
-from nearwise._cli.outcomes import Outcomes, read_outcomes
 from nearwise._columns.names import find_column
+from nearwise._columns.parsing.text import text_of
+from nearwise._io.dataset import Dataset, load_table, warn_of_repeated_ids
 from nearwise._io.grades import read_grades
 from nearwise._io.judgements import read_answers
+from nearwise._io.labels import check_lengths, read_labels, with_labels
+from nearwise._io.outcomes import Outcomes, read_outcomes
 from nearwise._io.tables import read_table, sample_table
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import listing, warn
+from nearwise._utils.messages import listing, progress, warn
 
 _SLOW_BYTES = 2**24
 _ROLES = ("id_column", "group", "weight", "ignore", "categorical", "numeric")
@@ -26,7 +26,7 @@ _ROLES = ("id_column", "group", "weight", "ignore", "categorical", "numeric")
 class Training:
     """The rows to learn from, and the other arguments of ``fit``."""
 
-    cases: Cases
+    data: Dataset
     outcomes: Outcomes | None
     told: dict[str, Any]
 
@@ -39,19 +39,19 @@ def read_training(given: dict[str, Any]) -> Training:
         forced = "numeric" if given["target_type"] == "numbers" else "categorical"
         roles[forced] = [*roles[forced], *targets]
     reader = {"read": source.read, "labels": given["labels"]}
-    cases = load_table(given["table"], given["reading"], targets=targets, **reader, **roles)
-    outcomes = read_outcomes(cases, given["target_type"]) if targets else None
-    judgements = source.judgements(cases.ids, len(cases.frame))
+    data = load_table(given["table"], given["reading"], targets=targets, **reader, **roles)
+    outcomes = read_outcomes(data, given["target_type"]) if targets else None
+    judgements = source.judgements(data.ids, len(data.frame))
     if (pairs := judgements.get("pairs")) is not None and not len(pairs.similar) + len(
         pairs.dissimilar
     ):
         files = listing(map(str, given["pair_files"]))
         raise ValueError(f"No pair in {files} is answered. Write yes or no in the column similar.")
     if outcomes or judgements:
-        warn_of_repeated_ids(cases)
-    told = {"y": outcomes and outcomes.y, "sample_weight": cases.weights, "groups": cases.groups}
+        warn_of_repeated_ids(data)
+    told = {"y": outcomes and outcomes.y, "sample_weight": data.weights, "groups": data.groups}
     told = {name: value for name, value in told.items() if value is not None}
-    return Training(cases, outcomes, told | judgements)
+    return Training(data, outcomes, told | judgements)
 
 
 class _Source:
@@ -78,12 +78,12 @@ class _Source:
         """As ``read_table``. The index gives each row's position in the file."""
         given = self.given
         if path.is_file() and path.stat().st_size > _SLOW_BYTES:
-            say(f"Reading {path}")
+            progress(f"Reading {path}")
         limits = {"max_cells": 2**62} if given["max_rows"] else {}
         settings = {"random_state": given["seed"], "types": types, **limits, **reading}
         frame, n_rows = sample_table(path, given["max_rows"], **settings)
         if (size := len(frame)) < n_rows:
-            (say if given["max_rows"] else warn)(
+            (progress if given["max_rows"] else warn)(
                 f"The model learns from, and keeps, {size:,} of the {n_rows:,} rows of {path}. "
                 "--max-rows sets how many."
             )

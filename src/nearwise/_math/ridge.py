@@ -1,7 +1,7 @@
-"""Weighted ridge regression with a penalty for each column, solved many times on one table."""
+"""Weighted ridge regression: with a penalty for each column, or one chosen by leave-one-out."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from nearwise._math import cholesky
 from nearwise._math.kriging import factorise
@@ -10,6 +10,7 @@ from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array
 
 _ROWS_AT_ONCE = 2048
+_PENALTIES = np.geomspace(1e-5, 10, 13)  # as shares of the rows' total weight
 
 
 class Ridge:
@@ -23,7 +24,7 @@ class Ridge:
             self._gram = np.asarray(sum(self._parts))
 
     def solve(self, y: Array, penalty: Array, without: int | None = None) -> Array:
-        """The slopes (n_columns,), from all the rows or from all but one fold."""
+        """The coefficients (n_columns,), from all the rows or from all but one fold."""
         seen = np.ones(len(y), bool)
         if without is not None:
             seen[self._folds[without]] = False
@@ -35,7 +36,7 @@ class Ridge:
         return linalg.cho_solve((factorise(gram, penalty), True), self._pull(y * seen))
 
     def solve_with_freedom(self, y: Array, penalty: Array) -> tuple[Array, Array]:
-        """The slopes, and each one's share of a degree of freedom: 1 if the data alone set it."""
+        """The coefficients, and each one's degree of freedom: 1 if the data alone set it."""
         if self._dual:
             rows = self._weighted(slice(None))
             inverse = cholesky.inverse(factorise((rows / penalty) @ rows.T, np.ones(len(rows))))
@@ -54,3 +55,32 @@ class Ridge:
     def _gram_of(self, rows: Array) -> Array:
         blocks = (self._weighted(rows[part]) for part in slices(len(rows), _ROWS_AT_ONCE))
         return np.asarray(sum(block.T @ block for block in blocks))
+
+
+def loo_ridge(X: Array, targets: Array, weight: Array, groups: Array | None) -> Array:
+    """The coefficients of weighted ridge regression, at the penalty of least left-out error.
+
+    A row's error without its group is exact if the group is one row or repeats one, else near.
+    """
+    root = np.sqrt(weight)[:, None]
+    X, targets = (root * (part - weight @ part / weight.sum()) for part in (X, targets))
+    values, axes = np.linalg.eigh((X.T @ X if X.shape[1] <= len(X) else X @ X.T).astype(float))
+    kept = values > 1e-6 * values[-1] + 1e-12
+    values, axes = values[kept], axes[:, kept].astype(X.dtype)
+    if X.shape[1] > len(X):
+        axes = X.T @ axes / np.sqrt(values).astype(X.dtype)
+    turned = X @ axes
+    shrink = (1 / (values[:, None] + _PENALTIES * weight.sum())).astype(X.dtype)
+    leverage = np.square(turned) @ shrink + root**2 / weight.sum()
+    if groups is not None:
+        member = sparse.csr_array((np.ones(len(X), X.dtype), (np.arange(len(X)), groups)))
+        whole = (turned * (member @ (member.T @ turned))) @ shrink
+        leverage = np.maximum(leverage, whole + member @ (member.T @ root**2) / weight.sum())
+    inner = turned.T @ targets
+    losses = [
+        np.square((targets - turned @ (own[:, None] * inner)) / free[:, None]).sum()
+        for own, free in zip(shrink.T, np.maximum(1 - leverage.T, 1e-3), strict=True)
+    ]
+    # Where the fit all but passes through the rows, their left-out errors are lost to rounding.
+    first = min(int(np.sum(np.median(leverage, axis=0) > 0.99)), len(losses) - 1)
+    return axes @ (shrink[:, [first + np.argmin(losses[first:])]] * inner)

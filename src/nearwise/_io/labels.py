@@ -1,18 +1,15 @@
-"""``--labels``: a second table, whose rows go beside the first's. An array has no room for IDs.
-
-Import this inside a command's body.
-"""
+"""``--labels``: a second table, whose rows go beside the first's. An array has no room for IDs."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from nearwise._cli.options import Reading
 from nearwise._io.tables import read_table
 
 
-def read_labels(path: Path, types: dict[str, str], reading: Reading) -> pd.DataFrame:
+def read_labels(path: Path, types: dict[str, str], reading: dict[str, Any]) -> pd.DataFrame:
     """The table of labels. The one column of a .npy file is named "label"."""
     if path.suffix.lower() != ".npy":
         return read_table(path, types=types, **reading)
@@ -32,7 +29,11 @@ def with_labels(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
 
 
 def chunks_with_labels(
-    chunks: Iterable[pd.DataFrame], table: Path, path: Path, types: dict[str, str], reading: Reading
+    chunks: Iterable[pd.DataFrame],
+    table: Path,
+    path: Path,
+    types: dict[str, str],
+    reading: dict[str, Any],
 ) -> Iterator[pd.DataFrame]:
     """Each chunk of ``table`` with its labels, which are in the file ``path``."""
     labels, n_rows = read_labels(path, types, reading), 0

@@ -11,11 +11,11 @@ from scipy import sparse
 from nearwise._utils.types import Array
 from nearwise.shifts._environments import Environments, measure
 from nearwise.shifts._structure import LABELS, Structure
-from nearwise.shifts._terms import Features, Terms
+from nearwise.shifts._terms import Features, TermBlocks
 
 
 @dataclass
-class Ensemble:
+class Conformers:
     residues: pd.DataFrame  # protein_id, chain, res_num, ins_code, res_name, kind; fault, or ""
     environments: Environments  # a row for each residue in each model
     residue: Array  # (n_environments,) each one's position in residues, or -1 if it has a fault
@@ -59,5 +59,5 @@ class Ensemble:
         return features, sparse.csr_array((share, (own, np.arange(len(rows))))).dot
 
 
-def averaged(terms: Terms, mean: Callable[[Array], Array]) -> Terms:
+def averaged(terms: TermBlocks, mean: Callable[[Array], Array]) -> TermBlocks:
     return {kind: [mean(block) for block in blocks] for kind, blocks in terms.items()}

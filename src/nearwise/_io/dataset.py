@@ -1,4 +1,4 @@
-"""Reading the table that a command learns from. Import this inside a command's body."""
+"""A table to learn from, and the part that each of its columns plays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,20 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._cli.console import counted, say, say_table
-from nearwise._cli.options import Reading
+from nearwise._cases.records import is_small
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
-from nearwise._columns.parsing.text import spelled
+from nearwise._columns.parsing.text import text_of
 from nearwise._io.tables import read_table
+from nearwise._metrics.table_estimator import Roles
 from nearwise._utils.messages import listing, row_name, warn
 from nearwise._utils.types import Array
 
-_MOST_NAMES, _LINE = 100, 84
-
 
 @dataclass(frozen=True)
-class Cases:
+class Dataset:
     """A table, and the part that each of its columns plays, under the table's own names."""
 
     path: Path
@@ -67,6 +65,26 @@ class Cases:
         return None if self.group is None else text_of(self.frame[self.group])
 
     @property
+    def names(self) -> Array | None:
+        """The IDs or, in a sample of a file that has none, the rows' positions in the file."""
+        is_whole = self.frame.index[-1] == len(self.frame) - 1
+        return self.ids if self.id_column or is_whole else np.asarray(self.frame.index)
+
+    def shown(self, show: Sequence[str] = ()) -> pd.DataFrame:
+        """The columns that a model keeps, to show a neighbour. What is ignored is often private."""
+        kept = {self.group, *self.targets, *show}
+        if is_small(self.frame):
+            kept |= set(self.frame.columns) - set(self.ignore)
+        return self.frame[[name for name in self.frame if name in kept - {self.id_column}]]
+
+    def remembered(self, labels: dict[str, list[Any]] | None = None) -> Roles:
+        """The roles, as a model keeps them to find the same columns in a new file."""
+        width = sum(name == f"x{at}" for at, name in enumerate(self.frame))
+        return Roles(
+            self.id_column, self.group, self.weight, list(self.targets), labels or {}, width
+        )
+
+    @property
     def weights(self) -> Array | None:
         """How much each row counts."""
         if self.weight is None:
@@ -82,7 +100,7 @@ class Cases:
 
 def load_table(
     path: Path,
-    reading: Reading,
+    reading: dict[str, Any],
     *,
     targets: Sequence[str] = (),
     id_column: str | None = None,
@@ -93,7 +111,7 @@ def load_table(
     numeric: Sequence[str] = (),
     read: Any = read_table,
     labels: Path | None = None,
-) -> Cases:
+) -> Dataset:
     """Read a table with ``read``, which adds any ``labels``, and find the columns named."""
     source = source_name(path, labels)
     types = dict.fromkeys(categorical, "category") | dict.fromkeys(numeric, "number")
@@ -115,7 +133,7 @@ def load_table(
     unseen = {*singles, *outcomes, *left_out}
     id_column, group, weight = singles
     categories = [name for name in find(categorical) if name not in unseen]
-    return Cases(path, frame, outcomes, id_column, group, weight, left_out, categories, labels)
+    return Dataset(path, frame, outcomes, id_column, group, weight, left_out, categories, labels)
 
 
 def source_name(path: Path, labels: Path | None) -> str:
@@ -123,41 +141,12 @@ def source_name(path: Path, labels: Path | None) -> str:
     return str(path) if labels is None else f"{path} with {labels}"
 
 
-def text_of(column: pd.Series) -> Array:
-    """Cells as they would be typed, and None for a gap."""
-    codes, labels = spelled(column)
-    return np.array([*(label or None for label in labels), None], dtype=object)[codes]
-
-
-def warn_of_repeated_ids(cases: Cases) -> None:
+def warn_of_repeated_ids(data: Dataset) -> None:
     """Rows of one patient on both sides of a split flatter every score."""
-    if cases.id_column is not None and cases.group is None:
-        ids = pd.Series(cases.ids).dropna()
+    if data.id_column is not None and data.group is None:
+        ids = pd.Series(data.ids).dropna()
         if len(repeated := ids[ids.duplicated()].unique()):
             warn(
                 f"ID {listing(repeated, 3)} stands on several rows, so the score may be too good. "
-                f"To keep such rows together, add --group {cases.id_column!r}."
+                f"To keep such rows together, add --group {data.id_column!r}."
             )
-
-
-def say_columns(cases: Cases, column_types: dict[str, str]) -> None:
-    """Say how each column was read. ``column_types`` is a fitted model's ``column_types_``."""
-    kinds = {str(name): "ignored" for name in cases.frame.columns} | column_types | cases.roles
-    named: dict[str, list[str]] = {}
-    for name, kind in kinds.items():
-        named.setdefault(kind, []).append(name)
-    say(f"Read {counted(len(cases.frame), 'row')} and {counted(len(kinds), 'column')}:")
-    say_table([("" if at else k, line) for k in named for at, line in enumerate(_lines(named[k]))])
-
-
-def _lines(names: list[str]) -> list[str]:
-    """A list in lines, broken only between names."""
-    lines = [names[0]]
-    for name in names[1:_MOST_NAMES]:
-        if len(lines[-1]) + len(name) < _LINE:
-            lines[-1] += f", {name}"
-        else:
-            lines[-1:] = [f"{lines[-1]},", name]
-    if len(names) > _MOST_NAMES:
-        lines.append(f"and {len(names) - _MOST_NAMES:,} more")
-    return lines

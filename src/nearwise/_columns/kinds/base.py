@@ -1,0 +1,65 @@
+"""What each kind of column provides, and the register of kinds."""
+
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from nearwise._columns.parsing.column import Column
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array
+
+
+class ColumnEncoder:
+    """Turns one column into finite numbers. A subclass is registered by ``column_kind``."""
+
+    kind: ClassVar[str]  # its name in ``column_types_``
+    noun: ClassVar[str]  # in the report
+    reads_as: ClassVar[str]  # how its cells are parsed: "number", "date", "category" or "vector"
+    is_indicator: ClassVar[bool] = False  # whether it writes 0/1 flags
+
+    @classmethod
+    def claims(cls, column: Column) -> bool:
+        """Whether a column, parsed as ``reads_as``, is of this kind though no one said so."""
+        return True
+
+    @classmethod
+    def fit(cls, column: Column) -> Self:
+        """Learn from a column that is not empty."""
+        raise NotImplementedError
+
+    def names(self, name: str) -> list[str]:
+        """The names of the encoded columns."""
+        return [name]
+
+    def write(self, out: Array, column: Column) -> None:
+        """Fill ``out``, which is (n_rows, n_encoded) of zeros."""
+        raise NotImplementedError
+
+    def describe(self) -> list[dict[str, Any]] | None:
+        """How an export's consumer makes each encoded column, or None if that cannot be stated."""
+        return None
+
+
+Kind = TypeVar("Kind", bound=type[ColumnEncoder])
+KINDS: dict[str, type[ColumnEncoder]] = {}
+
+
+def column_kind(cls: Kind) -> Kind:
+    """Make a kind known to the encoder, the reader, the command, the report and the model file."""
+    KINDS[cls.kind] = cls
+    return stored(f"{cls.kind}-column")(cls)
+
+
+def kind_of(column: Column) -> type[ColumnEncoder] | None:
+    """The last registered kind that claims the column, or None if it is empty."""
+    if np.isnan(column.values).all():
+        return None
+    kinds = reversed(KINDS.values())
+    return next(
+        (kind for kind in kinds if kind.reads_as == column.kind and kind.claims(column)), None
+    )
+
+
+def parsed_as(kind: str) -> str:
+    """How the cells of a column of this type are parsed."""
+    return KINDS[kind].reads_as if kind in KINDS else kind
