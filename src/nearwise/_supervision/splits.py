@@ -1,6 +1,9 @@
 """The one splitter: every split of rows, inside a fit or for a score, is made here."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
@@ -29,16 +32,56 @@ def deal_folds(groups: Array, n_folds: int, rng: Rng, strata: Array | None = Non
 
 
 def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Array]:
-    """Up to ``count`` disjoint sets of labelled rows, each a fifth of them and of whole groups.
+    """Up to ``count`` disjoint sets of labelled rows, each a fifth of them and of whole units.
 
     What remains of each can still be learned from. A table too small for that gives no folds.
     """
     rows = supervision.labelled()
-    groups = rows if supervision.groups is None else supervision.groups[rows]
-    strata = None if supervision.labels is None else supervision.labels[rows]
-    dealt = deal_folds(groups, max(N_FOLDS, len(rows) // MAX_VALIDATION_ROWS), rng, strata)
+    dealt = fold_of_rows(supervision, max(N_FOLDS, len(rows) // MAX_VALIDATION_ROWS), rng)[rows]
     folds = (dealt == fold for fold in range(count))
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
+
+
+def fold_of_rows(supervision: Supervision, n_folds: int, rng: Rng) -> Array:
+    """Each row's fold, or -1 if it has no target: (n_rows,). With dates, a span of time."""
+    rows, folds = supervision.labelled(), np.full(supervision.n_rows, -1)
+    units = rows if supervision.units is None else supervision.units[rows]
+    if supervision.dates is None:
+        strata = None if supervision.labels is None else supervision.labels[rows]
+        folds[rows] = deal_folds(units, n_folds, rng, strata)
+    else:
+        starts = pd.Series(supervision.dates[rows]).groupby(units).transform("min")
+        folds[rows] = (starts.rank(method="min") - 1) * n_folds // len(rows)
+    return folds
+
+
+class Split(NamedTuple):
+    """Rows to learn from, and labelled rows to test on."""
+
+    train: Array
+    test: Array
+
+
+def held_out_splits(supervision: Supervision, count: int, rng: Rng) -> list[Split]:
+    """Up to ``count`` splits whose tests are disjoint, and share no group or copy with training.
+
+    With dates, each tests a span of time on what came before it, the latest span first.
+    """
+    units = np.arange(supervision.n_rows) if supervision.units is None else supervision.units
+    if (dates := supervision.dates) is None:
+        folds = validation_folds(supervision, count, rng)
+        return [Split(np.flatnonzero(~np.isin(units, units[fold])), fold) for fold in folds]
+    rows, splits = supervision.labelled(), []
+    ranked = np.sort(dates[rows])
+    # Less than two fifths of the rows would teach too little to stand for the whole.
+    cuts = np.unique(ranked[len(rows) * np.arange(2, N_FOLDS) // N_FOLDS])
+    cuts = cuts[cuts > ranked[0]] if cuts[-1] > ranked[0] else ranked[ranked > ranked[0]][:1]
+    for start, end in reversed(list(zip(cuts, [*cuts[1:], np.inf], strict=False))):
+        test = rows[(dates[rows] >= start) & (dates[rows] < end)]
+        train = np.flatnonzero((dates < start) & ~np.isin(units, units[test]))
+        if _can_learn(supervision, np.intersect1d(train, rows, True)):
+            splits.append(Split(train, test))
+    return splits[:count]
 
 
 def _can_learn(supervision: Supervision, rows: Array) -> bool:

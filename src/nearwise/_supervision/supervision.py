@@ -1,17 +1,19 @@
 """All that a fit is told about its rows, checked once and held as row positions."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from nearwise._supervision.comparisons import Comparisons
+from nearwise._supervision.copies import find_copies
 from nearwise._supervision.judgements import Judgements, check_weights
-from nearwise._supervision.pairs import Pairs, unchecked_pairs
+from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
 from nearwise._supervision.targets import read_target
 from nearwise._utils.messages import warn
-from nearwise._utils.types import Array, Rng
+from nearwise._utils.types import Array, Matrix, Rng
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Supervision:
     comparisons: Comparisons | None = None
     weight: Array | None = None  # (n_rows,) with mean 1 over the rows that count; None if all equal
     groups: Array | None = None  # (n_rows,) group numbers
+    dates: Array | None = None  # (n_rows,) the rank of when each row was recorded
+    copies: Array | None = None  # (n_rows,) sets of equal rows, once they have been looked for
 
     @classmethod
     def read(
@@ -39,6 +43,7 @@ class Supervision:
         comparisons: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        dates: Any = None,
         target: str = "auto",
     ) -> Self:
         """Check the arguments of ``fit``. A row of weight 0 counts as unlabelled."""
@@ -67,7 +72,9 @@ class Supervision:
         no_pairs = pairs is not None and not len(pairs.similar) + len(pairs.dissimilar)
         if no_pairs and (has_target or comparisons is not None):
             pairs = None
-        return cls(n_rows, labels, values, pairs, comparisons, weight, codes)
+        return cls(
+            n_rows, labels, values, pairs, comparisons, weight, codes, read_dates(dates, n_rows)
+        )
 
     @property
     def has_target(self) -> bool:
@@ -87,6 +94,36 @@ class Supervision:
             return np.flatnonzero(~np.isnan(self.values[:, 0]))
         return np.empty(0, dtype=np.intp)
 
+    @cached_property
+    def units(self) -> Array | None:
+        """Each row's set of those that no split may part: its group, joined with its copies."""
+        if self.copies is None or self.groups is None:
+            return self.copies if self.groups is None else self.groups
+        shift = self.groups.max() + 1
+        links = np.column_stack([self.groups, shift + self.copies])
+        return linked_sets(links, shift + self.copies.max() + 1)[self.groups]
+
+    def with_copies(self, encoded: Matrix, *, say: bool = True) -> Self:
+        """Knowing which of these rows are copies. With ``say``, a warning counts them."""
+        found = find_copies(encoded, self.values if self.labels is None else self.labels)
+        if found is None:
+            return self
+        joined = replace(self, copies=found.sets)
+        assert joined.units is not None
+        n_units = len(pd.unique(joined.units))
+        if self.groups is not None and n_units < min(10, len(pd.unique(self.groups))):
+            return self  # equal rows chain the groups into one: the groups are what the user knows
+        if (
+            say
+            and found.n_copies
+            and (self.groups is None or n_units < len(pd.unique(self.groups)))
+        ):
+            warn(
+                f"{found.n_copies:,} of the {self.n_rows:,} rows are copies of another. Copies are "
+                "kept on one side of every split, so scores and intervals are for new rows."
+            )
+        return joined
+
     def without_lone_dissimilar(self) -> Self:
         """Without the pairs if none is similar: alone, the rest teach a metric nothing."""
         useless = self.pairs is not None and not len(self.pairs.similar)
@@ -94,7 +131,7 @@ class Supervision:
 
     def take(self, rows: Array) -> Self:
         """The supervision of these rows, renumbered."""
-        names = ("labels", "values", "pairs", "comparisons", "weight", "groups")
+        names = ("labels", "values", "pairs", "comparisons", "weight", "groups", "dates", "copies")
         held = {name: getattr(self, name) for name in names}
         parts = {name: part[rows] for name, part in held.items() if part is not None}
         return replace(self, n_rows=len(rows), **parts)
@@ -156,6 +193,27 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
     codes, names = pd.factorize(array)
     codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
     return np.asarray(codes)
+
+
+def read_dates(dates: Any, n_rows: int) -> Array | None:
+    """The rank of each row's date, from 0. Rows with none count as the earliest."""
+    if dates is None:
+        return None
+    if np.shape(dates) != (n_rows,):
+        raise ValueError(f"dates must hold {n_rows} values, but has shape {np.shape(dates)}.")
+    try:
+        ranks = pd.factorize(
+            pd.Series(dates if hasattr(dates, "dtype") else list(dates)), sort=True
+        )[0]
+    except TypeError:
+        raise ValueError(
+            "dates must be of one kind that sorts, such as dates or numbers."
+        ) from None
+    if ranks.max() < 1:
+        raise ValueError("dates must hold at least two different values.")
+    if gaps := int((ranks < 0).sum()):
+        warn(f"{gaps:,} row(s) have no date, and count as the earliest.")
+    return np.asarray(np.maximum(ranks, 0))
 
 
 def _check_judgements(name: str, judgements: Any, kind: type[Judgements], n_rows: int) -> None:

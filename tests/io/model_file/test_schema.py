@@ -1,7 +1,7 @@
 """Every part of a model is declared, and a file that departs from the declaration is refused.
 
-``schema.txt`` lists the tags and keys of the present format. Run this file to write it again, which
-is right only together with a new format number and an upgrade.
+``schema.txt`` lists the tags and keys of the present format. Run this file to write it again,
+which, once a format is released, is right only together with a new format number and an upgrade.
 """
 
 import json

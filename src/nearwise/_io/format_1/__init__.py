@@ -4,15 +4,13 @@ Each function takes a part whose own parts are upgraded already. Nothing here ma
 change of the code: the constants are those that format 1 relied on.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nearwise._io.format_1 import benefit, shifts
 from nearwise._io.format_1.shared import INPUT, Old, Plain, Special, as_one, records, take, user
-from nearwise._io.model_tree import ABSENT, FROZEN, Part, build, map_parts
+from nearwise._io.model_tree import ABSENT, Part
 from nearwise._utils.schema import fields, stored_class
 
 _LEARNER = f"{INPUT} n_iter_? converged_?"

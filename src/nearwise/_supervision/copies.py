@@ -1,0 +1,95 @@
+"""Finding the rows that are copies of one another, which must stay on one side of every split.
+
+In a table of a few flags, rows repeat by nature, and a new row will repeat them too. Those are no
+copies. So equal rows count only where their cells are too rare to have met by chance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearwise._utils.blocks import dense, row_blocks
+from nearwise._utils.types import Array, Matrix
+
+_MOST_EXPECTED = 3.0  # equal rows that chance may give a row, if the columns were independent
+_LEAST_DISTINCT = 10
+_SURVEYED_ROWS, _SURVEYED_COLUMNS = 5000, 200
+
+
+class Copies(NamedTuple):
+    """Sets of equal rows."""
+
+    sets: Array  # (n_rows,) each row's set
+    n_copies: int  # rows that repeat an earlier one, target and all; 0 if chance explains them
+
+
+def find_copies(encoded: Matrix, target: Array | None = None) -> Copies | None:
+    """The sets of equal rows, or None if there are none. ``target`` has an entry for each row."""
+    n_rows = encoded.shape[0]
+    patterns = pd.factorize(_hashes(encoded))[0]
+    sizes = np.bincount(patterns)
+    if not _LEAST_DISTINCT <= len(sizes) < n_rows:
+        return None
+    first = np.empty(len(sizes), np.intp)
+    first[patterns[::-1]] = np.arange(n_rows)[::-1]
+    repeated = np.flatnonzero(sizes > 1)
+    expected = _expected_equals(encoded, first[repeated])
+    is_rare = np.zeros(len(sizes), dtype=bool)
+    is_rare[repeated] = expected < _MOST_EXPECTED
+    later = is_rare[patterns] & (first[patterns] != np.arange(n_rows))
+    agrees = later.copy()
+    if target is not None:
+        own, theirs = (np.reshape(part, (n_rows, -1)) for part in (target, target[first[patterns]]))
+        agrees &= ((own == theirs) | (pd.isna(own) & pd.isna(theirs))).all(axis=1)
+    # Where most repeats have another outcome, they are other cases that look the same.
+    if 2 * agrees.sum() <= later.sum():
+        return None
+    beyond_chance = (
+        agrees.sum() > 3 * expected[is_rare[repeated]].sum() and agrees.sum() >= 0.9 * later.sum()
+    )
+    sets = pd.factorize(np.where(is_rare[patterns], first[patterns], np.arange(n_rows)))[0]
+    return Copies(sets, int(agrees.sum()) * bool(beyond_chance))
+
+
+def _hashes(X: Matrix) -> Array:
+    """A number for each row, the same for rows that agree to seven digits but for a row number."""
+    factors = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
+    if sparse.issparse(X):
+        cells = _mixed(X.data.astype(np.float32)) * factors[X.indices]
+        return np.asarray(np.diff(np.append(np.uint64(0), np.cumsum(cells))[X.indptr]))
+    if X.shape[1] > 1:
+        factors[_row_numbers(X)] = 0
+    hashes, origin = np.empty(len(X), np.uint64), np.median(X[:101], axis=0)
+    with np.errstate(over="ignore"):
+        for block in row_blocks(X, 16 * X.shape[1]):
+            hashes[block] = _mixed((X[block] - origin).astype(np.float32)) @ factors
+    return hashes
+
+
+def _mixed(cells: Array) -> Array:
+    bits = (cells + np.float32(0)).view(np.uint32).astype(np.uint64)  # adding 0 turns -0 into 0
+    return np.asarray(bits ^ (bits >> np.uint64(17)))
+
+
+def _row_numbers(X: Array) -> list[int]:
+    """The columns that only count the rows: a pasted row often gets a new number."""
+    head = X[:32]
+    whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
+    varied = whole[np.diff(np.sort(head[:, whole], axis=0), axis=0).all(axis=0)]
+    packed = (at for at in varied if np.ptp(X[:, at].astype(np.float64)) < 2 * len(X))
+    return [at for at in packed if len(X) >= 30 and len(pd.unique(X[:, at])) == len(X)]
+
+
+def _expected_equals(X: Matrix, rows: Array) -> Array:
+    """How many other rows would equal each of ``rows``, if the columns were independent."""
+    if X.shape[1] > _SURVEYED_COLUMNS:
+        return np.zeros(len(rows))
+    sample = dense(X[:: X.shape[0] // _SURVEYED_ROWS + 1])
+    expected, chosen = np.full(len(rows), float(X.shape[0])), X[rows]
+    for at in sorted({*range(X.shape[1])} - {*([] if sparse.issparse(X) else _row_numbers(X))}):
+        ordered, cells = np.sort(sample[:, at]), dense(chosen[:, at : at + 1])[:, 0]
+        count = np.searchsorted(ordered, cells, "right") - np.searchsorted(ordered, cells)
+        expected *= np.maximum(count, 1) / len(ordered)
+    return expected
