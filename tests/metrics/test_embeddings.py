@@ -190,5 +190,7 @@ def test_the_command_from_vectors_in_parquet_and_a_file_of_grades(tmp_path, monk
     named = [(ids[query], ids[document], grade) for query, document, grade in grades]
     pd.DataFrame(named, columns=["Query", "Document", "Grade"]).to_csv("grades.csv", index=False)
     assert "10 held-out queries" in run("fit texts.parquet --id text --grades grades.csv -o m.nw")
-    points = nw.load("m.nw").cases_.index.points
-    assert np.mean(cdist(points[100:], points[:100]).argmin(axis=1) == np.arange(100)) > 0.95
+    run("neighbors m.nw texts.parquet -k 3 -o found.csv")
+    found = pd.read_csv("found.csv", dtype=str)
+    assert set(found["neighbor_id"]) <= set(ids[:100])
+    assert np.mean(found["neighbor_id"][300::3] == ids[:100]) > 0.95

@@ -108,3 +108,18 @@ def test_a_bad_file_of_grades_is_named(tmp_path, text, words):
     (tmp_path / "grades.csv").write_text(text)
     with pytest.raises(ValueError, match=rf"grades\.csv.*{words}"):
         read_grades(tmp_path / "grades.csv", ["a", "b", "c"], 3)
+
+
+def test_only_documents_can_be_found(tmp_path):
+    X, ids = np.random.default_rng(0).normal(size=(12, 3)), list("abcdefghijkl")
+    # Row 1 asks and also answers, and row 11 is in no judgement.
+    grades = [(0, 1, 1), (1, 5, 2), (2, 6, 1), (2, 7, 0), (4, 8, 0), (4, 9, 1)]
+    told = {"comparisons": nw.Comparisons.from_grades(grades, n_rows=12), "ids": ids}
+    finder = nw.MetricNeighbors(nw.AutoMetric(task="search"), random_state=0)
+    nw.save(finder.fit(X, np.arange(12) % 2, **told), tmp_path / "model.nw")
+    finder = nw.load(tmp_path / "model.nw").add_cases(X[:1], [0], ids=["m"])
+    found = finder.similar_cases(X[2:3], 10).sort_values("neighbor_id")
+    assert "".join(found["neighbor_id"]) == "bdfghijklm"
+    assert found["outcome"].tolist() == [1, 1, 1, 0, 1, 0, 1, 0, 1, 0]
+    assert not np.isin(finder.kneighbors(return_distance=False), [0, 2, 4]).any()
+    nw.report(finder.fit(X, **told), tmp_path / "report.html", X, **told)

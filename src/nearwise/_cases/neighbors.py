@@ -9,6 +9,7 @@ from nearwise._cases.finder import CaseFinder
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import read_target
 from nearwise._utils.checks import check_count, make_rng
@@ -33,6 +34,13 @@ class MetricNeighbors(CaseFinder):
     categorical, ignore : lists of columns, optional
     random_state : int, optional
     n_jobs : int, optional
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> finder = nw.MetricNeighbors().fit([[0.0], [1.0], [5.0]])
+    >>> finder.kneighbors([[4.0]], 2, return_distance=False).tolist()
+    [[2, 1]]
     """
 
     def __init__(
@@ -67,7 +75,30 @@ class MetricNeighbors(CaseFinder):
         ids: Any = None,
         show: Any = None,
     ) -> Self:
-        """Learn the metric from whatever is given, and keep every row of X as a case."""
+        """Learn the metric from whatever is given, and keep the rows of X as cases.
+
+        With graded judgements, a row that is only ever a query is not a case: results are
+        documents. ``positions_`` lists the rows that can be found.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
+            Classes or numbers. A missing value marks an unlabelled row.
+        pairs : Pairs, optional
+        comparisons : Comparisons, optional
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, such as one patient's.
+        ids : array-like of shape (n_rows,), optional
+            The names by which ``similar_cases`` gives the rows.
+        show : frame of shape (n_rows, n_shown), optional
+            Further columns that ``similar_cases`` can show.
+
+        Returns
+        -------
+        self
+        """
         check_count("n_neighbors", self.n_neighbors, optional=True)
         check_search(self.search)
         rng = make_rng(self.random_state)
@@ -86,7 +117,11 @@ class MetricNeighbors(CaseFinder):
             groups=groups,
         )
         self._fit_metric(encoded, supervision, rng)
-        cases = self._new_store(encoded, np.arange(n_rows), self._embed(encoded), groups, rng)
+        positions, points = np.arange(n_rows), self._embed(encoded)
+        if comparisons is not None and comparisons.grades is not None:
+            positions = others(n_rows, comparisons.grades.only_queries())
+            points, target = points[positions], target and target.take(positions)
+        cases = self._new_store(encoded, positions, points, groups, rng)
         self._keep(replace(cases, records=records, target=target), rng)
         return self
 
@@ -94,7 +129,20 @@ class MetricNeighbors(CaseFinder):
     def add_cases(
         self, X: Table, y: Any = None, *, groups: Any = None, ids: Any = None, show: Any = None
     ) -> Self:
-        """Make more rows findable, under the same metric. Their positions follow the others'."""
+        """Make more rows findable, under the same metric. Their positions follow the others'.
+
+        Parameters
+        ----------
+        X : table of shape (n_new, n_columns)
+        y : array-like of shape (n_new,) or (n_new, n_targets), optional
+        groups, ids : array-like of shape (n_new,), optional
+        show : frame of shape (n_new, n_shown), optional
+            As for ``fit``.
+
+        Returns
+        -------
+        self
+        """
         encoded, target = self._encode(X), self.cases_.target
         n_rows = encoded.shape[0]
         if target is not None:

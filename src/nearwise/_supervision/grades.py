@@ -50,6 +50,10 @@ class Grades:
         inside = (query >= 0) & (document >= 0)
         return self._sorted(query[inside], document[inside], self.grade[inside], n_rows)
 
+    def only_queries(self) -> Array:
+        """The rows that ask, and that are never judged as a document."""
+        return np.setdiff1d(self.query, self.document)
+
     def triplets(self) -> Array:
         """(query, better, worse): a few for each relevant document, so never quadratically many."""
         changes = (np.diff(self.query) != 0) | (np.diff(self.grade) != 0)
