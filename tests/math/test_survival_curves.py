@@ -40,7 +40,7 @@ def test_each_row_may_have_its_own_cases(before):
     apart = [kaplan_meier(TIME[n], EVENT[n], w) for n, w in zip(near, weight, strict=True)]
     expected = np.array([one.at(HORIZONS, before=before) for one in apart])
     assert together.at(HORIZONS, before=before) == pytest.approx(expected)
-    assert together.median() == pytest.approx([one.median() for one in apart])
+    assert together.median() == pytest.approx([float(one.median()) for one in apart])
 
 
 def test_without_censoring_all_is_plain():
