@@ -1,5 +1,6 @@
 """Writing a table in the format that its name asks for."""
 
+import datetime
 import gzip
 import io
 import sys
@@ -189,13 +190,14 @@ def _write_workbook(frames: Frames, stream: Any) -> None:
         options |= {"default_date_format": "yyyy-mm-dd hh:mm:ss", "use_zip64": True}
         try:
             with Workbook(draft, options) as book:
-                _fill_sheet(book.add_worksheet(), frames)
+                _fill_sheet(book, frames)
         except FileCreateError as error:
             raise error.args[0] from None
         stream.write(draft.read_bytes())
 
 
-def _fill_sheet(sheet: Any, frames: Frames) -> None:
+def _fill_sheet(book: Any, frames: Frames) -> None:
+    sheet, clock = book.add_worksheet(), book.add_format({"num_format": "hh:mm:ss"})
     sheet.freeze_panes(1, 0)
     done = 0
     for frame in frames:
@@ -207,11 +209,11 @@ def _fill_sheet(sheet: Any, frames: Frames) -> None:
         header = [] if done else [tuple(map(str, frame.columns))]
         for row in chain(header, frame.itertuples(index=False, name=None)):
             for at, value in enumerate(row):
-                _write_cell(sheet, done, at, value)
+                _write_cell(sheet, done, at, value, clock)
             done += 1
 
 
-def _write_cell(sheet: Any, row: int, at: int, value: Any) -> None:
+def _write_cell(sheet: Any, row: int, at: int, value: Any, clock: Any) -> None:
     """Each kind has its own call: the library's general one takes "=..." for a formula."""
     if isinstance(value, list | tuple | np.ndarray):
         value = _spell_vector(value)
@@ -225,6 +227,8 @@ def _write_cell(sheet: Any, row: int, at: int, value: Any) -> None:
         sheet.write_number(row, at, value)
     elif isinstance(value, pd.Timestamp) and value.year > 1900:
         sheet.write_datetime(row, at, value.tz_convert("UTC") if value.tz else value)
+    elif isinstance(value, datetime.time) and not value.tzinfo:
+        sheet.write_datetime(row, at, value, clock)
     elif len(text := spell(value)) <= CELL_CHARACTERS:
         sheet.write_string(row, at, text)
     else:

@@ -1,6 +1,7 @@
 """Reading a table whole, in chunks or as a sample of its rows."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -148,18 +149,23 @@ def _frames(
 ) -> Iterator[pd.DataFrame]:
     kinds, kept = dict(types or {}), {}
     if wrong := [kind for kind in kinds.values() if parsed_as(kind) not in TYPES]:
-        raise ValueError(f"A column's type is one of {listing(TYPES, 6)}, not {wrong[0]!r}.")
+        raise ValueError(f"A column's type is one of {listing(TYPES, 7)}, not {wrong[0]!r}.")
     if model is not None:
         if not hasattr(model, "encoder_"):
             raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
         own, kept = model.encoder_.column_types, model.encoder_.conventions
         overridden = set(names.match_columns(kinds, list(own)).values())
         kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
-    kinds = {name: parsed_as(kind) for name, kind in kinds.items()}
+    kinds = {name: _reads_as(kind) for name, kind in kinds.items()}
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if source.format == "array":
         return _array_frames(source, kinds, wanted)
     return Typer(source, kinds, Conventions(source, decimal, dayfirst, kept)).frames(wanted)
+
+
+def _reads_as(kind: str) -> str:
+    """A kind that makes more of its labels than a flag each, as free text does, gets them whole."""
+    return "text" if kind != "category" == parsed_as(kind) else parsed_as(kind)
 
 
 def _array_frames(
@@ -191,9 +197,19 @@ def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
                 frame[name] = pd.Series(index=frame.index, dtype=last[name])
     whole = pd.concat(frames)
     for name in last.index[[isinstance(dtype, pd.CategoricalDtype) for dtype in last]]:
-        whole[name] = whole[name].astype("category")
+        whole[name] = _in_order(whole[name], [frame[name].dtype for frame in frames])
     whole.attrs = frames[-1].attrs
     return whole
+
+
+def _in_order(cells: pd.Series, dtypes: list[Any]) -> pd.Series:
+    """Chunks with different categories join as plain values. Make those categories again."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) or not dtypes[-1].ordered:
+        return cells.astype("category")
+    own = [dtype.categories for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
+    levels = pd.Index([*chain(*sorted(own, key=len, reverse=True)), *cells.dropna().unique()])
+    levels = levels.unique().sort_values() if levels.dtype.kind in "iufM" else levels.unique()
+    return cells.astype(pd.CategoricalDtype(levels, ordered=True))
 
 
 def _vector_columns(frame: pd.DataFrame) -> list[str]:

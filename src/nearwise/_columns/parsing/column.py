@@ -5,11 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from nearwise._columns.parsing.dates import DAY, microseconds
 from nearwise._columns.parsing.guess import READERS, guess, presume_decimal, report_strays
 from nearwise._columns.parsing.readings import Readings, Where, only
-from nearwise._columns.parsing.text import GAPS, as_text, category_key, spelled, trim
+from nearwise._columns.parsing.text import (
+    GAPS,
+    PADDING,
+    as_text,
+    category_key,
+    spell,
+    spelled,
+    trim,
+)
 from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array
 
@@ -26,6 +35,8 @@ class Column:
     convention: str | None = None  # the decimal mark, or the order of day and month
     name: str = ""
     index: Any = None  # the rows' labels, for messages
+    is_declared: bool = False  # whether the cells' dtype is categorical
+    order: list[str] | None = None  # of an ordered categorical: every label, used or not
 
     @property
     def gaps(self) -> Array:
@@ -37,18 +48,23 @@ class Column:
 def read_column(
     cells: pd.Series, name: str, kind: str | None = None, convention: str | None = None
 ) -> Column:
-    """Read cells as ``kind``, or as what they seem to be. Dates and durations are in days."""
+    """Read cells as ``kind``, or as what they seem to be. Dates and durations are in days.
+
+    Times of day are fractions of a day.
+    """
     return replace(_read(cells, name, kind, convention), name=name, index=cells.index)
 
 
 def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
     dtype = cells.dtype
-    if kind == "category" or (kind is None and (dtype.kind == "b" or dtype == "category")):
+    if kind == "category" or (kind is None and (dtype.kind == "b" or _levels(cells) is not None)):
         return _categories(cells, name)
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} must be real.")
     if dtype.kind == "m" and kind in (None, "number"):
         return Column("number", microseconds(cells.to_numpy()) / DAY)
+    if dtype.kind == "m" and kind == "time":
+        return Column("time", microseconds(cells.to_numpy()) / DAY % 1)
     if isinstance(dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if cells.dtype.kind == "M" and kind in (None, "date"):
@@ -83,7 +99,20 @@ def _categories(cells: pd.Series, name: str) -> Column:
             merged[code] = place = places.setdefault(key(spellings[code]), len(labels))
             if place == len(labels):
                 labels.append(spellings[code])
-    return Column("category", merged[codes], labels)
+    levels, order = _levels(cells), None
+    if levels is not None and levels.ordered:
+        every = (spell(level).strip(PADDING) for level in levels.categories)
+        named = (labels[places[key(s)]] if key(s) in places else s for s in every if s not in GAPS)
+        order = list(dict.fromkeys(named))
+    return Column("category", merged[codes], labels, is_declared=levels is not None, order=order)
+
+
+def _levels(cells: pd.Series) -> pd.CategoricalDtype | None:
+    """The categories that the dtype declares, if it does."""
+    dtype = cells.dtype
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+        dtype = pa.array(cells).to_pandas().dtype
+    return dtype if isinstance(dtype, pd.CategoricalDtype) else None
 
 
 def _vectors(cells: pd.Series, name: str) -> Array:
@@ -107,7 +136,7 @@ def _vectors(cells: pd.Series, name: str) -> Array:
 
 
 def _from_text(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
-    if cells.dtype == object and kind != "date":
+    if cells.dtype == object and kind in (None, "number"):
         held = pd.api.types.infer_dtype(cells)
         if held in ("integer", "floating", "mixed-integer-float", "decimal") or (
             held == "boolean" and kind == "number"

@@ -1,4 +1,4 @@
-"""Deciding whether a column of text holds numbers, dates or categories."""
+"""Deciding whether a column of text holds numbers, dates, times or categories."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -7,9 +7,10 @@ from nearwise._columns.parsing.dates import DAY_NUMBER, read_dates
 from nearwise._columns.parsing.numbers import COMMA, POINT, read_numbers
 from nearwise._columns.parsing.readings import Readings, Where
 from nearwise._columns.parsing.text import BLANK_PATTERN, Text, matches, names_an_id
+from nearwise._columns.parsing.times import are_times, read_times
 from nearwise._utils.messages import either, warn
 
-READERS = {"number": read_numbers, "date": read_dates}
+READERS = {"number": read_numbers, "date": read_dates, "time": read_times}
 _FEW = 12
 
 
@@ -25,6 +26,8 @@ def guess(text: Text, subject: str, name: str, where: Where) -> tuple[str, Readi
     for kind, read in READERS.items():
         readings = read(text)
         n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
+        if n_read and kind == "time" and not are_times(readings):
+            break
         if n_read and (not n_strays or (n_read > n_strays and _are_slips(readings, n_read))):
             return kind, readings
         if n_read > n_strays:

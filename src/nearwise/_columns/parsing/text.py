@@ -1,5 +1,6 @@
 """Cells as text: what counts as a gap, and when two spellings are one category."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -20,8 +21,10 @@ _GAP_SET = pa.array(sorted(GAPS))
 # Among words these may be categories ("none", "+" and "-"). Among numbers or dates they are not.
 BLANK_PATTERN = r"(?i)^([-–—.*_?]+|none|nil|missing|unknown|na|n\.?[ad]\.?|#[a-z/0]+[!?])$"
 PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_FEW_LABELS, _MANY_LABELS = 10, 128
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _INITIALS = {"y", "n", "m", "f", "w", "t", "u", "no", "ja", "si", "ok"}
+_CLOCK = re.compile(r"([0-9]{1,2}):([0-9]{2})(:00)?")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|mrn|identifier)$|^id[\W_]|^(unnamed: 0|index|rownames)$)"
     r"|[a-z]I[Dd]$"
@@ -54,6 +57,8 @@ def spell(value: Any) -> str:
     """A value of any type as a person would type it, so 1.0 is "1"."""
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
+    if isinstance(value, datetime.time) and not (value.second or value.microsecond or value.tzinfo):
+        return value.isoformat("minutes")
     if hasattr(value, "hour") and hasattr(value, "year"):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
@@ -87,9 +92,18 @@ def category_key(labels: Iterable[str]) -> Callable[[str], str]:
     return str if short and not {label.lower() for label in labels} <= _INITIALS else fold
 
 
+def is_free_text(labels: list[str], n_cells: int) -> bool:
+    """Whether the distinct cells of a column are what people wrote, not what they chose from."""
+    words = np.array([label.count(" ") + 1 + len(label) // 20 for label in labels])
+    varied = len(labels) > min(_MANY_LABELS, max(_FEW_LABELS, n_cells / 2))
+    return bool(len(labels)) and bool(words.mean() > (1.5 if varied else 3))
+
+
 def meaning(label: str) -> float | str:
     """A looser key than :func:`fold`: other programs turn 007 into 7, and TRUE into 1."""
     folded = fold(label)
+    if clock := _CLOCK.fullmatch(folded):
+        return f"{int(clock[1])}:{clock[2]}"
     try:
         return _TRUTH[folded] if folded in _TRUTH else float(folded.replace(",", "."))
     except ValueError:

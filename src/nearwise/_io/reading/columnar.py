@@ -37,14 +37,33 @@ def parquet_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
             names = distinct_names([fields[at].strip(PADDING) for at in kept], name)
             least = 1024 if len(fields) > 2000 else 1  # each column of a block costs some calls
             size = max(least, BLOCK_CELLS * about.num_rows // max(cells, 1))
-            done = 0
+            done, ordered = 0, _categoricals(file.schema_arrow)
             for batch in file.iter_batches(size):
                 batch.validate(full=True)  # text that is not UTF-8 would fail later, obscurely
-                yield _block(names, [batch.column(at) for at in kept], done)
+                columns = [_declared(batch.column(at), ordered.get(fields[at])) for at in kept]
+                yield _block(names, columns, done)
                 done += len(batch)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{name} is a damaged Parquet file ({reason}). Save it again.") from None
+
+
+def _categoricals(schema: pa.Schema) -> dict[str, bool]:
+    """The columns that pandas saved as categories, and whether each is ordered."""
+    try:
+        columns = (schema.pandas_metadata or {}).get("columns", ())
+        declared = (column for column in columns if column["pandas_type"] == "categorical")
+        return {column["field_name"]: bool(column["metadata"]["ordered"]) for column in declared}
+    except (ValueError, LookupError, TypeError):  # only a note by the writer: the data are sound
+        return {}
+
+
+def _declared(cells: pa.Array, ordered: bool | None) -> pa.Array:
+    """Parquet keeps the categories of text only. Those of numbers are put in rising order."""
+    if ordered is None or not pa.types.is_primitive(cells.type):
+        return cells
+    levels = cells.drop_null().unique().sort()
+    return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels, ordered=ordered)
 
 
 def _row_width(file: pq.ParquetFile) -> int:

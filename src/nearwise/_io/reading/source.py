@@ -21,6 +21,7 @@ from nearwise._io.reading.block import Block
 from nearwise._io.reading.columnar import parquet_blocks
 from nearwise._io.reading.delimited import delimited_blocks
 from nearwise._io.reading.layout import tidy
+from nearwise._io.reading.stata import stata_block
 from nearwise._io.reading.workbook import sheet_block
 from nearwise._utils.messages import either
 
@@ -32,6 +33,8 @@ _FORMATS = {
     b"\x1f\x8b": "gzip",
     b"\xfd7zXZ": "xz",
     b"BZh9": "bzip2",
+    b"<stata_d": "stata",
+    **{bytes([version, order, 1]): "stata" for version in range(102, 116) for order in (1, 2)},
 }
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -52,6 +55,8 @@ class Source:
         """The rows of data, from the top."""
         if self.format == "parquet":
             yield from parquet_blocks(self.path, self.name, self.whole)
+        elif self.format == "stata":
+            yield stata_block(self.path, self.name)
         elif self.format == "workbook":
             yield from tidy([(sheet_block(self.path, self.name, self.sheet), True)], self.name)
         else:

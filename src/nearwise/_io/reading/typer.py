@@ -17,6 +17,7 @@ from nearwise._columns.parsing.text import (
     as_text,
     category_key,
     distinct,
+    is_free_text,
     matches,
     names_a_date,
     names_an_id,
@@ -28,7 +29,7 @@ from nearwise._io.reading.block import Block
 from nearwise._io.reading.conventions import Conventions
 from nearwise._io.reading.source import Source
 
-TYPES = ("number", "category", "date", "vector", "text", "ignored")
+TYPES = ("number", "category", "date", "time", "vector", "text", "ignored")
 _MAX_SPELLINGS = 10_000  # a column with more is IDs or free text, and stays as it was typed
 
 
@@ -39,7 +40,7 @@ class Typer:
         self.source, self.types, self.conventions = source, types, conventions
         self.declared: dict[str, str] = {}
         self.kinds: dict[str, str] = {}
-        self.spellings: dict[str, dict[str, str]] = {}
+        self.spellings: dict[str, dict[str, str] | None] = {}  # None for free text
 
     def frames(self, wanted: list[str] | None) -> Iterator[pd.DataFrame]:
         """The file's rows, indexed by their position among all of them."""
@@ -101,6 +102,8 @@ class Typer:
         if kind in READERS:
             readings = readings or READERS[kind](text)
             report_strays(readings, kind, subject, block.where, name in self.declared)
+            if kind == "time":
+                return values.times(readings.under(None))
             self.conventions.note(name, kind, readings.evidence())
             return readings
         if kind == "vector":
@@ -137,8 +140,11 @@ class Typer:
     def _unify(self, name: str, text: Text) -> Text:
         """Yes beside yes: all take the commonest spelling of the block that first had one."""
         codes, cells = distinct(text)
-        known = self.spellings.setdefault(name, {})
-        if max(len(cells), len(known)) > _MAX_SPELLINGS:
+        if name not in self.spellings and len(cells):
+            free = is_free_text(cells[:1000].to_pylist(), len(text) - text.null_count)
+            self.spellings[name] = None if free else {}
+        known = self.spellings.get(name)
+        if known is None or max(len(cells), len(known)) > _MAX_SPELLINGS:
             return text
         labels = cells.to_pylist()
         keys = list(map(category_key([*labels, *known.values()]), labels))
@@ -173,8 +179,10 @@ def _suits(held: pa.DataType, kind: str | None) -> bool:
     """Whether values that the format has typed are of the kind wanted."""
     if kind == "number":
         return pa.types.is_primitive(held) and not (
-            pa.types.is_date(held) or pa.types.is_timestamp(held)
+            pa.types.is_date(held) or pa.types.is_timestamp(held) or pa.types.is_time(held)
         )
     if kind == "date":
         return pa.types.is_date(held) or pa.types.is_timestamp(held)
+    if kind == "category" and pa.types.is_dictionary(held):
+        return True
     return kind in (None, "ignored") or pa.types.is_nested(held)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearwise._columns.parsing.dates import DAY
 from nearwise._columns.parsing.text import Text, matches
 from nearwise._utils.types import Array
 
@@ -31,8 +32,15 @@ def dates(microseconds: Array) -> Array:
     """Microseconds since 1970 as dates."""
     gaps = np.isnan(microseconds)
     moments = np.where(gaps, 0, microseconds).astype(np.int64).view("M8[us]")
-    moments[gaps] = np.datetime64("NaT")
+    moments[gaps] = np.datetime64("NaT", "us")
     return moments
+
+
+def times(fractions: Array) -> Array:
+    """Fractions of a day as ``datetime.time``, which is how pandas holds times of day."""
+    codes, distinct = pd.factorize(np.round(fractions * DAY) % DAY)
+    clock = pa.array(distinct.astype(np.int64)).cast(pa.time64("us"))
+    return np.array([*clock.to_pylist(), None], dtype=object)[codes]
 
 
 def vectors(cells: pa.Array) -> Array:
@@ -65,6 +73,8 @@ def native(cells: pa.Array) -> Any:
         cells = cells.cast(pa.float64())
     elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         cells = cells.cast(pa.timestamp("us"), safe=False)
+    elif pa.types.is_time(kind):
+        cells = cells.cast(pa.time64("us"), safe=False)
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return cells.to_pandas().array
     return cells.to_numpy(zero_copy_only=False)

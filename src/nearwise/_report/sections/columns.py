@@ -124,6 +124,8 @@ def _commonest(subject: Subject, known: np.ndarray, labels: list[str], most: int
 
 
 def _value(value: float, kind: str) -> str:
+    if kind == "time":
+        return "{:02}:{:02}".format(*divmod(round(value * 86_400) // 60, 60))
     if kind == "date":
         return str(np.datetime64(int(np.floor(value)), "D"))
     return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e4 else words.number(value, 4)
