@@ -1,0 +1,149 @@
+"""Decision trees that a library grew, kept and evaluated as plain arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from nearwise._utils.blocks import slices
+from nearwise._utils.compiled import Compiled
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array
+
+_WORTH_COMPILING = 2_000_000  # rows × trees
+
+
+@stored("forest")
+@dataclass(eq=False)
+class Forest:
+    """A sum of trees, each of which adds to one output. Rows must be finite.
+
+    A tree's nodes lie together, with a node's two children side by side. A row goes to the second
+    if its feature is above the node's value. A leaf has no children, and its value is the answer.
+    """
+
+    feature: Annotated[Array, "feature: int[nodes]"]
+    child: Annotated[Array, "child: int[nodes]"]  # how far on its first child lies; 0 for a leaf
+    value: Annotated[Array, "value: float[nodes]"]
+    root: Annotated[Array, "root: int[trees]"]
+    output: Annotated[Array, "output: int[trees]"]
+    n_outputs: Annotated[int, "n_outputs"]
+
+    @classmethod
+    def from_lightgbm(cls, booster: Any, n_rounds: int | None = None) -> Self:
+        """The raw scores of a booster that has no categorical splits and saw no gaps."""
+        trees, width = [], booster.num_model_per_iteration()
+        text = booster.model_to_string(num_iteration=n_rounds).partition("end of trees")[0]
+        for block in text.split("\nTree=")[1:]:
+            lines = dict(line.split("=") for line in block.split("\n")[1:] if line)
+            names = "left_child", "right_child", "split_feature", "threshold", "leaf_value"
+            left, right, feature, threshold, leaves = (
+                np.array(lines[name].split(), dtype=float) for name in names
+            )
+            # LightGBM numbers the leaves -1, -2 and so on. Here they follow the splits.
+            left, right = (np.where(side < 0, len(left) - side - 1, side) for side in (left, right))
+            trees.append((left, right, feature, np.append(threshold, leaves), np.arange(len(left))))
+        return cls._of(trees, np.arange(len(trees)) % width, width)
+
+    @classmethod
+    def from_sklearn(cls, forest: Any) -> Self:
+        """A forest's mean prediction of one target, or its probability of the last class."""
+        trees = []
+        for tree in (estimator.tree_ for estimator in forest.estimators_):
+            splits = np.flatnonzero(tree.children_left >= 0)
+            value = tree.value[:, 0, -1] / len(forest.estimators_)
+            value[splits] = tree.threshold[splits]
+            sides = tree.children_left[splits], tree.children_right[splits]
+            trees.append((*sides, tree.feature[splits], value, splits))
+        return cls._of(trees, np.zeros(len(trees), int), 1)
+
+    @classmethod
+    def _of(cls, trees: list[Any], output: Array, n_outputs: int) -> Self:
+        """Each tree is its splits' children and features, every node's value, and the splits."""
+        parts = []
+        for left, right, feature, value, splits in trees:
+            order = np.append(0, np.column_stack([left, right])).astype(np.intp)
+            place = np.argsort(order)[splits]
+            child, own = np.zeros((2, len(order)), np.int32)
+            child[place], own[place] = 1 + 2 * np.arange(len(splits)) - place, feature
+            # Rounded down, a threshold parts float32 values exactly as it did.
+            exact = value[order]
+            rounded = exact.astype(np.float32)
+            lower = np.nextafter(rounded, np.float32(-np.inf))
+            parts.append((own, child, np.where((child > 0) & (rounded > exact), lower, rounded)))
+        root = np.cumsum([0, *(len(part[0]) for part in parts)])[:-1]
+        feature, child, value = map(np.concatenate, zip(*parts, strict=True))
+        return cls(feature, child, value, root, output, n_outputs)
+
+    @classmethod
+    def mean_of(cls, forests: list[Self]) -> Self:
+        starts = np.cumsum([0, *(len(forest.child) for forest in forests)])
+        feature, child, value, output = (
+            np.concatenate([getattr(forest, name) for forest in forests])
+            for name in ("feature", "child", "value", "output")
+        )
+        value = np.where(child == 0, value / np.float32(len(forests)), value)
+        root = np.concatenate([own.root + at for own, at in zip(forests, starts, strict=False)])
+        return cls(feature, child, value, root, output, forests[0].n_outputs)
+
+    def predict(self, X: Array) -> Array:
+        """(n_rows, n_outputs)."""
+        X, out = np.ascontiguousarray(X, np.float32), np.zeros((len(X), self.n_outputs))
+        feature, child, value, root, output = arrays = self._checked
+        if X.shape[1] < self._n_features:
+            raise ValueError(f"The trees need {self._n_features} features, not {X.shape[1]}.")
+        if _add_trees.is_loaded or len(X) * len(root) > _WORTH_COMPILING:
+            _add_trees(X, *arrays, out)
+            return out
+        for block in slices(len(X), 2**16 // len(root)):
+            cells, starts = X[block].ravel(), np.arange(len(X[block]))[:, None] * X.shape[1]
+            nodes = np.tile(root, (len(starts), 1))
+            while (steps := child[nodes]).any():
+                nodes += steps + ((cells[starts + feature[nodes]] > value[nodes]) & (steps > 0))
+            places = (np.arange(len(starts))[:, None] * self.n_outputs + output).ravel()
+            sums = np.bincount(places, value[nodes].ravel(), out[block].size)  # in the loop's order
+            out[block] = sums.reshape(-1, self.n_outputs)
+        return out
+
+    @cached_property
+    def _n_features(self) -> int:
+        return int(self.feature.max()) + 1
+
+    @cached_property
+    def _checked(self) -> tuple[Array, ...]:
+        """Compiled code trusts these positions, and they may come from a file."""
+        whole = self.feature, self.child, self.root, self.output
+        feature, child, root, output = (part.astype(np.int32) for part in whole)
+        farthest = (np.arange(len(child)) + child + (child > 0)).max()
+        if (
+            min(part.min() for part in (feature, child, root, output)) < 0
+            or max(farthest, root.max()) >= len(child)
+            or output.max() >= self.n_outputs
+        ):
+            raise ValueError("The model's trees are damaged. Copy the file again, or fit again.")
+        return feature, child, self.value.astype(np.float32), root, output
+
+
+@Compiled
+def _add_trees(
+    X: Array, feature: Array, child: Array, value: Array, root: Array, output: Array, out: Array
+) -> None:
+    """Eight rows go down a tree together, so that their waits for memory overlap."""
+    nodes = np.empty(8, np.int32)
+    for start in range(0, len(X), 256):
+        stop = min(start + 256, len(X))
+        for tree in range(len(root)):
+            for first in range(start, stop, 8):
+                count, moving = min(8, stop - first), 1
+                nodes[:count] = root[tree]
+                while moving:
+                    moving = 0
+                    for lane in range(count):
+                        node = nodes[lane]
+                        step = child[node]
+                        above = X[first + lane, feature[node]] > value[node]
+                        nodes[lane] = node + step + (above & (step > 0))
+                        moving |= step
+                for lane in range(count):
+                    out[first + lane, output[tree]] += value[nodes[lane]]
