@@ -5,6 +5,7 @@ than one. Its Cython entry points, called through ctypes, release the lock and c
 """
 
 import ctypes
+import re
 from functools import cache
 from typing import Any
 
@@ -30,9 +31,7 @@ def factorise(gram: Array) -> Array:
     factor = np.require(gram.T, requirements=["F", "W"])
     if factor.shape != (len(factor),) * 2:
         raise ValueError(f"Cannot factorise a matrix of shape {gram.shape}.")
-    failed = np.zeros(1, "i")
-    _call("potrf", factor.dtype, b"L", len(factor), factor, len(factor), failed)
-    if failed[0]:
+    if _call("potrf", factor.dtype, b"L", len(factor), factor, len(factor), 0):
         raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
     return factor
 
@@ -43,7 +42,7 @@ def solve(factor: Array, right: Array) -> Array:
     size, width = len(factor), solved.shape[1]
     if len(solved) != size:
         raise ValueError(f"Cannot solve {size} equations for {len(solved)} rows.")
-    _call("potrs", factor.dtype, b"L", size, width, factor, size, solved, size, np.zeros(1, "i"))
+    _call("potrs", factor.dtype, b"L", size, width, factor, size, solved, size, 0)
     return solved
 
 
@@ -55,18 +54,30 @@ def inverse(factor: Array) -> Array:
     return root
 
 
-def _call(name: str, dtype: np.dtype, *arguments: Any) -> None:
-    """A routine's arguments are letters, counts and Fortran-ordered arrays."""
-    _routine(_PREFIXES[dtype.char] + name)(*map(_pointer, arguments))
+def _call(name: str, dtype: np.dtype, *arguments: Any) -> int:
+    """Pass letters, counts and Fortran-ordered arrays. Gives the last count, LAPACK's verdict."""
+    routine, integer = _routine(_PREFIXES[dtype.char] + name)
+    held = [integer(argument) if isinstance(argument, int) else argument for argument in arguments]
+    routine(*map(_pointer, held))
+    return int(held[-1].value)
 
 
 def _pointer(argument: Any) -> Any:
     if isinstance(argument, np.ndarray):
         return ctypes.c_void_p(argument.ctypes.data)
-    return argument if isinstance(argument, bytes) else ctypes.byref(ctypes.c_int(argument))
+    return argument if isinstance(argument, bytes) else ctypes.byref(argument)
 
 
 @cache
-def _routine(name: str) -> Any:
+def _routine(name: str) -> tuple[Any, Any]:
+    """The routine and its type of integer, which has 64 bits in SciPy's ILP64 builds."""
     capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
-    return ctypes.CFUNCTYPE(None)(_address_of(capsule, _name_of(capsule)))
+    signature = _name_of(capsule)
+    count = re.search(rb"char \*, (?!char)([\w ]+) \*", signature)  # it follows the letters
+    if count is None or not re.search(rb"^int$|int64|^long long$", count[1]):
+        raise ImportError(
+            f"This build of SciPy declares {name} as {signature.decode()}, which nearwise does not "
+            "know. Install SciPy from its own wheels."
+        )
+    integer = ctypes.c_int if count[1] == b"int" else ctypes.c_int64
+    return ctypes.CFUNCTYPE(None)(_address_of(capsule, signature)), integer

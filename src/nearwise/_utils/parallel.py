@@ -1,6 +1,5 @@
 """Running tasks side by side, with a result that does not depend on how many run at once."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it ca
 from threadpoolctl import ThreadpoolController
 
 from nearwise._utils import dask
+from nearwise._utils.blas import Blas
 from nearwise._utils.blocks import slices
 from nearwise._utils.types import Table
 
@@ -23,52 +23,14 @@ Result = TypeVar("Result")
 _LEAST_ROWS_A_TASK = 2000
 _SECONDS_FOR_PROCESSES = 1.5  # of all tasks: less is over before a worker has started
 _SECONDS_FOR_THREADS = 0.02  # of one task: a shorter one mostly holds the lock
-
-
-class _Blas:
-    """The process's BLAS threads. The limit is global, so its holders are counted."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._controller = ThreadpoolController().select(user_api="blas")
-        self._holders = 0
-        self._allowed = 1
-        self._limit: Any = None
-
-    def allowed(self) -> int:
-        """How many threads the user's environment allows, whatever limit is held here."""
-        with self._lock:
-            return self._allowed if self._holders else self._threads()
-
-    def hold(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._allowed = self._threads()
-                self._limit = self._controller.limit(limits=1)
-            self._holders += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.restore_original_limits()
-
-    def _threads(self) -> int:
-        counts = [library.num_threads for library in self._controller.lib_controllers]
-        return min(counts) if counts else joblib.cpu_count()
-
-
-_BLAS = _Blas()
+_BLAS = Blas(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS to one thread: its rounding changes with the number of threads."""
-    _BLAS.hold()
-    try:
+    with _BLAS.limited():
         yield
-    finally:
-        _BLAS.release()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -175,6 +137,6 @@ def run_threads(
             return [function(item) for item in items]
         pool = ThreadPoolExecutor(workers)
         try:
-            return list(pool.map(function, items))
+            return list(pool.map(partial(_run, function), items))
         finally:
             pool.shutdown(cancel_futures=True)
