@@ -210,3 +210,37 @@ def test_a_late_fault_changes_none_of_a_runs_files(
     line = "fit visits.csv --target sick --method lfda --scores scores.csv -o sick.nw"
     assert run(line, status=status).stderr.endswith("No file was changed after all.\n")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("locked", ["scores.csv", "sick.nw"])
+@pytest.mark.parametrize("has_scores", [True, False])
+def test_a_locked_output_changes_none_of_a_runs_files(
+    run, visits, one_fold, monkeypatch, locked, has_scores
+):
+    def replace(draft, target, usual=Path.replace):
+        if target.name == locked:
+            raise PermissionError(13, "Access is denied", str(draft), None, str(target))
+        return usual(draft, target)
+
+    if has_scores:
+        Path("scores.csv").write_text("as it was")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    monkeypatch.setattr(Path, "replace", replace)
+    line = "fit visits.csv --target sick --method lfda --scores scores.csv -o sick.nw"
+    said = run(line, status=2).stderr
+    assert said.endswith(f"{locked}: Access is denied. No file was changed after all.\n")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(("mode", "cause"), [("xb", "takes no new file"), ("r+b", "has it open")])
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(
+    run, visits, monkeypatch, mode, cause
+):
+    def guarded(path, how="r", *rest, usual=Path.open, **options):
+        if how == mode:  # permissions would not stop root
+            raise PermissionError(13, "Permission denied", str(path))
+        return usual(path, how, *rest, **options)
+
+    monkeypatch.setattr(Path, "open", guarded)
+    (said,) = run("fit visits.csv --target sick -o sick.nw", status=2).stderr.splitlines()
+    assert said.startswith("Error: Cannot write sick.nw") and cause in said

@@ -69,15 +69,18 @@ def all_or_nothing() -> Iterator[None]:
     from nearwise._io.atomic import write_together
 
     closed = None
-    with write_together() as drafts:
-        try:
-            with explained():
-                yield
-        except Ending as ending:
-            if ending.status != PIPE_CLOSED:  # `| head` is no failure
-                ending.message += " No file was changed after all." * bool(drafts)
-                raise
-            closed = ending
+    try:
+        with explained(), write_together() as drafts:
+            try:
+                with explained():
+                    yield
+            except Ending as ending:
+                if ending.status != PIPE_CLOSED:  # `| head` is no failure
+                    raise
+                closed = ending
+    except Ending as ending:
+        ending.message += " No file was changed after all." * bool(drafts)
+        raise
     if closed:
         raise closed
 

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import Text, as_text, spell
-from nearwise._io.atomic import PathLike, write_whole
+from nearwise._io.atomic import PathLike, check_writable, write_whole
 from nearwise._io.formulas import guard
 from nearwise._utils.messages import listing
 
@@ -56,8 +56,8 @@ def check_output(path: PathLike | None) -> Callable[[Frames, Any], None]:
     file = Path(path or "-")
     if file.is_dir():
         raise ValueError(f"{path} is a folder. Name a file to write.")
-    if not file.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {file.parent}.")
+    if str(file) != "-":
+        check_writable(file)
     packed = file.suffix.lower() == ".gz"
     suffix = (file.with_suffix("") if packed else file).suffix.lower()
     if suffix in _SEPARATORS:
