@@ -4,7 +4,12 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
+
+import nearwise as nw
 
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
 UNITS = {" GB": 2**30, " MB": 2**20, None: 1}
@@ -12,6 +17,7 @@ UNITS = {" GB": 2**30, " MB": 2**20, None: 1}
 STATED = {
     "a table that is read whole": "_io.reading.limits:MAX_WHOLE_BYTES",
     "compressed text": "_io.reading.limits:MAX_PACKING",
+    "JSON records": "_io.reading.limits:MAX_JSON_BYTES",
     "a workbook": "_io.reading.limits:MAX_WORKBOOK_BYTES",
     "a sheet's cells": "_io.reading.limits:MAX_SHEET_CELLS",
     "those cells": "_io.reading.limits:MAX_SPREAD",
@@ -21,6 +27,7 @@ STATED = {
     "columns of a written": "_io.table_writer:SHEET_COLUMNS",
     "categories in all": "_columns.encoder:MAX_CATEGORIES",
     "categories told apart": "_columns.kinds.category:MAX_LEVELS",
+    "options ticked": "_columns.parsing.ticks:MAX_OPTIONS",
     "cells after encoding": "_columns.encoder:MAX_CELLS",
     "rows × classes": "_prediction.classifier:MAX_CLASS_CELLS",
     "a model file, unpacked": "_io.model_file:MAX_BYTES",
@@ -54,3 +61,15 @@ def test_the_page_states_the_codes_limit(row):
     pattern = rf"(?m)^\| {re.escape(row)}[^|]*\| ([\d,]+)( [GM]B)?"
     number, unit = re.search(pattern, PAGE.read_text("utf-8")).groups()
     assert int(number.replace(",", "")) * UNITS[unit] == resolve_name(f"nearwise.{STATED[row]}")
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, pd.DataFrame, sparse.csr_array, lambda X: X.astype(str)]
+)
+def test_the_default_model_refuses_a_number_past_the_limit(form):
+    X, y = np.random.default_rng(0).normal(size=(12, 2)), [0, 1] * 6
+    model = nw.MetricClassifier(nw.Covariance()).fit(X, y)
+    X[3, 1], X[4, 0] = -1e150, np.nan
+    for use in (model.predict, lambda X: nw.MetricClassifier().fit(X, y)):
+        with pytest.raises(ValueError, match=r"1' holds -1e\+150, beyond 1e\+140, in row 3"):
+            use(form(X))

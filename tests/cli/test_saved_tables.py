@@ -34,6 +34,8 @@ WAYS = {
     "packed.csv.gz": lambda path: Path(path).write_bytes(gzip.compress(TEXT.encode())),
     "book.xlsx": lambda path: CLEAN.to_excel(path, index=False, engine="xlsxwriter"),
     "columns.parquet": CLEAN.to_parquet,
+    "parts": lambda path: (Path(path).mkdir(), CLEAN.to_parquet(f"{path}/part-0.parquet")),
+    "records.jsonl": lambda path: CLEAN.to_json(path, orient="records", lines=True),
     "semicolons.csv": text(CLEAN.to_csv(index=False, sep=";", decimal=",")),
     "title.csv": text(f"Trial of 2024\n\n{TEXT}"),
     "empty_rows_and_columns.csv": text("".join(f",{line},\n,,,,,,\n" for line in TEXT.split())),
@@ -111,3 +113,11 @@ def test_the_readers_options(run, table_of):
     respelled(income="56.000")("t.csv")
     respelled(income=56000)("plain.csv")
     assert run("predict m.nw t.csv --decimal ,").stdout == run("predict m.nw plain.csv").stdout
+
+
+@pytest.mark.parametrize("option", ["", "--keep-na", "--target-type classes"])
+def test_na_can_be_a_class(run, table_of, option):
+    respelled(cured=np.where(DOSE > 2, "NA", "EU"))("t.csv")
+    said = run(f"fit t.csv {FIT} {option} -o m.nw").stderr
+    assert ("add --no-keep-na" in said) == (not option)
+    assert set(table_of("predict m.nw t.csv", keep_default_na=False)["prediction"]) == {"NA", "EU"}

@@ -8,22 +8,26 @@ from typing import Any
 import click
 
 from nearwise._cli.methods import METHODS, method_name
+from nearwise._io.atomic import check_writable
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Reading = dict[str, Any]  # keyword arguments of read_table
 
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+INPUT = click.Path(exists=True, path_type=Path)  # a Parquet table may be a folder
+TABLE = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 
 class _Output(click.Path):
-    """A file to write. A missing folder is refused before the work, not after it."""
+    """A file to write. One that cannot be written is refused before the work, not after it."""
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
         if not path.parent.is_dir():
             self.fail(f"The folder {str(path.parent)!r} does not exist.", param, ctx)
-        return None if value == "-" and not param.required else path
+        if value == "-" and not param.required:
+            return None
+        check_writable(path)
+        return path
 
 
 OUTPUT = _Output(dir_okay=False, readable=False)
@@ -77,7 +81,9 @@ def _jobs(_context: click.Context, _option: click.Parameter, count: int | None) 
 
 
 table = click.argument("table", type=TABLE)
-model = click.argument("model_file", metavar="MODEL", type=INPUT)
+model = click.argument(
+    "model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 output = click.option(
     "-o",
     "--output",
@@ -173,6 +179,11 @@ _READER_OPTIONS = {
     ),
     "dayfirst": click.option(
         "--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."
+    ),
+    "keep_na": click.option(
+        "--keep-na/--no-keep-na",
+        default=None,
+        help="Whether NA among text is a label, such as North America, or a gap.",
     ),
     "encoding": click.option(
         "--encoding",

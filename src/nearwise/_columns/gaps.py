@@ -10,34 +10,48 @@ from nearwise._utils.blocks import dense, row_blocks
 from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array, Matrix
 
+MAX_NUMBER = 1e140  # sums of the squares of larger numbers overflow
 _SAMPLE_CELLS = 2**18
 
 
 def gappy_columns(X: Matrix, name_of: Callable[[int], str], index: Any) -> Array:
-    """Which columns hold NaN. An infinity is refused, naming its row's label in ``index``.
+    """Which columns hold NaN. A huge or infinite number is refused.
 
-    Nothing larger than a block is made.
+    The refusal names its row's label in ``index``. Nothing larger than a block is made.
     """
     gappy = np.zeros(X.shape[1], dtype=bool)
-    if X.dtype.kind != "f" or (sparse.issparse(X) and np.isfinite(X.data).all()):
+    if X.dtype.kind != "f" or (sparse.issparse(X) and are_moderate(X.data)):
         return gappy
     for block in row_blocks(X):
         if sparse.issparse(X):
             cells = X[block].tocoo()
             gappy[cells.col[np.isnan(cells.data)]] = True
-            infinite = np.column_stack([cells.row, cells.col])[np.isinf(cells.data)]
-        elif np.isfinite(X[block]).all():
+            huge = np.column_stack([cells.row, cells.col])[_are_huge(cells.data)]
+        elif are_moderate(X[block]):
             continue
         else:
             gappy |= np.isnan(X[block]).any(axis=0)
-            infinite = np.argwhere(np.isinf(X[block]))
-        if len(infinite):
-            row, column = infinite[0]
+            huge = np.argwhere(_are_huge(X[block]))
+        if len(huge):
+            row, column = huge[0]
+            value = X[block.start + row, column]
+            what = "an infinity (inf)" if np.isinf(value) else f"{value:g}, beyond {MAX_NUMBER:g},"
             raise ValueError(
-                f"Column {name_of(column)!r} holds an infinity (inf) in "
+                f"Column {name_of(column)!r} holds {what} in "
                 f"{row_name(index[block.start + row])}. Correct it or leave it empty."
             )
     return gappy
+
+
+def are_moderate(values: Array) -> bool:
+    """Whether none of the values is a gap, or beyond ``MAX_NUMBER``."""
+    return (
+        float(values.min(initial=0)) >= -MAX_NUMBER and float(values.max(initial=0)) <= MAX_NUMBER
+    )
+
+
+def _are_huge(values: Array) -> Array:
+    return np.abs(values) > MAX_NUMBER if values.itemsize > 4 else np.isinf(values)
 
 
 def sample_rows(n_rows: int, n_columns: int) -> Array:

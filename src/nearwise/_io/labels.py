@@ -25,6 +25,8 @@ def with_labels(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(f"The table and its --labels both have a column {twice[0]!r}. Rename one.")
     joined = pd.concat([frame, labels.loc[frame.index]], axis=1)
     joined.attrs = frame.attrs
+    if words := frame.attrs.get("labels", {}) | labels.attrs.get("labels", {}):
+        joined.attrs["labels"] = words
     return joined
 
 

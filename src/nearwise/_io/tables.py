@@ -39,21 +39,23 @@ def read_table(
     sheet: str | int | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    keep_na: bool | None = None,
     encoding: str | None = None,
     max_rows: int | None = None,
     random_state: Seed = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, their gzip forms, Excel, Parquet or .npy, as people really save them.
+    """Read CSV, TSV, Excel, Parquet, Feather, JSON lines, Stata or .npy, as people save them.
 
     Parameters
     ----------
     path : str or path
-        The format is told from the content. "-" is standard input.
+        The format is told from the content. It may be compressed, or a folder of Parquet parts. "-"
+        is standard input.
     model : fitted estimator, optional
         Read the columns as this model's training table was read, instead of guessing again.
     types : dict, optional
-        Column name to "number", "category", "date", "vector", "text" (as typed, for IDs) or
-        "ignored" (kept, but not checked). It overrides ``model``. Absent columns are passed over.
+        Column name to "number", "category", "date", "time", "vector", "text" (as typed, for IDs)
+        or "ignored" (kept, not checked). It overrides ``model``. Absent columns are passed over.
     columns : list of str, optional
         Read only these, in the file's order. Absent ones are passed over.
     sheet : str or int, optional
@@ -62,6 +64,9 @@ def read_table(
         The decimal mark, for cells such as 1,234 that can be read in two ways.
     dayfirst : bool, optional
         Whether 01/02/2024 is in February.
+    keep_na : bool, optional
+        Whether NA, NaN and null are labels in columns of text. By default they are gaps, except
+        that NA beside codes such as EU and AS is a label, with a warning.
     encoding : str, optional
         Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
     max_rows : int, optional
@@ -73,16 +78,32 @@ def read_table(
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
-        Numbers, dates (in UTC), text and vectors, with gaps as missing values.
+        Numbers, dates (in UTC), times of day, text and vectors, with gaps as missing values.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import nearwise as nw
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "visits.csv")
+    ...     _ = path.write_text("ID;Weight;CRP\\n007;61,5;<0,5\\n012;82;3,25\\n")
+    ...     nw.read_table(path).to_dict("list")
+    {'ID': ['007', '012'], 'Weight': [61.5, 82.0], 'CRP': [0.5, 3.25]}
     """
     if max_rows is not None:
         check_count("max_rows", max_rows)
         settings = {"model": model, "types": types, "columns": columns, "sheet": sheet}
-        settings |= {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
+        settings |= {
+            "decimal": decimal,
+            "dayfirst": dayfirst,
+            "keep_na": keep_na,
+            "encoding": encoding,
+        }
         rng = make_rng(random_state)
         return sample_table(path, max_rows, max_cells=2**62, random_state=rng, **settings)[0]
     with open_source(path, sheet, encoding, whole=True) as source:
-        return _join(list(_frames(source, model, types, columns, decimal, dayfirst)))
+        return _join(list(_frames(source, model, types, columns, decimal, dayfirst, keep_na)))
 
 
 def read_chunks(
@@ -94,11 +115,12 @@ def read_chunks(
     sheet: str | int | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    keep_na: bool | None = None,
     encoding: str | None = None,
 ) -> Iterator[pd.DataFrame]:
     """The rows of :func:`read_table` in frames of bounded size, indexed by their position."""
     with open_source(path, sheet, encoding, whole=False) as source:
-        yield from _frames(source, model, types, columns, decimal, dayfirst)
+        yield from _frames(source, model, types, columns, decimal, dayfirst, keep_na)
 
 
 def sample_table(
@@ -146,6 +168,7 @@ def _frames(
     columns: Iterable[str] | None,
     decimal: str | None,
     dayfirst: bool | None,
+    keep_na: bool | None,
 ) -> Iterator[pd.DataFrame]:
     kinds, kept = dict(types or {}), {}
     if wrong := [kind for kind in kinds.values() if parsed_as(kind) not in TYPES]:
@@ -153,14 +176,18 @@ def _frames(
     if model is not None:
         if not hasattr(model, "encoder_"):
             raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
-        own, kept = model.encoder_.column_types, model.encoder_.conventions
+        own = model.encoder_.column_types
+        labelled = (name for name, kind in own.items() if parsed_as(kind) == "category")
+        kept = dict.fromkeys(labelled, "") | model.encoder_.conventions
         overridden = set(names.match_columns(kinds, list(own)).values())
         kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
     kinds = {name: _reads_as(kind) for name, kind in kinds.items()}
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if source.format == "array":
         return _array_frames(source, kinds, wanted)
-    return Typer(source, kinds, Conventions(source, decimal, dayfirst, kept)).frames(wanted)
+    return Typer(source, kinds, Conventions(source, decimal, dayfirst, kept), keep_na).frames(
+        wanted
+    )
 
 
 def _reads_as(kind: str) -> str:
@@ -171,7 +198,7 @@ def _reads_as(kind: str) -> str:
 def _array_frames(
     source: Source, kinds: Mapping[str, str], wanted: list[str] | None
 ) -> Iterator[pd.DataFrame]:
-    frame = columnar.map_array(source.path, source.name)
+    frame = columnar.map_array(source.path, source.name, source.is_copy)
     if frame.empty:
         raise ValueError(f"{source.name} is empty.")
     step = len(frame) if source.whole else max(1, columnar.BLOCK_CELLS // frame.shape[1])

@@ -8,12 +8,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from nearwise._columns.gaps import MAX_NUMBER, are_moderate
 from nearwise._utils.blocks import row_blocks
 from nearwise._utils.messages import listing
 from nearwise._utils.types import Matrix, Table
-
-_LARGEST = 1e140  # sums of the squares of larger numbers overflow
-
 
 _REMEDY = "AutoMetric, MetricClassifier and MetricRegressor take text, dates and gaps as they are"
 
@@ -35,11 +33,11 @@ def check_numeric(estimator: BaseEstimator, X: Table, *, reset: bool) -> Matrix:
         raise ValueError(f"{who} needs numbers, but X holds text. {_REMEDY}.") from error
     for block in row_blocks(X):
         values = X[block].data if sparse.issparse(X) else X[block]
-        if float(np.abs(values).max(initial=0)) < _LARGEST:
+        if are_moderate(values):
             continue
         if np.isfinite(values).all():
             raise ValueError(
-                f"X holds a number beyond {_LARGEST:g}. Correct or rescale its column."
+                f"X holds a number beyond {MAX_NUMBER:g}. Correct or rescale its column."
             )
         if np.isinf(values).any():
             raise ValueError("X holds an infinity (inf). Correct it or remove the row.")

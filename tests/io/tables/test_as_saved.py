@@ -54,6 +54,13 @@ def dated(form):
     return text
 
 
+def zipped(*names):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return out.getvalue()
+
+
 QUIET = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -81,6 +88,9 @@ QUIET = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "gzip": gzip.compress(GERMAN.encode("cp1252")),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "quick bzip2": bz2.compress(CLEAN.encode(), 1),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped("visits/", "visits/a.csv", "visits/README.txt", "__MACOSX/visits/._a.csv"),
     "Yes": CLEAN.replace("7500,yes", "7500,Yes"),
     "yes.": CLEAN.replace("7500,yes", "7500,yes."),
     "units": CLEAN.replace(".5,", ".5 kg,").replace("25,", "25kg,"),
@@ -97,6 +107,7 @@ QUIET = {
 WARNED = {
     "totals": CLEAN + "Total,,211.875,228500,,\n",
     "a note": CLEAN + "Source: the ward's book,,,,,\n",
+    "'Ask the ward before you share this'": CLEAN + "Ask the ward before you share this,,,,,\n",
     "units": f"{HEADER}\n,,kg,USD,,\n{BODY}",
     "repeats the header": CLEAN.replace("031", HEADER + "\n031"),
     "'about 70' in line 4": CLEAN.replace(",,", ",about 70,"),
@@ -113,6 +124,24 @@ def test_gives_the_clean_values(saved, way):
 def test_says_what_it_left_out(saved, message):
     with pytest.warns(nw.NearwiseWarning, match=message):
         assert cells(nw.read_table(saved(WARNED[message]))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("above", "last"),
+    [
+        ("Ann Lee", "Maria de la Cruz"),
+        ("Ann", "Mary Jane"),
+        ("Note: late", "Note: lost"),
+        ("P 1", "P 2"),
+    ],
+)
+def test_a_last_row_with_only_a_name_is_kept(saved, above, last):
+    path = saved(f"who,age,score\n{above},30,1\n{above},31,2\n{last},,\n")
+    assert nw.read_table(path)["who"].tolist() == [above, above, last]
+    path.write_text(path.read_text() + "Exported on Monday,,\n")
+    if not above.startswith("Note"):
+        with pytest.warns(nw.NearwiseWarning, match="line 5 .* a note"):
+            assert nw.read_table(path)["who"].tolist() == [above, above, last]
 
 
 def test_the_lecture_table(saved):
@@ -136,7 +165,7 @@ def test_the_lecture_table(saved):
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
         ("name\nAnn Lee\nBob Roy\n", {"name": ["Ann Lee", "Bob Roy"]}),
         ("full name\nAnn Lee\nBob Roy\n", {"full name": ["Ann Lee", "Bob Roy"]}),
-        ("a,b\n−1.5,(2)\n3-,12%\n", {"a": [-1.5, -3], "b": [-2, 0.12]}),
+        ("a,b\n−1.5,(2%)\n3-,12%\n", {"a": [-1.5, -3], "b": [-0.02, 0.12]}),
         ("a,b\n1,库绸贷匙\n2,x\n", {"a": [1, 2], "b": ["库绸贷匙", "x"]}),
         ('a,b\n1,5\'10"\n2,"x\ny"\n', {"a": [1, 2], "b": ["5'10\"", "x\ny"]}),
         ("a,tags\n1,x;y\n2,u;v\n", {"a": [1, 2], "tags": ["x;y", "u;v"]}),
@@ -146,6 +175,13 @@ def test_the_lecture_table(saved):
             '"a"\t"b"\n"r1"\t1\t5\n"r2"\t2\t6\n',
             {"Unnamed: 0": ["r1", "r2"], "a": [1, 2], "b": [5, 6]},
         ),
+        ('"a" "b c"\n"1" 1,5 "x;y"\n"2" NA "u v"\n', {"a": [1.5, None], "b c": ["x;y", "u v"]}),
+        ('"a"\n"1" "x"\n"2" "y"\n', {"a": ["x", "y"]}),
+        ('"a" "b"\n"x" "u"\n"y" "v"\n', {"a": ["x", "y"], "b": ["u", "v"]}),
+        ("a b\nr1 5 x\nr2 6 y\n", {"Unnamed: 0": ["r1", "r2"], "a": [5, 6], "b": ["x", "y"]}),
+        ('"a","b"\n"7",5,1\n"9",6,2\n', {"Unnamed: 0": [7, 9], "a": [5, 6], "b": [1, 2]}),
+        ("PAR1,PAR2\n1,2\n", {"PAR1": [1], "PAR2": [2]}),
+        ("BZh9,b\n1,2\n", {"BZh9": [1], "b": [2]}),
         ("0,1\n5,6\n", {"0": [5], "1": [6]}),
         ("town,2019,2020\nx,5,6\n", {"town": ["x"], "2019": [5], "2020": [6]}),
         ("Visits, 2024 spring\n\na,b\n1,2\n", {"a": [1], "b": [2]}),
@@ -180,12 +216,6 @@ def test_small_tables_with_a_warning(saved, text, message, expected):
         assert cells(nw.read_table(saved(text))) == expected
 
 
-def zipped(name, content):
-    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
-        archive.writestr(name, content)
-    return out.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -204,7 +234,12 @@ def zipped(name, content):
         (b"PAR1 and nothing more", "damaged"),
         (b"PK\x03\x04 and nothing more", "damaged"),
         (b"\x93NUMPY\x01\x00", "damaged"),
-        (zipped("table.csv", CLEAN), "Unpack it"),
+        (zipped("a.csv", "b.csv"), "'a.csv', 'b.csv'. Unpack it"),
+        (gzip.compress(gzip.compress(CLEAN.encode())), "packed twice"),
+        (b"$FL2@(#) IBM SPSS STATISTICS\0", "an SPSS file"),
+        ('{"a": {"0": 1}, "b": {"0": 2}}', "not as records"),
+        ('{"rows": [{"a": 1}], "n": 1}', "not as records"),
+        ('{"a": 1}\n\n{"a": 2\n', "line 3 cannot be read"),
     ],
     ids=lambda value: repr(value)[:24],
 )

@@ -8,12 +8,19 @@ import nearwise as nw
 from nearwise._io.tables import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+BY_PANDAS = {
+    "t.zip": pd.DataFrame.to_csv,
+    "t.feather": pd.DataFrame.to_feather,
+    "t.dta": lambda table, path: table.to_stata(path, time_stamp=pd.Timestamp("2024-01-31")),
+    "t.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
+}
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.xlsx", "t.parquet", "t.npy"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.xlsx", "t.parquet", "t.npy", *BY_PANDAS])
 def test_changed_bytes(saved, tmp_path, name):
     table = pd.DataFrame({"dose": [0.5, 1.5, 2], "town": ["Zürich", "Málaga", "a, b"]})
-    write_table(table[["dose"]] if name == "t.npy" else table, tmp_path / name)
+    write = BY_PANDAS.get(name, write_table)
+    write(table[["dose"]] if name == "t.npy" else table, tmp_path / name)
     sound, rng, n_refused = np.fromfile(tmp_path / name, np.uint8), np.random.default_rng(0), 0
     for _ in range(80):
         damaged = sound.copy()

@@ -73,6 +73,12 @@ def test_text_is_no_formula_in_excel(tmp_path):
     assert {cell.value for cell in numbers[1:]} == {-1.5}
 
 
+def test_text_that_looks_like_a_workbooks_own_markup(tmp_path):
+    cells = ["<r>hello</r>", "<r>a & b</r>", "_x0041_"]
+    write_table(pd.DataFrame({"x": cells, "n": 1}), tmp_path / "t.xlsx")
+    assert nw.read_table(tmp_path / "t.xlsx")["x"].tolist() == cells
+
+
 def test_a_lone_gap_keeps_its_row(tmp_path):
     write_table(pd.DataFrame({"x": [1.5, None, 2]}), tmp_path / "t.csv")
     assert pd.read_csv(tmp_path / "t.csv")["x"].isna().tolist() == [False, True, False]

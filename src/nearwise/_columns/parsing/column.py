@@ -9,16 +9,20 @@ import pyarrow as pa
 
 from nearwise._columns.parsing.dates import DAY, microseconds
 from nearwise._columns.parsing.guess import READERS, guess, presume_decimal, report_strays
+from nearwise._columns.parsing.marks import Marks
 from nearwise._columns.parsing.readings import Readings, Where, only
 from nearwise._columns.parsing.text import (
+    GAP_WORDS,
     GAPS,
     PADDING,
     as_text,
     category_key,
+    meant_as_labels,
     spell,
     spelled,
     trim,
 )
+from nearwise._columns.parsing.ticks import are_ticked_numbers
 from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array
 
@@ -32,7 +36,7 @@ class Column:
     kind: str
     values: Array
     labels: list[str] = field(default_factory=list)
-    convention: str | None = None  # the decimal mark, or the order of day and month
+    convention: str | None = None  # the decimal mark, the order of day and month, or NA if a label
     name: str = ""
     index: Any = None  # the rows' labels, for messages
     is_declared: bool = False  # whether the cells' dtype is categorical
@@ -56,9 +60,11 @@ def read_column(
 
 
 def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
+    if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype):
+        cells = pd.Series(pa.array(cells).to_pylist(), cells.index, object)
     dtype = cells.dtype
     if kind == "category" or (kind is None and (dtype.kind == "b" or _levels(cells) is not None)):
-        return _categories(cells, name)
+        return _categories(cells, name, convention, guessing=kind is None)
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} must be real.")
     if dtype.kind == "m" and kind in (None, "number"):
@@ -83,7 +89,7 @@ def holds_vectors(cells: pd.Series) -> bool:
     return bool(known.any()) and isinstance(cells.iloc[known.argmax()], _SEQUENCES)
 
 
-def _categories(cells: pd.Series, name: str) -> Column:
+def _categories(cells: pd.Series, name: str, convention: str | None, guessing: bool) -> Column:
     """Spellings that differ only in case or padding share the commonest one's label."""
     try:
         codes, spellings = spelled(cells)
@@ -92,19 +98,25 @@ def _categories(cells: pd.Series, name: str) -> Column:
     merged = np.full(len(spellings) + 1, np.nan)
     places: dict[str, int] = {}
     labels: list[str] = []
-    key = category_key(set(spellings) - GAPS)
+    kept = {*(convention or "").split(), *cells.attrs.get("labels", {}).get(cells.name, ())}
+    if guessing and not GAP_WORDS.isdisjoint(spellings):
+        kept |= meant_as_labels(spellings[:1000], name)
+    gaps, convention = GAPS - kept, " ".join(sorted(kept.intersection(spellings))) or None
+    key = category_key(set(spellings) - gaps)
     counts = np.bincount(codes + 1)[1:].tolist()
     for code in sorted(range(len(spellings)), key=lambda code: (-counts[code], spellings[code])):
-        if spellings[code] not in GAPS:
+        if spellings[code] not in gaps:
             merged[code] = place = places.setdefault(key(spellings[code]), len(labels))
             if place == len(labels):
                 labels.append(spellings[code])
     levels, order = _levels(cells), None
     if levels is not None and levels.ordered:
         every = (spell(level).strip(PADDING) for level in levels.categories)
-        named = (labels[places[key(s)]] if key(s) in places else s for s in every if s not in GAPS)
+        named = (labels[places[key(s)]] if key(s) in places else s for s in every if s not in gaps)
         order = list(dict.fromkeys(named))
-    return Column("category", merged[codes], labels, is_declared=levels is not None, order=order)
+    return Column(
+        "category", merged[codes], labels, convention, is_declared=levels is not None, order=order
+    )
 
 
 def _levels(cells: pd.Series) -> pd.CategoricalDtype | None:
@@ -120,7 +132,7 @@ def _vectors(cells: pd.Series, name: str) -> Array:
     if not known.any():
         return np.full((len(cells), 0), np.nan)
     try:
-        block = np.array(cells.to_numpy()[known].tolist())
+        block = np.array(cells.to_numpy(object)[known].tolist())
         block = block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         block = np.empty(0)
@@ -153,12 +165,15 @@ def _from_text(cells: pd.Series, name: str, kind: str | None, convention: str | 
 
     told = kind is not None
     if kind is None:
-        kind, readings = guess(text, subject, name, where)
+        ticked = are_ticked_numbers(text)
+        kind, readings = ("category", None) if ticked else guess(text, subject, name, where)
     else:
         readings = READERS[kind](text)
     if readings is None:
-        return _categories(cells, name)
+        return _categories(cells, name, convention, guessing=True)
     report_strays(readings, kind, subject, where, told)
+    if kind == "number":
+        readings = Marks(subject).checked(readings, where)
     convention = only(readings.evidence()) or convention
     if convention is None and len(readings.ambiguous()):
         convention = _presume(readings, kind, subject, where)

@@ -30,7 +30,38 @@ _TIDYING = (
     (rf"^(\d\d?)\. ?(\d\d?)\. ?(\d{{4}}){_TIME}", r"\3-\2-\1\4"),  # with dots, the day is first
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3"),
     (r"^(\d{4}-\d\d)$", r"\1-01"),
-    (rf"(?i)^({_MONTH})[- ](\d{{4}})$", r"1 \1 \2"),
+    (rf"(?i)^({_MONTH})[- ]?(\d{{4}})$", r"1 \1 \2"),
+)
+_YEAR = r"((?:19|20)\d\d)"
+_QUARTERS = {"1": "01", "2": "04", "3": "07", "4": "10"}
+# How programs write dates, in the order of rewriting. A period stands for its first day.
+_OF_PROGRAMS = (
+    (  # ISO 8601's basic form, and the names of log files
+        rf"^{_YEAR}-?(\d\d)-?(\d\d)[T _-]?(\d\d)[.-]?(\d\d)[.-]?(\d\d)"
+        r"((?:\.\d+)?(?:Z|[-+][\d:]+)?)$",
+        r"\1-\2-\3 \4:\5:\6\7",
+    ),
+    (rf"^{_YEAR}(\d\d)(\d\d)[T _-]?(\d\d):?(\d\d)(:.*|Z|[-+][\d:]+)?$", r"\1-\2-\3 \4:\5\6"),
+    (rf"(?i)^(\d\d/?{_MONTH}/?\d{{2,4}}):(\d\d?:\d\d)", r"\1 \2"),  # SAS, and web servers
+    (rf"(?i)^(\d\d?)({_MONTH})(\d\d)($| )", r"\1-\2-\3\4"),
+    (rf"(?i)^(\d\d-{_MONTH}-\d+ \d\d)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # Oracle
+    (
+        rf"(?i)^[a-z]{{3}} ({_MONTH}) +(\d\d?) ([\d:]{{8}}(?: UTC| GMT| [-+]\d{{4}})?) {_YEAR}$",
+        r"\2 \1 \4 \3",
+    ),
+    (rf"(?i)^{_YEAR}[-/ ]?({_MONTH})[-/ ]?(\d\d?)($| )", r"\3 \2 \1\4"),
+    (rf"(?i)^{_YEAR}[-/ ]?({_MONTH})$", r"1 \2 \1"),
+    (rf"^{_YEAR} ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
+    (rf"(?i)^{_YEAR}[- ]?m(\d\d?)$", r"\1-\2-01"),  # Stata's months
+    (rf"^(\d\d)/{_YEAR}$", r"\2-\1-01"),
+    (rf"(?i)^(?:q([1-4])[-/ ]?|([1-4]) ?q ?){_YEAR}$", r"\3q\1\2"),  # as people and SPSS do
+    *((rf"(?i)^{_YEAR}[-/: ]?q{n}$", rf"\1-{month}-01") for n, month in _QUARTERS.items()),
+    *((rf"(?i)^{_YEAR}[- ]?h{n}$", rf"\1-{month}-01") for n, month in (("1", "01"), ("2", "07"))),
+    (rf"(?i)^(\d\d?) wk {_YEAR}$", r"\2w\1"),
+)
+# ISO's weeks start on Monday. Stata's and SPSS's, with a small w here, count from 1 January.
+_WEEK = (
+    r"^(?P<year>(?:19|20)\d\d)[- ]?(?P<mark>[Ww])(?P<week>5[0-3]|[0-4]?\d)(?:-?(?P<day>[1-7]))?$"
 )
 
 
@@ -50,10 +81,11 @@ def microseconds(moments: Array) -> Array:
 
 
 def _parse(cells: Text) -> dict[str, Array]:
-    for pattern, replacement in _TIDYING:
+    may_be_a_programs = matches(cells, "|".join(f"(?:{pattern})" for pattern, _ in _OF_PROGRAMS))
+    for pattern, replacement in _OF_PROGRAMS * bool(may_be_a_programs.any()) + _TIDYING:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     orders = {MONTH_FIRST: r"\3-\1-\2\4", DAY_FIRST: r"\3-\2-\1\4"}
-    named = np.fmax(_convert(cells, _NAMED, "mixed"), _serials(cells))
+    named = np.fmax.reduce([_convert(cells, _NAMED, "mixed"), _serials(cells), _weeks(cells)])
     return {
         order: np.fmax(named, _year_first(pc.replace_substring_regex(cells, _YEAR_LAST, swap)))
         for order, swap in orders.items()
@@ -65,6 +97,20 @@ def _serials(cells: Text) -> Array:
     chosen, values = matches(cells, DAY_NUMBER), np.full(len(cells), np.nan)
     days = cells.filter(chosen).cast(pa.float64()).to_numpy() - _SERIAL_OF_1970
     values[chosen] = np.round(days * DAY, -3)
+    return values
+
+
+def _weeks(cells: Text) -> Array:
+    chosen, values = matches(cells, _WEEK), np.full(len(cells), np.nan)
+    parts = pc.extract_regex(cells.filter(chosen), _WEEK)
+    year, week, day = (
+        pc.utf8_lpad(parts.field(part), 1, "1").cast(pa.int64()).to_numpy()
+        for part in ("year", "week", "day")
+    )
+    first = (year - 1970).astype("M8[Y]").astype("M8[D]").astype(np.int64)
+    # Week 1 holds 4 January, and 1 January 1970 was a Thursday.
+    first = np.where(matches(parts.field("mark"), "W"), first + 3 - (first + 6) % 7, first)
+    values[chosen] = (first + 7 * (week - 1) + day - 1) * DAY
     return values
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.dates import DAY_NUMBER, read_dates
-from nearwise._columns.parsing.numbers import COMMA, POINT, read_numbers
+from nearwise._columns.parsing.marks import count_levels
+from nearwise._columns.parsing.numbers import COMMA, LIMIT, POINT, read_numbers
 from nearwise._columns.parsing.readings import Readings, Where
 from nearwise._columns.parsing.text import BLANK_PATTERN, Text, matches, names_an_id
 from nearwise._columns.parsing.times import are_times, read_times
@@ -21,11 +22,20 @@ def guess(text: Text, subject: str, name: str, where: Where) -> tuple[str, Readi
         return "category", None
     if _are_codes(text, name):
         return "category", None
-    if _mixes_day_numbers(text) and not len((readings := read_dates(text)).strays):
+    if _pass_for_numbers(text) and not len((readings := read_dates(text)).strays):
         return "date", readings
     for kind, read in READERS.items():
         readings = read(text)
         n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
+        if kind == "number" and (n_plain := count_levels(readings)) is not None:
+            if n_plain and n_read > n_strays:
+                limit = readings.shown(np.flatnonzero(matches(text, LIMIT))[:1], where)
+                warn(
+                    f"{subject} is read as categories: it mixes a few numbers with limits, such as "
+                    f"{limit}. To read each limit as its number, name the column in "
+                    f"{either('the types= of read_table', '--numeric')}."
+                )
+            break
         if n_read and kind == "time" and not are_times(readings):
             break
         if n_read and (not n_strays or (n_read > n_strays and _are_slips(readings, n_read))):
@@ -42,11 +52,11 @@ def guess(text: Text, subject: str, name: str, where: Where) -> tuple[str, Readi
     return "category", None
 
 
-def _mixes_day_numbers(text: Text) -> bool:
-    """Whether dates stand among some that lost their format in a spreadsheet, such as 45322."""
-    return bool(
-        matches(text[:1000], DAY_NUMBER).any() and matches(text, r"^\d+([-/.]\w+){2}").any()
-    )
+def _pass_for_numbers(text: Text) -> bool:
+    """Whether there may be dates such as 2024 Jan, or dates among a spreadsheet's 45322."""
+    if not matches(text[:1000], rf"{DAY_NUMBER}|^\d{{4}} [A-Za-z]").any():
+        return False
+    return bool(matches(text, r"^\d+([-/.]\w+){2}|^\d{4} [A-Za-z]").any())
 
 
 def decimal_option(*marks: str) -> str:
@@ -67,20 +77,17 @@ def report_strays(readings: Readings, kind: str, subject: str, where: Where, tol
     strays = readings.strays
     if not len(strays):
         return
-    shown = ", ".join(f"{readings.cell(row)} in {where(row)}" for row in strays[:3])
-    rest = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
+    shown = readings.shown(strays, where)
     most = len(strays) > (len(readings.text) - readings.text.null_count) / 2
     if most and told and kind == "number" and not len(read_dates(readings.text).strays):
         raise ValueError(
-            f"{subject} should hold numbers, but has dates: {shown}{rest}. If the training table "
+            f"{subject} should hold numbers, but has dates: {shown}. If the training table "
             "had a spreadsheet's day numbers there, format the column alike in both."
         )
     remedy = "" if told else f", or name the column in {either('categorical=', '--categorical')}"
     if most and len(strays) > 3:
-        raise ValueError(
-            f"{subject} should hold {kind}s, but has {shown}{rest}. Correct them{remedy}."
-        )
-    warn(f"{subject} holds {kind}s, but for {shown}{rest}: read as missing. Correct that{remedy}.")
+        raise ValueError(f"{subject} should hold {kind}s, but has {shown}. Correct them{remedy}.")
+    warn(f"{subject} holds {kind}s, but for {shown}: read as missing. Correct that{remedy}.")
 
 
 def presume_decimal(readings: Readings, subject: str, where: Where) -> str | None:

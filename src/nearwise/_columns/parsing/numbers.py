@@ -1,4 +1,4 @@
-"""Numbers as people type them: 56,000, 1.234,5, $12, 12%, (7), 61 kg."""
+"""Numbers as people type them: 56,000, 1.234,5, $12, 12%, (7), 61 kg, <0.01."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from nearwise._utils.types import Array
 
 POINT, COMMA = ".", ","
 
+# A result beyond what an assay measures, or a capped age: its number is the nearest value known.
+LIMIT = r"^(?:=?[<>≤≥⩽⩾＜＞]=?|(?i:(?:less|more|greater) than|under|over|below|above) )\pZ*|\b\+$"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _MONEY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|kr\.?|zł)"
 _TIDYING = (
@@ -57,7 +59,7 @@ def _parse(cells: Text) -> dict[str, Array]:
     if matches(cells, r"[^\d.,]").any():
         if matches(cells, _FULL_WIDTH).any():
             cells = pc.if_else(matches(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
-        cells = _without_unit(cells)
+        cells = _without_unit(pc.replace_substring_regex(cells, LIMIT, ""))
         scale[matches(cells, r"%\)?$")] = 100
         for pattern, replacement in _TIDYING:
             cells = pc.replace_substring_regex(cells, pattern, replacement)

@@ -19,6 +19,7 @@ class Readings:
     text: Text
     values: dict[str, Array]  # convention -> (n_rows,), NaN where a cell cannot be read that way
     strays: Array  # positions of the cells that are neither gaps nor readable
+    distinct: Text | None = None  # the cells, once each, unless all are as programs write them
 
     def evidence(self) -> set[str]:
         """The conventions that some cell cannot do without."""
@@ -46,6 +47,11 @@ class Readings:
         """A cell, quoted for a message."""
         return repr(self.text[int(position)].as_py()[:60])
 
+    def shown(self, positions: Array, where: Where) -> str:
+        """The first few of these cells with their places, for a message."""
+        rest = f" and {len(positions) - 3} more" if len(positions) > 3 else ""
+        return ", ".join(f"{self.cell(row)} in {where(row)}" for row in positions[:3]) + rest
+
 
 def read_distinct(text: Text, parse: Callable[[Text], dict[str, Array]]) -> Readings:
     """Readings from a parser that sees each distinct cell once."""
@@ -58,6 +64,7 @@ def read_distinct(text: Text, parse: Callable[[Text], dict[str, Array]]) -> Read
         text,
         {name: np.append(column, np.nan)[codes] for name, column in values.items()},
         np.flatnonzero(np.append(stray, False)[codes]),
+        cells,
     )
 
 

@@ -17,6 +17,7 @@ Text: TypeAlias = Any  # an Arrow array of strings, null where a cell is empty
 
 _GAP_WORDS = ("na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#na", "\\n", "?", "")
 GAPS = frozenset({*_GAP_WORDS, *map(str.upper, _GAP_WORDS), "NaN", "N/a", "Null", "NaT"})
+GAP_WORDS = frozenset(filter(str.isalpha, GAPS))  # those that may be a name or a code
 _GAP_SET = pa.array(sorted(GAPS))
 # Among words these may be categories ("none", "+" and "-"). Among numbers or dates they are not.
 BLANK_PATTERN = r"(?i)^([-–—.*_?]+|none|nil|missing|unknown|na|n\.?[ad]\.?|#[a-z/0]+[!?])$"
@@ -66,9 +67,18 @@ def spell(value: Any) -> str:
 
 def spelled(column: pd.Series) -> tuple[Array, list[str]]:
     """Each cell's position among the column's distinct values, -1 for a gap, and their text."""
+    if isinstance(column.dtype, pd.ArrowDtype) and not _can_factorize(column.dtype.pyarrow_dtype):
+        column = pd.Series(pa.array(column).to_pylist(), dtype=object)
     codes, values = pd.factorize(column)
     values = values[: codes.max(initial=-1) + 1]  # pandas 2.2 lists the gap of an Arrow null column
     return codes, [spell(value).strip(PADDING) for value in values.tolist()]
+
+
+def _can_factorize(kind: pa.DataType) -> bool:
+    """Arrow cannot for many of its types, such as UUIDs, structs and small decimals."""
+    return bool(
+        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind)
+    )
 
 
 def as_text(column: pd.Series) -> Text:
@@ -90,6 +100,24 @@ def category_key(labels: Iterable[str]) -> Callable[[str], str]:
     labels = list(labels)
     short = all(len(label) <= 2 and label.isalpha() for label in labels)
     return str if short and not {label.lower() for label in labels} <= _INITIALS else fold
+
+
+def meant_as_labels(labels: Iterable[str], name: str) -> set[str]:
+    """The words for a gap that look like a column's other labels, as NA does beside EU and AS."""
+    others = [label for label in labels if label not in GAPS]
+
+    def share(pattern: str) -> float:
+        return sum(bool(re.fullmatch(pattern, label)) for label in others) / max(1, len(others))
+
+    if share(r"(?i)[acgt]+|[ivx]+|yes|no|ok") == 1:  # genotypes, stages and answers
+        return set()
+    fitting = {
+        "NA": share(r"[A-Z]{2}|(?i:emea|apac|latam|europe|asia)") >= 0.5,
+        "na": share("[a-z]{2}") >= 0.5,
+        "NAN": share("[A-Z]{3}") >= 0.5,
+        "Null": "name" in name.lower() and share("[A-Z][a-z].*") >= 0.5,
+    }
+    return {word for word, fits in fitting.items() if fits}
 
 
 def is_free_text(labels: list[str], n_cells: int) -> bool:

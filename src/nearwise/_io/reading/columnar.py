@@ -1,8 +1,14 @@
-"""Parquet files and NumPy arrays, whose values are typed already."""
+"""Parquet and Arrow files, and NumPy arrays, whose values are typed already."""
 
-from collections.abc import Iterator
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -10,52 +16,160 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import PADDING
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.layout import distinct_names
 from nearwise._io.reading.values import is_list
+from nearwise._utils.messages import listing
 
 BLOCK_CELLS = 2**22
+_ROW_NUMBERS = ("__index_level_", "__null_dask_index__")  # as pandas and Dask name a bare index
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_BAD_NOTES = (ValueError, LookupError, TypeError)  # in pandas' metadata; the data may be sound
 
 
 def parquet_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
     """Blocks of bounded size, however large the file's row groups are."""
+    with _damage_explained(name, "Parquet"), _open_parquet(path) as file:
+        width = len(file.schema_arrow)
+        limits.check_columns(width, name)
+        cells, n_bytes = _size(file)
+        limits.check_whole(n_bytes if whole else 0, name)
+        least = 1024 if width > 2000 else 1  # each column of a block costs some calls
+        size = max(least, BLOCK_CELLS * file.metadata.num_rows // max(cells, 1))
+        yield from _blocks(file.iter_batches(size), file.schema_arrow, file.metadata.num_rows, name)
+
+
+def arrow_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
+    """An Arrow or Feather file, in the batches in which it was written."""
+    from pyarrow.dataset import dataset
+
+    # It has no checksums, and a damaged length makes Arrow ask for petabytes.
+    with _damage_explained(name, "Arrow", pa.ArrowException), pa.OSFile(str(path)) as stream:
+        file, n_bytes = pa.ipc.open_file(stream), 0
+        limits.check_columns(len(file.schema), name)
+        batches = map(file.get_batch, range(file.num_record_batches))
+        n_rows = dataset(path, format="ipc").count_rows()
+        for block in _blocks(batches, file.schema, n_rows, name):
+            n_bytes += sum(column.nbytes for column in block.columns)
+            limits.check_whole(n_bytes if whole else 0, name)
+            yield block
+
+
+def folder_blocks(folder: Path, name: str, whole: bool) -> Iterator[Block]:
+    """The parts that Spark, Dask or Arrow write. A subfolder such as year=2024 gives a column."""
+    parts = _parts(folder, name)
+    n_bytes = 0
+    for part in parts if whole else ():
+        with _damage_explained(f"{name}/{part}", "Parquet"), _open_parquet(folder / part) as file:
+            n_bytes += _size(file)[1]
+        limits.check_whole(n_bytes, name)
+    names: list[str] = []
+    for part in parts:
+        steps = (step.partition("=") for step in part.parts[:-1] if "=" in step)
+        keys = {unquote(key): None if cell == _NO_KEY else unquote(cell) for key, _, cell in steps}
+        for block in parquet_blocks(folder / part, f"{name}/{part}", whole=False):
+            columns = dict(zip(block.names, block.columns, strict=True))
+            for key, cell in keys.items():
+                columns.setdefault(key, pa.repeat(pa.scalar(cell, pa.string()), len(block)))
+            names = names or list(columns)
+            if odd := sorted(set(names) ^ set(columns)):
+                raise ValueError(
+                    f"{name} is not one table: {part} and {parts[0]} differ in the column "
+                    f"{listing(odd)}. Name one file."
+                )
+            where = partial(_in_part, part, block.where)
+            yield Block(names, [columns[column] for column in names], where)
+
+
+def _parts(folder: Path, name: str) -> list[Path]:
+    """In order, with part.2 before part.10. The writers' own files start with _ or a point."""
+    if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
+        raise ValueError(
+            f"{name} is a Delta Lake or Iceberg table, whose parts may hold deleted rows. "
+            "Export it as Parquet."
+        )
+    parts = []
+    for root, inner, files in os.walk(folder):
+        inner[:] = [step for step in inner if "=" in step or step[0] not in "._"]
+        for part in (Path(root, file) for file in sorted(files) if file[0] not in "._"):
+            with part.open("rb") if part.is_file() else io.BytesIO() as stream:
+                is_parquet = stream.read(4) == b"PAR1" or part.suffix == ".parquet"
+            if not is_parquet:
+                raise ValueError(
+                    f"{name} is a folder, and {part.relative_to(folder)} in it is not a part of a "
+                    "Parquet table. Name one table."
+                )
+            parts.append(part.relative_to(folder))
+    if not parts:
+        raise ValueError(f"{name} is a folder with no Parquet parts. Name one table.")
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+
+
+def _in_part(part: Path, where: Where, position: int) -> str:
+    return f"{where(position)} of {part}"
+
+
+def _open_parquet(path: Path) -> pq.ParquetFile:
+    # In nanoseconds, Spark's and Impala's dates overflow beyond 2262, as 9999-12-31 does.
+    return pq.ParquetFile(
+        path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
+
+
+@contextmanager
+def _damage_explained(name: str, form: str, *more: type[Exception]) -> Iterator[None]:
     try:
-        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            about, fields = file.metadata, file.schema_arrow.names
-            limits.check_columns(len(fields), name)
-            groups = [about.row_group(at) for at in range(about.num_row_groups)]
-            n_bytes = sum(group.total_byte_size for group in groups)
-            cells = max(about.num_rows * _row_width(file), n_bytes // 8)
-            if whole:
-                limits.check_whole(max(4 * cells, n_bytes), name)
-            # pandas saves the row numbers of a filtered frame under such a name.
-            kept = [at for at, field in enumerate(fields) if not field.startswith("__index_level_")]
-            if not kept:
-                raise ValueError(f"{name} is empty.")
-            names = distinct_names([fields[at].strip(PADDING) for at in kept], name)
-            least = 1024 if len(fields) > 2000 else 1  # each column of a block costs some calls
-            size = max(least, BLOCK_CELLS * about.num_rows // max(cells, 1))
-            done, ordered = 0, _categoricals(file.schema_arrow)
-            for batch in file.iter_batches(size):
-                batch.validate(full=True)  # text that is not UTF-8 would fail later, obscurely
-                columns = [_declared(batch.column(at), ordered.get(fields[at])) for at in kept]
-                yield _block(names, columns, done)
-                done += len(batch)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError) as error:
+        yield
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError, *more) as error:
         reason = str(error).partition("\n")[0]
-        raise ValueError(f"{name} is a damaged Parquet file ({reason}). Save it again.") from None
+        raise ValueError(f"{name} is a damaged {form} file ({reason}). Save it again.") from None
+
+
+def _size(file: pq.ParquetFile) -> tuple[int, int]:
+    """About how many cells the file holds, and how many bytes in memory."""
+    about = file.metadata
+    n_bytes = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    cells = max(about.num_rows * _row_width(file), n_bytes // 8)
+    return cells, max(4 * cells, n_bytes)
+
+
+def _blocks(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, n_rows: int, name: str
+) -> Iterator[Block]:
+    fields, ordered = schema.names, _categoricals(schema)
+    kept = [at for at, field in enumerate(fields) if not field.startswith(_ROW_NUMBERS)]
+    counters = {key: steps for key, steps in _ranges(schema).items() if len(steps) == n_rows}
+    if not kept:
+        raise ValueError(f"{name} is empty.")
+    names = distinct_names([*(fields[at].strip(PADDING) for at in kept), *counters], name)
+    done = 0
+    for batch in batches:
+        batch.validate(full=True)  # text that is not UTF-8 would fail later, obscurely
+        columns = [_declared(batch.column(at), ordered.get(fields[at])) for at in kept]
+        columns += [pa.array(steps[done : done + len(batch)]) for steps in counters.values()]
+        yield _block(names, columns, done)
+        done += len(batch)
+
+
+def _ranges(schema: pa.Schema) -> dict[str, range]:
+    """A named index that counts evenly, of which pandas saves only the ends and the step."""
+    with suppress(*_BAD_NOTES):
+        indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+        named = (one for one in indexes if isinstance(one, dict) and one["name"] is not None)
+        return {str(one["name"]): range(one["start"], one["stop"], one["step"]) for one in named}
+    return {}
 
 
 def _categoricals(schema: pa.Schema) -> dict[str, bool]:
     """The columns that pandas saved as categories, and whether each is ordered."""
-    try:
+    with suppress(*_BAD_NOTES):
         columns = (schema.pandas_metadata or {}).get("columns", ())
         declared = (column for column in columns if column["pandas_type"] == "categorical")
         return {column["field_name"]: bool(column["metadata"]["ordered"]) for column in declared}
-    except (ValueError, LookupError, TypeError):  # only a note by the writer: the data are sound
-        return {}
+    return {}
 
 
 def _declared(cells: pa.Array, ordered: bool | None) -> pa.Array:
@@ -82,19 +196,24 @@ def _block(names: list[str], columns: list[pa.Array], done: int) -> Block:
     return Block(names, columns, lambda position: f"row {done + position + 1}")
 
 
-def map_array(path: Path, name: str) -> pd.DataFrame:
-    """A frame over a .npy file, which stays on disk. Its columns are x0, x1, ..."""
+def map_array(path: Path, name: str, copy: bool) -> pd.DataFrame:
+    """A frame over a .npy file, with the columns x0, x1, ...
+
+    It stays on disk, unless the file is about to be deleted, which Windows forbids while it is
+    mapped.
+    """
     try:
         array = np.load(path, mmap_mode="c", allow_pickle=False)
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError):
         raise ValueError(
             f"{name} is damaged, or holds Python objects. Save an array of numbers."
         ) from None
+    if copy or not array.dtype.isnative:
+        size, fits = array.nbytes, array.nbytes <= limits.MAX_WHOLE_BYTES
+        array = np.array(array if fits else (), array.dtype.newbyteorder("="))  # ends the mapping
+        limits.check_whole(size, name)
     if array.ndim not in (1, 2) or (array.dtype.names and array.ndim == 2):
         raise ValueError(f"{name} holds an array of shape {array.shape}, not rows and columns.")
-    if not array.dtype.isnative:
-        limits.check_whole(array.nbytes, name)
-        array = array.astype(array.dtype.newbyteorder())
     if array.dtype.names:
         return pd.DataFrame(array)
     array = array[:, None] if array.ndim == 1 else array

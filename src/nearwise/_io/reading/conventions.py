@@ -3,19 +3,21 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearwise._columns.names import match_columns
 from nearwise._columns.parsing.dates import DAY_FIRST, MONTH_FIRST
 from nearwise._columns.parsing.guess import READERS, decimal_option, presume_decimal
 from nearwise._columns.parsing.numbers import COMMA, POINT
 from nearwise._columns.parsing.readings import Readings, only
-from nearwise._columns.parsing.text import matches, trim
+from nearwise._columns.parsing.text import Text, matches, trim
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.source import Source
-from nearwise._utils.messages import either, warn
+from nearwise._utils.messages import either, progress, quietly, warn
 
 
 class Conventions:
@@ -62,20 +64,50 @@ class Conventions:
 
     def settle(self, column: str, kind: str, readings: Readings, block: Block) -> str | None:
         """The convention to read these cells by. A toss-up is refused."""
-        way = self.known(column, kind)
-        if way is None and len(rows := readings.ambiguous()):
-            commas = kind == "number" and matches(readings.text.take(rows), COMMA).any()
-            if kind == "number" and block.separator == COMMA and not commas:
-                way = POINT
-            else:
-                self._look_ahead()
-                way = self.known(column, kind) or self._presume(column, kind, readings, block)
-            self.settled[column] = way
+        if (way := self._own(column, kind)) or not len(readings.ambiguous()):
+            return way
+        if not (self.known(column, kind) or _are_plain(kind, readings, block)):
+            self._look_ahead()
+        if not (way := self._own(column, kind)):
+            borrowed = self.known(column, kind)
+            way = borrowed or self._presume(column, kind, readings, block)
+            if borrowed:
+                self._tell_of_borrowing(column, kind, readings, block, borrowed)
+        self.settled[column] = way
         return way
+
+    def has_points(self, column: str, cells: Text) -> bool:
+        """Whether a column is sure to be read with decimal points, and nothing need be said."""
+        if self.known(column, "number") != POINT:
+            return False
+        return bool(self._own(column, "number")) or (
+            self.kept.get(column) != COMMA and bool(pc.ends_with(cells[:64], "00").false_count)
+        )
+
+    def _own(self, column: str, kind: str) -> str | None:
+        return self.given[kind] or self.settled.get(column) or only(self.in_column[column])
+
+    def _tell_of_borrowing(
+        self, column: str, kind: str, readings: Readings, block: Block, way: str
+    ) -> None:
+        """Another column may tip a toss-up, but must not overturn a reading unsaid."""
+        alone = None
+        with quietly(), suppress(ValueError):
+            alone = self._presume(column, kind, readings, block)
+        if alone == way:
+            return
+        other = next(name for name, shown in self.in_column.items() if way in shown)
+        how = {POINT: "a decimal point", COMMA: "a decimal comma"}.get(way, f"the {way}")
+        cell = readings.shown(readings.ambiguous()[:1], block.where)
+        said = f"{self.source.name}, column {column!r}: {cell} is read with {how}, as in {other!r}."
+        if alone is None:
+            progress("%s", said)
+        else:
+            warn(f"{said} Alone it would be read otherwise. {_remedy(kind)}.")
 
     def _look_ahead(self) -> None:
         """Seek evidence in later blocks: a file in date order may take long to reach a 13th."""
-        if self.looked_ahead or self.source.format == "workbook":
+        if self.looked_ahead or not self.source.streams:
             return
         self.looked_ahead = True
         with warnings.catch_warnings(action="ignore"):  # the real reading gives them
@@ -88,6 +120,8 @@ class Conventions:
                     return
 
     def _presume(self, column: str, kind: str, readings: Readings, block: Block) -> str:
+        if _are_plain(kind, readings, block):
+            return POINT
         subject, rows = f"{self.source.name}, column {column!r}", readings.ambiguous()
         cell = f"{readings.cell(rows[0])} in {block.where(rows[0])}"
         mixed = len(self.in_column[column]) > 1
@@ -111,11 +145,18 @@ class Conventions:
                 return COMMA
             if presume_decimal(readings, subject, block.where) or kept == POINT:
                 return POINT
-        orders = either("dayfirst=True or False", "--dayfirst or --monthfirst")
-        remedy = (
-            f"Add {decimal_option(POINT, COMMA)}"
-            if kind == "number"
-            else f"Add {orders}, or write dates as 2024-01-31"
-        )
         cause = ", and the column mixes both" if mixed else ""
-        raise ValueError(f"{subject}: {cell} can be read in two ways{cause}. {remedy}.")
+        raise ValueError(f"{subject}: {cell} can be read in two ways{cause}. {_remedy(kind)}.")
+
+
+def _are_plain(kind: str, readings: Readings, block: Block) -> bool:
+    """Whether the doubt is only about the likes of 1.234 in a comma-separated file."""
+    cells = readings.text.take(readings.ambiguous())
+    return kind == "number" and block.separator == COMMA and not matches(cells, COMMA).any()
+
+
+def _remedy(kind: str) -> str:
+    if kind == "number":
+        return f"Add {decimal_option(POINT, COMMA)}"
+    orders = either("dayfirst=True or False", "--dayfirst or --monthfirst")
+    return f"Add {orders}, or write dates as 2024-01-31"

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any, TextIO
@@ -34,8 +35,14 @@ def delimited_blocks(stream: TextIO, name: str) -> Iterator[tuple[Block, bool]]:
     if rows and re.fullmatch("(?i)sep=.?", "".join(rows[0])):
         rows[0] = []
     limits.check_columns(max(map(len, rows), default=0), name)
+    skipped = 0
+    if separator == " " and _have_row_names(rows[1:], len(rows[0])):
+        rows[0].insert(0, "")
+        # Unless it is told not to, R numbers the rows. That is no column of the table.
+        skipped = all(row[:1] == [str(at + 1)] for at, row in enumerate(rows[1:-1]))
     names, start = read_header(rows, name)
-    if separator != "," and _have_row_names(rows[start:], len(names)):
+    # Between commas, a first cell without quotation marks may as well be half of 56,000.
+    if (separator != "," or '\n"' in head) and _have_row_names(rows[start:], len(names)):
         names.insert(0, "")
     width = max(len(names), _usual_width(rows[start:]))
     line = records[start - 1][0] + 1 if start else 1
@@ -48,7 +55,8 @@ def delimited_blocks(stream: TextIO, name: str) -> Iterator[tuple[Block, bool]]:
         if len(ahead) < size // 8:  # totals and notes at the end stay with the rows above them
             text, ahead = text + ahead, ""
         end = _end_of_rows(text, separator, not ahead, name, line)
-        yield _parse(text[:end], names, width, separator, name, line), not ahead
+        block = _parse(text[:end], names, width, separator, name, line)
+        yield replace(block, names=names[skipped:], columns=block.columns[skipped:]), not ahead
         if not ahead:
             return
         text, line = text[end:], line + text.count("\n", 0, end)
@@ -101,10 +109,29 @@ def _have_row_names(rows: Rows, width: int) -> bool:
     return longer and len({row[0] for row in rows}) == len(rows) > 1
 
 
+def _as_r_writes(head: str, name: str) -> bool:
+    """Whether spaces part a table that has quoted names, or else row names beside its numbers."""
+    is_quoted = re.match(r'"[^"\n]*"( "[^"\n]*")*\n', head)
+    if not (is_quoted or re.match(r"[^\n,;|\t]+\n", head)):
+        return False
+    limits.check_columns(head.partition("\n")[0].count(" ") // 2, name)
+    header, *body = (row for _, row in islice(_records(head, " "), HEAD_ROWS))
+    if not (body := [row for row in body if row]):
+        return False
+    has_row_names = _have_row_names(body, len(header))
+    if is_quoted:
+        return has_row_names or {len(row) for row in body} == {len(header)} != {1}
+    columns = list(zip(*body, strict=False))[1:]
+    numeric = any(all(is_number(cell) or cell == "NA" for cell in cells) for cells in columns)
+    return has_row_names and len(header) > 1 and numeric and not re.search(r"[;|\t]", head)
+
+
 def _find_separator(head: str, name: str) -> str:
     """The one that cuts the most lines, the header among them, into the same number of cells."""
     if hint := re.match(r'(?i)"?sep=([^\w\n"])"?[,;\t]*\n', head):
         return hint[1]
+    if _as_r_writes(head, name):
+        return " "
     best, best_score = _NO_SEPARATOR, 0.0
     for separator in _SEPARATORS + " ":
         if separator not in head or (separator == " " and best_score):

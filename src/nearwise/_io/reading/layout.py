@@ -20,6 +20,11 @@ HEAD_ROWS = 120
 
 _NUMBER = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?[%)]?")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale?|sum|summe|gesamt):?")
+_NOTE = re.compile(
+    r"(?i)[*†‡©(\[]|[^:]{1,30}: |n ?= ?\d|\d+ (rows|records)"
+    r"|(sources?|notes?|quelle|exported|generated|created|printed|downloaded|copyright|page|end of"
+    r"|last updated?|data (from|as of))\b"
+)
 _FOOTER_ROWS = 10
 
 
@@ -166,6 +171,24 @@ def _rows_of(block: Block, words: list[str]) -> Array:
     return found
 
 
+def _is_note(label: str, block: Block, column: int, row: int, width: int) -> bool:
+    """Whether the only cell of a late row is unlike its column. A name with no data is not."""
+    if label.startswith("# "):
+        return True
+    if width < 3 or " " not in label:
+        return False
+    start = max(0, row - HEAD_ROWS)
+    others = [cells[start:row] for at, cells in enumerate(block.columns[:20]) if at != column]
+    in_table = ~np.all([_equal(cells, "") for cells in others], axis=0)  # notes come in runs
+    cells = block.columns[column][start:row].filter(in_table).drop_null().to_pylist()
+    above = [text for cell in cells if (text := spell(cell).strip(PADDING)) not in GAPS]
+    if _NOTE.match(label):
+        return not any(map(_NOTE.match, above))
+    if all(re.search(r"\d", cell) and " " not in cell for cell in above):  # numbers or codes
+        return True
+    return len(label.split()) > 2 + 1.5 * max(len(cell.split()) for cell in above)
+
+
 def _without_footer(block: Block, name: str) -> Block:
     unwanted = np.zeros(len(block), dtype=bool)
     width = sum(map(bool, block.names))
@@ -174,7 +197,7 @@ def _without_footer(block: Block, name: str) -> Block:
         cells = ["" if value is None else spell(value).strip(PADDING) for value in values]
         first, *rest = sorted(_filled(cells))
         label = cells[first]
-        if not rest and width > 1 and (label.startswith("# ") or (width > 2 and " " in label)):
+        if not rest and width > 1 and _is_note(label, block, first, row, width):
             what = "a note"
         elif (
             _TOTAL.fullmatch(label)

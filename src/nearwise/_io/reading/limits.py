@@ -3,6 +3,7 @@
 MAX_COLUMNS = 250_000
 MAX_ROW_CHARACTERS = 2**25
 MAX_WHOLE_BYTES = 16 * 2**30  # of a table that is held in memory, once unpacked
+MAX_JSON_BYTES = 2**30  # as Python's objects, records take several times their text
 MAX_WORKBOOK_BYTES = 4 * 2**30  # unpacked
 MAX_SHEET_CELLS = 200_000_000  # from A1 to the last filled row and column
 MAX_SPREAD = 50  # those cells over the filled ones, for sheets of more than:
@@ -26,6 +27,15 @@ def check_whole(size: int, name: str) -> None:
         raise ValueError(
             f"{name} holds more than {MAX_WHOLE_BYTES / 2**30:g} GB, the limit for a table that is "
             "read whole. Split it, or read a sample of its rows."
+        )
+
+
+def check_json(size: int, name: str) -> None:
+    """Refuse this many bytes of JSON."""
+    if size > MAX_JSON_BYTES:
+        raise ValueError(
+            f"{name} holds more than {MAX_JSON_BYTES / 2**30:g} GB of JSON, which is the limit. "
+            "Save it as Parquet or CSV."
         )
 
 

@@ -1,43 +1,27 @@
 """Opening a table by what it holds, whatever it is called."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from nearwise._io.atomic import PathLike
-from nearwise._io.reading import limits
+from nearwise._io.reading import columnar, formats, limits
 from nearwise._io.reading.block import Block
-from nearwise._io.reading.columnar import parquet_blocks
 from nearwise._io.reading.delimited import delimited_blocks
 from nearwise._io.reading.layout import tidy
+from nearwise._io.reading.records import json_block
 from nearwise._io.reading.stata import stata_block
 from nearwise._io.reading.workbook import sheet_block
 from nearwise._utils.messages import either
 
-_FORMATS = {
-    b"PAR1": "parquet",
-    b"\x93NUMPY": "array",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-    b"\x1f\x8b": "gzip",
-    b"\xfd7zXZ": "xz",
-    b"BZh9": "bzip2",
-    b"<stata_d": "stata",
-    **{bytes([version, order, 1]): "stata" for version in range(102, 116) for order in (1, 2)},
-}
-_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_PIECE_BYTES = 2**20
 
 
 @dataclass
@@ -46,15 +30,26 @@ class Source:
 
     path: Path
     name: str  # in messages
-    format: str
     sheet: str | int | None
     encoding: str | None
     whole: bool  # whether all of it is to be held in memory
+    format: str = "folder"
+    packing: str | None = None
+    is_copy: bool = False  # whether the file is ours, and goes when the reading ends
+
+    @property
+    def streams(self) -> bool:
+        """Whether there can be more than one block."""
+        return self.format not in ("workbook", "stata", "json")
 
     def blocks(self) -> Iterator[Block]:
         """The rows of data, from the top."""
-        if self.format == "parquet":
-            yield from parquet_blocks(self.path, self.name, self.whole)
+        if self.format == "folder":
+            yield from columnar.folder_blocks(self.path, self.name, self.whole)
+        elif self.format == "parquet":
+            yield from columnar.parquet_blocks(self.path, self.name, self.whole)
+        elif self.format == "arrow":
+            yield from columnar.arrow_blocks(self.path, self.name, self.whole)
         elif self.format == "stata":
             yield stata_block(self.path, self.name)
         elif self.format == "workbook":
@@ -62,42 +57,76 @@ class Source:
         else:
             yield from self._text_blocks()
 
+    def identify(self) -> None:
+        """Set the packing and the format."""
+        with self.path.open("rb") as stream:
+            self.format = formats.format_of(stream.read(formats.HEAD_BYTES), self.name)
+        self.packing = None
+        with self._damage_explained():
+            if self.format == "zip" and formats.is_workbook(self.path):
+                self.format = "workbook"
+            elif self.format in formats.PACKINGS:
+                self.packing = self.format
+                with formats.unpacked(self.path, self.packing, self.name) as stream:
+                    self.format = formats.format_of(stream.read(formats.HEAD_BYTES), self.name)
+
+    def pieces(self) -> Iterator[bytes]:
+        """The unpacked bytes, whose size is checked before memory or disk is spent on them."""
+        size, packed = 0, self.path.stat().st_size
+        with (
+            self._damage_explained(),
+            formats.unpacked(self.path, self.packing, self.name) as stream,
+        ):
+            while piece := stream.read(_PIECE_BYTES) + stream.readline(_PIECE_BYTES):
+                size += len(piece)
+                limits.check_packing(size, packed, self.name)
+                self._check_size(size)
+                yield piece
+
+    def _check_size(self, size: int) -> None:
+        if self.format == "json":
+            limits.check_json(size, self.name)
+        elif self.whole:
+            limits.check_whole(size, self.name)
+
     def _text_blocks(self) -> Iterator[Block]:
+        self._check_size(self.path.stat().st_size)
+        sample = b""  # the first lines that are not ASCII
+        for piece in self.pieces():
+            sample = sample or (b"" if piece.isascii() else piece)
+            if sample and not self.packing:
+                break
+        self.encoding = self.encoding or _encoding_of(sample)
         try:
-            if self.whole:
-                limits.check_whole(self.path.stat().st_size, self.name)
-            sample = self._scan()
-            self.encoding = self.encoding or (_encoding_of(sample) if sample else "utf_8")
-            with io.TextIOWrapper(self._open(), self.encoding) as stream:
-                yield from tidy(delimited_blocks(stream, self.name), self.name)
+            with formats.unpacked(self.path, self.packing, self.name) as raw:
+                stream = io.TextIOWrapper(raw, self.encoding)
+                if self.format == "json":
+                    yield json_block(stream, self.name)
+                else:
+                    yield from tidy(delimited_blocks(stream, self.name), self.name)
         except UnicodeError:
             raise ValueError(
                 f"{self.name} is not {self.encoding} text. Save it as UTF-8 CSV, Excel or Parquet, "
                 f"or name its encoding with {either('encoding=', '--encoding')}."
             ) from None
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
-            raise ValueError(f"{self.name} is damaged or cut short. Copy it again.") from None
 
-    def _open(self) -> Any:
-        return _UNPACKERS.get(self.format, open)(self.path, "rb")
-
-    def _scan(self) -> bytes:
-        """Check the unpacked size before memory is spent, and find lines that are not ASCII."""
-        sample, size, packed = b"", 0, self.path.stat().st_size
-        with self._open() as stream:
-            while not (sample and self.format == "text") and (piece := stream.read(2**20)):
-                if not sample and not piece.isascii():
-                    sample = piece if b"\0" in piece[:64] else piece + stream.readline(2**20)
-                size += len(piece)
-                limits.check_packing(size, packed, self.name)
-                limits.check_whole(size if self.whole else 0, self.name)
-        return sample
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (*formats.DAMAGE, UnicodeError):
+            raise ValueError(
+                f"{self.name} is damaged, cut short or has a password. Copy or save it again."
+            ) from None
 
 
 def _encoding_of(sample: bytes) -> str:
+    if not sample:
+        return "utf_8"
     from charset_normalizer import from_bytes
 
     # Its ranking is made for prose, and prefers cp1252 to good UTF-8 in tables. So ours is used.
+    sample = sample[:_PIECE_BYTES] if b"\0" in sample[:64] else sample
     found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     return min((match.encoding for match in found), key=_ENCODINGS.index, default="utf_8")
 
@@ -106,30 +135,37 @@ def _encoding_of(sample: bytes) -> str:
 def open_source(
     path: PathLike, sheet: str | int | None, encoding: str | None, whole: bool
 ) -> Iterator[Source]:
-    """The table at ``path``. Standard input ("-") and pipes are first copied to disk."""
+    """The table at ``path``.
+
+    Standard input ("-"), pipes, and packed files that are not text are first copied to disk.
+    """
     try:
         codecs.lookup(encoding or "utf_8")
     except LookupError:
         raise ValueError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
-    name, file = str(path), Path(path).expanduser()
-    if file.is_dir():
-        raise ValueError(f"{name} is a folder. Name one table.")
-    if name != "-" and file.is_file():
-        yield Source(file, name, _format(file), sheet, encoding, whole)
+    piped = str(path) == "-"
+    name = "Standard input" if piped else str(path)
+    source = Source(Path(path).expanduser(), name, sheet, encoding, whole)
+    if not piped and source.path.is_dir():
+        yield source
         return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table")
-        with copy.open("wb") as out:
-            if name == "-":
-                name = "Standard input"
-                shutil.copyfileobj(sys.stdin.buffer, out)
-            else:
-                with file.open("rb") as stream:
-                    shutil.copyfileobj(stream, out)
-        yield Source(copy, name, _format(copy), sheet, encoding, whole)
+    with ExitStack() as stack:
 
+        def copy() -> Path:
+            source.is_copy = True
+            return Path(stack.enter_context(tempfile.TemporaryDirectory()), "table")
 
-def _format(path: Path) -> str:
-    with path.open("rb") as stream:
-        start = stream.read(8)
-    return next((name for mark, name in _FORMATS.items() if start.startswith(mark)), "text")
+        if piped or not source.path.is_file():
+            stream = sys.stdin.buffer if piped else stack.enter_context(source.path.open("rb"))
+            source.path = copy()
+            with source.path.open("wb") as out:
+                shutil.copyfileobj(stream, out)
+        source.identify()
+        if source.packing and source.format not in ("text", "json"):
+            with (plain := copy()).open("wb") as out:
+                out.writelines(source.pieces())
+            source.path = plain
+            source.identify()
+            if source.packing:
+                raise ValueError(f"{name} is packed twice. Unpack it first.")
+        yield source

@@ -1,5 +1,9 @@
 """An Arrow array as a column of a pandas frame."""
 
+import datetime
+import json
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.dates import DAY
-from nearwise._columns.parsing.text import Text, matches
+from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
 
 VECTOR = r"(?i)^\[(\s*(-?\d*\.?\d+\.?(e[-+]?\d+)?|nan)[\s,]*)+\]$"
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -69,6 +74,8 @@ def native(cells: pa.Array) -> Any:
     kind = cells.type
     if is_list(kind):
         return vectors(cells)
+    if getattr(kind, "extension_name", "") == "arrow.uuid":
+        return strings(pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string()))
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         cells = cells.cast(pa.float64())
     elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
@@ -78,6 +85,32 @@ def native(cells: pa.Array) -> Any:
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return cells.to_pandas().array
     return cells.to_numpy(zero_copy_only=False)
+
+
+def of_objects(cells: Sequence[Any]) -> pa.Array:
+    """A column of a sheet, or of JSON records, in which each cell has a type of its own."""
+    cells = [None if cell == "" else cell for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
+    if (
+        kinds
+        and kinds <= {int, float}
+        and not any(type(c) is int and abs(c) > 2**53 for c in cells)
+    ):
+        return pa.array(cells, pa.float64())
+    if kinds == {datetime.timedelta}:
+        return pa.array(cells)
+    if kinds == {list} and {type(item) for cell in cells for item in cell or ()} == {float}:
+        return pa.array(cells, pa.list_(pa.float64()))
+    return pa.array([c if c is None or type(c) is str else _as_text(c) for c in cells], "string")
+
+
+def _as_text(cell: Any) -> str:
+    """A typed cell among text. The number 1.234 must not read as a thousand and more."""
+    if isinstance(cell, list):
+        words = all(isinstance(item, str) for item in cell)  # such as tags
+        return "; ".join(cell) if words else json.dumps(cell, ensure_ascii=False)
+    text = spell(cell)
+    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
 
 
 def strings(text: Text) -> Any:

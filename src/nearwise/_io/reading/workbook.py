@@ -1,26 +1,21 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
-import datetime
 import re
 import zipfile
-import zlib
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nearwise._columns.names import match_columns
-from nearwise._columns.parsing.text import PADDING, spell
-from nearwise._io.reading import limits
+from nearwise._io.reading import formats, limits, values
 from nearwise._io.reading.block import Block
-from nearwise._io.reading.layout import HEAD_ROWS, read_header
+from nearwise._io.reading.layout import read_header
+from nearwise._io.reading.merged import Merge, head_of, unmerge
 from nearwise._utils.messages import either, listing, warn
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]{0,200}>')
-# zipfile raises RuntimeError for a password, and for a version or a compression that it lacks.
-_ZIP_DAMAGE = (EOFError, OSError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error)
+_SPANNING = re.compile(rb'number-rows-spanned="(?!1")')
 
 
 def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
@@ -30,21 +25,24 @@ def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
             _check_size(path, name)
         with path.open("rb") as stream:  # by content, whatever the file is called
             cells, top = _read_sheet(CalamineWorkbook.from_filelike(stream), name, sheet)
-    except (CalamineError, *_ZIP_DAMAGE) as error:
+    except BaseException as error:
+        # Rust's panics, as on a date far beyond the calendar, have no class that can be imported.
+        known = isinstance(error, (CalamineError, OverflowError, UnicodeError, *formats.DAMAGE))
+        if not known and type(error).__name__ != "PanicException":
+            raise
         raise ValueError(
             f"{name} is damaged, has a password or is not a workbook ({error}). Save it again."
         ) from None
-    head = [[spell(cell).strip(PADDING) for cell in row] for row in cells[:HEAD_ROWS]]
-    names, start = read_header(head, name)
+    names, start = read_header(head_of(cells), name)
     columns = list(zip(*cells[start:], strict=True)) or [()] * len(names)
-    return Block(names, list(map(_column, columns)), lambda at: f"row {top + start + at + 1}")
+    return Block(
+        names, list(map(values.of_objects, columns)), lambda at: f"row {top + start + at + 1}"
+    )
 
 
 def _check_size(path: Path, name: str) -> None:
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
-        if not any(re.match(r"(?i)xl[/\\]|content\.xml", part.filename) for part in parts):
-            raise ValueError(f"{name} is a zip archive, not a table. Unpack it first.")
         size = sum(part.file_size for part in parts)
         limits.check_packing(size, path.stat().st_size, name)
         if size > limits.MAX_WORKBOOK_BYTES:
@@ -56,6 +54,19 @@ def _check_size(path: Path, name: str) -> None:
             if re.search(r"(?i)sheets[/\\][^/\\]+\.xml$", part.filename):
                 with archive.open(part) as stream:
                     _check_extent(stream, name)
+            elif part.filename == "content.xml":
+                with archive.open(part) as stream:
+                    _warn_of_merges(stream, name)
+
+
+def _warn_of_merges(content: IO[bytes], name: str) -> None:
+    """The library tells where cells are merged in Excel's files, but not in OpenDocument's."""
+    rest = b""
+    while piece := content.read(2**22):
+        if _SPANNING.search(rest + piece.rpartition(b">")[0]):
+            warn(f"{name} has merged cells, which fill their first row only. Save it as .xlsx.")
+            return
+        rest = piece.rpartition(b">")[2][-1000:]
 
 
 def _check_extent(sheet: IO[bytes], name: str) -> None:
@@ -94,7 +105,10 @@ def _read_sheet(book: Any, name: str, wanted: str | int | None) -> tuple[list[li
         raise ValueError(
             f"{name} has no sheet {wanted!r}. It has {listing(titles, 12)}, counted from 1."
         )
-    return sheet.to_python(), sheet.start[0] if sheet.start else 0
+    cells, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    if cells and (ranges := sheet.merged_cell_ranges):
+        unmerge(cells, [Merge(a - top, b - left, c - top, d - left) for (a, b), (c, d) in ranges])
+    return cells, top
 
 
 def _first_table(book: Any, name: str) -> Any:
@@ -111,18 +125,3 @@ def _first_table(book: Any, name: str) -> Any:
             f"{either('sheet=', '--sheet')} picks another."
         )
     return book.get_sheet_by_name(chosen)
-
-
-def _column(cells: tuple[Any, ...]) -> pa.Array:
-    kinds = {type(cell) for cell in cells if cell != ""}
-    if kinds and kinds <= {int, float}:
-        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-    if kinds == {datetime.timedelta}:
-        return pa.array([None if cell == "" else cell for cell in cells])
-    return pa.array([cell if isinstance(cell, str) else _as_text(cell) for cell in cells], "string")
-
-
-def _as_text(cell: Any) -> str:
-    """A typed cell among text. The number 1.234 must not read as a thousand and more."""
-    text = spell(cell)
-    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text

@@ -1,0 +1,83 @@
+"""What stands beside a column's numbers: a currency, a percent sign, a unit, < or >."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from nearwise._columns.parsing.numbers import LIMIT
+from nearwise._columns.parsing.readings import Readings, Where
+from nearwise._columns.parsing.text import Text, distinct, matches
+from nearwise._utils.messages import progress, warn
+from nearwise._utils.types import Array
+
+_FEW = 12
+_NOT_UNIT = rf"{LIMIT}|(?i:inf(inity)?$|[\d.]e[-+]?\d)|[\p{{Nd}}\pZ.,'’()+−–．，－-]"
+_SAME = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "￥": "¥", "INR": "₹"}
+_SAME |= {"C$": "CAD", "A$": "AUD", "SEK": "kr", "％": "%", "＄": "$"}
+
+
+class Marks:
+    """Checks one column, whose blocks must all be in the unit of the first."""
+
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+        self.unit: str | None = None
+        self.told_of_limits = False
+
+    def checked(self, readings: Readings, where: Where) -> Readings:
+        """The readings, with a gap wherever a number is in another unit than most."""
+        if readings.distinct is None or not matches(readings.distinct, r"[^\d.,-]").any():
+            return readings
+        codes, cells = distinct(readings.text)
+        values = readings.under(None)
+        limits = np.append(matches(cells, LIMIT), False)[codes] & ~np.isnan(values)
+        if limits.any() and not self.told_of_limits:
+            self.told_of_limits, row = True, int(limits.argmax())
+            example = f"{readings.cell(row)} in {where(row)}"
+            progress("%s: a limit, such as %s, is read as its number.", self.subject, example)
+        odd, usual = self._odd_rows(_units(cells)[codes], np.abs(values))
+        if not odd.any():
+            return readings
+        warn(
+            f"{self.subject} mixes units: most {f'are in {usual}' if usual else 'have none'}"
+            f", unlike {readings.shown(np.flatnonzero(odd), where)}: read as missing. Convert them."
+        )
+        gapped = {way: np.where(odd, np.nan, read) for way, read in readings.values.items()}
+        return replace(readings, values=gapped)
+
+    def _odd_rows(self, units: Array, sizes: Array) -> tuple[Array, str | None]:
+        """A bare 70 among kilograms is kilograms, and 0.14 among percentages is 14%. 14 is not."""
+        counts, percents = sizes > 0, sizes[(units == "%") & (sizes > 0)]
+        if len(percents) or self.unit == "%":
+            top = percents.max() if len(percents) else 1
+            counts &= (units != "") | (sizes > min(max(1, top), 10 * top))
+        else:
+            counts &= units != ""
+        if self.unit is None and counts.any():
+            self.unit = pd.Series(units[counts]).mode().iloc[-1]
+        return counts & (units != self.unit), self.unit
+
+
+def _units(cells: Text) -> Array:
+    """Each cell's unit, and a last "" for the gaps."""
+    rest = pc.replace_substring_regex(cells, _NOT_UNIT, "")
+    codes, units = distinct(pc.replace_substring_regex(rest, r"(\pL\pL)s$", r"\1"))
+    named = [_SAME.get(unit, unit) for unit in units.to_pylist()]
+    return np.array([*named, ""], dtype=object)[np.append(codes, -1)]
+
+
+def count_levels(readings: Readings) -> int | None:
+    """If limits name the steps of a scale, as in <50 and >=50 or 0, 1, 2, 3+: the other steps."""
+    if readings.distinct is None or not matches(readings.distinct, LIMIT).any():
+        return None
+    values = readings.under(None)
+    limited = matches(readings.text, LIMIT) & ~np.isnan(values)
+    plain, limits = np.unique(values[~limited & ~np.isnan(values)]), readings.text.filter(limited)
+    if not len(limits):
+        return None
+    steps = np.union1d(plain, values[limited])
+    is_count = np.ptp(steps) <= _FEW and (steps == steps.round()).all()
+    merges = np.isin(values[limited], plain).any() or matches(limits, r"\+$").any()
+    return len(plain) if len(plain) < len(limits.unique()) or (is_count and merges) else None
