@@ -133,7 +133,7 @@ def test_folds_keep_groups_whole_and_arms_even(sizes, repeats, seed):
     arm = np.repeat(np.arange(len(sizes)), sizes)
     groups = np.tile(np.arange(len(arm)), repeats)
     ones = np.ones(len(groups))
-    study = Study(groups, ones, arm[groups], ones, groups, None, sizes, None)
+    study = Study(groups, arm[groups], ones, groups, None, sizes)
     folds = study.folds(np.random.default_rng(seed))
     assert np.array_equal(folds, folds[groups])
     counts = pd.crosstab(arm, folds[: len(arm)]).to_numpy()

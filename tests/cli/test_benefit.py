@@ -9,6 +9,7 @@ import pytest
 import nearwise as nw
 
 TABLES = Path(__file__).parents[3] / "shared" / "data" / "tables"
+COLON = TABLES.parent / "everyday" / "colon_cancer.csv.gz"
 LINE = "benefit trial.csv --target days --treatment care --id patient --ignore died"
 
 
@@ -67,6 +68,28 @@ def test_several_treatments(table_of, trial):
     assert {"effect_diet", "effect_pill"} <= set(out)
 
 
+def test_a_censored_benefit_against_a_harm(run, table_of, trial):
+    rng, pill = np.random.default_rng(1), trial.care == "pill"
+    death, end = rng.exponential(np.where(pill, 60, 15)), rng.exponential(60, 300)
+    trial = trial.assign(days=np.minimum(death, end), died=np.where(death < end, "dead", "alive"))
+    trial["a=rash"] = np.where(rng.random(300) < 0.15 + 0.4 * pill, "yes", "no")
+    trial.to_csv("trial.csv", index=False)
+    result = run(
+        "benefit trial.csv --treatment care --treated pill --id patient --randomized --target days "
+        "--status died --event died=dead --horizon 20 --target a=rash --better lower "
+        "--outcome-weight Days=4 --outcome-weight a=rash=1 -o out.csv --scores figures.csv "
+        "--save benefit.nw --report page.html"
+    )
+    assert "reaching time 20" in result.stderr and "Higher was taken" not in result.stderr
+    out, figures = pd.read_csv("out.csv"), pd.read_csv("figures.csv")
+    averages = figures[figures.measure == "average"].set_index("outcome")
+    assert averages.lower["days"] < np.exp(-1 / 3) - np.exp(-4 / 3) < averages.upper["days"]
+    assert list(out[["verdict_days", "verdict_a=rash"]].mode().iloc[0]) == ["helped", "harmed"]
+    assert np.allclose(out.effect_net, 4 * out.effect_days - out["effect_a=rash"])
+    assert np.allclose(table_of("predict benefit.nw trial.csv").prediction_net, out.effect_net)
+    assert "Benefit against harm" in Path("page.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [
@@ -78,10 +101,27 @@ def test_several_treatments(table_of, trial):
         ("--propensity 0.2 --propensity 0.3", "VALUE=COL"),
         ("--propensity 0.5 --randomized", "not both"),
         ("--save trial.csv", "overwritten"),
+        ("--treated pill --better best", "'higher' or 'lower', not 'best'"),
+        ("--treated pill --better day=lower", "Did you mean 'days'"),
+        ("--treated pill --horizon 5", "add --status"),
+        ("--treated pill --horizon soon", "takes a number"),
+        ("--treated pill --status ward", "Name the one that is the event, by --event"),
+        ("--target age --status ward", "--status TIME=ward"),
+        ("--target age --outcome-weight 2", "Say which target"),
+        ("--target age --outcome-weight age=2", "says nothing of the outcome 'days'"),
     ],
 )
 def test_refusals(refusal, trial, more, message):
     assert message in refusal(f"{LINE} {more}")
+
+
+@pytest.mark.skipif(not COLON.is_file(), reason="the real trials are not beside the checkout")
+def test_fluorouracil_helps_in_colon_cancer_and_levamisole_alone_does_not(run):
+    told = "--target time --status event --horizon 1825 --treatment rx --control Obs --ignore split"
+    run("benefit", COLON, *told.split(), "--randomized", "--scores", "e.csv")
+    averages = pd.read_csv("e.csv").query("measure == 'average'").set_index("treated")
+    assert averages.lower["Lev"] < 0 < averages.lower["Lev+5FU"]
+    assert averages.value["Lev+5FU"] == pytest.approx(0.11, abs=0.02)  # 63% against 53%
 
 
 @pytest.mark.skipif(not TABLES.is_dir(), reason="the real trials are not beside the checkout")

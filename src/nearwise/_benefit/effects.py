@@ -7,10 +7,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from nearwise._benefit.evidence import Evidence, HeldOut
+from nearwise._benefit.evidence import Evidence
 from nearwise._benefit.gaussian_process import NystroemProcess, fit_process
+from nearwise._benefit.held_out import HeldOut
 from nearwise._benefit.response import FirstStage
-from nearwise._benefit.scores import Regressions, Scores
+from nearwise._benefit.scores import OutcomeModels, Regressions, Scores
 from nearwise._supervision.splits import N_FOLDS
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import quietly
@@ -26,41 +27,41 @@ Learn = Callable[[Array, FirstStage, Array, Rng], tuple[Array, Array]]
 class CrossFit(NamedTuple):
     """Every row's figures from the models that did not see its fold."""
 
-    folds: Array  # (n,)
-    propensity: Array  # (n, n_arms)
+    expected: Array  # (2, n, n_treatments) outcomes under the control and the treatment
     scores: Scores
     estimates: Array  # (n, n_treatments)
     first_stages: list[FirstStage]  # one for each fold left out
 
     def held_out(self, treatment: int, models: Regressions) -> HeldOut:
+        expected, outcome = self.expected[:, :, treatment], models.outcome
         return HeldOut(
-            self.folds,
+            models.cohort.study,
+            models.cohort.folds,
             models.unit * self.estimates[:, treatment],
-            models.origin + models.unit * self.scores.outcomes[:, :, treatment],
+            models.origin + models.unit * expected,
+            self.scores.inverses[:, :, treatment],
+            models.unit * (models.y - expected),
             models.unit * self.scores.effects[:, treatment],
             self.scores.precision[:, treatment],
+            outcome.bounds,
+            (outcome.stretch[0], outcome.stretch[treatment + 1]),
         )
 
 
-def cross_fit(models: Regressions, learn: Learn, rng: Rng, n_jobs: int | None) -> CrossFit:
+def cross_fit(models: Regressions, learn: Learn, rng: Rng) -> CrossFit:
     """Score every patient, then repeat the whole estimate without each fold."""
-    study, Z = models.study, models.Z
-    folds, seeds = study.folds(rng), draw_seeds(rng, N_FOLDS)
-    shape = len(Z), len(study.arms) - 1
+    Z, folds, n_jobs = models.cohort.Z, models.cohort.folds, models.cohort.n_jobs
+    seeds, shape = draw_seeds(rng, N_FOLDS), (len(Z), len(models.cohort.study.arms) - 1)
     expected, estimates = np.empty((2, *shape)), np.empty(shape)
-    propensity = (
-        np.empty((len(Z), len(study.arms))) if study.propensity is None else study.propensity
-    )
-    outcomes = run_threads(lambda fold: models.outcomes(folds != fold), range(N_FOLDS), n_jobs)
 
-    def score(fold: int) -> None:
-        held = folds == fold
-        expected[:, held] = outcomes[fold](Z[held])
-        if study.propensity is None:
-            propensity[held] = models.propensities(~held)(Z[held])
+    def model_outcomes(fold: int) -> OutcomeModels:
+        fitted = models.outcomes(folds != fold)
+        expected[:, folds == fold] = fitted(Z[folds == fold])
+        return fitted
 
-    run_threads(score, range(N_FOLDS), n_jobs)
-    scores = models.scores(expected, propensity)
+    outcomes = run_threads(model_outcomes, range(N_FOLDS), n_jobs)
+    expected = models.steadied(expected)
+    scores = models.scores(expected)
     effects = run_threads(
         lambda fold: models.effects(folds != fold, scores), range(N_FOLDS), n_jobs
     )
@@ -71,17 +72,18 @@ def cross_fit(models: Regressions, learn: Learn, rng: Rng, n_jobs: int | None) -
             points, start = learn(~held, first_stage, np.ones(shape[1], dtype=bool), own)
         for t, process in enumerate(krige(models, ~held, scores, points, start, own)):
             estimates[held, t] = start[held, t] + process(points[held])[0]
-    return CrossFit(folds, propensity, scores, estimates, first_stages)
+    return CrossFit(expected, scores, estimates, first_stages)
 
 
 def krige(
     models: Regressions, rows: Array, scores: Scores, points: Array, start: Array, rng: Rng
 ) -> list[NystroemProcess]:
     """For each treatment, what the scores of near patients add to ``start``."""
-    left = scores.effects - start
     return [
-        fit_process(points[own], left[own, t], scores.precision[own, t], rng)
-        for t, own in enumerate(models.samples(rows))
+        fit_process(points[own], left, weight, rng, repeats)
+        for own, left, weight, repeats in models.scored(
+            rows, scores.effects - start, scores.precision
+        )
     ]
 
 
@@ -113,11 +115,16 @@ class Effects:
         values = self._tested(kriged, evidence)
         repeats = np.array([first_stage(Z)[0] for first_stage in self.fold_stages])
         variance += (len(repeats) - 1) * self.unit**2 * repeats.var(axis=0)
-        variance += np.square([e.average.error for e in evidence]) / self.neighborhood
-        half_width = ndtri((1 + coverage) / 2) * np.sqrt(variance + (kriged - values) ** 2)
-        return np.clip(
-            np.stack([values - half_width, values + half_width], axis=-1), -self.most, self.most
-        )
+        variance += (kriged - values) ** 2
+        z = ndtri((1 + coverage) / 2)
+        noise = [
+            [z * e.average.error / np.sqrt(self.neighborhood)] * 2
+            if e.average.noise is None
+            else e.average.noise.of_share(self.neighborhood).margins((1 - coverage) / 2)
+            for e in evidence
+        ]
+        margins = np.sqrt(z**2 * variance[:, :, None] + np.square(noise))
+        return np.asarray(np.clip(values[:, :, None] + [-1, 1] * margins, -self.most, self.most))
 
     def _tested(self, kriged: Array, evidence: list[Evidence]) -> Array:
         """An effect that is not known to vary is its average for all."""

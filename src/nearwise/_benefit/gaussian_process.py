@@ -40,8 +40,10 @@ class NystroemProcess:
         return values, variances
 
 
-def fit_process(points: Array, y: Array, weight: Array, rng: Rng) -> NystroemProcess:
-    """Krige y, whose noise has variance ∝ 1 / weight.
+def fit_process(
+    points: Array, y: Array, weight: Array, rng: Rng, design_effect: float = 1.0
+) -> NystroemProcess:
+    """Krige y, whose noise has variance ∝ 1 / weight. ``design_effect`` rows count as one.
 
     The kernel's length scale is the likelier of two, and the result is averaged over the ridge by
     its likelihood, so values that are only noise give a nearly flat process.
@@ -49,7 +51,7 @@ def fit_process(points: Array, y: Array, weight: Array, rng: Rng) -> NystroemPro
     chosen = rng.choice(len(y), min(MAX_LANDMARKS, len(y) // 4 + 1), replace=False)
     distances = cdist(points, points[chosen])
     typical = float(np.sqrt(np.mean(distances**2))) or 1.0
-    share = weight / weight.sum()
+    share, n_rows = weight / weight.sum(), max(int(len(y) / design_effect), 1)
     mean = float(share @ y)
     centred = y - mean
     total, ridges = float(weight @ centred**2), _RIDGES * weight.sum()
@@ -63,10 +65,10 @@ def fit_process(points: Array, y: Array, weight: Array, rng: Rng) -> NystroemPro
         values, vectors = np.linalg.eigh(basis.T @ (rooted.T @ rooted) @ basis)
         basis = basis @ vectors
         scores = (centred * np.sqrt(weight)) @ rooted @ basis
-        fits = log_evidence(values, scores, total, len(y), ridges, None)
+        fits = log_evidence(values, scores, total, n_rows, ridges, None)
         odds = np.exp(fits - fits.max())
         gains = (1 / (np.maximum(values, 0)[:, None] + ridges)) @ (odds / odds.sum())
-        noise = max(total - gains @ scores**2, 0.0) / len(y)
+        noise = max(total - gains @ scores**2, 0.0) / n_rows
         coefficients, covariance_root = basis @ (gains * scores), basis * np.sqrt(noise * gains)
         process = NystroemProcess(
             points[chosen], length_scale, centre, mean, coefficients, covariance_root

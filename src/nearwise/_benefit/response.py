@@ -5,7 +5,8 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._benefit.scores import OutcomeModels, Scaler, with_switch
+from nearwise._benefit.cohort import with_switch
+from nearwise._benefit.scores import OutcomeModels, Scaler
 from nearwise._benefit.terms import Terms
 from nearwise._math.linalg import reciprocal
 from nearwise._metrics.maps import Map
@@ -88,3 +89,14 @@ class ResponseMetric(Map):
     def place(self, Z: Array, effects: Array, prognosis: Array) -> Array:
         points = np.column_stack([effects, prognosis, Z[:, self.columns]])
         return np.asarray((points - self.centre) * self.scale)
+
+
+@stored("outcome-metrics")
+@dataclass(frozen=True)
+class JoinedMetric(Map):
+    """Patients are near if they are so under the metric of every outcome."""
+
+    maps: Annotated[list[Map], "maps"]
+
+    def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
+        return np.hstack([own.embed(encoded, n_jobs) for own in self.maps])

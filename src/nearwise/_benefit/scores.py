@@ -1,4 +1,4 @@
-"""Cross-fitting: each patient's doubly robust outcome in every arm, from models of the others."""
+"""Regressions of one outcome, and the scores of each patient's effect that they give."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
@@ -6,17 +6,15 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from nearwise._benefit.shapes import make_shapes
-from nearwise._benefit.study import Study
+from nearwise._benefit.cohort import Cohort, with_switch
+from nearwise._benefit.outcomes import FEW_EVENTS, Outcome
 from nearwise._benefit.terms import Terms, fit_terms
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._utils.blocks import dense
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng
+from nearwise._utils.types import Array, Matrix
 
 MAX_COLUMNS, MAX_CELLS = 5000, 200_000_000  # once encoded
-MAX_LEARNING_ROWS = 30_000
-_MOST_SHAPE_VALUES = 40_000_000
 
 
 @stored("tail-scaler")
@@ -63,96 +61,91 @@ class OutcomeModels:
         return np.asarray(expit(sums) if self.binary else sums).transpose(0, 2, 1)
 
 
-@stored("propensity-models")
-@dataclass(frozen=True)
-class PropensityModels:
-    """The chance of being in each arm."""
-
-    models: Annotated[list[Terms], "models"]  # each treatment's log odds against the control
-
-    def __call__(self, Z: Array) -> Array:
-        """(n_rows, n_arms)."""
-        odds = np.exp(np.clip([np.zeros(len(Z)), *(model(Z) for model in self.models)], -30, 30))
-        return np.asarray(odds / odds.sum(axis=0)).T
-
-
 class Scores(NamedTuple):
-    """What the patients say of the effects. Each mean is right if either model is."""
+    """What the patients say of the effects."""
 
-    outcomes: Array  # (2, n, n_treatments) doubly robust, under the control and the treatment
-    effects: Array  # (n, n_treatments) the R-learner's target: less noisy than their difference
+    inverses: Array  # (2, n, n_treatments) of the chance of the control's and the treatment's arm
+    effects: Array  # (n, n_treatments) the R-learner's target: less noisy than a doubly robust one
     precision: Array  # (n, n_treatments) its weight; 0 for a patient in another treatment's arm
 
 
 class Regressions:
-    """Fits models of a study to some of its rows. The outcome is in units of about 1."""
+    """Fits models of an outcome to some of a cohort's rows. The outcome is in units of about 1."""
 
-    def __init__(self, Z: Array, study: Study, rng: Rng) -> None:
-        self.Z, self.study = Z, study
-        self.binary = len(np.unique(study.y)) == 2
-        self.origin = float(study.y.min() if self.binary else np.median(study.y))
-        self.unit = float(np.ptp(study.y) if self.binary else study.y.std())
-        self.y = (study.y - self.origin) / self.unit
-        self._order = rng.permutation(len(Z))
-        self._most = min(MAX_LEARNING_ROWS, _MOST_SHAPE_VALUES // (5 * Z.shape[1]))
-        # Knots come from the columns alone, so sharing them between folds leaks no outcome.
-        survey = Z[self._order[:5000]]
-        self._shapes = make_shapes(survey)
-        self._switched = make_shapes(with_switch(np.arange(len(survey)) % 2, survey))
-
-    def sample(self, rows: Array) -> Array:
-        """Positions of the rows in a mask: a random sample, if they are too many."""
-        return np.asarray(self._order[rows[self._order]][: self._most])
-
-    def samples(self, rows: Array) -> list[Array]:
-        """A ``sample`` for each treatment, from its arm and the control's."""
-        arm = self.study.arm
-        return [self.sample(rows & np.isin(arm, (0, t))) for t in range(1, len(self.study.arms))]
+    def __init__(self, cohort: Cohort, outcome: Outcome) -> None:
+        self.cohort, self.outcome, self.observed = cohort, outcome, outcome.observed
+        y = outcome.y[self.observed]
+        self.binary = outcome.bounds is not None
+        self.origin = float(np.median(y) if outcome.bounds is None else outcome.bounds[0])
+        self.unit = float(y.std() if outcome.bounds is None else np.ptp(outcome.bounds))
+        self.y = np.where(self.observed, (outcome.y - self.origin) / self.unit, 0.0)
+        # Censoring makes survival noisier than a coin with its chance.
+        self._dispersion = 1.0
+        if outcome.time is not None:
+            self._dispersion = max(y.var() / max(y.mean() * (1 - y.mean()), 1 / len(y)), 1.0)
 
     def outcomes(self, rows: Array) -> OutcomeModels:
-        models = []
-        for own in self.samples(rows):
-            table = with_switch(self.study.arm[own] > 0, self.Z[own])
-            data = table, self.y[own], self.study.weight[own]
-            models.append(fit_terms(*self._switched, *data, binary=self.binary, switch=True))
+        cohort, study, models = self.cohort, self.cohort.study, []
+        for own in cohort.samples(rows & self.observed):
+            y = self.y[own]
+            model = fit_terms(
+                *cohort.switched_shapes,
+                with_switch(study.arm[own] > 0, cohort.Z[own]),
+                y,
+                study.learning_weight[own],
+                binary=self.binary,
+                switch=True,
+                design_effect=self._dispersion * study.design_effect(own, y - y.mean()),
+            )
+            models.append(model)
         return OutcomeModels(models, self.binary)
 
-    def propensities(self, rows: Array) -> PropensityModels:
-        given = 1.0 * (self.study.arm > 0)
-        # Where a whole group gets one treatment, its rows are one toss of the coin, not many.
-        surprise = given - given.mean()
-        repeats = np.square(np.bincount(self.study.groups, surprise)).sum() / (surprise @ surprise)
-        weight = self.study.weight / max(repeats, 1.0)
-        return PropensityModels(
-            [
-                fit_terms(*self._shapes, self.Z[own], given[own], weight[own], binary=True)
-                for own in self.samples(rows)
-            ]
-        )
-
     def effects(self, rows: Array, scores: Scores) -> list[Terms]:
+        Z, shapes = self.cohort.Z, self.cohort.shapes
         return [
-            fit_terms(*self._shapes, self.Z[own], scores.effects[own, t], scores.precision[own, t])
-            for t, own in enumerate(self.samples(rows))
+            fit_terms(*shapes, Z[own], y, weight, design_effect=repeats)
+            for own, y, weight, repeats in self.scored(rows, scores.effects, scores.precision)
         ]
 
-    def scores(self, expected: Array, propensity: Array) -> Scores:
-        """From each row's held-out ``expected`` outcomes and ``propensity`` of the arms."""
-        study, y = self.study, self.y[:, None]
+    def scored(
+        self, rows: Array, values: Array, precision: Array
+    ) -> list[tuple[Array, Array, Array, float]]:
+        """For each treatment: a sample of the rows, its values, precision and design effect."""
+        samples = []
+        for t, own in enumerate(self.cohort.samples(rows & self.observed)):
+            y, weight = values[own, t], precision[own, t]
+            errors = weight * (y - np.average(y, weights=weight))
+            samples.append((own, y, weight, self.cohort.study.design_effect(own, errors)))
+        return samples
+
+    def steadied(self, expected: Array) -> Array:
+        """Held-out outcomes, drawn toward their arm's mean as far as it has few events.
+
+        A model of one or two events is wild for patients whom that arm has no one to check against.
+        """
+        study = self.cohort.study
+        weights = study.learning_weight * self.observed * (study.arm == np.c_[: len(study.arms)])
+        means, counts = weights @ self.y / weights.sum(axis=1), self.outcome.count_events(study)[0]
+        mean, kept = (
+            np.array(np.broadcast_arrays(part[:1], part[1:]))[:, None]
+            for part in (means, np.minimum(counts / FEW_EVENTS, 1))
+        )
+        return np.asarray(mean + kept * (expected - mean))
+
+    def scores(self, expected: Array) -> Scores:
+        """From each row's held-out ``expected`` outcomes."""
+        study, propensity, y = self.cohort.study, self.cohort.propensity, self.y[:, None]
+        weight = study.learning_weight
         if study.propensity is None:  # an estimate near 0 would let one patient decide the result
             propensity = np.maximum(propensity, np.minimum(0.02, study.shares / 10))
-        member = study.arm[:, None] == np.arange(len(study.arms))
+        member = (study.arm[:, None] == np.arange(len(study.arms))) & self.observed[:, None]
+        propensity = propensity * (weight @ member / np.bincount(study.arm, weight))  # and observed
         # Weights that average exactly 1 in each arm steady the result where overlap is thin.
         inverse = member / propensity
         inverse /= np.average(inverse, axis=0, weights=study.weight)
         inverses = np.array(np.broadcast_arrays(inverse[:, :1], inverse[:, 1:]))
-        outcomes = expected + inverses * (y - expected)
         chance = propensity[:, 1:] / (propensity[:, :1] + propensity[:, 1:])
         surprise = member[:, 1:] - chance
         residual = y - (1 - chance) * expected[0] - chance * expected[1]
         compared = member[:, :1] | member[:, 1:]
-        return Scores(outcomes, residual / surprise, study.weight[:, None] * compared * surprise**2)
-
-
-def with_switch(on: Array | float, Z: Array) -> Array:
-    return np.column_stack([np.broadcast_to(on, len(Z)), Z])
+        return Scores(inverses, residual / surprise, weight[:, None] * compared * surprise**2)

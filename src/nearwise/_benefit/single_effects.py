@@ -37,12 +37,13 @@ def fit_effects(
     n_free: int,
     n_dense: int,
     noise: float | None,
+    design_effect: float = 1.0,
 ) -> Posterior:
     """Improve ``effects`` by coordinate ascent, and add more while the data ask for them.
 
     ``values`` is (n_terms, n_rows). Its first ``n_free`` terms have no penalty, and the next
     ``n_dense`` have a ridge besides their chance of being a single effect. A ``noise`` of None is
-    estimated.
+    estimated, from rows of which ``design_effect`` count as one.
     """
     rooted = np.vstack([values, y]) * np.sqrt(weight)
     full = rooted @ rooted.T
@@ -51,7 +52,7 @@ def fit_effects(
     # The floor keeps a term that few rows show from taking a huge coefficient.
     sizes = np.diag(centred)[:-1] + 0.02 * weight.sum()
     # Counting the free terms' rows too would reward a wide table's ridge for fitting y exactly.
-    freedom, ridge = len(y) - n_free, np.inf
+    freedom, ridge = max(int(len(y) / design_effect) - n_free, 1), np.inf
     if len(effects):
         ridge = _ridge(centred, dense, effects.sum(axis=0), weight.sum(), freedom, noise)
     gram, to_dense = _absorb(centred, dense, ridge)

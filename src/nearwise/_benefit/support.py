@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._benefit.scores import PropensityModels, Regressions
+from nearwise._benefit.cohort import Cohort, PropensityModels
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -35,10 +35,10 @@ class Support:
     high: Annotated[Array, "high: float[n]"]
 
     @classmethod
-    def fit(cls, models: Regressions, thin: Array, names: list[str]) -> Self:
+    def fit(cls, cohort: Cohort, thin: Array, names: list[str]) -> Self:
         """Warn of each treatment whose arm and the control's hardly overlap."""
-        Z, study = models.Z, models.study
-        propensities = models.propensities(np.ones(len(Z), dtype=bool)) if thin.any() else None
+        Z, study = cohort.Z, cohort.study
+        propensities = cohort.propensities(cohort.everyone) if thin.any() else None
         for t, share in enumerate(np.average(thin, axis=0, weights=study.weight)):
             if propensities is not None and share >= _WARNED_SHARE:
                 strength = propensities.models[t].dependence(Z[:1000])

@@ -70,28 +70,34 @@ def fit_terms(
     weight: Array | None = None,
     *,
     binary: bool = False,
+    exposure: Array | None = None,
     switch: bool = False,
+    design_effect: float = 1.0,
 ) -> Terms:
-    """Regress y on Z. With ``binary`` the sum is the log odds of a y of 0 or 1.
+    """Regress y on Z. ``design_effect`` rows count as one.
 
-    With ``switch``, Z's first column is a treatment: its own effect has no penalty, and its
-    products with other shapes are always tried.
+    With ``binary`` the sum is the log odds of y, and with ``exposure`` the log of its rate. With
+    ``switch``, Z's first column is a treatment: its own effect has no penalty, and its products
+    with other shapes are always tried.
     """
     n_lines = min(Z.shape[1], MAX_LINES)
     search = _Search(shapes(Z), shapes.columns, prior, n_lines, switch)
-    weight = given = np.ones(len(y)) if weight is None else weight
-    total = weight @ y
-    start = logit((total + 0.5) / (weight.sum() + 1)) if binary else total / weight.sum()
+    weight = given = np.ones(len(y)) if weight is None else weight / weight.mean()
+    total, counts = weight @ y, binary or exposure is not None
+    if binary:
+        start = logit((np.clip(total, 0, len(y)) + 0.5) / (len(y) + 1))
+    else:
+        start = total / len(y) if exposure is None else np.log((total + 0.5) / (weight @ exposure))
     fitted = np.full(len(y), start)
-    noise = 1.0 if binary else float(np.mean(weight * (y - fitted) ** 2)) or 1.0
+    noise = 1.0 if counts else float(np.mean(weight * (y - fitted) ** 2)) or 1.0
     empty = np.zeros((0, len(search.terms)))
-    posterior = Posterior(empty, empty, np.zeros(0), noise)
-    for turn in range(_ROUNDS + 2 * binary):
+    posterior = Posterior(empty, empty, np.zeros(0), noise * design_effect)
+    for turn in range(_ROUNDS + 2 * counts):
         residual = y - fitted
-        if binary:  # a step of Newton's method
-            chance = expit(fitted)
-            variance = np.maximum(chance * (1 - chance), 2e-3)
-            weight, residual = given * variance, (y - chance) / variance
+        if counts:  # a step of Newton's method
+            mean = expit(fitted) if exposure is None else exposure * np.exp(np.minimum(fitted, 9))
+            variance = np.maximum(mean * (1 - mean) if binary else mean, 2e-3)
+            weight, residual = given * variance, (y - mean) / variance
         effects = search.renew(posterior, residual, weight)
         values = search.values(search.terms)
         posterior = fit_effects(
@@ -102,7 +108,8 @@ def fit_terms(
             effects,
             n_free=1 + switch,
             n_dense=n_lines - switch,
-            noise=1.0 if binary else None,
+            noise=design_effect if counts else None,
+            design_effect=design_effect,
         )
         before, fitted = fitted, posterior.coefficients @ values
         if turn and weight @ (fitted - before) ** 2 < 3 * posterior.noise:

@@ -1,18 +1,30 @@
 """The result in words, with what it assumes."""
 
 import textwrap
-from dataclasses import dataclass
-from typing import Annotated, Any
 
-from nearwise._benefit.evidence import Evidence, number
-from nearwise._utils.schema import stored
+from nearwise._benefit.endpoints import Endpoint, NetBenefit
+from nearwise._benefit.evidence import Evidence
+from nearwise._benefit.intervals import number
+from nearwise._benefit.outcomes import Protocol
+from nearwise._benefit.targets import NET
 
 _SHARED = (
     "Every column was measured before treatment, and one patient's treatment does not change "
     "another's outcome. An estimate is the mean effect among patients like this one, not what "
     "will happen to them."
 )
-ASSUMPTIONS = {
+_CENSORING = (
+    "Within an arm, patients who were lost to follow-up fared like those with the same columns who "
+    "stayed."
+)
+_VERDICTS = {
+    "unclear": "It may be nil.",
+    "helps": "The treatment helps on average.",
+    "harms": "The treatment harms on average.",
+    "may help": "It may help, but among so many comparisons that could be chance.",
+    "may harm": "It may harm, but among so many comparisons that could be chance.",
+}
+_ASSUMPTIONS = {
     "randomized": f"The arms were drawn at random, with the same chances for all. {_SHARED}",
     "known": f"The propensities given are the true chances of treatment. {_SHARED}",
     "estimated": (
@@ -24,49 +36,106 @@ ASSUMPTIONS = {
 }
 
 
-@stored("protocol")
-@dataclass(frozen=True)
-class Protocol:
-    """What a fit was told of its study."""
-
-    design: Annotated[str, "design"]  # a key of ASSUMPTIONS
-    better: Annotated[str, "better"]
-    event: Annotated[Any, "event"]  # the outcome that counts as 1, if they are words
-
-    @property
-    def sign(self) -> int:
-        """1 if a higher outcome is better, else -1."""
-        return 1 if self.better == "higher" else -1
-
-
-def describe(evidence: list[Evidence], protocol: Protocol) -> str:
-    """A paragraph for each treatment, then the assumptions."""
-    design, better, event = protocol.design, protocol.better, protocol.event
-    counted = "" if event is None else f" It is 1 for {str(event)!r}, and 0 otherwise."
-    lines = [f"A {better} outcome is better.{counted}"]
-    for one in evidence:
-        lines += ["", *_comparison(one)]
-    assumptions = textwrap.wrap(f"Assumptions: {ASSUMPTIONS[design]}", 96)
-    return "\n".join([*lines, "", *assumptions])
+def describe(endpoints: list[Endpoint], net: NetBenefit | None, design: str) -> str:
+    """A paragraph for each treatment and outcome, then their table and the assumptions."""
+    lines = []
+    for own in endpoints:
+        named = f"Outcome {own.name!r}. " * (len(endpoints) > 1)
+        lines += ["", *_wrapped(named + meaning(own.protocol))]
+        for caution in own.protocol.cautions:
+            lines += _wrapped(caution)
+        for one in own.evidence:
+            lines += ["", *_comparison(one)]
+    if net is not None:
+        lines += ["", *_wrapped(net_meaning(endpoints, net))]
+        for one in net.evidence:
+            lines += ["", *_comparison(one, is_net=True)]
+    if len(endpoints) > 1:
+        lines += _side_by_side(endpoints, net)
+    return "\n".join([*lines[1:], "", *_wrapped(f"Assumptions: {assumed(endpoints, design)}")])
 
 
-def _comparison(e: Evidence) -> list[str]:
+def assumed(endpoints: list[Endpoint], design: str) -> str:
+    """What must hold for the effects to be causal."""
+    censored = any(own.protocol.horizon is not None for own in endpoints)
+    return _ASSUMPTIONS[design] + f" {_CENSORING}" * censored
+
+
+def meaning(protocol: Protocol) -> str:
+    """What an outcome's numbers stand for, and which way is good."""
+    direction, event = f"A {protocol.better} outcome is better.", protocol.event
+    if protocol.horizon is not None:
+        which = "the event" if event is None else repr(str(event))
+        chance = f"the chance of reaching time {protocol.horizon:g} without {which}"
+        return f"{direction} It is survival: {chance}."
+    return direction + f" It is 1 for {str(event)!r}, and 0 otherwise." * (event is not None)
+
+
+def net_meaning(endpoints: list[Endpoint], net: NetBenefit) -> str:
+    """The net benefit as a formula."""
+    terms = zip(net.factors, endpoints, strict=True)
+    formula = " ".join(
+        f"{'-' if f < 0 else '+'} {abs(f):g} x {own.name!r}" for f, own in terms if f
+    )
+    return f"The net benefit is the effect on {formula.removeprefix('+ ')}. Higher is better."
+
+
+def p_of_variation(e: Evidence) -> str:
+    """Such as "p = 0.03, in one of 4 tests"."""
+    p_value = "p < 0.001" if e.p_value < 0.001 else f"p = {e.p_value:.2g}"
+    return p_value + f", in one of {e.n_tests} tests" * (
+        e.n_tests > 1 and 0.001 <= e.p_value < 0.05
+    )
+
+
+def _side_by_side(endpoints: list[Endpoint], net: NetBenefit | None) -> list[str]:
+    every = [(own.name, own.protocol.better, own.evidence) for own in endpoints]
+    every += [] if net is None else [(NET, "higher", net.evidence)]
+    lines = []
+    for t, first in enumerate(endpoints[0].evidence):
+        rows = [["outcome", "better", "control", "treated", "average effect", "verdict", "varies"]]
+        for name, better, evidence in every:
+            e = evidence[t]
+            means = (
+                number(mean) * (net is None or name != NET)
+                for mean in (e.outcome_if_none, e.outcome_if_all)
+            )
+            rows.append(
+                [name, better, *means, str(e.average), e.verdict, "yes" if e.varies else "no"]
+            )
+        title = f"Side by side, {str(first.treated)!r} against {str(first.control)!r}:"
+        lines += ["", title, *_table(rows, "  ")]
+    return lines
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 96)
+
+
+def _table(rows: list[list[str]], indent: str) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _comparison(e: Evidence, is_net: bool = False) -> list[str]:
     lines = [
         f"Treated means {str(e.treated)!r} ({e.n_treated:,} patients); "
         f"the control is {str(e.control)!r} ({e.n_control:,}). Intervals are 95%.",
         f"  Mean outcome: {number(e.mean_treated)} treated, {number(e.mean_control)} control; "
         f"plain difference {number(e.plain_difference, '+')}",
-        f"  Average effect, doubly robust: {e.average}. {_verdict(e)}",
+        f"  Average effect, doubly robust: {e.average}. {_VERDICTS[e.verdict]}",
     ]
     if e.thin_overlap >= 0.005:
         lines.append(f"  The arms hardly overlap for {e.thin_overlap:.0%} of the patients.")
-    p_value = "p < 0.001" if e.p_value < 0.001 else f"p = {e.p_value:.2g}"
+    p_value = p_of_variation(e)
     if e.varies:
         lines.append(f"  The effect varies between patients ({p_value}).")
     else:
         lines += [
             f"  No evidence that the effect varies between patients ({p_value}).",
-            "  No subgroup is named, and every patient gets the average effect.",
+            "  No subgroup is named"
+            + ", and every patient gets the average effect" * (not is_net)
+            + ".",
         ]
     uplift = ", ".join(
         f"{share:.0%}: {number(e.uplift[round(share * (len(e.uplift) - 1))].value, '+')}"
@@ -83,22 +152,13 @@ def _comparison(e: Evidence) -> list[str]:
     return lines + _subgroups(e)
 
 
-def _verdict(e: Evidence) -> str:
-    gain = e.uplift[-1]
-    if gain.lower <= 0 <= gain.upper:
-        return "It may be nil."
-    return f"The treatment {'helps' if gain.value > 0 else 'harms'} on average."
-
-
 def _subgroups(e: Evidence) -> list[str]:
     if not e.subgroups:
         return []
     rows = [["quarter", "effect", *e.profiles]]
     for at, effect in enumerate(e.subgroups):
         rows.append([str(at + 1), str(effect), *(number(v[at]) for v in e.profiles.values())])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return [
         "  Held-out patients from the most to the least expected gain, with their means:",
-        *table,
+        *_table(rows, "    "),
     ]

@@ -1,5 +1,6 @@
 """``nearwise benefit``."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,19 +11,53 @@ from nearwise._cli import options, reporting
 from nearwise._cli.console import say
 from nearwise._cli.methods import make_metric
 
+_DIRECTIONS = ("higher", "lower")
+
 
 @click.command("benefit")
 @options.table
-@click.option("--target", metavar="COL", required=True, help="The outcome, binary or numeric.")
+@click.option(
+    "--target",
+    metavar="COL",
+    required=True,
+    multiple=True,
+    help="An outcome: binary, numeric or, with --status, a time. Repeatable.",
+)
 @click.option("--treatment", metavar="COL", required=True, help="The column of each row's arm.")
 @click.option(
     "--better",
-    type=click.Choice(["higher", "lower"]),
-    help="Which outcome is the good one. [default: higher]",
+    metavar="higher|lower",
+    multiple=True,
+    help="Which outcome is the good one. With several targets, COL=lower. [default: higher]",
+)
+@click.option(
+    "--status",
+    metavar="COL",
+    multiple=True,
+    help="Whether the target's time ended in the event or was censored. The outcome is then "
+    "survival to the horizon. With several times, TIME=COL for each.",
+)
+@click.option(
+    "--horizon",
+    metavar="T",
+    multiple=True,
+    help="The time to which survival is counted. With several times, TIME=T. [default: the median]",
+)
+@click.option(
+    "--outcome-weight",
+    metavar="COL=W",
+    multiple=True,
+    help="What a gain of one unit in a target is worth. Give it for each, to get the net benefit.",
 )
 @click.option("--treated", metavar="VALUE", help="What means treated, unless it is 1, true or yes.")
 @click.option("--control", metavar="VALUE", help="The arm that each treatment is compared with.")
-@click.option("--event", metavar="VALUE", help="The outcome that counts as 1, if they are words.")
+@click.option(
+    "--event",
+    metavar="VALUE",
+    multiple=True,
+    help="The outcome or status that counts as 1, if they are words. With several targets, "
+    "COL=VALUE.",
+)
 @click.option("--randomized", is_flag=True, help="All patients had the same chances of each arm.")
 @click.option(
     "--propensity",
@@ -62,6 +97,8 @@ def command(**given: Any) -> None:
     \b
       nearwise benefit trial.csv --target lived --treatment drug --randomized -o effects.csv
       nearwise benefit ward.csv --target days --better lower --treatment care --control usual
+      nearwise benefit statin.csv --treatment drug --target years --status died --horizon 5 \\
+          --target myopathy --better myopathy=lower
     """
     outputs = [given[name] for name in ("output", "scores", "save", "report")]
     options.check_outputs(outputs, [given["table"]])
@@ -74,20 +111,26 @@ def command(**given: Any) -> None:
     from nearwise._cli.summary import say_columns
     from nearwise._io.dataset import warn_of_repeated_ids
     from nearwise._io.tables import write_table
-    from nearwise._utils.messages import warn
+    from nearwise._utils.messages import listing, warn
 
-    data, treatment, propensity = _read(given)
+    data, treatment, propensity, statuses = _read(given)
+    told = _of_outcomes(given, data, statuses)
+    assumed = [name for name in data.targets if name not in told["better"]]
+    told["better"] |= dict.fromkeys(assumed, "higher")
+    outcomes = {name: data.frame[name] for name in data.targets}
+    for time, status in statuses.items():
+        outcomes[time] = pd.DataFrame({"event": data.frame[status], "time": data.frame[time]})
     warn_of_repeated_ids(data)
     model = nearwise.BenefitEstimator(
         None if given["method"] == "auto" else make_metric(given["method"]),
-        better=given["better"] or "higher",
         categorical=data.categorical or None,
         random_state=given["seed"],
         n_jobs=given["jobs"],
-        **{name: given[name] for name in ("treated", "control", "event", "randomized")},
+        **{name: given[name] for name in ("treated", "control", "randomized")},
+        **{name: value or None for name, value in told.items()},
     ).fit(
         data.X,
-        data.frame[data.targets[0]],
+        outcomes,
         treatment=data.frame[treatment],
         propensity=propensity,
         sample_weight=data.weights,
@@ -95,9 +138,10 @@ def command(**given: Any) -> None:
         ids=data.ids,
     )
     say_columns(data, model.column_types_)
-    say(f"\nThe effect of {treatment!r} on {data.targets[0]!r}.\n{model.summary()}")
-    if not given["better"]:
-        warn("Higher was taken as better. If the outcome is a harm, add --better lower.")
+    say(f"\nThe effect of {treatment!r} on {listing(data.targets, 12)}.\n{model.summary()}")
+    for name in (name for name in assumed if name not in statuses and name in model.outcomes_):
+        of, flag = (f" for {name!r}", f"{name}=") if len(data.targets) > 1 else ("", "")
+        warn(f"Higher was taken as better{of}. If the outcome is a harm, add --better {flag}lower.")
     results = model.predict_table(data.X, given["n_cases"], training=True)
     if data.id_column is not None:
         name = f"{data.id_column}_id" if data.id_column in results else data.id_column
@@ -107,18 +151,18 @@ def command(**given: Any) -> None:
     reporting.write(given["report"], model, data, seed=given["seed"])
     if given["save"]:
         model.roles_ = data.remembered()
-        save_with_rows(model, given["save"], len(results))
+        save_with_rows(model, given["save"], len(model.patients_.rows))
     write_table(results, given["output"])
 
 
-def _read(given: dict[str, Any]) -> tuple[Any, str, Any]:
-    """The table, its column of arms, and the known propensities as ``fit`` takes them."""
+def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
+    """The table, its column of arms, the propensities as ``fit`` takes them, each time's status."""
     from nearwise._columns.names import find_column
     from nearwise._io.dataset import Dataset, load_table
 
     named = "id_column", "group", "weight", "ignore", "categorical", "numeric"
     roles = {name: given[name] for name in named}
-    data = load_table(given["table"], given["reading"], targets=[given["target"]], **roles)
+    data = load_table(given["table"], given["reading"], targets=given["target"], **roles)
     parts: dict[str, str] = {}
 
     def column(name: str, role: str) -> str:
@@ -143,10 +187,79 @@ def _read(given: dict[str, Any]) -> tuple[Any, str, Any]:
     elif texts:
         propensity = {arm: chance(text) for arm, _, text in (t.partition("=") for t in texts)}
 
+    statuses = {}
+    for text in given["status"]:
+        time, status = _named(text, data, plain=text in data.frame)
+        statuses[time or _only_time(data, text)] = column(status, "status")
+
     class StudyData(Dataset):
         @property
         def roles(self) -> dict[str, str]:
             return super().roles | parts
 
     categorical = [name for name in data.categorical if name not in parts]
-    return StudyData(**vars(replace(data, categorical=categorical))), treatment, propensity
+    return (
+        StudyData(**vars(replace(data, categorical=categorical))),
+        treatment,
+        propensity,
+        statuses,
+    )
+
+
+def _of_outcomes(given: dict[str, Any], data: Any, statuses: dict[str, str]) -> dict[str, Any]:
+    """The options that are about a target, as the estimator's dicts by its name."""
+    several = len(data.targets) > 1
+
+    def each(option: str, unnamed: list[str], read: Callable[[str], Any] = str) -> dict[str, Any]:
+        """A value with no name is for the ``unnamed`` targets that get none of their own."""
+        flag, general, own = f"--{option.replace('_', '-')}", dict[str, Any](), dict[str, Any]()
+        for text in given[option]:
+            name, value = _named(text, data, statuses, plain=option == "event" and not several)
+            if name is None and not unnamed:
+                raise ValueError(f"Say which target {flag} {text} is for: {flag} COL={text}.")
+            try:
+                general |= dict.fromkeys(unnamed if name is None else [], read(value))
+                own |= {} if name is None else {name: read(value)}
+            except ValueError:
+                wanted = "a number" if read is float else "'higher' or 'lower'"
+                raise ValueError(f"{flag} takes {wanted}, not {value!r}.") from None
+        return general | own
+
+    def direction(text: str) -> str:
+        return _DIRECTIONS[_DIRECTIONS.index(text.strip().lower())]
+
+    # Beside a harm, "--better lower" must not turn survival round too.
+    uncensored = [name for name in data.targets if not several or name not in statuses]
+    return {
+        "better": each("better", uncensored, direction),
+        "event": each("event", [] if several else data.targets),
+        "horizon": each("horizon", list(statuses) or data.targets, float),
+        "outcome_weights": each("outcome_weight", [] if several else data.targets, float),
+    }
+
+
+def _named(
+    text: str, data: Any, statuses: dict[str, str] | None = None, *, plain: bool = False
+) -> tuple[str | None, str]:
+    """The target that COL=VALUE names, itself or by its status, and the value.
+
+    A name may hold "=". So may a value, which stands alone if it is ``plain`` and names no target.
+    """
+    from nearwise._columns.names import find_column, match_columns
+
+    targets = {status: time for time, status in (statuses or {}).items()}
+    targets |= {name: name for name in data.targets}
+    for at in reversed([at for at, letter in enumerate(text) if letter == "="]):
+        for place in match_columns([text[:at]], list(targets)).values():
+            return list(targets.values())[place], text[at + 1 :]
+    if "=" in text and not plain:
+        find_column(text.partition("=")[0], targets, f"In {text}, the list of targets")
+    return None, text
+
+
+def _only_time(data: Any, status: str) -> str:
+    """The target that a status belongs to, where only one could be a time."""
+    times = [name for name in data.targets if data.frame[name].nunique() > 2] or data.targets
+    if len(times) > 1:
+        raise ValueError(f"Say which target is the time: --status TIME={status}.")
+    return str(times[0])

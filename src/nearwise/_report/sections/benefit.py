@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._benefit.wording import ASSUMPTIONS
+from nearwise._benefit.wording import assumed, meaning, net_meaning, p_of_variation
 from nearwise._report import words
 from nearwise._report.blocks import (
     Block,
@@ -24,12 +24,75 @@ from nearwise._report.sections.picture import before_and_after, by_value
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
 
 _MOST_TREATMENTS, _N_SIMILAR, _SEARCHED = 8, 2, 50
+_VERBS = {
+    "helps": "improves",
+    "harms": "worsens",
+    "may help": "may improve",
+    "may harm": "may worsen",
+    "unclear": "has no clear effect on",
+}
 
 
 def treatments(subject: Subject) -> list[Section]:
-    """A section for each treatment, against the control."""
-    every = list(subject.model.evidence_.values())[:_MOST_TREATMENTS]
-    return [_treatment(subject, evidence, f"effect-{at}") for at, evidence in enumerate(every, 1)]
+    """Several outcomes side by side, then a section for each treatment and outcome."""
+    every = [e for e in subject.model.evidence_.values() if e.treated in _shown(subject)]
+    sections = [_treatment(subject, e, f"effect-{at}") for at, e in enumerate(every, 1)]
+    return [_side_by_side(subject, every), *sections] if every[0].outcome else sections
+
+
+def _shown(subject: Subject) -> list[Any]:
+    return list(subject.model.treatments_[:_MOST_TREATMENTS])
+
+
+def _protocol(subject: Subject, e: Any) -> Any:
+    """None for the net benefit."""
+    found = (own for own in subject.model.endpoints_ if e.outcome in (None, own.name))
+    return next((own.protocol for own in found), None)
+
+
+def _changed(subject: Subject, e: Any) -> str:
+    """What a treatment changes, as the object of a sentence."""
+    protocol = _protocol(subject, e)
+    if protocol is None:
+        return "the net benefit"
+    if protocol.horizon is None:
+        return "the outcome" if e.outcome is None else words.quoted(e.outcome)
+    of = "" if e.outcome is None else f" ({words.quoted(e.outcome)})"
+    return f"survival to time {words.number(protocol.horizon, 6)}{of}"
+
+
+def _side_by_side(subject: Subject, every: list[Any]) -> Section:
+    model, findings = subject.model, []
+    blocks: list[Block] = []
+    for treated in _shown(subject):
+        own, lines = [e for e in every if e.treated == treated], []
+        for e in own:
+            protocol = _protocol(subject, e)
+            name = "net benefit" if protocol is None else words.cell(e.outcome)
+            means = [
+                words.number(m) * bool(protocol) for m in (e.outcome_if_none, e.outcome_if_all)
+            ]
+            better = f"{'higher' if protocol is None else protocol.better} is better"
+            if protocol is not None and protocol.horizon is not None:
+                better = f"survival to {words.number(protocol.horizon, 6)}; {better}"
+            lines.append([(name, better), *means, _estimate(e.average), e.verdict])
+        said = words.joined(f"{_VERBS[e.verdict]} {_changed(subject, e)}" for e in own)
+        findings.append(f"On average, {words.quoted(treated)} {said}.")
+        head: list[Cell] = ["outcome", "control", "treated", "effect", "verdict"]
+        blocks += [Text(findings[-1]), Grid(head, lines)]
+    weighing = "No weights were given, so there is no net benefit and no arm is recommended."
+    if model.net_ is not None:
+        weighing = f"{net_meaning(model.endpoints_, model.net_)} The weights are the analyst's."
+    aside = (
+        "The outcomes are those expected if all patients had each arm, and the intervals are 95%. "
+        "A verdict with “may” could be chance, among so many comparisons."
+    )
+    blocks += [Text(weighing), Text(aside, "aside")]
+    return Section("outcomes", "Benefit against harm", blocks, " ".join(findings))
+
+
+def _estimate(estimate: Any) -> Cell:
+    return words.number(estimate.value, sign="+"), _interval(estimate.lower, estimate.upper)
 
 
 def _range(label: str, estimate: Any) -> Range:
@@ -42,18 +105,21 @@ def _interval(low: float, high: float) -> str:
 
 
 def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
-    treated, control, gain = words.quoted(e.treated), words.quoted(e.control), e.uplift[-1]
-    verdict = "helps" if gain.lower > 0 else "harms" if gain.upper < 0 else "has no clear effect"
-    p_value = "p < 0.001" if e.p_value < 0.001 else f"p = {e.p_value:.2g}"
+    treated, control, protocol = (
+        words.quoted(e.treated),
+        words.quoted(e.control),
+        _protocol(subject, e),
+    )
+    verdict, p_value = e.verdict.replace("unclear", "has no clear effect"), p_of_variation(e)
     varies = (
         f"The effect varies between patients ({p_value})."
         if e.varies
-        else f"There is no evidence that the effect varies between patients ({p_value}), so every "
-        "patient is given the average."
+        else f"There is no evidence that the effect varies between patients ({p_value})"
+        f"{', so every patient is given the average' * bool(protocol)}."
     )
     average = (
-        f"Against {control}, treatment {treated} {verdict} on average: it changes the outcome by "
-        f"{words.number(e.average.value, sign='+')} (95% interval "
+        f"Against {control}, treatment {treated} {verdict} on average: it changes "
+        f"{_changed(subject, e)} by {words.number(e.average.value, sign='+')} (95% interval "
         f"{_interval(e.average.lower, e.average.upper)})."
     )
     arms: list[list[Cell]] = [
@@ -75,10 +141,15 @@ def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
             "Their estimates rest on little."
         )
         blocks.append(Text(text, "caution"))
+    blocks += [Text(text, "caution") for text in (protocol.cautions if protocol else ())]
     title = f"The effect of {treated}" if len(subject.model.treatments_) > 1 else "The effect"
-    return Section(
-        anchor, title, blocks + _quarters(subject, e) + _choosing(e), f"{average} {varies}"
-    )
+    finding = f"{average} {varies}"
+    if e.outcome is not None:  # the averages are found side by side
+        title += f" on {_changed(subject, e)}"
+        finding = (
+            f"The effect of {treated} on {_changed(subject, e)} varies ({p_value})." * e.varies
+        )
+    return Section(anchor, title, blocks + _quarters(subject, e) + _choosing(e), finding)
 
 
 def _quarters(subject: Subject, e: Any) -> list[Block]:
@@ -91,7 +162,7 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
         for name, means in e.profiles.items()
         if subject.rows or not flags[name] or means.mean() * (e.n_treated + e.n_control) >= FEWEST
     ]
-    effects = [(words.number(s.value, sign="+"), _interval(s.lower, s.upper)) for s in e.subgroups]
+    effects = [_estimate(subgroup) for subgroup in e.subgroups]
     return [
         Text("Who gains most", "heading"),
         Text(
@@ -105,12 +176,8 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
 
 
 def _choosing(e: Any) -> list[Block]:
-    curve = e.uplift_frame()[["share_treated", "gain", "lower", "upper"]].to_numpy() * [
-        100,
-        1,
-        1,
-        1,
-    ]
+    curve = e.uplift_frame()[["share_treated", "gain", "lower", "upper"]].to_numpy(copy=True)
+    curve[:, 0] *= 100
     chart = Chart(
         "Treating those with the most expected gain first",
         ("patients treated (%)", "mean gain over all patients"),
@@ -119,8 +186,7 @@ def _choosing(e: Any) -> list[Block]:
     )
 
     def rival(name: str, outcome: float, gain: Any) -> list[Cell]:
-        lead = words.number(gain.value, sign="+"), _interval(gain.lower, gain.upper)
-        return [name, words.number(outcome), lead]
+        return [name, words.number(outcome), _estimate(gain)]
 
     lines: list[list[Cell]] = [
         [f"those expected to gain ({e.share_chosen:.0%})", words.number(e.outcome_if_chosen), ""],
@@ -142,13 +208,13 @@ def _choosing(e: Any) -> list[Block]:
 def assumptions(subject: Subject) -> Section:
     """What must hold for the effects to be causal."""
     model = subject.model
-    counted = f" It counts as 1 for {words.quoted(model.protocol_.event)}." * (
-        model.protocol_.event is not None
+    several = len(model.endpoints_) > 1
+    direction = " ".join(
+        f"{words.quoted(own.name)}: " * several + meaning(own.protocol) for own in model.endpoints_
     )
-    direction = f"A {model.protocol_.better} outcome is taken to be better.{counted}"
     observed = " The arms were not randomized, so hidden differences could explain the effects."
-    blocks: list[Block] = [Text(direction), Text(ASSUMPTIONS[model.protocol_.design])]
-    finding = direction + observed * (model.protocol_.design == "estimated")
+    blocks: list[Block] = [Text(direction), Text(assumed(model.endpoints_, model.design_))]
+    finding = (direction * (not several) + observed * (model.design_ == "estimated")).strip()
     return Section("assumptions", "What this assumes", blocks, finding)
 
 
@@ -164,47 +230,62 @@ def modifiers(subject: Subject) -> Section | None:
 
 def patients(subject: Subject) -> list[Section]:
     """The picture, and the patients who gain most and least from one treatment."""
-    model = subject.model
-    rows, evidence = subject.sample(MOST_DOTS, model.patients_.rows), list(model.evidence_.values())
-    arm = next((at for at, one in enumerate(evidence) if one.varies), 0)
-    effects = model.predict(subject.table(rows)).reshape(len(rows), -1)[:, arm]
-    name = f"estimated effect of {words.quoted(evidence[arm].treated)}"
-    sections = [before_and_after(subject, rows, by_value(effects, name))]
+    model, every = subject.model, list(subject.model.evidence_.values())
+    rows = subject.sample(MOST_DOTS, model.patients_.rows)
+    effects = model.predict(subject.table(rows)).reshape(len(rows), -1)
+    # An effect that differs between patients, and the net benefit before any other.
+    differs = np.ptp(effects, axis=0) > 0
+    at = max(range(len(every)), key=lambda at: (differs[at], _protocol(subject, every[at]) is None))
+    e, protocol = every[at], _protocol(subject, every[at])
+    on = f" on {_changed(subject, e)}" * (e.outcome is not None)
+    name = f"estimated effect of {words.quoted(e.treated)}{on}"
+    sections = [before_and_after(subject, rows, by_value(effects[:, at], name))]
     if subject.rows:
-        order = np.argsort(-model.protocol_.sign * effects, kind="stable")
-        varies = evidence[arm].varies
-        which = "with much, middling and little expected gain" if varies else "drawn at random"
+        order = np.argsort(-(protocol.sign if protocol else 1) * effects[:, at], kind="stable")
+        which = "with much, middling and little expected gain" if differs[at] else "drawn at random"
         blocks: list[Block] = [
             Text(
                 f"Patients {which}, beside the most similar treated and untreated patients. "
                 "An estimate rests on many more than these few."
             ),
-            *(_patient(subject, rows[at], arm) for at in order[[0, len(order) // 2, -1]]),
+            *(_patient(subject, rows[row], e.treated) for row in order[[0, len(order) // 2, -1]]),
         ]
         sections.append(Section("examples", "Examples", blocks))
     return sections
 
 
-def _patient(subject: Subject, row: int, arm: int) -> Example:
+def _patient(subject: Subject, row: int, treated: Any) -> Example:
     model, table = subject.model, subject.table(np.array([row]))
     known, arms = model.patients_, [model.control_, *model.treatments_]
-    own, chosen, captions = np.searchsorted(known.rows, row), [], ["this patient"]
+    place = np.zeros(known.n_table_rows, np.intp)
+    place[known.rows] = np.arange(len(known.rows))
+    shown, captions = [place[row]], ["this patient"]
     similar = model.explain(table, _SEARCHED).positions[0]
-    for caption, found in (("treated", similar[arm + 1]), ("control", similar[0])):
-        found = np.searchsorted(known.rows, found[found >= 0])
-        found = found[known.groups[found] != known.groups[own]][:_N_SIMILAR]
-        chosen += found.tolist()
+    for caption, found in (("treated", similar[arms.index(treated)]), ("control", similar[0])):
+        found = place[found[found >= 0]]
+        found = found[known.groups[found] != known.groups[shown[0]]][:_N_SIMILAR]
+        shown += found.tolist()
         captions += [caption] * len(found)
-    shown = np.array([own, *chosen])
-    first: list[list[Cell]] = [
-        ["arm", *(words.cell(arms[at]) for at in known.arm[shown])],
-        ["outcome", *map(words.cell, known.y[shown])],
-    ]
-    effect = model.predict(table).reshape(-1)[arm]
-    interval = _interval(*model.predict_interval(table).reshape(-1, 2)[arm])
-    verdict = (
-        f"Among such patients, {words.quoted(arms[arm + 1])} changes the outcome by "
-        f"{words.number(effect, sign='+')} (95% interval {interval})."
+    first: list[list[Cell]] = [["arm", *(words.cell(arms[at]) for at in known.arm[shown])]]
+    for own, y, times in zip(model.endpoints_, known.y[shown].T, known.times[shown].T, strict=True):
+        name = words.cell(own.name) if len(model.endpoints_) > 1 else "outcome"
+        first.append([name, *map(_fate, y, times)])
+    answers = model.predict(table).ravel(), model.predict_interval(table).reshape(-1, 2)
+    changes = words.joined(
+        f"{_changed(subject, e)} by {words.number(effect, sign='+')} "
+        f"(95% interval {_interval(*ends)})"
+        for e, effect, ends in zip(model.evidence_.values(), *answers, strict=True)
+        if e.treated == treated
     )
-    grid = side_by_side(subject, known.rows[shown], captions, first)
-    return Example(subject.name(row), verdict, grid)
+    verdict = f"Among such patients, {words.quoted(treated)} changes {changes}."
+    return Example(
+        subject.name(row), verdict, side_by_side(subject, known.rows[shown], captions, first)
+    )
+
+
+def _fate(y: float, time: float) -> Cell:
+    if np.isnan(time):
+        return words.cell(y)
+    if y == 1:
+        return "no event", "by the horizon"
+    return "event" if y == 0 else "lost", f"at {words.number(time, 4)}"
