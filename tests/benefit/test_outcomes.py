@@ -196,6 +196,9 @@ def test_refusals_name_the_cause(small, change, arguments, message):
         fit(X, y, drug, **{"horizon": HORIZON} | arguments)
 
 
-def test_a_time_and_its_status_as_two_outcomes_get_a_warning(small):
-    with pytest.warns(nw.NearwiseWarning, match="'days' and 'status' are taken as two outcomes"):
-        split_outcomes(small[1].set_axis(["status", "days"], axis=1), 120)
+@pytest.mark.parametrize("outcomes", [["days"], ["days", "status"]])
+def test_a_time_parted_from_its_status_gets_a_warning(small, outcomes):
+    X, y, drug = small
+    table = X.assign(days=y.time, status=y.event)
+    with pytest.warns(nw.NearwiseWarning, match="'days' is taken as a plain number. If 'status'"):
+        fit(table.drop(columns=outcomes), table[outcomes], drug)

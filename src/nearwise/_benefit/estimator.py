@@ -15,7 +15,13 @@ from nearwise._benefit.rows import ids_of, some_rows
 from nearwise._benefit.similar import SimilarPatients
 from nearwise._benefit.study import read_study
 from nearwise._benefit.table import result_columns
-from nearwise._benefit.targets import NET, read_outcome_weights, split_outcomes, target_columns
+from nearwise._benefit.targets import (
+    NET,
+    read_outcome_weights,
+    split_outcomes,
+    target_columns,
+    warn_of_parted_times,
+)
 from nearwise._benefit.wording import describe
 from nearwise._cases.records import Records
 from nearwise._columns.inputs import as_table
@@ -159,6 +165,7 @@ class BenefitEstimator(StudyModel):
         check_choice("randomized", self.randomized, (False, True))
         n_rows = as_table(X)[0].shape[0]
         given = split_outcomes(y, n_rows)
+        warn_of_parted_times(given, X)
         weights = read_outcome_weights(self.outcome_weights, list(given))
         known = np.any([cells.known for cells in given.values()], axis=0)
         told = {"propensity": propensity, "sample_weight": sample_weight, "groups": groups}

@@ -13,11 +13,11 @@ from nearwise._columns.names import find_column, match_columns
 from nearwise._supervision.targets import target_array
 from nearwise._utils.checks import check_number
 from nearwise._utils.messages import either, listing, warn
-from nearwise._utils.types import Array
+from nearwise._utils.types import Array, Table
 
 MAX_OUTCOMES = 12
 NET = "net"  # the name of the weighted sum of the outcomes
-_STATUS_NAME = re.compile(r"(?i)status|event|censor")
+_STATUS_NAME = re.compile(r"(?i)^((os|pfs|dfs|rfs|vital)[\W_]?)?(status|event|cens\w*)$")
 _TIME_NAME = re.compile(r"(?i)time|day|week|month|year|duration|follow")
 
 
@@ -56,7 +56,6 @@ def split_outcomes(y: Any, n_rows: int) -> dict[str, Cells]:
             outcomes.append(("survival", Cells(event, time)))
     if len(found := dict(outcomes)) < len(outcomes):
         raise ValueError(f"Two outcomes have one name: {listing(names, 12)}. Rename one.")
-    _warn_of_parted_times(found)
     return found
 
 
@@ -110,6 +109,23 @@ def target_columns(outcomes: dict[str, Cells], rows: Array) -> pd.DataFrame:
     )
 
 
+def warn_of_parted_times(outcomes: dict[str, Cells], X: Table) -> None:
+    """A time whose status is another outcome, or a column of X, would be taken as uncensored."""
+    plain = {name: own.values for name, own in outcomes.items() if own.time is None}
+    times = [name for name in plain if _TIME_NAME.search(name) and plain[name].nunique() > 2]
+    columns = [*plain.items(), *(X.items() if times and isinstance(X, pd.DataFrame) else ())]
+    flags = [n for n, cells in columns if _STATUS_NAME.search(str(n)) and cells.nunique() == 2]
+    if flags and times:
+        remedy = either(
+            "give the two in y, as the columns 'time' and 'event'",
+            f"use --target {times[0]} --status {flags[0]}",
+        )
+        warn(
+            f"{times[0]!r} is taken as a plain number. If {flags[0]!r} says whether that time was "
+            f"censored, the result misleads: {remedy}."
+        )
+
+
 def _named_parts(y: Any) -> list[tuple[str, Any]] | None:
     """The parts of a y that has several, or names its one."""
     if hasattr(y, "to_pandas") and hasattr(y, "schema"):  # polars or Arrow
@@ -136,17 +152,3 @@ def _one_outcome(name: str, part: Any, n_rows: int) -> Cells:
             f"The outcome {name!r} must be one column, or the two columns 'event' and 'time'."
         )
     return first
-
-
-def _warn_of_parted_times(outcomes: dict[str, Cells]) -> None:
-    plain = {name: own.values.nunique() for name, own in outcomes.items() if own.time is None}
-    flags = [name for name, count in plain.items() if count == 2 and _STATUS_NAME.search(name)]
-    times = [name for name, count in plain.items() if count > 2 and _TIME_NAME.search(name)]
-    if flags and times:
-        remedy = either(
-            "name their columns 'time' and 'event'", f"use --target {times[0]} --status {flags[0]}"
-        )
-        warn(
-            f"{times[0]!r} and {flags[0]!r} are taken as two outcomes. If they are a time and "
-            f"whether it ended in the event, that misleads: {remedy}."
-        )

@@ -139,7 +139,7 @@ def command(**given: Any) -> None:
     )
     say_columns(data, model.column_types_)
     say(f"\nThe effect of {treatment!r} on {listing(data.targets, 12)}.\n{model.summary()}")
-    for name in (name for name in assumed if name not in statuses and name in model.outcomes_):
+    for name in (name for name in assumed if name not in statuses):
         of, flag = (f" for {name!r}", f"{name}=") if len(data.targets) > 1 else ("", "")
         warn(f"Higher was taken as better{of}. If the outcome is a harm, add --better {flag}lower.")
     results = model.predict_table(data.X, given["n_cases"], training=True)
@@ -157,7 +157,7 @@ def command(**given: Any) -> None:
 
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     """The table, its column of arms, the propensities as ``fit`` takes them, each time's status."""
-    from nearwise._columns.names import find_column
+    from nearwise._columns.names import find_column, match_columns
     from nearwise._io.dataset import Dataset, load_table
 
     named = "id_column", "group", "weight", "ignore", "categorical", "numeric"
@@ -187,10 +187,15 @@ def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     elif texts:
         propensity = {arm: chance(text) for arm, _, text in (t.partition("=") for t in texts)}
 
+    if len(pair := match_columns(("time", "event"), data.targets)) == 2:
+        time, status = (data.targets[pair[name]] for name in ("time", "event"))
+        raise ValueError(
+            f"A time and its event are one outcome: --target {time} --status {status}."
+        )
     statuses = {}
     for text in given["status"]:
-        time, status = _named(text, data, plain=text in data.frame)
-        statuses[time or _only_time(data, text)] = column(status, "status")
+        named_time, status = _named(text, data, plain=text in data.frame)
+        statuses[named_time or _only_time(data, text)] = column(status, "status")
 
     class StudyData(Dataset):
         @property
