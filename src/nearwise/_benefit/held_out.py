@@ -86,7 +86,7 @@ class HeldOut:
         rounding = 1e-5 * np.abs(self.scores[counts]).mean()
         if min(np.abs(v[counts]).max() for v in (estimates, scores)) <= rounding:
             return 1.0
-        members = self.inverses > 0
+        members, estimates = self.inverses > 0, estimates / np.abs(estimates).max()
         # The precision is the weight times the square of how surprising the patient's arm is.
         pull = estimates * np.sqrt(self.precision * self.study.learning_weight)
         parts = self.precision * estimates * scores

@@ -121,7 +121,7 @@ def with_few_events_noted(outcome: Outcome, study: Study) -> Outcome:
     if counts[arm := int(counts.argmin())] >= FEW_EVENTS:
         return outcome
     if outcome.time is not None:
-        had = "had the event by the horizon" if usual[arm] else "reached the horizon without it"
+        had = f"{'had the' if usual[arm] else 'surely had no'} event by the horizon"
     elif outcome.bounds is None:
         had = f"had a value other than {usual[arm]:g}"
     else:
