@@ -195,6 +195,8 @@ if __name__ == "__main__":
             tasks = (delayed(trial)(*design, (given.seed, at, n)) for n in range(count))
             means = pd.DataFrame(Parallel(given.jobs)(tasks)).mean().round(3)
             rows.append(dict(zip(heads, names, strict=True)) | means.to_dict())
+        overall = pd.DataFrame(rows).drop(columns=list(heads)).mean().round(3)
+        rows.append({heads[0]: "all"} | overall.to_dict())
         print(f"{count} trials in each row.\n")
         print_table(rows)
 

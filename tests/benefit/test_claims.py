@@ -120,7 +120,7 @@ def test_the_order_of_the_rows_changes_nothing(null):
 
 def test_one_wild_outcome_is_named_and_left_out(null):
     X, y, treatment, model = null
-    with pytest.warns(nw.NearwiseWarning, match="Left out 1 wild value.* 9999 in row 8 "):
+    with pytest.warns(nw.NearwiseWarning, match="Left out 1 wild value.* '9999' in row 8 "):
         wild = fit(X, np.where(np.arange(200) == 7, 9999, y), treatment)
     ours, clean = wild.evidence_[1].average, model.evidence_[1].average
     assert (ours.lower, ours.upper) == pytest.approx((clean.lower, clean.upper), abs=0.06)

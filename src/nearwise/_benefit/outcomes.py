@@ -179,11 +179,10 @@ def _without_wild(outcome: Outcome, study: Study) -> Outcome:
         return outcome
     seen = outcome.seen.copy()
     seen[wild] = np.nan
-    named = ", ".join(f"{outcome.seen[at]:g} in row {study.rows[at] + 1}" for at in wild[:5])
+    named = ", ".join(f"'{outcome.seen[at]:g}' in row {study.rows[at] + 1}" for at in wild[:5])
     return replace(outcome, seen=seen, y=seen).cautioned(
         f"Left out {counted(len(wild), 'wild value')} of {outcome.title}, far beyond all others.",
-        f"Check {named} (counting from 1); the rest run from {np.nanmin(seen):g} to "
-        f"{np.nanmax(seen):g}. To keep a true one, use the outcome's logarithm.",
+        f"Check {named} (counting from 1). To keep a true one, use the outcome's logarithm.",
     )
 
 

@@ -45,7 +45,7 @@ def tame_cells(encoded: Matrix, names: list[str], rows: Array) -> None:
     for at in np.flatnonzero(farthest > _FAR * spread):
         cells = encoded[:, at].astype(float)
         if len(wild := np.flatnonzero(wild_values(cells, max(2, len(cells) // 100)))):
-            found += [f"{cells[row]:g} in {names[at]!r}, row {rows[row] + 1}" for row in wild]
+            found += [f"'{cells[row]:g}' in {names[at]!r}, row {rows[row] + 1}" for row in wild]
             encoded[wild, at] = np.median(cells)
     if found:
         warn(
