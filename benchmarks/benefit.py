@@ -1,4 +1,4 @@
-"""BenefitEstimator: its error beside two peers, its test, its intervals and two real trials."""
+"""BenefitEstimator: its error beside two peers, its test, its intervals and real trials."""
 
 import warnings
 
@@ -149,7 +149,27 @@ def real(data, share, seed):
     print_table(rows)
 
 
-PARTS = {part.__name__: part for part in (accuracy, level, power, sepsis, real)}
+def colon(data, share, seed):
+    """A real trial with censored times: the gain in five-year survival over observation."""
+    table = nw.read_table(data / "everyday" / "colon_cancer.csv.gz").drop(columns="split")
+    y, treatment = table[["event", "time"]], table["rx"]
+    model = nw.BenefitEstimator(control="Obs", horizon=1825, randomized=True, random_state=seed)
+    model.fit(table.drop(columns=["event", "time", "rx"]), y, treatment=treatment)
+    print_table(
+        [
+            {
+                "treatment": name,
+                "Kaplan-Meier": f"{found.mean_treated:.3f} against {found.mean_control:.3f}",
+                "average effect": str(found.average),
+                "verdict": found.verdict,
+                "p of variation": found.p_value,
+            }
+            for name, found in model.evidence_.items()
+        ]
+    )
+
+
+PARTS = {part.__name__: part for part in (accuracy, level, power, sepsis, real, colon)}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)

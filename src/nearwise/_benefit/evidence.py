@@ -95,9 +95,13 @@ class Evidence:
         return self.mean_treated - self.mean_control
 
     def to_frame(self) -> pd.DataFrame:
-        """Every figure, in the columns treated, control, measure, value, lower and upper.
+        """Every figure, one to a row.
 
-        With several outcomes, a column ``outcome`` comes last.
+        Returns
+        -------
+        DataFrame
+            The columns treated, control, measure, value, lower, upper and, if there are several,
+            outcome.
         """
         figures = {name: getattr(self, name) for name in _FIGURES}
         figures |= {f"uplift_{100 * at // N_STEPS}": e for at, e in enumerate(self.uplift)}
@@ -113,13 +117,25 @@ class Evidence:
         return frame if self.outcome is None else frame.assign(outcome=self.outcome)
 
     def uplift_frame(self) -> pd.DataFrame:
-        """The columns share_treated, gain, lower, upper, and at_random: a blind choice's gain."""
+        """The uplift curve.
+
+        Returns
+        -------
+        DataFrame of shape (21, 5)
+            The columns share_treated, gain, lower, upper, and at_random: a blind choice's gain.
+        """
         share = np.linspace(0, 1, len(self.uplift))
         frame = pd.DataFrame({"share_treated": share, **_columns("gain", self.uplift)})
         return frame.assign(at_random=share * self.uplift[-1].value)
 
     def subgroup_frame(self) -> pd.DataFrame:
-        """The columns quarter, effect, lower and upper, then "mean NAME" for each profile."""
+        """The effect in each quarter of the ranking.
+
+        Returns
+        -------
+        DataFrame with n_subgroups rows
+            The columns quarter, effect, lower and upper, then "mean NAME" for each profile.
+        """
         quarters = np.arange(len(self.subgroups)) + 1
         means = {f"mean {name}": values for name, values in self.profiles.items()}
         return pd.DataFrame({"quarter": quarters, **_columns("effect", self.subgroups), **means})

@@ -71,6 +71,13 @@ def make_sepsis(
         1 if treated, else 0.
     effect : array of shape (n_patients,), in a trial only
         The true effect on y, for scoring: 1 if helped, -1 if harmed, else 0.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X, outcome = nw.datasets.make_sepsis(20, random_state=0)
+    >>> X.shape, outcome.shape
+    ((20, 26), (20,))
     """
     check_count("n_patients", n_patients)
     check_choice("trial", trial, (False, True))
