@@ -34,7 +34,7 @@ def test_new_pairs_are_judged_with_calibrated_chances(hidden, links):
 def test_overfitted_training_pairs_do_not_set_the_chances(links):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 60)), rng.integers(2, size=300)
-    model = nw.PairClassifier(random_state=0).fit(X, pairs=links(y, 40))
+    model = nw.PairClassifier(nw.ITML(), random_state=0).fit(X, pairs=links(y, 40))
     assert model.score(X, links(y, 40)) > 0.75
     assert np.abs(model.predict_pairs_proba(X, links(y, 200, 1)) - 0.5).mean() < 0.15
 

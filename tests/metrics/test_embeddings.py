@@ -8,19 +8,21 @@ from every_learner import assert_same_distances, pairs_of
 from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
+from scipy.stats import sem
 from sklearn.decomposition import PCA
 from sklearn.metrics import ndcg_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 import nearwise as nw
 from nearwise._cli import main
 from nearwise._math.ranking_scores import ndcg, recall
-from nearwise._metrics.auto import search
+from nearwise._metrics.auto import search_trials
 from nearwise._metrics.auto.ranking import ranking_loss
 
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    monkeypatch.setattr(search, "_STEPS", (8, 24))
+    monkeypatch.setattr(search_trials, "_STEPS", (8, 24))
 
 
 def topics(n_rows=400, seed=0):
@@ -77,25 +79,52 @@ def test_grades_teach_what_holds_for_documents_never_seen():
     )
     assert learned > 0.95 > 0.7 > raw
     scores = metric.retrieval_scores_
-    assert scores["n_queries"] == 20
+    assert scores["n_queries"] == 200
     assert scores["learned"]["ndcg@10"] > scores["cosine"]["ndcg@10"] + 0.1
 
 
-def test_the_reported_scores_are_of_unseen_queries_and_match_scikit_learns(monkeypatch):
+def test_every_query_is_scored_once_as_scikit_learn_would():
+    X, grades = answered(60, 0)
+    X[0] = 0  # an empty document is at a right angle to every query
+    grades += [(60 + row, row + 1, 0.5) for row in range(30)]
+    judged = nw.Comparisons.from_grades(grades, n_rows=120)
+    scores = for_search().fit(X, comparisons=judged).retrieval_scores_
+    gains, closeness = np.zeros((60, 60)), cosine_similarity(X[60:], X[:60])
+    for query, document, grade in grades:
+        gains[query - 60, document] = grade
+    first = np.take_along_axis(gains, (-closeness).argsort()[:, :10], axis=1) > 0
+    each = {
+        "ndcg@10": [ndcg_score([g], [c], k=10) for g, c in zip(gains, closeness, strict=True)],
+        "top_hit": first[:, 0],
+        "recall@10": first.sum(axis=1) / (gains > 0).sum(axis=1),
+    }
+    assert scores["n_queries"] == 60
+    for name, values in each.items():
+        assert scores["cosine"][name] == pytest.approx(np.mean(values))
+        assert scores["standard_error"]["cosine"][name] == pytest.approx(sem(values))
+        assert scores["gain"][name] == pytest.approx(scores["learned"][name] - np.mean(values))
+
+
+def test_answers_learned_by_heart_do_not_raise_the_score():
+    X = np.random.default_rng(0).normal(size=(120, 60))
+    judged = nw.Comparisons.from_grades([(60 + row, row, 1) for row in range(60)], n_rows=120)
+    assert for_search().fit(X, comparisons=judged).retrieval_scores_["learned"]["top_hit"] < 0.1
+
+
+def test_copies_do_not_answer_each_other():
+    X, y = np.random.default_rng(0).normal(size=(100, 12)), np.arange(100) % 10
+    with pytest.warns(nw.NearwiseWarning, match="100 of the 200 rows are copies"):
+        twice = for_search().fit(np.tile(X, (2, 1)), np.tile(y, 2)).retrieval_scores_
+    hit, error = twice["cosine"]["top_hit"], twice["standard_error"]["cosine"]["top_hit"]
+    assert max(hit, twice["learned"]["top_hit"]) < 0.25
+    assert error == pytest.approx(np.sqrt(hit * (1 - hit) / 99))  # of 100 rows, not 200
+
+
+def test_a_few_pairs_do_not_silence_many_labels():
     X, y = topics()
-    tests, taught = [], []
-    make_tests, learn = search._tests, search._learn
-    monkeypatch.setattr(search, "_tests", lambda *a: tests.extend(make_tests(*a)) or tests)
-    monkeypatch.setattr(search, "_learn", lambda Z, *a: taught.append(len(Z)) or learn(Z, *a))
-    scores = for_search().fit(X, y).retrieval_scores_
-    choosing, reporting = tests
-    assert len({*choosing.queries, *reporting.queries, *reporting.documents}) == 40 + 40 + 320
-    assert taught == [320, 320, 400]
-    closeness = -cdist(X[reporting.queries], X[reporting.documents], "cosine")
-    relevant = y[reporting.queries, None] == y[reporting.documents]
-    first = np.take_along_axis(relevant, (-closeness).argsort()[:, :10], axis=1)
-    expected = {"ndcg@10": ndcg_score(relevant, closeness, k=10), "top_hit": first[:, 0].mean()}
-    assert scores["cosine"] == pytest.approx(expected | {"recall@10": first.mean()})
+    metric = for_search().fit(X, y, pairs=nw.Pairs([(0, 10), (1, 11)], n_rows=400))
+    assert metric.retrieval_scores_["n_queries"] == 400
+    assert top_hit(metric.transform) > 0.95
 
 
 def test_groups_keep_repeated_rows_from_flattering_the_score():
@@ -128,8 +157,10 @@ def test_threads_units_and_sparse_input():
 
 
 def test_too_few_queries_give_a_map_and_no_score_and_none_are_refused():
-    X, y = topics(30)
-    metric = for_search(n_components=4).fit(X, y)
+    X, y = topics(14)
+    y = y.astype(str)
+    with pytest.warns(nw.NearwiseWarning, match="judged queries cannot be tested"):
+        metric = for_search(n_components=4).fit(X, y)
     assert metric.retrieval_scores_ is None
     assert np.linalg.matrix_rank(metric.components_) == 4
     with pytest.raises(ValueError, match="not within one group"):
@@ -189,7 +220,7 @@ def test_the_command_from_vectors_in_parquet_and_a_file_of_grades(tmp_path, monk
     pd.DataFrame({"text": ids, "vector": list(X)}).to_parquet("texts.parquet")
     named = [(ids[query], ids[document], grade) for query, document, grade in grades]
     pd.DataFrame(named, columns=["Query", "Document", "Grade"]).to_csv("grades.csv", index=False)
-    assert "10 held-out queries" in run("fit texts.parquet --id text --grades grades.csv -o m.nw")
+    assert "100 held-out queries" in run("fit texts.parquet --id text --grades grades.csv -o m.nw")
     run("neighbors m.nw texts.parquet -k 3 -o found.csv")
     found = pd.read_csv("found.csv", dtype=str)
     assert set(found["neighbor_id"]) <= set(ids[:100])

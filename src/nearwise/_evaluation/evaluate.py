@@ -8,6 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import COLUMNS, LEARNED, PLAIN, CannotScore, score_held_out
 from nearwise._evaluation.pairs import metric_alone, score_pairs
+from nearwise._evaluation.retrieval import score_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._utils.types import Seed, Table
@@ -50,6 +51,8 @@ def evaluate(
         except CannotScore as reason:
             raise ValueError(f"There is no held-out score: {reason}") from None
         parts.append(scores.to_frame())
+    elif (searched := score_search(model, table, y, groups=groups, **told)) is not None:
+        parts.append(searched)
     if pairs is not None:
         own = score_pairs(
             metric_alone(model), table, pairs, y=y, groups=groups, random_state=random_state

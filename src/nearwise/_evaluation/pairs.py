@@ -11,12 +11,11 @@ from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.trial import take_rows
 from nearwise._math import measures
-from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._metrics.auto.estimator import AutoMetric
+from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._supervision.held_out_pairs import held_out_distances
 from nearwise._supervision.pairs import Pairs, answers
-from nearwise._supervision.supervision import read_groups
-from nearwise._utils.blocks import dense, slices
+from nearwise._supervision.supervision import Supervision, read_groups
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import progress, quietly
 from nearwise._utils.types import Array, Seed, Table
@@ -29,21 +28,29 @@ class PairScore:
     """The chance that a similar pair is nearer than a dissimilar one; None if too few to tell."""
 
     auc: float | None
-    plain_auc: float | None  # under standardised distance, on the same pairs
+    plain_auc: float | None  # under plain distance, on the same pairs
     n_tested: int
     n_pairs: int
-    error: float = 0.0  # one standard error of auc, taking the pairs as independent
+    error: float = 0.0  # one standard error of auc, which allows for pairs that share a row
     plain_error: float = 0.0
+    gain_error: float = 0.0  # of auc less plain_auc
+    is_standardised: bool = True  # whether plain distance is; that of vectors keeps their unit
 
     def __str__(self) -> str:
-        if self.auc is None:
+        if self.auc is None or self.plain_auc is None:
             return (
                 f"Too few pairs for a cross-validated AUC: it takes {FEWEST_TESTED} similar and "
                 f"{FEWEST_TESTED} dissimilar ones whose rows can be held out."
             )
+        gain = self.auc - self.plain_auc
         return (
-            f"Cross-validated AUC {self.auc:.3f} (plain standardised distance {self.plain_auc:.3f},"
-            f" guessing 0.500), with {self.n_tested:,} of {self.n_pairs:,} pairs tested."
+            f"Cross-validated AUC {self.auc:.3f} +/- {self.error:.3f} (plain "
+            f"{'standardised ' * self.is_standardised}distance {self.plain_auc:.3f} +/- "
+            f"{self.plain_error:.3f}, guessing 0.500), with {self.n_tested:,} of {self.n_pairs:,} "
+            f"pairs tested.\nThe gain over plain distance is {gain:+z.3f} +/- "
+            f"{self.gain_error:.3f}, with one standard error."
+            + " Plain distance does better."
+            * (gain < -max(self.gain_error, 0.005))
         )
 
 
@@ -58,7 +65,8 @@ def score_pairs(
 ) -> PairScore:
     """Cross-validate an estimator with ``fit(X, pairs=)`` and ``transform``.
 
-    No row of a tested pair, nor its group, is among the rows on which that metric is learned.
+    No row of a tested pair, nor its group or a copy of it, is among the rows on which that metric
+    is learned.
     """
     ends, same, weight = answers(pairs)
     if min(same.sum(), (~same).sum()) < FEWEST_TESTED:
@@ -73,16 +81,42 @@ def score_pairs(
 
     progress("Cross-validating the pairs")
     with quietly():
-        distances = held_out_distances(pairs, embed, codes, make_rng(random_state))
-        tested = ~np.isnan(distances)
-        ends, same, weight = ends[tested], same[tested], weight[tested]
-        if min(same.sum(), (~same).sum()) < FEWEST_TESTED:
-            return PairScore(None, None, 0, len(tested))
-        learned, plain = (
-            measures.auc(same, -values, weight).score(np.arange(len(ends)))
-            for values in (distances[tested], _plain_distances(metric, table, ends))
-        )
-    return PairScore(learned.value, plain.value, len(ends), len(tested), learned.error, plain.error)
+        encoder = Encoder.fit(table, **column_options(metric))
+        encoded = encoder.transform(table)
+        units = Supervision(pairs.n_rows, groups=codes).with_copies(encoded).units
+        distances = held_out_distances(pairs, embed, units, make_rng(random_state))
+    tested = ~np.isnan(distances)
+    ends, same, weight = ends[tested], same[tested], weight[tested]
+    draws = np.sort(ends if units is None else units[ends])
+    if min(len(np.unique(draws[kind], axis=0)) for kind in (same, ~same)) < FEWEST_TESTED:
+        return PairScore(None, None, 0, len(tested))
+    plain = PlainDistance.of(encoded, encoder.source)
+    ours, theirs = (
+        measures.auc(same, -values, weight)
+        for values in (distances[tested], plain.squares(encoded, ends))
+    )
+    error, plain_error, gain_error = (
+        paired_error(own.influence, draws)
+        for own in (ours, theirs, measures.difference(ours, theirs))
+    )
+    counts, is_standardised = (len(ends), len(tested)), not plain.shared.any()
+    return PairScore(
+        ours.value, theirs.value, *counts, error, plain_error, gain_error, is_standardised
+    )
+
+
+def paired_error(influence: Array, ends: Array) -> float:
+    """A standard error from each pair's influence, where pairs that share a row may be alike.
+
+    ``ends`` (n_pairs, 2) is sorted along its rows. This is the dyadic cluster-robust estimate, or
+    that for distinct pairs as independent draws if it is larger.
+    """
+    distinct, which = np.unique(ends, axis=0, return_inverse=True)
+    by_pair = np.bincount(which.ravel(), influence)
+    first, second = distinct.T
+    by_row = np.bincount(np.append(first, second), np.append(by_pair, by_pair * (first != second)))
+    shared = by_row @ by_row - by_pair @ (by_pair * (first != second))
+    return float(np.sqrt(max(shared, by_pair @ by_pair) * len(by_pair) / max(len(by_pair) - 1, 1)))
 
 
 def metric_alone(model: Any) -> Any:
@@ -92,11 +126,3 @@ def metric_alone(model: Any) -> Any:
     metric = AutoMetric(linear=True) if model.metric is None else model.metric
     settings = {"random_state": model.random_state, "n_jobs": model.n_jobs}
     return MetricNeighbors(metric, **column_options(model), **settings)
-
-
-def _plain_distances(metric: Any, table: Table, ends: Array) -> Array:
-    encoded = Encoder.fit(table, **column_options(metric)).transform(table)
-    scale = reciprocal(column_moments(encoded)[1])
-    parts = (ends[block] for block in slices(len(ends), 2**20 // len(scale)))
-    gaps = (dense(encoded[part[:, 0]] - encoded[part[:, 1]]) * scale for part in parts)
-    return np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])

@@ -162,7 +162,7 @@ class PairClassifier(MetricUser):
             return metric.embed_rows(encoded, rows)
 
         with quietly():
-            distances = held_out_distances(judged, embed, told.groups, rng)
+            distances = held_out_distances(judged, embed, told.with_copies(encoded).units, rng)
         return distances * spread(self.map_.embed_rows(encoded, gauge_rows(told.n_rows)))
 
     def _distances(self, encoded: Matrix, ends: Array) -> Array:

@@ -22,6 +22,12 @@ class Contrasts(NamedTuple):
     far_weight: Array
     n_matched: int
 
+    def ends(self) -> Array:
+        """The rows of each comparison, and twice over those of each pair: (n, 4)."""
+        split = self.n_matched
+        singles = np.vstack([self.near[split:], self.far[split:]])
+        return np.vstack([np.hstack([self.near[:split], self.far[:split]]), np.tile(singles, 2)])
+
     def draw(self, count: int, allowed: Array, rng: Rng) -> Array:
         """(count, 4) rows, a near pair and then a far one, among the ``allowed`` rows; or none."""
         near = self.near_weight * allowed[self.near].all(axis=1)

@@ -38,6 +38,14 @@ class Relevance:
         """The gains of a perfect ranking of ``documents``: (n_queries, depth)."""
         raise NotImplementedError
 
+    def strata(self, queries: Array) -> Array:
+        """A number below n_rows for each query, shared by those that answer each other."""
+        return self.twins(queries)
+
+    def twins(self, queries: Array) -> Array:
+        """A row for each query, the same for two whose scores rest on one judgement."""
+        return queries
+
 
 class ByClass(Relevance):
     """A row is answered by the other rows of its class."""
@@ -62,6 +70,13 @@ class ByClass(Relevance):
         sizes = np.bincount(self._labels[documents], minlength=len(self._sizes))
         return (np.arange(depth) < sizes[self._labels[queries], None]).astype(np.float32)
 
+    def strata(self, queries: Array) -> Array:
+        return np.unique(self._labels[queries], return_inverse=True)[1]
+
+    def twins(self, queries: Array) -> Array:
+        own = self._labels[queries]
+        return np.where(self._sizes[own] == 2, self.documents[self._starts[own]], queries)
+
 
 class ByJudgement(Relevance):
     """A query is answered by the documents judged so for it, and by no others: nothing chains."""
@@ -81,7 +96,10 @@ class ByJudgement(Relevance):
         super().__init__(weight * self._gains.max(axis=1).toarray().ravel(), documents, groups)
 
     def gain(self, queries: Array, rows: Array) -> Array:
-        return np.asarray(self._gains[queries[:, None], rows].toarray())
+        found = (
+            self._gains[queries][:, rows] if rows.ndim == 1 else self._gains[queries[:, None], rows]
+        )
+        return np.asarray(found.toarray())
 
     def answers(self, queries: Array, rng: Rng) -> Array:
         return _one_of_each(self._gains, queries, rng)
@@ -96,6 +114,11 @@ class ByJudgement(Relevance):
         for row, gains in zip(best, np.split(among.data, among.indptr[1:-1]), strict=False):
             row[: len(gains)] = np.sort(gains)[::-1][:depth]
         return best
+
+    def twins(self, queries: Array) -> Array:
+        first = self._gains.indices[self._gains.indptr[queries]]
+        is_mutual = self.gain(first, queries[:, None])[:, 0] > 0
+        return np.where(is_mutual, np.minimum(queries, first), queries)
 
 
 def relevances(supervision: Supervision) -> list[Relevance]:

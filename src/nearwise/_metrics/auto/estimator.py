@@ -165,7 +165,9 @@ class AutoMetric(TableEstimator, Metric):
             components = learn_linear(encoded, supervision, rng, self.n_jobs)
         elif supervision.kinds:
             source = self.encoder_.source
-            components = learn_from_judgements(encoded, source, supervision, rng, self.n_jobs)
+            components = learn_from_judgements(
+                encoded, source, supervision, rng, self.n_jobs, self.n_components
+            )
         else:
             sample = encoded[supervision.sample_rows(most_rows(encoded), rng)]
             components = standardise(sample, None, rng)[1]

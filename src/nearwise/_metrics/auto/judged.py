@@ -6,50 +6,63 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import linalg
-from nearwise._metrics.auto.pair_members import learn_members
-from nearwise._metrics.base import standardising
+from nearwise._metrics.auto.pair_learning import PairLearner
+from nearwise._metrics.auto.plain import PlainDistance
+from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, say_cost, say_share
 from nearwise._metrics.linear.nca import NCA
 from nearwise._supervision.contrasts import Contrasts, follow_chains
 from nearwise._supervision.derive import derive_comparisons, derive_pairs
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense, slices
 from nearwise._utils.checks import draw_seeds
+from nearwise._utils.messages import counted, quietly
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Matrix, Rng
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 2**24
-_MOST_OUTPUTS = 100  # a wider table is reduced to this many principal components
+_MOST_OUTPUTS = 100  # of what a target teaches on a wide table
 _WHO = "AutoMetric"
 
 
 def learn_from_judgements(
-    encoded: Matrix, source: Array, supervision: Supervision, rng: Rng, n_jobs: int | None
-) -> Array:
-    """A map of shape (n_outputs, n_encoded_columns), in the encoded units."""
+    encoded: Matrix,
+    source: Array,
+    supervision: Supervision,
+    rng: Rng,
+    n_jobs: int | None,
+    n_components: int | None = None,
+) -> Matrix:
+    """A map of shape (n_outputs, n_encoded_columns), in the encoded units.
+
+    What the judgements teach is shrunk toward plain distance, as far as held-out ones ask. With
+    ``n_components`` that part is dense, and has so many outputs. Otherwise it may be sparse.
+    """
     width = encoded.nnz // encoded.shape[0] + 1 if sparse.issparse(encoded) else encoded.shape[1]
     rows = supervision.sample_rows(int(np.clip(_MOST_CELLS // width, 1000, _MOST_ROWS)), rng)
     X, supervision = encoded[rows], supervision.take(rows)
     X = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else X.astype(np.float64)
     judged = replace(supervision, labels=None, values=None)
-    n_judged = count_judgements(judged)
+    n_judged, count = count_judgements(judged), outputs_for(encoded, n_components)
     if not supervision.has_target:
-        return _from_judgements(X, source, judged, rng)
+        return _from_judgements(X, source, judged, count, rng)
     seed = draw_seeds(rng, 1)[0]
     if not n_judged:
         return _from_target(X, supervision, seed)
-    jobs = (
-        lambda: _from_judgements(X, source, judged, rng),
-        lambda: _from_target(X, supervision, seed),
-    )
+
+    @quietly()  # beside a target, plain distance is never all that is kept
+    def from_judgements() -> Matrix:
+        return _from_judgements(X, source, judged, count, rng)
+
+    jobs = from_judgements, lambda: _from_target(X, supervision, seed)
     maps = run_threads(lambda job: job(), jobs, n_jobs)
     # Each kind has a say by how much it tells, which levels off after a few hundred.
     told = np.array([n_judged, len(supervision.labelled())])
     shares = np.sqrt(told / (told + 200))
     spreads = [np.sqrt(linalg.apply_map(X[:2000], part).var(axis=0).sum()) or 1.0 for part in maps]
-    joined = np.vstack(
-        [part * share / spread for part, share, spread in zip(maps, shares, spreads, strict=True)]
-    )
+    parts = [part * share / own for part, share, own in zip(maps, shares, spreads, strict=True)]
+    if sparse.issparse(parts[0]):
+        return sparse.vstack([parts[0], sparse.csr_array(parts[1])], format="csr")
+    joined = np.vstack(parts)
     return joined if len(joined) <= X.shape[1] else linalg.factor(joined.T @ joined)
 
 
@@ -71,22 +84,23 @@ def _from_target(X: Matrix, supervision: Supervision, seed: int) -> Array:
     return learner.fit(X, **arguments).components_
 
 
-def _from_judgements(X: Matrix, source: Array, judged: Supervision, rng: Rng) -> Array:
-    contrasts = _contrasts(judged, rng)
-    mean, scale = standardising(X)
-    scale = scale * _tempered(X, mean, scale)
-    scale = scale * _relevance(X, scale, contrasts, count_judgements(judged), rng)
-    varying = np.flatnonzero(scale)
-    if len(varying) <= _MOST_OUTPUTS:
-        basis = np.zeros((len(varying), X.shape[1]))
-        basis[np.arange(len(varying)), varying] = scale[varying]
-        Z = (dense(X[:, varying]) - mean[varying]) * scale[varying]
-        source = np.unique(source[varying], return_inverse=True)[1]
-    else:
-        basis = linalg.principal_axes(X, mean, scale, _MOST_OUTPUTS, rng) * scale
-        Z = X @ basis.T - basis @ mean if sparse.issparse(X) else (X - mean) @ basis.T
-        source = np.arange(len(basis))
-    return linalg.factor(learn_members(Z, source, contrasts, rng)) @ basis
+def _from_judgements(
+    X: Matrix, source: Array, judged: Supervision, count: int | None, rng: Rng
+) -> Matrix:
+    contrasts, n_judged = _contrasts(judged, rng), count_judgements(judged)
+    judged = judged.with_copies(X, say=False) if judged.copies is None else judged
+    units = np.arange(X.shape[0]) if judged.units is None else judged.units
+    plain = PlainDistance.of(X, source)
+    baseline = Baseline.of(X, plain, count, plain.squares(X, contrasts.near[:1000]), rng)
+    learner = PairLearner(X, source, contrasts, n_judged, units, plain, baseline, rng)
+    learned, evidence, verdict = learner.best()
+    grades = judged.comparisons and judged.comparisons.grades
+    n_given = len(grades.grade) if grades and judged.pairs is None else n_judged
+    say_share(verdict.share, counted(n_given, "judgement"), baseline, is_tested=verdict.is_tested)
+    if count and verdict.is_tested:
+        whole = plain.squares(X, evidence.rows.reshape(-1, 2)).reshape(-1, 2)
+        say_cost(baseline, "AUC", evidence.gain(verdict.share, whole, units))
+    return baseline.blend(learned, verdict.share, X)
 
 
 def _contrasts(judged: Supervision, rng: Rng) -> Contrasts:
@@ -105,26 +119,3 @@ def _contrasts(judged: Supervision, rng: Rng) -> Contrasts:
         parts.append((pairs.similar, pairs.dissimilar, near * count / near.sum(), far))
     near, far, near_weight, far_weight = map(np.concatenate, zip(*parts, strict=True))
     return Contrasts(near, far, near_weight, far_weight, n_matched)
-
-
-def _tempered(X: Matrix, mean: Array, scale: Array) -> Array:
-    """A factor for each standardised column that keeps a rare flag from outweighing the rest."""
-    low, high = (np.ravel(dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
-    # Only a column of two values has a variance as large as (high − mean)(mean − low).
-    two_valued = np.abs((high - mean) * (mean - low) * scale**2 - 1) < 1e-3
-    return np.where(two_valued, np.minimum(1, 2.5 * linalg.reciprocal((high - low) * scale)), 1.0)
-
-
-def _relevance(X: Matrix, scale: Array, contrasts: Contrasts, count: int, rng: Rng) -> Array:
-    """A factor for each column: smaller if far pairs differ in it no more than near ones do."""
-    rows = contrasts.draw(min(4 * count, 4000), np.ones(X.shape[0], dtype=bool), rng)
-    near, far = np.zeros((2, len(scale)))
-    for block in slices(len(rows), len(rows) if sparse.issparse(X) else 2**20 // len(scale)):
-        near += abs(X[rows[block, 0]] - X[rows[block, 1]]).sum(axis=0)
-        far += abs(X[rows[block, 2]] - X[rows[block, 3]]).sum(axis=0)
-    near, far = near * scale / len(rows), far * scale / len(rows)
-    n_rows = len(np.unique(contrasts.near))
-    noise = 1.3 / np.sqrt(min(n_rows, 2 * count))  # about the excess that chance alone gives
-    excess = np.maximum(far - near, 0) / (far + near + noise) * 2
-    signal = excess * excess**2 / (excess**2 + 4 * noise**2)
-    return np.sqrt((signal + 0.4 * noise) / (signal.max() + noise))

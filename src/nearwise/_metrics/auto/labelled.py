@@ -24,7 +24,7 @@ from nearwise._supervision.splits import others, validation_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import map_blocks
 from nearwise._utils.checks import draw_seeds, make_rng
-from nearwise._utils.messages import progress
+from nearwise._utils.messages import progress, quietly
 from nearwise._utils.parallel import run_tasks
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -93,7 +93,9 @@ def learn_ensemble(
     ensemble = Ensemble.of([(bases[at], trained[at].member, settings[at]) for at in kept])
     sample = encoded[supervision.sample_rows(2000, rng)]
     if count := count_judgements(judged):
-        matrix = learn_from_judgements(encoded, table.encoder.source, judged, rng, n_jobs)
+        source, most = table.encoder.source, min(100, encoded.shape[1])  # so the map is dense
+        with quietly():  # beside a target, plain distance is never all that is kept
+            matrix = learn_from_judgements(encoded, source, judged, rng, n_jobs, most)
         ensemble.judged = (matrix / kriging.typical_distance(linalg.apply_map(sample, matrix))).T
         ensemble.judged *= np.sqrt(count / (count + 200))  # its say levels off at the target's
     ensemble.projection = _projection(ensemble, sample, n_components, min(width, 64))

@@ -5,6 +5,7 @@ of columns, and is then refined by gradient steps for as long as the rows left o
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +16,7 @@ from nearwise._supervision.contrasts import Contrasts
 from nearwise._supervision.splits import judgement_folds
 from nearwise._utils.types import Array, Rng
 
+N_TESTS = 512  # drawn for each member
 _N_MEMBERS = 6
 _BATCH = 192
 _PATIENCE = 3
@@ -26,31 +28,38 @@ _UNREFINED = 0.1  # the closed form's share of the result: refining narrows a ma
 _CHECKS = (4, 8, 14, 22, 34, 50, 75, 110, 160, 230)  # steps after which the members are tested
 
 
-def learn_members(Z: Array, source: Array, contrasts: Contrasts, rng: Rng) -> Array:
-    """The mean of the members' Mahalanobis matrices: (width, width).
+class PairMember(NamedTuple):
+    """A map, and the (n, 4) rows of near and far pairs that it did not see."""
+
+    matrix: Array  # Mahalanobis, (width, width), under which the variances add up to 1
+    tests: Array
+
+
+def member_folds(contrasts: Contrasts, n_rows: int, units: Array | None, rng: Rng) -> Array:
+    """The member that leaves out each row: (n_rows,). Rows of one unit go together."""
+    return judgement_folds(contrasts.ends(), n_rows, _N_MEMBERS, rng, units)
+
+
+def learn_members(
+    Z: Array, source: Array, contrasts: Contrasts, fold: Array, rng: Rng
+) -> list[PairMember]:
+    """A member for each of ``member_folds``. The metric is the mean of their matrices.
 
     ``Z`` is centred, and its columns of one ``source`` are drawn together.
     """
     Z = Z.astype(np.float32)
-    split = contrasts.n_matched
-    singles = np.vstack([contrasts.near[split:], contrasts.far[split:]])
-    ends = np.vstack(
-        [np.hstack([contrasts.near[:split], contrasts.far[:split]]), np.tile(singles, 2)]
-    )
-    fold = judgement_folds(ends, len(Z), _N_MEMBERS, rng, None)
-    count = int(np.clip(2 * len(ends), 2 * _BATCH, 8192))
+    count = int(np.clip(2 * len(contrasts.ends()), 2 * _BATCH, 8192))
     seen, validation = [], []
     for member in range(_N_MEMBERS):
         train = contrasts.draw(count, fold != member, rng)
-        test = contrasts.draw(512, fold == member, rng)
+        test = contrasts.draw(N_TESTS, fold == member, rng)
         seen.append(train if len(train) else contrasts.draw(count, fold >= 0, rng))
         validation.append(test if len(train) else test[:0])
     total = (Z.T @ Z).astype(np.float64) / len(Z)
     tests = {
         m: _gaps(Z, rows).reshape(-1, len(total)) for m, rows in enumerate(validation) if len(rows)
     }
-    gaps = (_gaps(Z, rows[:3000]).swapaxes(0, 1) for rows in seen)
-    scatters = [(both.mT @ both).astype(np.float64) / both.shape[1] for both in gaps]
+    scatters = [_scatters(Z, rows) for rows in seen]
     halves = [(rng.permutation(source.max() + 1) % 2)[source] == 0 for _ in seen]
 
     def closed_form(ridge: float) -> Array:
@@ -67,11 +76,25 @@ def learn_members(Z: Array, source: Array, contrasts: Contrasts, rng: Rng) -> Ar
         starts = bolder
     refined = _refine(Z, starts, np.stack(seen), tests, rng) if tests else starts
 
-    def mean_matrix(maps: Array) -> Array:
-        matrices = maps.mT.astype(np.float64) @ maps
-        return np.mean(matrices / (matrices * total).sum(axis=(1, 2), keepdims=True), axis=0)
+    def matrices(maps: Array) -> Array:
+        products = maps.mT.astype(np.float64) @ maps
+        return np.asarray(products / (products * total).sum(axis=(1, 2), keepdims=True))
 
-    return _UNREFINED * mean_matrix(starts) + (1 - _UNREFINED) * mean_matrix(refined)
+    mixed = _UNREFINED * matrices(starts) + (1 - _UNREFINED) * matrices(refined)
+    return [PairMember(*both) for both in zip(mixed, validation, strict=True)]
+
+
+def quick_map(Z: Array, seen: Array) -> Array:
+    """The closed form alone, from the (n, 4) rows ``seen``: a map of shape (width, width)."""
+    total = Z.T @ Z / len(Z)
+    near, far = _scatters(Z, seen)
+    return _start(near, far, total, np.ones(len(total), dtype=bool), _RIDGES[0])
+
+
+def _scatters(Z: Array, rows: Array) -> Array:
+    """Those of the near pairs and of the far ones: (2, width, width)."""
+    both = _gaps(Z, rows[:3000]).swapaxes(0, 1)
+    return np.asarray((both.mT @ both).astype(np.float64) / both.shape[1])
 
 
 def _start(near: Array, far: Array, total: Array, half: Array, ridge: float) -> Array:

@@ -13,7 +13,7 @@ from nearwise._supervision.relevance import Relevance
 from nearwise._utils.types import Array, Rng
 
 _POWER = 0.4  # β
-_QUERIES, _DOCUMENTS = 256, 1024  # in a minibatch
+_QUERIES, _DOCUMENTS = 256, 1024  # in a minibatch; half the documents where the queries are few
 _RATE = 0.1  # as a share of a typical entry of the map
 _RIDGE = 0.3
 _START_SPREAD = 2.0  # the first map's root mean square length of a row
@@ -76,7 +76,8 @@ def _draw_queries(ends: Array, count: int, rng: Rng) -> Array:
 def _gradient(Z: Array, L: Array, kind: Relevance, ends: Array, rng: Rng) -> Array:
     queries, repeats = np.unique(_draw_queries(ends, _QUERIES, rng), return_counts=True)
     judged = np.append(kind.answers(queries, rng), kind.near_misses(queries, rng))
-    rows = np.union1d(judged, rng.choice(kind.documents, _DOCUMENTS - len(judged)))
+    count = _DOCUMENTS if 2 * len(queries) > _QUERIES else _DOCUMENTS // 2
+    rows = np.union1d(judged, rng.choice(kind.documents, count - len(judged)))
     asking, searched = Z[queries], Z[rows]
     barred = kind.groups[queries, None] == kind.groups[rows]
     _, onto_queries, onto_documents = ranking_loss(

@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 
 from nearwise._evaluation.baselines import LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore
+from nearwise._evaluation.retrieval import METHODS, NAMES, UNSCORED, retrieval_verdict, score_of
 from nearwise._evaluation.trial import Trial
 from nearwise._math import measures
 from nearwise._math.measures import Measure, Score
@@ -169,10 +170,14 @@ def pair_scores(subject: Subject) -> Section | None:
     count = max(1, score.n_tested // 2)
     ours = _share_range(LEARNED, Score(score.auc, score.error), count)
     plain = _share_range(PLAIN, Score(score.plain_auc, score.plain_error), count)
+    gain = score.auc - score.plain_auc
+    verdict = "better than" if gain > 0 else "worse than"
+    verdict = verdict if abs(gain) > max(2 * score.gain_error, 5e-4) else "within chance of"
     finding = (
         f"Among pairs that it had not seen, a similar pair is nearer than a dissimilar one "
         f"{ours.text} of the time (95% interval {_span('ROC AUC', ours)}). By plain distance that "
-        f"is {plain.text}, and by guessing 50%."
+        f"is {plain.text} ({_span('ROC AUC', plain)}), and by guessing 50%. The learned metric is "
+        f"{verdict} plain distance."
     )
     blocks: list[Block] = [
         *[_FROZEN] * isinstance(getattr(subject.model, "metric", None), FrozenEstimator),
@@ -182,11 +187,7 @@ def pair_scores(subject: Subject) -> Section | None:
             "similar pair is nearer than a dissimilar one."
         ),
         Ranges([ours, plain, Range("guessing", 0.5, 0.5, 0.5, words.percent(0.5))]),
-        Text(
-            "Lines are 95% intervals. They take the pairs as independent, so they are too short "
-            "if many pairs share a row.",
-            "aside",
-        ),
+        Text("Lines are 95% intervals, which allow for pairs that share a row.", "aside"),
     ]
     return Section("pairs", title, blocks, finding)
 
@@ -197,29 +198,40 @@ def search_scores(subject: Subject) -> Section | None:
     if not hasattr(metric, "retrieval_scores_"):
         return None
     if (scores := metric.retrieval_scores_) is None:
-        reason = "Too few queries are judged to hold some out, so search was not scored."
-        return Section("search", title, [Text(reason, "caution")], reason)
-    names = {
-        "top_hit": ("top hit", "the first result is relevant"),
-        "recall@10": ("recall@10", "relevant results found in the first ten"),
-        "ndcg@10": ("nDCG@10", "how near the order of the first ten is to the best"),
+        return Section("search", title, [Text(UNSCORED, "caution")], UNSCORED)
+    methods = {key: label for key, label in METHODS.items() if key in scores}
+    ranges = {
+        measure: [
+            _share_range(label, score_of(scores, key, measure), scores["n_queries"])
+            for key, label in methods.items()
+        ]
+        for measure in NAMES
     }
-    ours, raw = scores["learned"], scores["cosine"]
-    lines: list[list[Cell]] = [
-        [name, words.percent(ours[key]), words.percent(raw[key])] for key, name in names.items()
-    ]
-    top = [
-        _share_range(label, Score(by["top_hit"], 0.0), scores["n_queries"])
-        for label, by in ((LEARNED, ours), ("raw cosine", raw))
-    ]
+    lines: list[list[Cell]] = []
+    for measure, row in ranges.items():
+        gain, error = (100 * part for part in score_of(scores, "gain", measure))
+        span = f"{gain - 1.96 * error:+z.1f} to {gain + 1.96 * error:+z.1f}"
+        cells = ((one.text, _span("recall", one)) for one in row)
+        lines.append([NAMES[measure], *cells, (f"{gain:+z.1f}", span)])
+    top = ranges["top_hit"]
     finding = (
         f"For {scores['n_queries']:,} held-out queries, the first result is relevant {top[0].text} "
-        f"of the time (95% interval {_span('recall', top[0])}), against {top[1].text} by raw "
-        "cosine."
+        f"of the time (95% interval {_span('recall', top[0])}), against {top[1].text} "
+        f"({_span('recall', top[1])}) by raw cosine. {retrieval_verdict(scores)}"
     )
     blocks: list[Block] = [
         Text("How often the first result is relevant, for queries that the metric did not see:"),
         Ranges(top),
-        Grid(["", LEARNED, "raw cosine"], lines),
+        Grid(["", *methods.values(), "gain over cosine, in points"], lines),
+        Text(
+            "Lines and small figures are 95% intervals. Recall@10 is the share of the relevant "
+            "results that are in the first ten, and nDCG@10 how near their order is to the best.",
+            "aside",
+        ),
     ]
+    if (share := scores.get("plain_share")) is not None:
+        kept = f"The metric is {share:.0%} plain distance and {1 - share:.0%} learned."
+        if share == 1:
+            kept = "Learning did not clearly beat plain distance, so the metric is plain distance."
+        blocks.insert(0, Text(kept, "caution") if share == 1 else Text(kept))
     return Section("search", title, blocks, finding)

@@ -1,0 +1,141 @@
+"""Maps for search, learned without each fold of the queries, and the choice among them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nearwise._math import linalg
+from nearwise._math.measures import Score
+from nearwise._metrics.auto.held_queries import MERIT, Fold, HeldQueries
+from nearwise._metrics.auto.plain import PlainDistance
+from nearwise._metrics.auto.ranking import solve_ranking
+from nearwise._metrics.auto.shrinkage import Baseline
+from nearwise._metrics.base import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
+from nearwise._supervision.relevance import relevances
+from nearwise._supervision.splits import others
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.blocks import dense, map_blocks
+from nearwise._utils.checks import draw_seeds, make_rng
+from nearwise._utils.parallel import run_threads
+from nearwise._utils.types import Array, Matrix, Rng
+
+_STEPS = (8, 24, 70, 200)  # few judgements are soon learned by heart
+_SHARES = (0.1, 0.3, 0.6, 0.85)  # of plain distance; never 0, since unseen topics need it
+_MOST_LEARNED = 128  # outputs; plain distance supplies the rest
+# What a map must gain over plain distance: so many standard errors, and so many lost queries if it
+# is wholly learned, since a few lucky queries show no spread.
+_ERRORS, _LOST_QUERIES = 0.5, 2.0
+
+
+class Choice(NamedTuple):
+    """How long to train, and the share of plain distance."""
+
+    n_steps: int
+    share: float
+
+
+KEEP_PLAIN = Choice(0, 1.0)
+
+
+class SearchTrials:
+    """Each fold's maps and their scores, which are found when first needed."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        plain: PlainDistance,
+        baseline: Baseline,
+        supervision: Supervision,
+        held: HeldQueries,
+        rng: Rng,
+        n_jobs: int | None,
+    ) -> None:
+        self.held, self.baseline = held, baseline
+        self._supervision, self._n_jobs = supervision, n_jobs
+        self._Z, self._basis = _centred(X, plain, held.untested_rows(X.shape[0]), rng)
+        self._seed = draw_seeds(rng, 1)[0]
+        self._plain = centred_points(X, baseline.components, plain.mean)
+        self._scores = {KEEP_PLAIN: held.plain_scores(self._plain)}
+        self._maps: dict[int, list[Array]] = {}
+
+    def learn_from_all(self, n_steps: int) -> Array:
+        """A map of the encoded columns, from every query."""
+        return np.asarray(self._learn(np.arange(len(self._Z)), n_steps) @ self._basis)
+
+    def scores(self, choice: Choice) -> Array:
+        """(n_tested, 4), as ``Fold.scores`` gives them."""
+        n_steps, share = choice
+        if choice not in self._scores:
+            if n_steps not in self._maps:
+                rests = [others(len(self._Z), fold.held) for fold in self.held.folds]
+                maps = run_threads(lambda rows: self._learn(rows, n_steps), rests, self._n_jobs)
+                self._maps[n_steps] = maps
+            tasks = list(zip(self.held.folds, self._maps[n_steps], strict=True))
+            found = run_threads(
+                lambda task: self._test(task[0], task[1], share), tasks, self._n_jobs
+            )
+            self._scores[choice] = np.vstack(found)
+        return self._scores[choice]
+
+    def choose(self, queries: Array | None = None) -> Choice:
+        """Longer training while it gains, and then the best share.
+
+        ``queries`` marks those of the tested to go by. With it, no further map is learned.
+        """
+        count = len(np.unique(self.held.draws if queries is None else self.held.draws[queries]))
+
+        def gain(choice: Choice, rival: Choice) -> Score:
+            return self.held.mean((self.scores(choice) - self.scores(rival))[:, MERIT], queries)
+
+        def bound(choice: Choice) -> float:
+            value, error = gain(choice, KEEP_PLAIN)
+            return value - _ERRORS * error - _LOST_QUERIES * (1 - choice.share) ** 2 / count
+
+        best, *longer = (
+            Choice(steps, _SHARES[1]) for steps in (_STEPS if queries is None else self._maps)
+        )
+        for choice in longer:
+            value, error = gain(choice, best)
+            best = choice if value > 0 else best
+            if value <= error:
+                break
+        return max(KEEP_PLAIN, *(best._replace(share=share) for share in _SHARES), key=bound)
+
+    def _learn(self, rows: Array, n_steps: int) -> Array:
+        width = self._Z.shape[1]
+        count = min(self.baseline.n_outputs or _MOST_LEARNED, _MOST_LEARNED, width)
+        if not (kinds := relevances(self._supervision.take(rows))):
+            return np.zeros((count, width))
+        return solve_ranking(self._Z[rows], kinds, count, n_steps, make_rng(self._seed))
+
+    def _test(self, fold: Fold, learned: Array, share: float) -> Array:
+        """The scores of what ``Baseline.blend`` would make of this map."""
+        points = self._Z @ learned.T.astype(np.float32)
+        points *= (1 - share) ** 0.5 / (np.sqrt(points.var(axis=0).sum()) or 1.0)
+        plain = self._plain * share**0.5
+        if (count := self.baseline.n_outputs) is None:
+            return fold.scores(points, plain)
+        joined = np.hstack([points, dense(plain, np.float32)])
+        sample = joined[:: len(joined) // 5000 + 1]
+        axes = linalg.strongest_directions(np.eye(joined.shape[1], dtype=np.float32), sample, count)
+        return fold.scores(joined @ axes.T.astype(np.float32))
+
+
+def centred_points(X: Matrix, components: Matrix, mean: Array) -> Matrix:
+    """The mapped rows, centred and as float32, unless they are wide and can stay sparse."""
+    if sparse.issparse(X) and sparse.issparse(components) and X.shape[1] > REDUCED_COLUMNS:
+        return sparse.csr_array(X @ components.T)
+    shift = components @ mean
+    return map_blocks(X, lambda rows: dense(rows @ components.T) - shift, len(shift), 1, np.float32)
+
+
+def _centred(X: Matrix, plain: PlainDistance, rows: Array, rng: Rng) -> tuple[Array, Matrix]:
+    """Z, as float32 of about unit length, and the map B with Z = (X − mean) Bᵀ."""
+    scale = plain.scale * (plain.spread > 0)
+    if X.shape[1] <= (REDUCED_COLUMNS if sparse.issparse(X) else MAX_DIRECT_COLUMNS):
+        basis = sparse.diags_array(scale)
+    else:
+        mean = linalg.column_moments(X[rows])[0]
+        basis = linalg.principal_axes(X[rows], mean, scale, REDUCED_COLUMNS, rng) * scale
+    return centred_points(X, basis, plain.mean), basis

@@ -1,0 +1,93 @@
+"""The standard errors of the scores of pairs and of search, and where they are printed."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.base import BaseEstimator
+
+import nearwise as nw
+from nearwise._cli import main
+from nearwise._evaluation.pairs import paired_error
+from nearwise._evaluation.retrieval import describe_retrieval, score_search
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
+
+
+class Memory(BaseEstimator):
+    """Maps a row that it has seen to its first column, and any other row to its second."""
+
+    def fit(self, X, y=None, pairs=None):
+        self.seen_ = X[:, 1]
+        return self
+
+    def transform(self, X):
+        return np.where(np.isin(X[:, 1:2], self.seen_), X[:, :1], X[:, 1:2])
+
+
+def test_copies_stay_on_one_side_and_count_once(links):
+    y = np.arange(200) % 2
+    X, once = np.column_stack([y, np.random.default_rng(0).normal(size=200)]), links(y, 60)
+    twice = nw.Pairs(
+        *(np.vstack([e, e + 200]) for e in (once.similar, once.dissimilar)), n_rows=400
+    )
+    first = nw.evaluate(Memory(), X, pairs=once).iloc[0]
+    second = nw.evaluate(Memory(), np.tile(X, (2, 1)), pairs=twice).iloc[0]
+    assert second.score == pytest.approx(0.5, abs=3 * second.standard_error)
+    assert second.standard_error == pytest.approx(first.standard_error, rel=0.15)
+
+
+def test_the_error_of_pairs_that_share_rows_matches_their_spread():
+    rng = np.random.default_rng(0)
+    ends = np.sort(rng.integers(40, size=(300, 2)))
+    draws = rng.normal(size=(300, 40))[:, ends].sum(axis=2) + rng.normal(size=(300, 300))
+    errors = [paired_error((values - values.mean()) / 300, ends) for values in draws]
+    assert np.mean(errors) == pytest.approx(draws.mean(axis=1).std(), rel=0.15)
+    assert np.mean(errors) > 2.5 * draws.std(axis=1).mean() / np.sqrt(300)
+
+
+@pytest.mark.parametrize("option", ["--pairs", "--grades"])
+def test_the_command_and_the_report_give_every_error(tmp_path, monkeypatch, option):
+    monkeypatch.chdir(tmp_path)
+    rng, rows = np.random.default_rng(0), np.arange(60)
+    X = np.tile(rng.normal(size=(60, 6)), (2, 1)) + rng.normal(size=(120, 6)) * [
+        4,
+        4,
+        1,
+        0.1,
+        0.1,
+        0.1,
+    ]
+    pd.DataFrame(X, columns=list("uvwxyz")).to_csv("table.csv", index_label="id")
+    judged = np.c_[np.tile(60 + rows, 2), np.r_[rows, np.roll(rows, 1)], np.repeat([1, 0], 60)]
+    names = ["a", "b", "similar"] if option == "--pairs" else ["query", "document", "grade"]
+    pd.DataFrame(judged, columns=names).to_csv("judged.csv", index=False)
+    line = f"fit table.csv --id id {option} judged.csv -o model.nw --report page.html"
+    said = CliRunner().invoke(main, line, catch_exceptions=False).stderr
+    page = (tmp_path / "page.html").read_text()
+    number = r"0\.\d{3}"
+    if option == "--pairs":
+        assert len(re.findall(rf"\d \+/- {number}", said)) == 3
+        assert "than plain distance" in page or "within chance of plain distance" in page
+    else:
+        errors = rf"cosine \(\+/- {number} and {number}\); gain \+{number} \+/- {number}"
+        assert len(re.findall(errors, said)) == 3
+        assert "ranks better than raw cosine" in said and "ranks better than raw cosine" in page
+
+
+def test_the_scores_of_search_as_a_table(hidden):
+    X, y = hidden(60)
+    finder = nw.MetricNeighbors(nw.AutoMetric(task="search", n_components=2), random_state=0)
+    table = score_search(finder, X, y).set_index(["measure", "method"])
+    scores = finder.fit(X, y).metric_.retrieval_scores_
+    expected = scores["gain"]["ndcg@10"], scores["standard_error"]["gain"]["ndcg@10"]
+    assert tuple(table.loc["nDCG@10", "gain over raw cosine"]) == expected
+    assert len(table) == 12 and score_search(nw.MetricNeighbors(), X, y) is None
+
+
+def test_a_model_from_before_errors_were_kept_gets_their_upper_bound():
+    metric, scores = nw.AutoMetric(), dict.fromkeys(["recall@10", "ndcg@10", "top_hit"], 0.5)
+    metric.retrieval_scores_ = {"n_queries": 25, "learned": scores, "cosine": scores}
+    assert "(+/- 0.100 and 0.100); gain +0.000 +/- 0.200" in describe_retrieval(metric)[1]
