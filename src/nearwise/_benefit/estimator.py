@@ -186,10 +186,12 @@ class BenefitEstimator(StudyModel):
 
     @property
     def outcomes_(self) -> list[str]:
+        """The outcomes' names, then "net" if they have weights."""
         return [own.name for own in self.endpoints_] + [NET] * (self.net_ is not None)
 
     @property
     def evidence_(self) -> dict[Any, Evidence]:
+        """What the study shows of each treatment, or of each (treatment, outcome)."""
         parts: list[Endpoint | NetBenefit] = [*self.endpoints_, *filter(None, [self.net_])]
         every = (part.evidence[t] for t in range(len(self.treatments_)) for part in parts)
         return {e.treated if e.outcome is None else (e.treated, e.outcome): e for e in every}
@@ -221,8 +223,8 @@ class BenefitEstimator(StudyModel):
 
         Returns
         -------
-        array
-            The shape of ``predict``, and a last axis of lower and upper.
+        array of shape (n_rows, n_treatments, n_outcomes, 2)
+            Lower and upper, without the axes that ``predict`` leaves out.
         """
         return self._squeezed(self._estimates_at(*self._place(X), coverage)[1])
 
@@ -271,10 +273,14 @@ class BenefitEstimator(StudyModel):
 
         Parameters
         ----------
-        X, n_cases, training : as for ``explain``
+        X : table of shape (n_rows, n_columns)
+        n_cases : int, default=5
+            How many similar patients of each arm to name.
         coverage : float, default=0.95
-        names : array-like, optional
+        names : array-like of shape (n_training_rows,), optional
             A name for each training row, in place of its ID.
+        training : bool, default=False
+            As for ``explain``.
 
         Returns
         -------

@@ -34,6 +34,19 @@ def export(model: Any, path: PathLike) -> None:
         ``.npz`` holds ``components``, ``offset``, ``names`` and ``encoding``. ``.onnx`` is one
         ``Gemm``. ``.faiss`` is a ``LinearTransform``, with its encoding in ``.faiss.json``.
         ``.sql`` defines a function for PostgreSQL with pgvector.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> metric = nw.LFDA(n_components=2).fit(X, y)
+    >>> nw.export(metric, "metric.npz")
+    >>> with np.load("metric.npz") as stored:
+    ...     points = X @ stored["components"].T + stored["offset"]
+    >>> np.allclose(points, metric.transform(X))
+    True
     """
     file = Path(path)
     if (write := _WRITERS.get(file.suffix.lower())) is None:

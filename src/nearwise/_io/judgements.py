@@ -143,6 +143,14 @@ def read_pairs(paths: Any, ids: Any, *, drop_clashes: bool = False) -> Pairs:
     Returns
     -------
     Pairs
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import nearwise as nw
+    >>> _ = Path("answers.csv").write_text("a,b,similar\\nann,bo,yes\\nann,cy,no\\nbo,cy,unsure\\n")
+    >>> nw.read_pairs("answers.csv", ids=["ann", "bo", "cy"])
+    Pairs(1 similar, 1 dissimilar, n_rows=3)
     """
     several = isinstance(paths, list | tuple)
     return read_answers(paths if several else [paths], ids, drop_clashes=drop_clashes).pairs

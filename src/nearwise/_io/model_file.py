@@ -44,6 +44,21 @@ def save(model: Any, path: PathLike) -> None:
 
     The file of a predictor, of ``MetricNeighbors``, of a clustering or of ``BenefitEstimator``
     holds its training rows, which may be patients. ``export`` writes a metric without them.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    path : str or path
+        By custom it ends in ``.nw``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> nw.save(nw.LFDA().fit(X, y), "metric.nw")
+    >>> nw.load("metric.nw")
+    LFDA()
     """
     if hasattr(model, "get_params"):
         check_is_fitted(model)
@@ -60,7 +75,26 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read a model that ``save`` wrote. Damage, a newer format or too large a size is refused."""
+    """Read a model that ``save`` wrote, running no code from the file.
+
+    Damage, a newer format or too large a size is refused.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> nw.save(nw.MetricNeighbors().fit([[0.0], [1.0], [5.0]]), "cases.nw")
+    >>> nw.load("cases.nw").kneighbors([[4.0]], 1, return_distance=False).tolist()
+    [[2]]
+    """
     with Path(path).open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:

@@ -93,6 +93,10 @@ class NumericMetric(Metric):
         sample_weight : array-like of shape (n_rows,), optional
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No training pair lies within a group.
+
+        Returns
+        -------
+        self
         """
         encoder = X.encoder if isinstance(X, Encoded) else None
         X = check_numeric(self, X.rows if encoder else X, reset=True)
@@ -176,12 +180,27 @@ class LinearMetric(NumericMetric):
         return solution._replace(components=np.asarray(components @ basis))
 
     def transform(self, X: Table) -> Array:
-        """``X @ components_.T``: rows between which Euclidean distance is the learned one."""
+        """Map rows to points between which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows, n_outputs)
+            ``X @ components_.T``.
+        """
         check_is_fitted(self, "components_")
         return linalg.apply_map(check_numeric(self, X, reset=False), self.components_)
 
     def get_mahalanobis_matrix(self) -> Array:
-        """M, of shape (n_columns, n_columns): the squared distance is (a − b)ᵀ M (a − b)."""
+        """The matrix M for which the squared distance is (a − b)ᵀ M (a − b).
+
+        Returns
+        -------
+        array of shape (n_columns, n_columns)
+        """
         check_is_fitted(self, "components_")
         return dense(self.components_.T @ self.components_)
 

@@ -48,7 +48,17 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return dict(self.encoder_.column_types)
 
     def transform(self, X: Table) -> Array:
-        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
+        """Map rows to points between which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        array of shape (n_rows, n_outputs)
+        """
         return self._embed(self._encode(X))
 
     def _new_encoder(self, X: Table, y: Any) -> Encoder:

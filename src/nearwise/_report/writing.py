@@ -53,8 +53,12 @@ def report(
         ``ShiftPredictor.evaluate`` gave, which needs no X.
     path : str or path
         The file, which is written whole or not at all.
-    X, y, pairs, comparisons, sample_weight, groups
-        What ``fit`` was given. A ``BenefitEstimator`` needs only X.
+    X : table of shape (n_rows, n_columns), optional
+        This and the next five are what ``fit`` was given. A ``BenefitEstimator`` needs only X.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
+    pairs : Pairs, optional
+    comparisons : Comparisons, optional
+    sample_weight, groups : array-like of shape (n_rows,), optional
     ids : array-like of shape (n_rows,), optional
         A name for each row. By default the rows are numbered from 1.
     rows : bool, default=True
@@ -62,6 +66,17 @@ def report(
         is then the mean of five rows or more.
     random_state : int, default=0
         Chooses the held-out rows and the samples that are drawn.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = nw.MetricClassifier(nw.LFDA(), random_state=0).fit(X, y)
+    >>> nw.report(model, "iris.html", X, y)
+    >>> "petal length" in Path("iris.html").read_text(encoding="utf-8")
+    True
     """
     check_choice("rows", rows, (False, True))
     if not isinstance(path, str) and not hasattr(path, "__fspath__"):

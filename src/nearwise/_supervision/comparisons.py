@@ -26,6 +26,15 @@ class Comparisons(Judgements):
         The length of the table. ``fit`` refuses a table of another length.
     weight : array-like of shape (n_comparisons,), optional
         How much each comparison counts. One of weight 0 is left out.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> nw.Comparisons([(0, 1, 2)], n_rows=3).rows.tolist()
+    [[0, 1, 0, 2]]
+    >>> grades = [("query", "good", 2), ("query", "poor", 0)]
+    >>> nw.Comparisons.from_grades(grades, ids=["query", "poor", "good"]).rows.tolist()
+    [[0, 2, 0, 1]]
     """
 
     rows: Annotated[Array, "rows: int[n, 4]"]
@@ -50,7 +59,20 @@ class Comparisons(Judgements):
 
     @classmethod
     def from_ids(cls, ids: Any, rows: Any, *, weight: Any = None) -> Self:
-        """Comparisons that name rows by their value in the table's ID column, ``ids``."""
+        """Comparisons that name rows by their ID.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n_rows,)
+            The table's ID column.
+        rows : array-like of shape (n_comparisons, 4) or (n_comparisons, 3)
+            Values of ``ids``.
+        weight : array-like of shape (n_comparisons,), optional
+
+        Returns
+        -------
+        Comparisons
+        """
         return cls(positions_of(ids, rows), n_rows=len(ids), weight=weight)
 
     @classmethod
@@ -70,6 +92,10 @@ class Comparisons(Judgements):
             The length of the table, if rows are named by position.
         ids : array-like of shape (n_rows,), optional
             The table's ID column, if rows are named by it.
+
+        Returns
+        -------
+        Comparisons
         """
         if (n_rows is None) == (ids is None):
             raise ValueError("from_grades needs n_rows, or ids if rows are named by ID. Give one.")

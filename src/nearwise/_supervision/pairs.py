@@ -29,6 +29,14 @@ class Pairs(Judgements):
         The length of the table. ``fit`` refuses a table of another length.
     similar_weight, dissimilar_weight : array-like of shape (n_pairs,), optional
         How much each pair counts. A pair of weight 0 is left out.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> nw.Pairs([(0, 1), (2, 3)], [(0, 2)], n_rows=4)
+    Pairs(2 similar, 1 dissimilar, n_rows=4)
+    >>> nw.Pairs.from_ids(["ann", "bo", "cy"], [("ann", "cy")]).similar.tolist()
+    [[0, 2]]
     """
 
     similar: Annotated[Array, "similar: int[similar, 2]"]
@@ -63,7 +71,20 @@ class Pairs(Judgements):
         similar_weight: Any = None,
         dissimilar_weight: Any = None,
     ) -> Self:
-        """Pairs that name rows by their value in the table's ID column, ``ids``."""
+        """Pairs that name rows by their ID.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n_rows,)
+            The table's ID column.
+        similar, dissimilar : array-like of shape (n_pairs, 2)
+            Values of ``ids``.
+        similar_weight, dissimilar_weight : array-like of shape (n_pairs,), optional
+
+        Returns
+        -------
+        Pairs
+        """
         alike, unlike = positions_of(ids, similar), positions_of(ids, dissimilar)
         pairs = unchecked_pairs(alike, unlike, len(ids), similar_weight, dissimilar_weight)
         check_clashes(pairs, np.asarray(ids, dtype=object))
@@ -75,6 +96,17 @@ class Pairs(Judgements):
 
         Rows of different sets may or may not be alike. In a set of more than 11 rows, each row is
         linked to the next ten rather than to all.
+
+        Parameters
+        ----------
+        sets : list of lists of int
+        n_rows : int
+            The length of the table.
+
+        Returns
+        -------
+        Pairs
+            With no dissimilar pair.
         """
         links = [np.empty((0, 2), dtype=np.intp)]
         for members in sets:

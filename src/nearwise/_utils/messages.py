@@ -18,7 +18,19 @@ in_command = ContextVar("in_command", default=False)  # its user has flags, not 
 
 
 class NearwiseWarning(UserWarning):
-    """Something in the input that may make a result misleading."""
+    """Something in the input that may make a result misleading.
+
+    Examples
+    --------
+    To stop at such input instead:
+
+    >>> import warnings
+    >>> import nearwise as nw
+    >>> with warnings.catch_warnings(action="error", category=nw.NearwiseWarning):
+    ...     nw.Pairs([(0, 1), (1, 2)], [(0, 2)], n_rows=3)
+    Traceback (most recent call last):
+    nearwise._utils.messages.NearwiseWarning: ...
+    """
 
 
 @contextmanager

@@ -21,7 +21,9 @@ _SIGNIFICANT = 3.0  # standard errors
 class Evaluation:
     """What ``ShiftPredictor.evaluate`` found. A glycine counts once under HA, by its mean.
 
-    Attributes
+    Each parameter is an attribute.
+
+    Parameters
     ----------
     scores : DataFrame
         A row for each nucleus, pooled over the proteins: nucleus, n_shifts, rmse_ppm, offset_ppm
@@ -38,6 +40,30 @@ class Evaluation:
         The measured shifts that were left out, each with its reason.
     skipped : dict
         The files that could not be used, each with its reason.
+
+    Examples
+    --------
+    A made-up helix of alanines, with one wrong assignment:
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from nearwise.shifts import ShiftPredictor
+    >>> atoms = {"N": (1.57, -27, -0.9), "CA": (2.29, 0, 0), "C": (1.67, 27, 1.1)}
+    >>> atoms |= {"O": (1.93, 21, 2.3), "CB": (3.33, 18, -0.8)}  # radius, angle and rise
+    >>> with open("helix.pdb", "w") as file:
+    ...     for n in range(1, 31):
+    ...         for atom, (radius, angle, rise) in atoms.items():
+    ...             at = radius * np.exp(1j * np.radians(angle + 100 * n))
+    ...             xyz = f"{at.real:8.3f}{at.imag:8.3f}{rise + 1.5 * n:8.3f}"
+    ...             print(f"ATOM      1  {atom:3} ALA A{n:4}    {xyz}  1.00  0.00", file=file)
+    ...     print("END", file=file)
+    >>> measured = pd.DataFrame({"res_num": range(1, 31), "res_name": "ALA", "atom": "CA"})
+    >>> measured["shift_ppm"] = np.random.default_rng(0).normal(55, 0.2, 30)
+    >>> model = ShiftPredictor(random_state=0).fit("helix.pdb", measured)
+    >>> measured.loc[measured["res_num"] == 12, "shift_ppm"] = 50
+    >>> evaluation = model.evaluate("helix.pdb", measured)
+    >>> evaluation.worst_residues(1)["res_num"].tolist()
+    [12]
     """
 
     scores: pd.DataFrame
@@ -51,6 +77,15 @@ class Evaluation:
 
         ``disagreement`` is the root of the summed squares of a residue's z. The columns after it
         describe the residue's worst shift.
+
+        Parameters
+        ----------
+        n_residues : int, default=10
+
+        Returns
+        -------
+        DataFrame with up to n_residues rows
+            The worst first.
         """
         shifts = self.shifts.assign(square=self.shifts["z"] ** 2)
         shifts["disagreement"] = shifts.groupby(_RESIDUE)["square"].transform("sum") ** 0.5
@@ -59,7 +94,12 @@ class Evaluation:
         return worst[[*_RESIDUE, "disagreement", "atom", *_PPM, "z"]]
 
     def plot(self) -> Any:
-        """A Matplotlib figure of predicted against measured shifts, a panel to a nucleus."""
+        """Predicted against measured shifts, a panel to a nucleus.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from matplotlib.figure import Figure
 
         n_columns = min(3, len(self.scores))

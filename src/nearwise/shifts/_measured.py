@@ -27,13 +27,27 @@ def read_shifts(path: PathLike, **options: Any) -> pd.DataFrame:
     """Read measured backbone shifts from a table, or from an NMR-STAR file of version 2.1 or 3.
 
     A table needs the columns res_num, res_name, atom and shift_ppm, and may have protein_id, chain
-    and ins_code. ``options`` are those of ``nearwise.read_table``.
+    and ins_code.
+
+    Parameters
+    ----------
+    path : str or path
+    **options : optional
+        For a table, those of ``nearwise.read_table``.
 
     Returns
     -------
-    DataFrame
+    DataFrame of shape (n_shifts, 8)
         Those seven columns, and ``list``, which numbers the separate lists of an NMR-STAR file.
         Side-chain atoms and rows with no shift are left out.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from nearwise.shifts import read_shifts
+    >>> _ = Path("1abc.csv").write_text("res_num,res_name,atom,shift_ppm\\n2,Q,HN,8.9\\n")
+    >>> read_shifts("1abc.csv")[["protein_id", "res_name", "atom", "shift_ppm"]].values.tolist()
+    [['1abc', 'GLN', 'H', 8.9]]
     """
     if is_star(path):
         return tidy(read_star(path), path)

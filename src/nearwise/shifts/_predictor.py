@@ -52,6 +52,29 @@ class ShiftPredictor(BaseEstimator):
         The measured shifts that were left out, each with its reason.
     skipped_ : dict
         The files that could not be used, each with its reason.
+
+    Examples
+    --------
+    A made-up helix of alanines stands in for a folder of proteins:
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from nearwise.shifts import ShiftPredictor
+    >>> atoms = {"N": (1.57, -27, -0.9), "CA": (2.29, 0, 0), "C": (1.67, 27, 1.1)}
+    >>> atoms |= {"O": (1.93, 21, 2.3), "CB": (3.33, 18, -0.8)}  # radius, angle and rise
+    >>> with open("helix.pdb", "w") as file:
+    ...     for n in range(1, 31):
+    ...         for atom, (radius, angle, rise) in atoms.items():
+    ...             at = radius * np.exp(1j * np.radians(angle + 100 * n))
+    ...             xyz = f"{at.real:8.3f}{at.imag:8.3f}{rise + 1.5 * n:8.3f}"
+    ...             print(f"ATOM      1  {atom:3} ALA A{n:4}    {xyz}  1.00  0.00", file=file)
+    ...     print("END", file=file)
+    >>> measured = pd.DataFrame({"res_num": range(1, 31), "res_name": "ALA", "atom": "CA"})
+    >>> measured["shift_ppm"] = np.random.default_rng(0).normal(55, 0.2, 30)
+    >>> model = ShiftPredictor(random_state=0).fit("helix.pdb", measured)
+    >>> predicted = model.predict("helix.pdb")
+    >>> len(predicted), round(predicted["shift_ppm"].mean())
+    (30, 55)
     """
 
     n_shifts_: Annotated[dict[str, int], "n_shifts"]
@@ -75,10 +98,15 @@ class ShiftPredictor(BaseEstimator):
 
         Parameters
         ----------
+        structures : path or list of paths
         shifts : path or DataFrame
             A table, as for ``read_shifts``; an NMR-STAR file; or a folder of NMR-STAR files.
         conformer : int, optional
             The number of the one model to use of each file. By default up to five are averaged.
+
+        Returns
+        -------
+        self
         """
         skipped = Skipped()
         training = TrainingProteins.read(structures, shifts, conformer, skipped)
@@ -113,6 +141,7 @@ class ShiftPredictor(BaseEstimator):
 
     @property
     def unmatched_(self) -> pd.DataFrame:
+        """The measured shifts that ``fit`` left out: a row for each, with its reason."""
         return pd.DataFrame(self._unmatched)
 
     def predict(
@@ -120,9 +149,17 @@ class ShiftPredictor(BaseEstimator):
     ) -> pd.DataFrame:
         """Predict every protein chain or the one named, averaged over a file's models or in one.
 
+        Parameters
+        ----------
+        structures : path or list of paths
+        chain : str, optional
+            By default every protein chain.
+        conformer : int, optional
+            The number of the one model to use of each file. By default they are averaged.
+
         Returns
         -------
-        DataFrame
+        DataFrame of shape (n_shifts, 8)
             protein_id, chain, res_num, res_name, atom, shift_ppm, uncertainty_ppm and ins_code.
             About 68% of measured shifts lie within the uncertainty. ``attrs["skipped"]`` has the
             files that could not be used.
@@ -139,9 +176,18 @@ class ShiftPredictor(BaseEstimator):
     ) -> pd.DataFrame:
         """For each shift, the training residues of its type that are nearest under its metric.
 
+        Parameters
+        ----------
+        structures : path or list of paths
+        n_neighbors : int, default=5
+        chain : str, optional
+            By default every protein chain.
+        conformer : int, optional
+            The number of the one model to use of each file. By default they are averaged.
+
         Returns
         -------
-        DataFrame
+        DataFrame with up to n_shifts × n_neighbors rows
             protein_id, chain, res_num, res_name, atom, ins_code, rank and distance, then the
             neighbour's own protein_id, chain, res_num, ins_code and measured shift_ppm, each after
             ``neighbor_``. Glycine's two α hydrogens count as one HA, at their mean.
@@ -157,7 +203,21 @@ class ShiftPredictor(BaseEstimator):
         chain: str | None = None,
         conformer: int | None = None,
     ) -> Evaluation:
-        """Compare predictions with measured shifts, which are given and matched as for ``fit``."""
+        """Compare predictions with measured shifts, which are given and matched as for ``fit``.
+
+        Parameters
+        ----------
+        structures : path or list of paths
+        shifts : path or DataFrame
+        chain : str, optional
+            By default every protein chain.
+        conformer : int, optional
+            The number of the one model to use of each file. By default they are averaged.
+
+        Returns
+        -------
+        Evaluation
+        """
         self._check()
         skipped, compared, unmatched = Skipped(), [], []
         for protein in matched_proteins(structures, shifts, chain, conformer, skipped):

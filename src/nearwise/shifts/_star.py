@@ -97,7 +97,24 @@ def _as_loop(text: str) -> str:
 
 
 def write_star(shifts: pd.DataFrame, path: PathLike) -> None:
-    """Write what ``ShiftPredictor.predict`` gave as NMR-STAR 3, with one list for each protein."""
+    """Write what ``ShiftPredictor.predict`` gave as NMR-STAR 3, with one list for each protein.
+
+    Parameters
+    ----------
+    shifts : DataFrame of shape (n_shifts, 8)
+    path : str or path
+        The file, which is written whole or not at all.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from nearwise.shifts import read_shifts, write_star
+    >>> residue = {"protein_id": "1abc", "chain": "A", "res_num": 2, "res_name": "GLN"}
+    >>> shifts = {"atom": ["H", "CA"], "shift_ppm": [8.9, 55.1], "uncertainty_ppm": [0.4, 0.9]}
+    >>> write_star(pd.DataFrame(residue | shifts).assign(ins_code=""), "1abc.str")
+    >>> read_shifts("1abc.str")["shift_ppm"].tolist()
+    [8.9, 55.1]
+    """
     with write_whole(path) as stream:
         stream.write(star_text(shifts).encode())
 

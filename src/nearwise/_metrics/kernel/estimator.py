@@ -62,6 +62,19 @@ class KernelMetric(NumericMetric):
         For a named kernel.
     n_iter_, converged_ : int, bool
         Those of an iterative base.
+
+    Examples
+    --------
+    One ring inside another, which no linear map can bring to two spots:
+
+    >>> from sklearn.datasets import make_circles
+    >>> import nearwise as nw
+    >>> X, y = make_circles(100, factor=0.3, noise=0.05, random_state=0)
+    >>> metric = nw.KernelMetric(nw.LFDA(), n_landmarks=30, n_components=1, random_state=0)
+    >>> points = metric.fit_transform(X, y)
+    >>> outer, inner = points[y == 0], points[y == 1]
+    >>> bool(outer.max() < inner.min() or inner.max() < outer.min())
+    True
     """
 
     mean_: Annotated[Array, "mean?: float[columns]"]
@@ -214,7 +227,16 @@ class KernelMetric(NumericMetric):
         return rows
 
     def transform(self, X: Table) -> Array:
-        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
+        """Map rows to points between which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows, n_outputs)
+        """
         check_is_fitted(self, "n_outputs_")
         X = check_numeric(self, X, reset=False)
         return map_blocks(X, self._mapped, self.n_outputs_, self._width(X))

@@ -35,6 +35,16 @@ class Covariance(LinearMetric):
     Attributes
     ----------
     components_ : array of shape (n_outputs, n_columns)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> points = nw.Covariance().fit_transform(X)
+    >>> np.allclose(np.corrcoef(points.T), np.eye(4))
+    True
     """
 
     target = "auto"
@@ -62,7 +72,19 @@ class Covariance(LinearMetric):
         sample_weight: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Learn the weighted covariance of X, of shape (n_rows, n_columns)."""
+        """Learn the weighted covariance of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+        y, pairs, comparisons : ignored
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : ignored
+
+        Returns
+        -------
+        self
+        """
         return super().fit(X, sample_weight=sample_weight)
 
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:

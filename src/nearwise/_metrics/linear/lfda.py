@@ -42,6 +42,14 @@ class LFDA(LinearMetric):
     Attributes
     ----------
     components_ : array of shape (n_outputs, n_columns)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import nearwise as nw
+    >>> X, y = load_wine(return_X_y=True)
+    >>> nw.LFDA(n_components=2).fit_transform(X, y).shape
+    (178, 2)
     """
 
     def __init__(

@@ -38,6 +38,16 @@ class LSML(RefinedMetric):
     components_ : array of shape (n_outputs, n_columns)
     n_iter_ : int
     converged_ : bool
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X = [[0.0, 0.0], [0.1, 5.0], [1.0, 0.5], [1.1, 4.0], [0.2, 2.0], [0.9, 3.0]]
+    >>> triplets = nw.Comparisons([(0, 1, 2), (3, 2, 1), (4, 1, 5)], n_rows=6)
+    >>> metric = nw.LSML().fit(X, comparisons=triplets)
+    >>> first, second = metric.get_mahalanobis_matrix().diagonal()
+    >>> bool(first > 10 * second)
+    True
     """
 
     __nearwise_sample__ = "pairs"

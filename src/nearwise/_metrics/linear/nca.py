@@ -47,6 +47,17 @@ class NCA(LinearMetric):
     components_ : array of shape (n_outputs, n_columns)
     n_iter_ : int
     converged_ : bool
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import nearwise as nw
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = make_pipeline(nw.NCA(n_components=2, random_state=0), KNeighborsClassifier())
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(

@@ -43,6 +43,17 @@ class RCA(LinearMetric):
     Attributes
     ----------
     components_ : array of shape (n_outputs, n_columns)
+
+    Examples
+    --------
+    >>> import math
+    >>> import nearwise as nw
+    >>> X = [[0.0, 0.0], [0.1, 5.0], [1.0, 0.5], [1.1, 4.0], [0.2, 2.0], [0.9, 3.0]]
+    >>> chunklets = nw.Pairs.from_sets([[0, 1, 4], [2, 3, 5]], n_rows=6)
+    >>> metric = nw.RCA(ridge=0.01).fit(X, pairs=chunklets)
+    >>> points = metric.transform(X)
+    >>> math.dist(points[0], points[1]) < math.dist(points[0], points[2])
+    True
     """
 
     def __init__(

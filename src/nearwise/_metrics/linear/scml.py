@@ -53,6 +53,15 @@ class SCML(RefinedMetric):
     components_ : array of shape (n_outputs, n_columns)
     n_iter_ : int
     converged_ : bool
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> metric = nw.SCML(n_bases=20, n_pairs=500, random_state=0).fit(X, y)
+    >>> metric.get_mahalanobis_matrix().shape
+    (4, 4)
     """
 
     def __init__(

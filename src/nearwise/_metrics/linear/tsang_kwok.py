@@ -40,6 +40,17 @@ class TsangKwok(RefinedMetric):
     components_ : array of shape (n_outputs, n_columns)
     n_iter_ : int
     converged_ : bool
+
+    Examples
+    --------
+    >>> import math
+    >>> import nearwise as nw
+    >>> X = [[0.0, 0.0], [0.1, 5.0], [1.0, 0.5], [1.1, 4.0], [0.2, 2.0], [0.9, 3.0]]
+    >>> pairs = nw.Pairs([(0, 1), (2, 3), (1, 4)], [(0, 2), (1, 3), (4, 5)], n_rows=6)
+    >>> metric = nw.TsangKwok().fit(X, pairs=pairs)
+    >>> points = metric.transform(X)
+    >>> math.dist(points[0], points[1]) < math.dist(points[0], points[2])
+    True
     """
 
     __nearwise_sample__ = "pairs"

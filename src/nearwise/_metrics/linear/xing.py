@@ -49,6 +49,16 @@ class Xing(LinearMetric):
         about the solution before ``n_components`` cuts it.
     n_iter_ : int
     converged_ : bool
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X = [[0.0, 0.0], [0.1, 5.0], [1.0, 0.5], [1.1, 4.0], [0.2, 2.0], [0.9, 3.0]]
+    >>> pairs = nw.Pairs([(0, 1), (2, 3), (1, 4)], [(0, 2), (1, 3), (4, 5)], n_rows=6)
+    >>> metric = nw.Xing(diagonal=True).fit(X, pairs=pairs)
+    >>> weights = metric.get_mahalanobis_matrix().diagonal()
+    >>> (weights / weights.sum()).round(2).tolist()
+    [1.0, 0.0]
     """
 
     gap_: Annotated[float, "gap"]

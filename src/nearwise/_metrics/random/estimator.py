@@ -76,6 +76,17 @@ class RandomMetric(NumericMetric):
         The members in the sum: one that could not learn from its sample is left out.
     n_iter_, converged_ : int, bool
         For an iterative base: the most steps that a member took, and whether all converged.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import nearwise as nw
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = make_pipeline(nw.RandomMetric(n_members=5, random_state=0), KNeighborsClassifier())
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     n_members_: Annotated[int, "n_members"]
@@ -242,7 +253,17 @@ class RandomMetric(NumericMetric):
         return np.hstack([Z, *parts])
 
     def transform(self, X: Table) -> Matrix:
-        """Rows between which Euclidean distance is the learned one: (n_rows, n_outputs)."""
+        """Map rows to points between which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array or sparse matrix of shape (n_rows, n_outputs)
+            Sparse only if both X and ``components_`` are.
+        """
         check_is_fitted(self, "n_members_")
         X = check_numeric(self, X, reset=False)
         if hasattr(self, "components_"):
@@ -256,7 +277,12 @@ class RandomMetric(NumericMetric):
 
     @available_if(lambda self: not hasattr(self, "members_"))
     def get_mahalanobis_matrix(self) -> Array:
-        """M, of shape (n_columns, n_columns), for a linear base."""
+        """The matrix M for which the squared distance is (a − b)ᵀ M (a − b), for a linear base.
+
+        Returns
+        -------
+        array of shape (n_columns, n_columns)
+        """
         check_is_fitted(self, "components_")
         return dense(self.components_.T @ self.components_)
 
