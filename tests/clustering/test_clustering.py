@@ -168,3 +168,15 @@ def test_scikit_learns_checks():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         check_estimator(nw.MetricClustering(metric=nw.Covariance(), random_state=0))
+
+
+def test_many_small_entities_do_not_collapse_and_the_matcher_is_named():
+    rng = np.random.default_rng(0)
+    y = np.arange(180) // 3
+    X = rng.normal(size=(60, 20))[y] + rng.normal(0, 0.3, (180, 20))
+    X[:3] += 30  # three rows far from the rest make two clusters look well separated
+    ends = np.arange(120).reshape(40, 3)
+    pairs = nw.Pairs(ends[:, :2], np.column_stack([ends[:-1, 0], ends[1:, 2]]), n_rows=180)
+    with pytest.warns(nw.NearwiseWarning, match="nearly as many.*RecordMatcher"):
+        model = nw.MetricClustering(random_state=0).fit(X, pairs=pairs)
+    assert adjusted_rand_score(y, model.labels_) > 0.8

@@ -19,6 +19,8 @@ from nearwise._utils.types import Array, Rng
 
 MOST_FOUND = 300
 _MOST_SCORED = 1500
+_MOST_CONTRADICTED = 0.2  # of the answers, beyond the share that the best number contradicts
+_OUTLIERS = 0.05  # of the rows
 _ERROR_RATES = np.array([0.01, 0.05, 0.15, 0.4, 0.7])
 
 
@@ -27,20 +29,22 @@ class _Trial(NamedTuple):
     losses: Array  # of each pair's answer, as foretold from where its two rows lie
     cost: float  # their sum, and a charge for each cluster and each broken link
     silhouette: float
+    contradicted: float  # the share of the answers that the nearest centres go against
 
 
 def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture:
     """The mixture of centred points whose number of clusters suits them and the pairs best.
 
-    Numbers are tried in ratios of 1.3, and then more finely near the best.
+    Numbers are tried in ratios of 1.3, or 2 where they seem too many, then finely near the best.
     """
-    most = min(MOST_FOUND, len(links.sizes), max(2, len(points) // 2))
+    most = min(MOST_FOUND, len(links.sizes), max(2, 3 * len(points) // 4))
     cuts = {int(cut.max()) + 1: cut for cut in ward_cuts(points, links, most)}
     if most < 2 or not points.any():
         return fit_mixture(points, links, cuts[1])[0]
     narrow = points.astype(np.float32)
     distances = np.sqrt(squared_distances(narrow, narrow))
     ends, same, weight = _scored_answers(pairs, rng)
+    judged, said, _ = answers(pairs)
     trials: dict[int, _Trial] = {}
 
     def attempt(count: int) -> int:
@@ -52,14 +56,21 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
             # Both measures flatter small clusters, which fit their own rows and links.
             linked = len(np.unique(labels[links.judged])) / len(points)
             cost = losses.sum() + 3 * broken + 4 * linked * weight[same].sum()
-            separation = silhouette(distances, labels) - 0.8 * count / len(points)
-            trials[count] = _Trial(mixture, losses, float(cost), separation)
+            # A few outliers are far from all the rest, and that finds no groups among the rest.
+            outside = 1 - np.bincount(labels).max() / len(points)
+            separation = silhouette(distances, labels) * min(1, outside / _OUTLIERS)
+            separation -= 0.8 * count / len(points)
+            # Links can hold in any few clusters, by moving their own rows. The others stay put.
+            placed = mixture.scores(points).argmax(axis=1)[judged]
+            against = (np.equal(*placed.T) != said).sum() / (len(said) + 10)
+            trials[count] = _Trial(mixture, losses, float(cost), separation, against)
         return _best(trials)
 
     count = best = attempt(2)
-    # With few links, or none, the best number may lie far beyond a first peak.
-    while count < most and (count < max(8, 3 * best) or _excess(trials)[count] <= 2):
-        count = min(most, max(count + 1, round(count * 1.3)))
+    # The best number may lie far beyond a first peak, so the search only takes longer strides.
+    while count < most:
+        hopeful = count < max(8, 3 * best) or _excess(trials).get(count, np.inf) <= 2
+        count = min(most, max(count + 1, round(count * (1.3 if hopeful else 2))))
         best = attempt(count)
     while True:
         below = max((count for count in trials if count < best), default=best)
@@ -127,7 +138,12 @@ def _losses(
 
 
 def _excess(trials: dict[int, _Trial]) -> dict[int, float]:
-    """How much worse each number explains the links than the best; 1 is what chance allows."""
+    """How much worse each number explains the links than the best; 1 is what chance allows.
+
+    Numbers that go against far more of the answers than another does are left out.
+    """
+    bound = min(trial.contradicted for trial in trials.values()) + _MOST_CONTRADICTED
+    trials = {count: trial for count, trial in trials.items() if trial.contradicted <= bound}
     totals = {count: t.cost for count, t in trials.items()}
     best = min(totals, key=totals.__getitem__)
     excess = {}
@@ -140,5 +156,5 @@ def _excess(trials: dict[int, _Trial]) -> dict[int, float]:
 def _best(trials: dict[int, _Trial]) -> int:
     """Among the numbers that the links allow, the best separated. The links decide near ties."""
     excess = _excess(trials)
-    allowed = (count for count in sorted(trials) if excess[count] <= 1)
+    allowed = (count for count in sorted(excess) if excess[count] <= 1)
     return max(allowed, key=lambda count: trials[count].silhouette - 0.05 * excess[count])

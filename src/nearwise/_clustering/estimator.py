@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from nearwise._clustering.assignment import Points, find_clusters, place
+from nearwise._clustering.count import MOST_FOUND
 from nearwise._clustering.prototypes import Prototypes
 from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.user import MetricUser
@@ -15,13 +16,14 @@ from nearwise._supervision.held_out_pairs import gauge_rows, spread
 from nearwise._supervision.pairs import Pairs, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, make_rng
-from nearwise._utils.messages import progress, warn
+from nearwise._utils.messages import either, progress, warn
 from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Seed, Table
 
 MOST_CLUSTERS = 1000
+_MANY_CLUSTERS, _FEW_ROWS = 20, 6  # so many, of fewer rows than this each, are entities
 
 
 @stored("MetricClustering")
@@ -53,6 +55,14 @@ class MetricClustering(ClusterMixin, MetricUser):
     broken_links_ : Pairs
         The similar links that lie across clusters, and the dissimilar ones within one.
     metric_ : estimator
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X = [[0, 5], [1, 1], [0, 3], [9, 2], [8, 5], [9, 4]]
+    >>> pairs = nw.Pairs([(0, 1), (3, 4)], [(0, 4)], n_rows=6)
+    >>> nw.MetricClustering(2, random_state=0).fit_predict(X, pairs=pairs).tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     labels_: Annotated[Array, "labels: int[_]"]
@@ -103,6 +113,10 @@ class MetricClustering(ClusterMixin, MetricUser):
             They only teach the metric.
         groups : array-like of shape (n_rows,), optional
             A link within a group is respected, but does not teach the metric.
+
+        Returns
+        -------
+        MetricClustering
         """
         check_count("n_clusters", self.n_clusters, optional=True)
         rng, encoded = make_rng(self.random_state), self._fit_encoder(X, y)
@@ -128,14 +142,35 @@ class MetricClustering(ClusterMixin, MetricUser):
         if count := len(self.broken_links_.similar) + len(self.broken_links_.dissimilar):
             number = f" or do not fit in {self.n_clusters} clusters" if self.n_clusters else ""
             warn(f"{count:,} link(s) are not respected, as they contradict others{number}.")
+        if self.n_clusters is None:
+            _warn_of_entities(self.n_clusters_, n_rows)
         return self
 
     def fit_predict(self, X: Table, y: Any = None, **supervision: Any) -> Array:
-        """Fit, and return ``labels_``."""
+        """Fit, and return ``labels_``.
+
+        Parameters
+        ----------
+        X, y, **supervision
+            As for ``fit``.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         return self.fit(X, y, **supervision).labels_
 
     def predict(self, X: Table) -> Array:
-        """The likeliest cluster of each new row, (n_rows,). Links hold only in ``labels_``."""
+        """The likeliest cluster of each new row. Links hold only in ``labels_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         encoded = self._encode(X)
         rows = np.arange(encoded.shape[0])
         return place(self._prototypes, self._points(encoded), rows)
@@ -145,6 +180,19 @@ class MetricClustering(ClusterMixin, MetricUser):
 
     def _points(self, encoded: Matrix) -> Points:
         return lambda rows: (self.map_.embed_rows(encoded, rows) - self._origin) / self._unit
+
+
+def _warn_of_entities(count: int, n_rows: int) -> None:
+    if count >= _MANY_CLUSTERS and _FEW_ROWS * count > n_rows:
+        finding = f"{count:,} clusters in {n_rows:,} rows are nearly as many as the rows."
+    elif count >= 0.9 * MOST_FOUND:
+        finding = f"The search for the number of clusters ends at {MOST_FOUND}: there may be more."
+    else:
+        return
+    warn(
+        f"{finding} To find the rows that are the same person, product or place, use "
+        f"{either('RecordMatcher', '`nearwise match`')}."
+    )
 
 
 def _links(told: Supervision) -> Pairs:

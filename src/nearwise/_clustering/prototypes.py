@@ -15,6 +15,7 @@ from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _N_VOTERS = 10
+_FEWEST_TO_VOTE = 6  # rows a cluster: with fewer, most of a row's neighbours are of other clusters
 _UNLINKED_VOTE = 0.1  # of a row in no similar link, beside one that is
 _MIXTURE_SAY = 0.3  # beside the neighbours'
 _ROUNDS = 10
@@ -27,6 +28,8 @@ def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -
     A row hears the mixture and its nearest rows of the ``sample``, whose own chances first settle
     under the links. So a cluster grows outwards from its linked rows, whatever its shape.
     """
+    if len(sample) < _FEWEST_TO_VOTE * len(mixture.centres):
+        return mixture.scores(links.totals(points), links.sizes)
     round_scores = _MIXTURE_SAY * np.log(chances(mixture.scores(points)) + 1e-3)
     voters = _voters(points, links, sample)
     part, among = links.take(sample), voters[sample]
