@@ -29,6 +29,7 @@ _HOMES = {
     "MetricNeighbors": "_cases.neighbors",
     "MetricClustering": "_clustering.estimator",
     "PairClassifier": "_matching.pair_classifier",
+    "RecordMatcher": "_matching.record_matcher",
     "suggest_pairs": "_matching.suggestions",
     "BenefitEstimator": "_benefit.estimator",
     "evaluate": "_evaluation.evaluate",

@@ -6,21 +6,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.encoder import Encoded
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._matching.questions import choose_questions
-from nearwise._metrics.auto.estimator import AutoMetric
-from nearwise._metrics.user import encoder_for, fit_metric
-from nearwise._supervision.pairs import Pairs, answers, linked_sets, unchecked_pairs
-from nearwise._supervision.supervision import Supervision, read_groups
-from nearwise._utils.checks import check_count, make_rng
-from nearwise._utils.messages import listing, warn
-from nearwise._utils.parallel import one_blas_thread
-from nearwise._utils.types import Array, Rng, Seed, Table
+from nearwise._columns.parsing.column import holds_vectors
+from nearwise._matching.advice import Advisor
+from nearwise._matching.metric_advisor import MetricAdvisor
+from nearwise._matching.records.advisor import MatchAdvisor
+from nearwise._matching.records.prepared import read_source
+from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.checks import check_choice, check_count, make_rng
+from nearwise._utils.messages import either, listing, progress, warn
+from nearwise._utils.types import Array, Seed, Table
 
+TASKS = ("metric", "match")
 MOST_PAIRS = 2000
 MOST_SHOWN = 500
-_POOL = 2000  # of judged rows, and of others
+_FEWEST_IN_A_VECTOR = 64  # columns of numbers that are named x0, x1 and so on
 
 
 def suggest_pairs(
@@ -28,6 +29,8 @@ def suggest_pairs(
     pairs: Pairs | None = None,
     n_pairs: int = 25,
     *,
+    task: str = "metric",
+    source: Any = None,
     asked: Any = None,
     ids: Any = None,
     show: Any = None,
@@ -38,7 +41,7 @@ def suggest_pairs(
     random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """The pairs whose answers would teach the metric most, as a sheet for an expert to fill in.
+    """The pairs whose answers would teach most, as a sheet for an expert to fill in.
 
     No pair is suggested that was asked before, or whose answer follows from chains of others.
 
@@ -49,12 +52,17 @@ def suggest_pairs(
         The answers so far.
     n_pairs : int, default=25
         At most 2,000. Several small rounds teach more than one large one.
+    task : {"metric", "match"}, default="metric"
+        Whether the answers are for a metric and its clusters, or for ``RecordMatcher``.
+    source : array-like of shape (n_rows,), optional
+        For matching: which of two tables each row is from. ``a`` is then of the first.
     asked : array-like of shape (n_asked, 2), optional
         Row positions of pairs that were asked and got no answer.
     ids : array-like of shape (n_rows,), optional
         Each row's name in the sheet. By default it is the row's position.
     show : column names or positions, optional
-        The columns of the sheet. By default the first 500 that are not ignored.
+        The columns of the sheet. By default the first 500 that are not ignored, and are not
+        vectors or the numbered columns of one.
     groups : array-like of shape (n_rows,), optional
         No pair lies within a group.
     metric : estimator, optional
@@ -65,68 +73,104 @@ def suggest_pairs(
 
     Returns
     -------
-    DataFrame
+    DataFrame of shape (n_pairs, 3 + 2 * n_shown)
         One pair a row, most useful first: ``a``, ``b``, an empty ``similar``, and then the two
-        rows' values side by side, as ``age (a)`` and ``age (b)``.
+        rows' values side by side, as ``age (a)`` and ``age (b)``. Its ``attrs["helps"]`` is
+        whether more answers still help, and ``attrs["outlook"]`` says why.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import nearwise as nw
+    >>> X = pd.DataFrame({"name": ["Ann Lee", "Bo Chan", "Anne Lee", "Dev Rao"]})
+    >>> sheet = nw.suggest_pairs(X, n_pairs=1, task="match", random_state=0)
+    >>> sheet[["name (a)", "name (b)"]].to_numpy().tolist(), sheet.attrs["helps"]
+    ([['Ann Lee', 'Anne Lee']], True)
     """
     check_count("n_pairs", n_pairs)
     if n_pairs > MOST_PAIRS:
         raise ValueError(f"A round holds at most {MOST_PAIRS:,} pairs, not {n_pairs:,}.")
-    table, given = as_table(X)
-    n_rows, rng = table.shape[0], make_rng(random_state)
-    names = np.arange(n_rows) if ids is None else _checked_ids(ids, n_rows)
-    headers = given or [f"x{position}" for position in range(table.shape[1])]
-    hidden = chosen_columns("ignore", ignore, headers, table)
-    shown = sorted(chosen_columns("show", show, headers, table))
-    if show is None:
-        shown = [position for position in range(len(headers)) if position not in hidden][
-            :MOST_SHOWN
-        ]
-    told = Supervision.read(n_rows, pairs=pairs, groups=groups)
-    pairs = Pairs([], n_rows=n_rows) if pairs is None else pairs
-    before = np.vstack([answers(pairs)[0], unchecked_pairs(asked, None, n_rows).similar])
-    if metric is None or not len(pairs.similar):
-        metric = AutoMetric(linear=True)
-    encoder = encoder_for(metric, table, None, {"categorical": categorical, "ignore": ignore})
-    encoded = Encoded(encoder.transform(table), encoder)
-    learned = fit_metric(metric, encoded, told.without_lone_dissimilar(), rng, n_jobs)[1]
-    pool, pooled = _pool(pairs, rng)
-    codes = pool if groups is None else np.asarray(read_groups(groups, n_rows))[pool]
-    before = unchecked_pairs(before, None, n_rows)[pool].similar
-    with one_blas_thread():
-        points = learned.embed_rows(encoded.rows, pool)
-        ends = pool[choose_questions(points, pooled, before, codes, n_pairs, rng)]
+    table = as_table(X)[0]
+    n_rows, shown = table.shape[0], shown_columns(X, show, ignore)
+    names = np.arange(n_rows) if ids is None else checked_ids(ids, read_source(source, n_rows)[0])
+    Supervision.read(n_rows, pairs=pairs)
+    if not shown and show is None:
+        remedy = either("X, and name them in ignore= and show=", "the table with --labels")
+        warn(
+            "The sheet leaves out raw vectors, so it shows only IDs. Add columns to read to "
+            f"{remedy}."
+        )
+    settings = {"groups": groups, "metric": metric, "random_state": random_state, "n_jobs": n_jobs}
+    advisor = advisor_for(
+        X, task, source=source, categorical=categorical, ignore=ignore, **settings
+    )
+    advisor.tell(pairs, asked)
+    advisor.learn()
+    ends = advisor.next_pairs(n_pairs)
     if len(ends) < n_pairs:
         warn(f"Only {len(ends):,} pair(s) are left: the rest were asked, or follow from answers.")
-    return _sheet(table, ends, names, {headers[position]: position for position in shown})
+    progress(advisor.outlook.text)
+    sheet = _sheet(table, ends, names, shown)
+    sheet.attrs = {
+        "helps": advisor.outlook.helps and len(ends) > 0,
+        "outlook": advisor.outlook.text,
+    }
+    return sheet
 
 
-def _checked_ids(ids: Any, n_rows: int) -> Array:
+def advisor_for(
+    X: Table,
+    task: str,
+    *,
+    source: Any = None,
+    groups: Any = None,
+    metric: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    **columns: Any,
+) -> Advisor:
+    """Prepare a table for round after round. The arguments are those of ``suggest_pairs``."""
+    check_choice("task", task, TASKS)
+    shared: dict[str, Any] = {"groups": groups, "rng": make_rng(random_state), "n_jobs": n_jobs}
+    if task == "match":
+        if metric is not None:
+            raise ValueError(f"Matching takes no {either('metric=', '--method')}.")
+        return MatchAdvisor(X, source=source, ignore=columns.get("ignore"), **shared)
+    if source is not None:
+        remedy = either('task="match"', "--task match")
+        raise ValueError(f"Two tables are for matching. Add {remedy}.")
+    return MetricAdvisor(as_table(X)[0], metric=metric, columns=columns, **shared)
+
+
+def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
+    """The names and positions of the columns that an expert sees. Nobody can judge a raw vector."""
+    table, given = as_table(X)
+    headers = given or [f"x{position}" for position in range(table.shape[1])]
+    if show is not None:
+        return {headers[at]: at for at in sorted(chosen_columns("show", show, headers, table))}
+    hidden = chosen_columns("ignore", ignore, headers, table)
+    stems = pd.Series(headers).str.extract(r"^(\D*)\d+$")[0]
+    numbered = stems.map(stems.value_counts()) >= _FEWEST_IN_A_VECTOR
+    if isinstance(table, pd.DataFrame):
+        numbered &= np.array([dtype.kind in "iuf" for dtype in table.dtypes])
+        hidden |= {
+            at for at in np.flatnonzero(~numbered).tolist() if holds_vectors(table.iloc[:, at])
+        }
+    shown = [at for at in np.flatnonzero(~numbered).tolist() if at not in hidden]
+    return {headers[at]: at for at in shown[:MOST_SHOWN]}
+
+
+def checked_ids(ids: Any, source: Array) -> Array:
+    """IDs by which a pair can name its rows. Those of one source may stand again in the other."""
     names = pd.Series(np.asarray(ids))
-    if len(names) != n_rows:
-        raise ValueError(f"ids must hold {n_rows} values, not {len(names)}.")
+    if len(names) != len(source):
+        raise ValueError(f"ids must hold {len(source)} values, not {len(names)}.")
     if names.isna().any():
         raise ValueError(f"Data row {names.isna().argmax() + 1} has no ID, so no pair can name it.")
-    if len(repeated := names[names.duplicated()].unique()):
+    twice = pd.DataFrame({"id": names, "source": source}).duplicated()
+    if len(repeated := names[twice].unique()):
         raise ValueError(f"ID {listing(repeated)} stands on several rows, so no pair can name it.")
     return np.asarray(names.to_numpy())
-
-
-def _pool(pairs: Pairs, rng: Rng) -> tuple[Array, Pairs]:
-    """The rows to choose among, and all that the answers say of them."""
-    judged = np.union1d(pairs.similar, pairs.dissimilar)
-    others = np.setdiff1d(np.arange(pairs.n_rows), judged, assume_unique=True)
-    pool = np.union1d(*(rng.permutation(rows)[:_POOL] for rows in (judged, others)))
-    if len(judged) <= _POOL:
-        return pool, pairs[pool]
-    # Chains pass through rows that are left out, so one row of the pool speaks for each set.
-    sets = linked_sets(pairs.similar, pairs.n_rows)
-    speaker = np.full(sets.max() + 1, -1)
-    speaker[sets[pool]] = np.arange(len(pool))
-    similar = np.column_stack([np.arange(len(pool)), speaker[sets[pool]]])
-    apart = speaker[sets[pairs.dissimilar]]
-    apart = apart[(apart >= 0).all(axis=1) & (apart[:, 0] != apart[:, 1])]
-    return pool, unchecked_pairs(similar, apart, len(pool))
 
 
 def _sheet(table: Table, ends: Array, names: Array, shown: dict[str, int]) -> pd.DataFrame:

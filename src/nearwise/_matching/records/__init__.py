@@ -1,0 +1,1 @@
+"""Matching records: candidates by sparse search, a score on their comparisons, and entities."""

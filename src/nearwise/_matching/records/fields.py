@@ -1,0 +1,223 @@
+"""A table as fields of plain text, in which case, accents and punctuation no longer differ."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from nearwise._columns.inputs import as_table, chosen_columns
+from nearwise._columns.names import match_columns
+from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.dates import DAY
+from nearwise._columns.parsing.guess import READERS
+from nearwise._columns.parsing.text import (
+    Text,
+    as_text,
+    distinct,
+    matches,
+    names_an_id,
+    spell,
+    trim,
+)
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array, Table
+
+MOST_FIELDS = 100
+MOST_CHARACTERS = 2000  # of a cell, the rest is not compared
+_SURVEYED = 300
+_READABLE = 0.8  # of a column's cells, for it to hold numbers or dates
+_TIDYING = (
+    (r"[\x{300}-\x{36f}'’`]", ""),
+    ("ß", "ss"),
+    (r"(\d)\.0+(\s|$)", r"\1\2"),
+    (r"([\pL\pN])\+", r"\1 plus "),  # S9+ is not S9
+    (r"[^\pL\pN\pM\s]+", "-"),
+    (r"[\s-]*\s[\s-]*", " "),
+    (r"^[ -]|[ -]$|^-?(none|unknown|missing)-?$", ""),
+)
+
+
+@stored("record field")
+@dataclass(frozen=True)
+class Field:
+    """One column. Its texts hold only letters, digits, spaces, and "-" for any punctuation."""
+
+    name: Annotated[str, "name"]
+    kind: Annotated[str, "kind"]  # "text", "number" or "date"
+    convention: Annotated[str | None, "convention"]  # the decimal mark, or the order of a date
+    texts: Annotated[Array, "texts: array[values]"]  # a gap is ""
+    numbers: Annotated[Array, "numbers: float[values]"]  # NaN where a text is no number or date
+    codes: Annotated[Array, "codes: int[_]"]  # each row's position among the values
+
+    def take(self, rows: Array) -> Self:
+        """These rows, and only their values."""
+        kept, codes = np.unique(self.codes[rows], return_inverse=True)
+        return replace(self, texts=self.texts[kept], numbers=self.numbers[kept], codes=codes)
+
+    def followed_by(self, other: Self) -> Self:
+        """These rows, and then the other's."""
+        texts, numbers = np.append(self.texts, other.texts), np.append(self.numbers, other.numbers)
+        return self._holding(texts, numbers, np.append(self.codes, len(self.texts) + other.codes))
+
+    def read(self, cells: pd.Series) -> Self:
+        """Other cells, read as this column's were."""
+        codes, text = distinct(_trimmed(cells))
+        numbers, convention = np.full(len(text), np.nan), self.convention
+        if self.kind != "text" and len(text):
+            readings = READERS[self.kind](text)
+            # Typing errors give false evidence, so the convention that reads most cells is taken.
+            counts = {name: np.isfinite(read).sum() for name, read in readings.values.items()}
+            if len(set(counts.values())) > 1:
+                convention = max(counts, key=counts.__getitem__)
+            numbers = readings.under(convention) / (DAY if self.kind == "date" else 1)
+            numbers = np.where(np.abs(numbers) < 1e15, numbers, np.nan)
+            text = _respelled(text, numbers, self.kind)
+        texts = np.append(_plain(text).to_numpy(zero_copy_only=False), "")
+        return replace(
+            self._holding(texts, np.append(numbers, np.nan), codes), convention=convention
+        )
+
+    def _holding(self, texts: Array, numbers: Array, codes: Array) -> Self:
+        """With each value once."""
+        merged = distinct(pa.array(texts, pa.large_string()))[0].astype(np.int64)
+        merged = pd.factorize(2 * merged + (numbers < 0))[0].astype(np.int32)
+        first = np.unique(merged, return_index=True)[1]
+        return replace(self, texts=texts[first], numbers=numbers[first], codes=merged[codes])
+
+
+def read_fields(X: Table, ignore: Any, source: Array) -> tuple[list[Field], list[str]]:
+    """The columns that can be compared, and the names of all. ``source`` is each row's table."""
+    frame = as_frame(X)
+    names = list(frame.columns)
+    left_out = chosen_columns("ignore", ignore, names, as_table(X)[0])
+    used = [name for at, name in enumerate(names) if at not in left_out]
+    if len(used) > MOST_FIELDS:
+        raise ValueError(
+            f"The table has {len(used):,} columns, and matching compares at most {MOST_FIELDS}. "
+            "Ignore those that do not say who or what a row is."
+        )
+    fields = []
+    for name in used:
+        if holds_vectors(frame[name]):
+            warn(f"Column {name!r} is ignored: matching compares text, numbers and dates.")
+            continue
+        nothing = np.empty(0)
+        field = Field(name, _kind(frame[name]), None, nothing, nothing, nothing)
+        field = _read_each_source(field, frame[name], source)
+        if reason := _useless(field, source):
+            warn(f"Column {name!r} is ignored: {reason}.")
+        else:
+            fields.append(field)
+    if not fields:
+        raise ValueError(
+            f"No column can be compared: {listing(names)} hold only IDs or gaps, or are ignored."
+        )
+    return fields, names
+
+
+def read_like(
+    frame: pd.DataFrame, fields: list[Field], names: list[str], by_name: bool, source: Array
+) -> list[Field]:
+    """Another table's fields. ``names`` are all the columns of the table that gave ``fields``."""
+    if not by_name:
+        if frame.shape[1] != len(names):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but RecordMatcher is expecting {len(names)} "
+                "features as input."
+            )
+        frame = frame.set_axis(names, axis=1)
+    found = match_columns([field.name for field in fields], list(frame.columns))
+    if absent := [field.name for field in fields if field.name not in found]:
+        raise ValueError(f"The table lacks the column {listing(absent)}, which the model needs.")
+    return [_read_each_source(field, frame.iloc[:, found[field.name]], source) for field in fields]
+
+
+def as_frame(X: Table) -> pd.DataFrame:
+    """A frame whose columns have text for names."""
+    table, given = as_table(X)
+    if sparse.issparse(table):
+        raise ValueError(
+            "Matching compares the cells as they were typed, so it takes no sparse matrix. Give it "
+            "the text, or use PairClassifier."
+        )
+    frame = pd.DataFrame(table)
+    return frame.set_axis(given or [f"x{at}" for at in range(frame.shape[1])], axis=1)
+
+
+def number_records(fields: list[Field], source: Array) -> Array:
+    """A number for each row, the same for copies within a source, in the order of first rows."""
+    numbers = source.astype(np.int64)
+    for field in fields:
+        numbers = pd.factorize(numbers * len(field.texts) + field.codes)[0]
+    return numbers
+
+
+def _read_each_source(like: Field, cells: pd.Series, source: Array) -> Field:
+    """Two tables may write their dates and decimals in two ways."""
+    if not source.any():
+        return like.read(cells)
+    first = like.read(cells[source == 0])
+    both = first.followed_by(first.read(cells[source == 1]))
+    return replace(both, codes=both.codes[np.argsort(np.argsort(source, kind="stable"))])
+
+
+def _trimmed(cells: pd.Series) -> Text:
+    if pd.api.types.infer_dtype(cells) != "string":
+        return trim(as_text(cells))
+    return trim(pa.array(cells.to_numpy(object), pa.string(), from_pandas=True))
+
+
+def _kind(cells: pd.Series) -> str:
+    known = cells.dropna()
+    text = _trimmed(known.iloc[:: len(known) // _SURVEYED + 1]).drop_null()
+    found, best = "text", _READABLE * len(text)
+    digits = matches(text, r"\d").sum()  # spares the readers a column of names
+    for kind in ("number", "date"):
+        if digits > best and (count := np.isfinite(READERS[kind](text).under(None)).sum()) > best:
+            found, best = kind, count
+    return found
+
+
+def _respelled(text: Text, numbers: Array, kind: str) -> Text:
+    """One spelling for each number or date. What cannot be read stays as it was typed."""
+    chosen = np.isfinite(numbers)
+    if kind == "date":
+        moments = np.round(numbers[chosen] * 86_400).astype("datetime64[s]").astype(str)
+        spelled = [moment.removesuffix("T00:00:00").replace("T", " ") for moment in moments]
+    else:
+        chosen &= ~matches(text, r"^\d+$")
+        spelled = [spell(round(number, 9)) for number in numbers[chosen].tolist()]
+    return pc.replace_with_mask(text, pa.array(chosen), pa.array(spelled, text.type))
+
+
+def _plain(text: Text) -> Text:
+    text = pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS)
+    is_ascii = not pc.string_is_ascii(text).false_count
+    text = pc.utf8_lower(text if is_ascii else pc.utf8_normalize(text, "NFKD"))
+    for pattern, replacement in _TIDYING:
+        if is_ascii:  # Unicode's classes take longer to compile than a small table does to read
+            pattern = pattern.replace(r"\pL\pN", "a-z0-9").replace(r"\pM", "")
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _useless(field: Field, source: Array) -> str:
+    """Why a column would only mislead, if it would."""
+    filled = (field.texts != "")[field.codes]
+    if not filled.any():
+        return "it is empty"
+    if len(source) < 10 or not filled.all():
+        return ""
+    sides = [field.codes[source == side] for side in np.unique(source)]
+    if all((np.diff(field.numbers[codes]) == 1).all() for codes in sides):
+        return "it only counts the rows"
+    if names_an_id(field.name) and np.bincount(field.codes).max() == 1:
+        return "it is an ID, and no two rows share one"
+    if len(sides) == 2 and not any(map(np.ptp, sides)) and sides[0][0] != sides[1][0]:
+        return "it only says which table a row is from"
+    return ""

@@ -1,0 +1,61 @@
+"""What else each record might match. A pair is weaker if either record has a better partner."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array
+
+_BACKGROUND_RANK = 6
+
+
+@stored("rivals")
+@dataclass(frozen=True)
+class Rivals:
+    """Each record's two highest scores among its candidates, and who gave the highest."""
+
+    best: Annotated[Array, "best: float[records]"]
+    second: Annotated[Array, "second: float[records]"]
+    who: Annotated[Array, "who: int[records]"]
+
+    @classmethod
+    def among(cls, ends: Array, scores: Array, n_records: int, floor: float) -> Self:
+        """From the scores of candidate pairs. No rival counts as one that scores ``floor``."""
+        scores = scores.astype(np.float32)
+        best, second = np.full((2, n_records), floor, np.float32)
+        who = np.full(n_records, -1, np.int32)
+        sides = (ends[:, 0], ends[:, 1]), (ends[:, 1], ends[:, 0])
+        for own, _ in sides:
+            np.maximum.at(best, own, scores)
+        for own, other in sides:
+            wins = scores == best[own]
+            who[own[wins]] = other[wins]
+        for own, other in sides:
+            loses = who[own] != other
+            np.maximum.at(second, own[loses], scores[loses])
+        return cls(best, second, who)
+
+    def of(self, ends: Array) -> Array:
+        """The score of each end's best partner but the other end: (n_pairs, 2)."""
+        return np.where(self.who[ends] == ends[:, ::-1], self.second[ends], self.best[ends])
+
+    def after(self, old: Self, rows: Array) -> Self:
+        """With the first records' rivals replaced by those of these ``rows`` of an older table."""
+        best, second, who = self.best.copy(), self.second.copy(), self.who.copy()
+        best[: len(rows)], who[: len(rows)] = old.best[rows], -1
+        return type(self)(best, second, who)
+
+
+def background(ends: Array, likeness: Array, n_records: int) -> Array:
+    """How like each record its sixth best candidate is, which is seldom a match: (n_records,)."""
+    ranked = np.concatenate([2.0 * own + 1 - np.clip(likeness, 0, 1) for own in ends.T])
+    ranked.sort()
+    sizes = np.bincount(ends.ravel(), minlength=n_records)
+    enough = np.flatnonzero(sizes >= _BACKGROUND_RANK)
+    found = np.zeros(n_records, np.float32)
+    found[enough] = (
+        2.0 * enough + 1 - ranked[(sizes.cumsum() - sizes)[enough] + _BACKGROUND_RANK - 1]
+    )
+    return found

@@ -1,0 +1,79 @@
+"""The matcher's search, solver and linkage, each against an independent answer."""
+
+import numpy as np
+import pytest
+from made_people import answered, people
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.optimize import minimize
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import adjusted_rand_score
+
+import nearwise as nw
+from nearwise._matching.records.entities import find_entities
+from nearwise._matching.records.prepared import Prepared
+from nearwise._matching.records.resolution import read_links
+from nearwise._matching.records.rivals import Rivals
+from nearwise._matching.records.scorer import bounded_logistic
+
+
+def test_candidates_are_few_and_hold_what_brute_force_finds():
+    X, truth = people(600)
+    table = Prepared.of(X, None, None, 1)
+    text = X.fillna("").agg(" ".join, axis=1)
+    vectors = TfidfVectorizer(analyzer="char", ngram_range=(3, 3)).fit_transform(text)
+    nearest = (vectors @ vectors.T - 2 * np.eye(len(X))).A.argmax(axis=1)
+    found = {frozenset(pair) for pair in table.candidates.tolist()}
+    found |= {frozenset([record]) for record in table.record_of}
+    held = [frozenset(table.record_of[[row, other]]) in found for row, other in enumerate(nearest)]
+    assert np.mean(held) > 0.95
+    assert np.all(held, where=np.bincount(truth)[truth] > 1)
+    assert len(table.candidates) <= 10 * len(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bounded_logistic_regression_reaches_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    design = np.column_stack([rng.normal(size=(80, 5)), np.ones(80)])
+    same = design @ [2, -2, 1, 0, -1, -1] + rng.logistic(size=80) > 0
+    weight, means, variances = rng.uniform(0.5, 2, 80), rng.random(6), rng.uniform(1, 9, 6)
+
+    def loss(line):
+        misfit = np.logaddexp(0, np.where(same, -1, 1) * (design @ line))
+        return weight @ misfit + ((line - means) ** 2 / variances).sum() / 2
+
+    expected = minimize(loss, means, bounds=[(0, None)] * 5 + [(None, None)]).x
+    found = bounded_logistic(design, same, weight, means, variances)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_entities_are_those_of_average_linkage(seed):
+    ends = np.column_stack(np.triu_indices(25, 1))
+    chances = np.random.default_rng(seed).random(len(ends)) ** 3
+    expected = fcluster(linkage(1 - chances, "average"), 0.5, "distance")
+    found = find_entities(ends, chances, 0.5, read_links(nw.Pairs([], n_rows=25)))
+    assert adjusted_rand_score(expected, found) == 1
+
+
+def test_a_rival_is_the_best_other_partner():
+    ends = np.column_stack(np.triu_indices(8, 1))
+    scores, square = np.random.default_rng(0).random(len(ends)), np.zeros((8, 8))
+    square[*ends.T] = square[*ends.T[::-1]] = scores
+    expected = [[np.delete(square[a], b).max(), np.delete(square[b], a).max()] for a, b in ends]
+    np.testing.assert_allclose(Rivals.among(ends, scores, 8, 0).of(ends), expected, rtol=1e-6)
+
+
+def test_many_answers_give_probabilities_that_come_true(tmp_path):
+    X, truth = people(500)
+    X = X[["name"]].apply(lambda names: names.str[:9])  # too little to be sure of
+    table = Prepared.of(X, None, None, 1)
+    ends = table.first_row[table.candidates[np.argsort(-table.guessed)[:900]]]
+    taught, tested = np.split(np.random.default_rng(0).permutation(ends), [400])
+    model = nw.RecordMatcher(random_state=0).fit(X, pairs=answered(taught, truth))
+    nw.save(model, tmp_path / "m.nw")
+    chances, same = model.predict_pairs_proba(X, tested), np.equal(*truth[tested].T)
+    assert abs(chances.mean() - same.mean()) < 0.05
+    assert np.mean((chances - same) ** 2) < same.var()
+    np.testing.assert_array_equal(
+        nw.load(tmp_path / "m.nw").predict_pairs_proba(X, tested), chances
+    )
