@@ -45,6 +45,7 @@ nav:
       - Tables: tables.md
       - Predicting: predicting.md
       - Expert pairs: expert-pairs.md
+      - Matching records: matching.md
       - Embeddings: embeddings.md
       - Chemical shifts: shifts.md
       - Treatment benefit: benefit.md

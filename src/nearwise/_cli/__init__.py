@@ -22,6 +22,7 @@ COMMANDS = (
     "transform",
     "add",
     "cluster",
+    "match",
     "suggest",
     "compare",
     "export",
@@ -75,7 +76,7 @@ class Nearwise(click.Group):
 )
 @click.version_option(__version__, prog_name="nearwise", message="%(prog)s %(version)s")
 def main() -> None:
-    """Learn what "similar" means from a table, then predict, find similar cases and cluster.
+    """Learn what "similar" means from a table, then predict, find similar cases, cluster and match.
 
     Results go to standard output as CSV unless -o names a file. Messages go to standard error.
     Start with: nearwise demo

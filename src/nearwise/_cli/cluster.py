@@ -35,6 +35,7 @@ _MOST_LISTED = 20
 )
 @reporting.report_options
 @options.drop_clashes
+@options.labels
 @options.group
 @options.ignore
 @options.categorical
@@ -58,20 +59,18 @@ def command(**given: Any) -> None:
         )
     options.check_outputs(
         [given[name] for name in ("output", "save", "broken", "report")],
-        [given["table"], *given["pair_files"]],
+        [given["table"], given["labels"], *given["pair_files"]],
     )
 
     import numpy as np
     import pandas as pd
 
-    from nearwise._cli.answers import load_answered
+    from nearwise._cli.answers import load_answered, require_an_answer
     from nearwise._cli.summary import say_columns
     from nearwise._io.tables import write_table
 
     data, answers = load_answered(given)
-    if answers and not len(answers.pairs.similar) + len(answers.pairs.dissimilar):
-        files = ", ".join(map(str, given["pair_files"]))
-        raise ValueError(f"No pair in {files} is answered. Write yes or no in the column similar.")
+    require_an_answer(given, answers)
     model = nearwise.MetricClustering(
         given["n_clusters"],
         metric=make_metric(given["method"], linear=True, n_components=given["n_components"]),

@@ -12,6 +12,7 @@ import pandas as pd
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.text import PADDING, fold, spell
 from nearwise._io.tables import read_table
+from nearwise._matching.records.prepared import read_source
 from nearwise._supervision.pairs import Pairs, check_clashes, pair_keys, unchecked_pairs
 from nearwise._utils.messages import progress, warn
 from nearwise._utils.types import Array
@@ -35,7 +36,12 @@ class Answers:
 
 
 def read_answers(
-    paths: Iterable[str | Path], ids: Any, *, drop_clashes: bool = False, **options: Any
+    paths: Iterable[str | Path],
+    ids: Any,
+    *,
+    source: Any = None,
+    drop_clashes: bool = False,
+    **options: Any,
 ) -> Answers:
     """Read files of answers about the table whose ID column is ``ids``.
 
@@ -44,7 +50,7 @@ def read_answers(
     names = _texts(pd.Series(ids))
     options.pop("sheet", None)  # it is the table's sheet
     lines = pd.concat([_read_file(path, options) for path in paths], ignore_index=True)
-    ends = _positions(names, lines)
+    ends = _ends(names, lines, read_source(source, len(names))[0])
     answer, keys = lines["answer"].to_numpy(copy=True), pair_keys(ends, len(names))
     n_skipped = int((answer == _SKIPPED).sum())
     if (own := lines[(answer == _NO) & (ends[:, 0] == ends[:, 1])]).size:
@@ -98,19 +104,30 @@ def _as_a_spreadsheet_saves(name: str) -> str:
     return re.sub(r"^0+(?=\d+$)|(?<=\d)[.,]0+$", "", fold(name))
 
 
-def _positions(names: pd.Series, lines: pd.DataFrame) -> Array:
-    """Where each line's two IDs stand in the table: (n_lines, 2).
+def _ends(names: pd.Series, lines: pd.DataFrame, source: Array) -> Array:
+    """Each line's two rows: (n_lines, 2). If two tables share IDs, a is of the first."""
+    sides = [np.flatnonzero(source == side) for side in (0, 1)]
+    if not len(sides[1]) or set(map(_as_a_spreadsheet_saves, names[sides[0]])).isdisjoint(
+        map(_as_a_spreadsheet_saves, names[sides[1]])
+    ):
+        return _positions(names, lines, "ab", "the table").reshape(-1, 2)
+    each = zip(sides, "ab", ("the first table", "the second table"), strict=True)
+    return np.column_stack([rows[_positions(names[rows], lines, *own)] for rows, *own in each])
+
+
+def _positions(names: pd.Series, lines: pd.DataFrame, columns: str, table: str) -> Array:
+    """Where the IDs of these columns stand among the names, line after line.
 
     A spreadsheet may have respelled an ID, 007 as 7, so looser matches follow the exact one.
     """
-    wanted = pd.Series(lines[["a", "b"]].to_numpy().ravel(), dtype=object)
+    wanted = pd.Series(lines[list(columns)].to_numpy().ravel(), dtype=object)
     found = np.full(len(wanted), -1)
 
     def refuse(cell: int, problem: str) -> ValueError:
-        return ValueError(f"{lines['place'].iloc[cell // 2]}: {problem}")
+        return ValueError(f"{lines['place'].iloc[cell // len(columns)]}: {problem}")
 
     for cell in np.flatnonzero(wanted == "").tolist():
-        raise refuse(cell, f"the ID in the column {'ab'[cell % 2]} is missing.")
+        raise refuse(cell, f"the ID in the column {columns[cell % len(columns)]} is missing.")
     spellings: tuple[Callable[[str], Any], ...] = (str, fold, _as_a_spreadsheet_saves)
     for spelling in spellings:
         if not len(left := np.flatnonzero(found < 0)):
@@ -119,15 +136,15 @@ def _positions(names: pd.Series, lines: pd.DataFrame) -> Array:
         sought = pd.Index([spelling(name) for name in wanted.iloc[left]], dtype=object)
         repeated = known.duplicated(keep=False)
         for cell in left[sought.isin(known[repeated])]:
-            raise refuse(cell, f"the ID {wanted[cell]!r} fits several rows of the table.")
+            raise refuse(cell, f"the ID {wanted[cell]!r} fits several rows of {table}.")
         rows = np.append(np.flatnonzero(~repeated), -1)
         found[left] = rows[known[~repeated].get_indexer(sought)]
     for cell in np.flatnonzero(found < 0).tolist():
-        raise refuse(cell, f"no row of the table has the ID {wanted[cell]!r}.")
-    return found.reshape(-1, 2)
+        raise refuse(cell, f"no row of {table} has the ID {wanted[cell]!r}.")
+    return found
 
 
-def read_pairs(paths: Any, ids: Any, *, drop_clashes: bool = False) -> Pairs:
+def read_pairs(paths: Any, ids: Any, *, source: Any = None, drop_clashes: bool = False) -> Pairs:
     """Read an expert's answers from the files that ``--pairs`` takes.
 
     Parameters
@@ -137,6 +154,9 @@ def read_pairs(paths: Any, ids: Any, *, drop_clashes: bool = False) -> Pairs:
         Blank and unsure answers are passed over.
     ids : array-like of shape (n_rows,)
         The table's ID column, whose values a and b name.
+    source : array-like of shape (n_rows,), optional
+        Which of two tables each row is from. If they share IDs, a names a row of the first table
+        and b one of the second.
     drop_clashes : bool, default=False
         List and leave out pairs that were answered both ways, instead of refusing them.
 
@@ -153,4 +173,6 @@ def read_pairs(paths: Any, ids: Any, *, drop_clashes: bool = False) -> Pairs:
     Pairs(1 similar, 1 dissimilar, n_rows=3)
     """
     several = isinstance(paths, list | tuple)
-    return read_answers(paths if several else [paths], ids, drop_clashes=drop_clashes).pairs
+    return read_answers(
+        paths if several else [paths], ids, source=source, drop_clashes=drop_clashes
+    ).pairs

@@ -5,7 +5,7 @@ from typing import Any
 import nearwise
 from nearwise._report import words
 from nearwise._report.blocks import Section
-from nearwise._report.sections import benefit, clusters, scores, shifts
+from nearwise._report.sections import benefit, clusters, matches, scores, shifts
 from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
 from nearwise._report.sections.examples import examples
@@ -34,6 +34,8 @@ def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
     if subject.X is None:
         parts = (shifts.agreement, shifts.offsets, shifts.worst_residues, shifts.left_out)
         return "Predicted and measured chemical shifts", [part(subject) for part in parts]
+    if hasattr(model, "n_entities_"):
+        return "Rows that are the same", matches.sections(subject)
     named = words.joined(map(words.quoted, subject.targets[:3])) if subject.targets else ""
     named += " and more" * (len(subject.targets) > 3)
     if hasattr(model, "evidence_"):
@@ -60,6 +62,11 @@ def _about(subject: Subject) -> str:
         table = subject.model.shifts
         proteins = words.count(table["protein_id"].nunique(), "protein")
         return f"{source}{words.count(len(table), 'shift')} of {proteins}."
+    if hasattr(subject.model, "n_entities_"):
+        return (
+            f"{source}{words.count(subject.n_rows, 'row')}. An entity is one person, product or "
+            "place, however many rows it has."
+        )
     n_columns = len(subject.encoder.column_types) + len(subject.roles)
     metric = getattr(subject.model, "metric", None)
     metric = getattr(metric, "estimator", metric)

@@ -13,6 +13,7 @@ from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import CannotScore, score_held_out
 from nearwise._evaluation.pairs import PairScore, metric_alone, score_pairs
 from nearwise._io.atomic import PathLike, write_whole
+from nearwise._matching.record_matcher import RecordMatcher
 from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._report.page import render
 from nearwise._report.subject import Subject
@@ -49,12 +50,13 @@ def report(
     ----------
     model : fitted estimator, or ``shifts.Evaluation``
         ``MetricClassifier``, ``MetricRegressor``, ``MetricNeighbors``, ``MetricClustering``,
-        ``PairClassifier``, ``BenefitEstimator`` or ``AutoMetric``; or what
+        ``PairClassifier``, ``RecordMatcher``, ``BenefitEstimator`` or ``AutoMetric``; or what
         ``ShiftPredictor.evaluate`` gave, which needs no X.
     path : str or path
         The file, which is written whole or not at all.
     X : table of shape (n_rows, n_columns), optional
-        This and the next five are what ``fit`` was given. A ``BenefitEstimator`` needs only X.
+        This and the next five are what ``fit`` was given. A ``BenefitEstimator`` or
+        ``RecordMatcher`` needs only X.
     y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
     pairs : Pairs, optional
     comparisons : Comparisons, optional
@@ -84,7 +86,9 @@ def report(
     rng = make_rng(random_state)
     seed = random_state if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
     subject = Subject(model, rows=rows, seed=seed)
-    if isinstance(model, TableEstimator):
+    if isinstance(model, RecordMatcher):
+        subject = _with_records(subject, X, ids)
+    elif isinstance(model, TableEstimator):
         told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
         told["groups"] = (
             model.cases_.groups if groups is None and hasattr(model, "cases_") else groups
@@ -143,6 +147,17 @@ def _with_table(subject: Subject, X: Table, y: Any, ids: Any, told: dict[str, An
     return replace(subject, ids=ids, warnings=texts)
 
 
+def _with_records(subject: Subject, X: Table, ids: Any) -> Subject:
+    """A matcher has been scored by its own fit."""
+    check_is_fitted(subject.model, "labels_")
+    n_rows = len(subject.model.labels_)
+    if X is None or as_table(X)[0].shape[0] != n_rows:
+        raise ValueError("The report needs X, as given to fit: report(model, path, X).")
+    if ids is not None and np.shape(ids := np.asarray(ids)) != (n_rows,):
+        raise ValueError(f"ids must hold {n_rows} names, one for each row of X.")
+    return replace(subject, X=as_table(X)[0], ids=ids)
+
+
 def _check_rows(subject: Subject) -> None:
     model, n_rows = subject.model, subject.n_rows
     with quietly():
@@ -163,7 +178,7 @@ def _check_rows(subject: Subject) -> None:
 
 
 def _scored(subject: Subject) -> Subject:
-    if subject.X is None or subject.unscored:
+    if subject.X is None or subject.unscored or isinstance(subject.model, RecordMatcher):
         return subject
     if subject.predicts and subject.held_out is None:
         try:
