@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from _common import parser, print_table, split
+from matching import pairwise_f1
 from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -106,15 +107,33 @@ def with_their_class(y, found, rows):
     return 2 * (mates & (y[rows, None] == y)).sum(axis=1) > mates.sum(axis=1)
 
 
+def sites(data, seeds, n_rows=200):
+    """Small parts of the Chicago sites, where there is an entity for every three rows."""
+    table = pd.read_csv(data / "matching" / "chicago_sites.csv.gz")
+    for seed in seeds:
+        drawn = np.random.default_rng(seed).permutation(table["true_id"].unique())
+        part = table.set_index("true_id").loc[drawn][:n_rows].sample(frac=1, random_state=seed)
+        X, y = part.drop(columns="id").reset_index(drop=True), pd.factorize(part.index)[0]
+        row = {"draw": seed, "sites": y.max() + 1}
+        pairs = answered(suggested_pairs(X, y, 100, seed), y)
+        for name, told in ("no answers", None), ("100 answers", pairs):
+            model = nw.MetricClustering(random_state=seed).fit(X, pairs=told)
+            row[f"clusters, {name}"] = model.n_clusters_
+            row[f"F1, {name}"] = f"{pairwise_f1(y, model.labels_):.2f}"
+        yield row
+
+
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("part", choices=["faces", "suggestions"])
+    arguments.add_argument("part", choices=["faces", "suggestions", "sites"])
     arguments.add_argument("--draws", type=int, nargs="+", default=range(5))
     arguments.add_argument("--links", type=int, default=300, help="of each kind, for the faces")
     arguments.add_argument("--tables", nargs="+", default=TABLES)
     given = arguments.parse_args()
     if given.part == "faces":
         print_table(list(face_clusters(given.data, given.draws, given.links)))
+    elif given.part == "sites":
+        print_table(list(sites(given.data, given.draws)))
     else:
         print_table(list(suggestions(given.data, given.draws, given.tables)))
 
