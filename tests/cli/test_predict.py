@@ -171,4 +171,4 @@ def test_a_column_that_came_out_empty_is_named(run, new):
     new.assign(ward=None, noise=[None, *new["noise"][1:]]).to_csv("t.csv", index=False)
     assert "column 'ward', which is empty in every row" in run("predict sick.nw t.csv").stderr
     new.assign(ward=None)[:1].to_csv("t.csv", index=False)
-    assert not run("predict sick.nw t.csv").stderr
+    assert "empty in every row" not in run("predict sick.nw t.csv").stderr

@@ -87,11 +87,11 @@ def test_case_tells_genotypes_apart():
     assert encode(frame).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
 
 
-def test_rare_categories_share_the_zeros():
-    labels = [f"c{code}" for code in range(MAX_LEVELS)] * 3 + ["a rare one"]
-    with pytest.warns(nw.NearwiseWarning, match="commonest"):
-        encoded = encode(pd.DataFrame({"c": labels}))
-    assert encoded.sum(axis=1).tolist() == [1] * (len(labels) - 1) + [0]
+def test_of_many_categories_the_commonest_get_flags_and_all_get_a_rank():
+    labels = [f"c{code}" for code in range(MAX_LEVELS)] * 3 + ["c7", "a rare one"]
+    encoded = encode(pd.DataFrame({"c": labels}))
+    assert encoded.shape[1] == 33 and encoded[-2:, :-1].sum(axis=1).tolist() == [1, 0]
+    assert encoded[-2:, -1].tolist() == [0, MAX_LEVELS]
 
 
 def test_text_that_holds_numbers_and_dates():

@@ -66,7 +66,7 @@ def test_the_scores_are_those_of_fit(page_of, folder, patients):
     for method, score in scores.items():
         assert figure(shown[method]) == pytest.approx(100 * score, abs=0.051)
     assert figure(shown["linear model"]) > 85
-    counts = np.array([row[1:] for row in page.rows["errors"][1:]], dtype=int)
+    counts = np.array([row[1:] for row in page.rows["errors"][-2:]], dtype=int)
     assert counts.sum(axis=1).tolist() == patients.sick.value_counts().sort_index().tolist()
     assert np.trace(counts) / counts.sum() == pytest.approx(scores["learned metric"])
 

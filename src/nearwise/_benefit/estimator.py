@@ -64,7 +64,10 @@ class BenefitEstimator(StudyModel):
     randomized : bool, default=False
         Whether every patient had the same chances of each arm. If not, and ``fit`` is given no
         ``propensity``, the chances are estimated from the columns.
-    categorical, ignore : column names or positions, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
 
@@ -109,6 +112,8 @@ class BenefitEstimator(StudyModel):
         outcome_weights: Any = None,
         randomized: bool = False,
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -122,6 +127,8 @@ class BenefitEstimator(StudyModel):
         self.outcome_weights = outcome_weights
         self.randomized = randomized
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._cases.novelty import Novelty
+from nearwise._cases.imputation import Imputer
+from nearwise._cases.novelty import Novelty, probe_distances, threshold
 from nearwise._cases.records import Records, checked_ids, kept_columns
 from nearwise._cases.similar import similar_rows
 from nearwise._cases.store import CaseStore, named_groups
@@ -18,7 +19,7 @@ from nearwise._metrics.table_estimator import Roles
 from nearwise._metrics.user import MetricUser
 from nearwise._search.index import Index
 from nearwise._supervision.targets import Target
-from nearwise._utils.checks import check_count, make_rng
+from nearwise._utils.checks import check_count, check_number, make_rng
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 
@@ -28,6 +29,7 @@ class CaseFinder(MetricUser):
     search: str
     cases_: Annotated[CaseStore, "cases"]
     novelty_: Annotated[Novelty, "novelty"]
+    imputer_: Annotated[Imputer, "imputer?"]
 
     @property
     def positions_(self) -> Array:
@@ -145,15 +147,67 @@ class CaseFinder(MetricUser):
         lines, rows = similar_rows(self, X, n_neighbors, names, own, groups, repeat_groups)
         return with_columns(lines, {}, {name: records.cells(name, rows) for name in shown})
 
-    def is_far(self, X: Table) -> Array:
-        """Whether each row is far from all training cases, so that its answer is a guess.
+    def far_score(self, X: Table) -> Array:
+        """How far each row is from the cases, as the share of ordinary new rows that lie nearer.
 
-        A row is far if its nearest case is a quarter farther than that of 99% of the training rows,
-        or if a number lies outside its column's range by more than that range's width.
+        So 0.5 is typical, and one ordinary row in a hundred scores above 0.99. The score is 1 for a
+        row with a number outside its column's range by more than that range's width, for one that
+        lacks most of what the model goes by, and for one with a column that no case had.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows,)
         """
-        encoded = self._encode(X)
+        distances, usual = self._remoteness(X), self._usual_distances
+        return np.where(
+            np.isinf(distances), 1, np.searchsorted(usual, distances) / max(len(usual), 1)
+        )
+
+    def is_far(self, X: Table, false_alarm_rate: float | None = None) -> Array:
+        """Whether each row is so far from all the cases that its answer is a guess.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        false_alarm_rate : float, optional
+            The share of ordinary rows that may be called far. By default 0.01. See ``far_score``.
+
+        Returns
+        -------
+        bool array of shape (n_rows,)
+        """
+        distances = self._remoteness(X)
+        if false_alarm_rate is None:
+            return np.asarray(np.isinf(distances) | (distances > self.novelty_.far_distance))
+        check_number("false_alarm_rate", false_alarm_rate, 0, 1, strict=True)
+        limit = threshold(self._usual_distances, false_alarm_rate)
+        return np.asarray(np.isinf(distances) | (distances > limit))
+
+    def _remoteness(self, X: Table) -> Array:
+        """Each row's distance to its nearest case, or inf if that would understate it."""
+        encoded, gaps = self._read(X)
         distances = self.cases_.nearest(self._embed(encoded), 1, None, self.n_jobs)[0][:, 0]
-        return self.novelty_.is_far(distances, encoded, self.encoder_.indicator)
+        distances[self.novelty_.strays(encoded, self.encoder_.indicator)] = np.inf
+        if hasattr(self, "imputer_"):
+            for index in np.flatnonzero(~self.imputer_.knows_values):
+                distances[~gaps.get(int(index), np.zeros(len(distances), bool))] = np.inf
+            if unknown := self.imputer_.unknown(gaps):
+                lost = self._column_effects[list(unknown)] @ np.array(list(unknown.values()))
+                distances[lost > self._column_effects.sum() / 2] = np.inf
+            if len(gaps) == len(self.encoder_.columns) > 1:
+                distances[np.all(list(gaps.values()), axis=0)] = np.inf
+        return distances
+
+    @cached_property
+    def _usual_distances(self) -> Array:
+        kept = self.novelty_.distances  # a model of format 1 kept none
+        return (
+            probe_distances(self.cases_, None, make_rng(0), self.n_jobs) if kept is None else kept
+        )
 
     def _new_store(
         self, encoded: Matrix, positions: Array, points: Array, groups: Any, rng: Rng, **fields: Any
@@ -170,8 +224,12 @@ class CaseFinder(MetricUser):
             self.roles_ = Roles(id=name)
         return Records.of(n_rows, ids, kept_columns(X, self.encoder_.columns), show)
 
-    def _keep(self, cases: CaseStore, rng: Rng) -> None:
-        self.cases_, self.novelty_ = cases, Novelty.fit(cases, rng, self.n_jobs)
+    def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:
+        """``units`` holds each case's group, joined with its copies."""
+        unseen = self.map_.unseen_points(cases.rows, cases.positions)
+        distances = probe_distances(cases, units, rng, self.n_jobs, unseen)
+        self.cases_, self.novelty_ = cases, Novelty.fit(cases, distances)
+        self.imputer_ = Imputer.fit(cases, self.encoder_)
 
     def _add(
         self,
@@ -189,7 +247,10 @@ class CaseFinder(MetricUser):
         index = cases.index.extended(self._embed(encoded[positions]), self.n_jobs)
         target, weight = target and target.take(positions), weight[positions]
         grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
-        self._keep(grown, make_rng(cases.rows.shape[0]))
+        self.cases_, self.novelty_ = (
+            grown,
+            self.novelty_.refitted(grown, cases.rows.shape[0], self.n_jobs),
+        )
 
     @cached_property
     def _column_effects(self) -> Array:

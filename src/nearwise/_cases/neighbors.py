@@ -31,7 +31,10 @@ class MetricNeighbors(CaseFinder):
         How many cases ``kneighbors`` gives unless told otherwise. By default 5.
     search : "auto", "exact" or "approximate"
         "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
-    categorical, ignore : lists of columns, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -50,6 +53,8 @@ class MetricNeighbors(CaseFinder):
         n_neighbors: int | None = None,
         search: str = "auto",
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -58,6 +63,8 @@ class MetricNeighbors(CaseFinder):
         self.n_neighbors = n_neighbors
         self.search = search
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -116,7 +123,9 @@ class MetricNeighbors(CaseFinder):
             sample_weight=sample_weight,
             groups=groups,
         )
-        self._fit_metric(encoded, supervision, rng)
+        table = self._supervise(X, encoded, supervision, rng)
+        self._fit_metric(table.training, supervision, rng)
+        encoded = table.rows
         positions, points = np.arange(n_rows), self._embed(encoded)
         if comparisons is not None and comparisons.grades is not None:
             positions = others(n_rows, comparisons.grades.only_queries())

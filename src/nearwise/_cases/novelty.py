@@ -1,6 +1,6 @@
-"""Whether a row is so unlike the cases that its answer is a guess."""
+"""How unlike the cases a row is, and so whether its answer is a guess."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,36 +10,76 @@ from nearwise._utils.blocks import dense, row_blocks
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng
 
-_FAR_SHARE, _FAR_MARGIN = 0.99, 1.25
+FALSE_ALARM_RATE = 0.01
+_PROBES = 1000
+_MARGIN = 1.25  # past the farthest probe, where there are too few probes for the rate
 
 
 @stored("novelty")
 @dataclass(frozen=True)
 class Novelty:
-    """How far training rows lie from each other, and each encoded column's range."""
+    """How far new rows usually lie from the cases, and each encoded column's range."""
 
-    far_distance: Annotated[float, "far_distance"]
+    far_distance: Annotated[float, "far_distance"]  # at the default rate
     ranges: Annotated[Array, "ranges: float[2, _]"]
+    distances: Annotated[Array | None, "distances: float[_]"]  # of the probes, sorted
     far_widths: Annotated[float, "far_widths"] = 1.5  # from the middle of a range
 
     @classmethod
-    def fit(cls, cases: CaseStore, rng: Rng, n_jobs: int | None) -> Self:
-        drawn = rng.choice(len(cases), min(len(cases), 500), replace=False)
+    def fit(cls, cases: CaseStore, distances: Array) -> Self:
+        rows = cases.rows if len(cases) == cases.rows.shape[0] else cases.rows[cases.positions]
+        ranges = np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))])
+        return cls(threshold(distances, FALSE_ALARM_RATE), ranges, distances)
+
+    def refitted(self, cases: CaseStore, n_before: int, n_jobs: int | None) -> Self:
+        """For a store that has changed. Its probes are kept, which errs towards fewer alarms."""
+        if self.distances is not None:
+            return self.fit(cases, self.distances)
+        # A model of format 1 goes on by its own rule: a quarter past 99% of 500 cases.
+        drawn = np.random.default_rng(n_before).choice(len(cases), min(len(cases), 500), False)
         points, own = cases.index.points[drawn], cases.row_groups[cases.positions[drawn]]
         gaps = cases.nearest(points, min(3, len(cases)), own, n_jobs)[0]
-        # A table of repeated rows has no distance to its nearest case: the third is the yardstick.
         gaps = gaps[:, 0] if np.median(gaps[:, 0]) > 0 else gaps[:, -1]
         gaps = gaps[np.isfinite(gaps)]
-        usual = float(np.quantile(gaps, _FAR_SHARE, method="higher")) if len(gaps) else np.inf
+        far = np.quantile(gaps, 0.99, method="higher") if len(gaps) else np.inf
         ranges = np.vstack([dense(cases.rows.min(axis=0)), dense(cases.rows.max(axis=0))])
-        return cls(_FAR_MARGIN * usual + 1e-5 * float(np.ptp(points)), ranges)
+        return replace(
+            self, far_distance=float(1.25 * far + 1e-5 * float(np.ptp(points))), ranges=ranges
+        )
 
-    def is_far(self, distances: Array, encoded: Matrix, indicator: Array) -> Array:
-        """``distances`` are those of the rows to their nearest cases."""
-        far, (low, high) = distances > self.far_distance, self.ranges
+    def strays(self, encoded: Matrix, indicator: Array) -> Array:
+        """Whether some number of each row lies far outside its column's range."""
+        strays, (low, high) = np.empty(encoded.shape[0], dtype=bool), self.ranges
         for block in row_blocks(encoded, encoded.shape[1]):
-            strayed = np.abs(dense(encoded[block]) - (low + high) / 2) > self.far_widths * (
-                high - low
-            )
-            far[block] |= (strayed & (high > low) & ~indicator).any(axis=1)
-        return far
+            out = np.abs(dense(encoded[block]) - (low + high) / 2) > self.far_widths * (high - low)
+            strays[block] = (out & (high > low) & ~indicator).any(axis=1)
+        return strays
+
+
+def probe_distances(
+    cases: CaseStore,
+    units: Array | None,
+    rng: Rng,
+    n_jobs: int | None,
+    unseen: tuple[Array, Array] | None = None,
+) -> Array:
+    """How far some cases lie from the nearest that is not of their own unit, sorted.
+
+    ``unseen`` holds cases and their points under a metric that did not learn from them. Without it
+    the probes are at their own points, which a flexible metric has drawn nearer than new rows lie.
+    """
+    probes, points = unseen or (np.arange(len(cases)), cases.index.points)
+    drawn = rng.choice(len(probes), min(len(probes), _PROBES), replace=False)
+    units = cases.row_groups[cases.positions] if units is None else units
+    barred = units[probes[drawn]], units
+    gaps = cases.index.nearest(points[drawn], 1, groups=barred, n_jobs=n_jobs)[0][:, 0]
+    rounding = 1e-5 * float(np.ptp(points[drawn]))
+    return np.sort(gaps[np.isfinite(gaps)]) + rounding
+
+
+def threshold(distances: Array, rate: float) -> float:
+    """The distance that a share ``rate`` of new rows exceeds, by the conformal rule."""
+    if not len(distances):
+        return np.inf
+    beyond = int(rate * (len(distances) + 1))
+    return float(distances[-beyond] if beyond else _MARGIN * distances[-1])

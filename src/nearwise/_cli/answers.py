@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from nearwise._io.dataset import Dataset, load_table
+from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table
 from nearwise._io.judgements import Answers, read_answers
 from nearwise._io.record_tables import RecordTables, labelled_reader, load_records
 
@@ -12,7 +12,7 @@ from nearwise._io.record_tables import RecordTables, labelled_reader, load_recor
 def load_answered(given: dict[str, Any]) -> tuple[Dataset, Answers | None]:
     """The table and what ``--pairs`` says of it. ``given`` holds the command's options."""
     _check(given)
-    roles = _among(given, "id_column", "group", "ignore", "categorical", "numeric", "labels")
+    roles = _among(given, "id_column", "group", "labels", *COLUMN_OPTIONS)
     read = labelled_reader(given["labels"])
     data = load_table(given["table"], given["reading"], read=read, **roles)
     return data, _answers(given, data, None)

@@ -84,6 +84,8 @@ _DIRECTIONS = ("higher", "lower")
 @options.ignore
 @options.categorical
 @options.numeric
+@options.free_text
+@options.pretrained
 @options.method
 @options.seed
 @options.jobs
@@ -123,7 +125,7 @@ def command(**given: Any) -> None:
     warn_of_repeated_ids(data)
     model = nearwise.BenefitEstimator(
         None if given["method"] == "auto" else make_metric(given["method"]),
-        categorical=data.categorical or None,
+        **data.column_options,
         random_state=given["seed"],
         n_jobs=given["jobs"],
         **{name: given[name] for name in ("treated", "control", "randomized")},
@@ -158,9 +160,9 @@ def command(**given: Any) -> None:
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     """The table, its column of arms, the propensities as ``fit`` takes them, each time's status."""
     from nearwise._columns.names import find_column, match_columns
-    from nearwise._io.dataset import Dataset, load_table
+    from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table
 
-    named = "id_column", "group", "weight", "ignore", "categorical", "numeric"
+    named = "id_column", "group", "weight", *COLUMN_OPTIONS
     roles = {name: given[name] for name in named}
     data = load_table(given["table"], given["reading"], targets=given["target"], **roles)
     parts: dict[str, str] = {}

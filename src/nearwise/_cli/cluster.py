@@ -40,6 +40,8 @@ _MOST_LISTED = 20
 @options.ignore
 @options.categorical
 @options.numeric
+@options.free_text
+@options.pretrained
 @options.method
 @options.components
 @options.seed
@@ -74,7 +76,7 @@ def command(**given: Any) -> None:
     model = nearwise.MetricClustering(
         given["n_clusters"],
         metric=make_metric(given["method"], linear=True, n_components=given["n_components"]),
-        categorical=data.categorical or None,
+        **data.column_options,
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )

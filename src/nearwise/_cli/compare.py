@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import options
+from nearwise._cli import asking, options
 from nearwise._cli.console import say
 from nearwise._cli.methods import METHODS, make_metric, method_name
 
@@ -41,9 +41,12 @@ def _methods(_context: click.Context, _option: click.Parameter, given: Any) -> l
 @options.id_column
 @options.group
 @options.weight
+@asking.date
 @options.ignore
 @options.categorical
 @options.numeric
+@options.free_text
+@options.pretrained
 @click.option(
     "--target-type",
     type=click.Choice(["auto", "classes", "numbers"]),
@@ -78,15 +81,14 @@ def command(**given: Any) -> None:
     options.check_outputs([given["output"]], [given["table"], given["labels"]])
 
     from nearwise._cli.summary import say_columns, say_outcomes
-    from nearwise._columns.encoder import Encoder
+    from nearwise._columns.encoder import column_types
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
 
     training = read_training(given | {"max_rows": None, "pair_files": (), "grades": None})
     data, outcomes = training.data, training.outcomes
     assert outcomes is not None
-    categorical = data.categorical or None
-    say_columns(data, Encoder.fit(data.X, categorical=categorical).column_types)
+    say_columns(data, column_types(data.X, **data.column_options))
     say_outcomes(outcomes, data)
     table = nearwise.compare(
         data.X,
@@ -94,7 +96,7 @@ def command(**given: Any) -> None:
         target=outcomes.kind,
         measure=given["measure"],
         max_rows=given["max_rows"],
-        categorical=categorical,
+        **data.column_options,
         random_state=given["seed"],
         n_jobs=given["jobs"],
         **training.told,

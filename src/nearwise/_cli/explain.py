@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from nearwise._cli import options
+from nearwise._cli import asking, options
 from nearwise._cli.console import legible
 
 
@@ -13,6 +13,13 @@ from nearwise._cli.console import legible
 @click.argument("table", type=options.TABLE, required=False)
 @options.count
 @options.output
+@asking.threshold
+@click.option(
+    "--class",
+    "of_class",
+    metavar="CLASS",
+    help="Explain this class's score. [default: the predicted]",
+)
 @options.id_column
 @options.labels
 @options.jobs
@@ -22,6 +29,8 @@ def command(
     table: Path | None,
     count: int,
     output: Path | None,
+    threshold: tuple[str, float] | None,
+    of_class: str | None,
     id_column: str | None,
     labels: Path | None,
     jobs: int | None,
@@ -49,5 +58,8 @@ def command(
     model = open_model(model_file, jobs, "explain", advice)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
     parts = (part for rows in chunks for part in rows.parts(count * 16))
-    tables = (model.explain_table(rows.X, count, ids=rows.ids) for rows in parts)
+    tables = (
+        model.explain_table(rows.X, count, ids=rows.ids, threshold=threshold, of_class=of_class)
+        for rows in parts
+    )
     write_table(map(legible, tables), output)

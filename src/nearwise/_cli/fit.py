@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import options, reporting
+from nearwise._cli import asking, options, reporting
 from nearwise._cli.console import say
 from nearwise._cli.methods import make_metric
 
@@ -24,9 +24,12 @@ from nearwise._cli.methods import make_metric
 @options.id_column
 @options.group
 @options.weight
+@asking.date
 @options.ignore
 @options.categorical
 @options.numeric
+@options.free_text
+@options.pretrained
 @click.option(
     "--target-type",
     type=click.Choice(["auto", "classes", "numbers"]),
@@ -86,7 +89,7 @@ def command(**given: Any) -> None:
 
     from nearwise._cli.models import save_with_rows
     from nearwise._cli.summary import say_columns, say_importances, say_outcomes, say_search
-    from nearwise._columns.encoder import Encoder
+    from nearwise._columns.encoder import column_types
     from nearwise._columns.names import find_column
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
@@ -96,9 +99,9 @@ def command(**given: Any) -> None:
         training = read_training(given)
         data, outcomes = training.data, training.outcomes
         shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
-        model = _model(given, outcomes.kind if outcomes else None, data.categorical)
+        model = _model(given, outcomes.kind if outcomes else None, data.column_options)
         # Before the fit, so that a misread column can be seen without waiting for it.
-        say_columns(data, Encoder.fit(data.X, categorical=model.categorical).column_types)
+        say_columns(data, column_types(data.X, **data.column_options))
         if outcomes:
             say_outcomes(outcomes, data)
         say(f"Learning the metric ({given['method']})")
@@ -130,6 +133,7 @@ def _check(given: dict[str, Any]) -> None:
         "--pairs needs --id, the column of the IDs that the pairs name.": (
             given["pair_files"] and not given["id_column"]
         ),
+        "--date needs --target, without --task search.": given["date"] and not predicts,
         "--max-rows must be at least 2.": given["max_rows"] == 1,
         "--drop-clashes needs --pairs.": given["drop_clashes"] and not given["pair_files"],
         "--task search needs the default --method.": searches and method != "auto",
@@ -146,7 +150,7 @@ def _check(given: dict[str, Any]) -> None:
     options.check_outputs(outputs, [*inputs, *given["pair_files"]])
 
 
-def _model(given: dict[str, Any], kind: str | None, categorical: list[str]) -> Any:
+def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> Any:
     searches = given["task"] == "search"
     metric = make_metric(
         given["method"],
@@ -157,7 +161,7 @@ def _model(given: dict[str, Any], kind: str | None, categorical: list[str]) -> A
     )
     settings = {
         "search": given["search"],
-        "categorical": categorical or None,
+        **columns,
         "random_state": given["seed"],
         "n_jobs": given["jobs"],
     }
@@ -184,7 +188,7 @@ def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
     if hasattr(model, "predict"):
         try:
             scores["held_out"] = score_held_out(model, X, random_state=seed, **told)
-            say_scores(scores["held_out"], training.data.group)
+            say_scores(scores["held_out"], training.data.group, training.data.date)
         except CannotScore as reason:
             scores["unscored"] = str(reason)
             say(f"No held-out score: {reason}")

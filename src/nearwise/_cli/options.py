@@ -120,6 +120,12 @@ categorical = click.option(
 numeric = click.option(
     "--numeric", metavar="COL", multiple=True, help="Read this column as numbers. Repeatable."
 )
+free_text = click.option(
+    "--free-text", metavar="COL", multiple=True, help="Read this column as free text. Repeatable."
+)
+pretrained = click.option(
+    "--pretrained", metavar="NAME", help="Encode with this model of the hub, or in this folder."
+)
 pairs = click.option(
     "--pairs",
     "pair_files",

@@ -5,20 +5,8 @@ from typing import Any
 
 import click
 
-from nearwise._cli import options
+from nearwise._cli import asking, options
 from nearwise._cli.console import legible, say
-
-
-def _threshold(_context: Any, _option: Any, given: str | None) -> tuple[str, float] | None:
-    if given is None:
-        return None
-    name, _, number = given.rpartition("=")
-    try:
-        if name and 0 <= float(number) <= 1:
-            return name, float(number)
-    except ValueError:
-        pass
-    raise click.BadParameter("Name a class and a probability from 0 to 1, such as yes=0.3.")
 
 
 @click.command("predict")
@@ -32,13 +20,14 @@ def _threshold(_context: Any, _option: Any, given: str | None) -> tuple[str, flo
     type=options.SHARE,
     help="The share of rows that the intervals should hold. [default: 0.9]",
 )
-@click.option("--far", is_flag=True, help="Add the column far: is the row unlike every case?")
+@click.option("--far", is_flag=True, help="Add far and far_score: is the row unlike every case?")
 @click.option(
-    "--threshold",
-    metavar="CLASS=P",
-    callback=_threshold,
-    help="Predict CLASS where its probability is at least P, and only there.",
+    "--false-alarms",
+    metavar="P",
+    type=options.SHARE,
+    help="The share of ordinary rows that --far may flag. [default: 0.01]",
 )
+@asking.threshold
 @options.copied
 @options.id_column
 @options.labels
@@ -52,6 +41,7 @@ def command(
     interval: bool,
     coverage: float | None,
     far: bool,
+    false_alarms: float | None,
     threshold: tuple[str, float] | None,
     show: tuple[str, ...],
     id_column: str | None,
@@ -79,27 +69,33 @@ def command(
     for flag, given, method, kind in (
         ("--interval", coverage, "predict_interval", "that predicts numbers"),
         ("--threshold", threshold, "predict_proba", "that predicts classes"),
-        ("--far", far, "is_far", "from `nearwise fit`"),
+        ("--far", far or false_alarms, "is_far", "from `nearwise fit`"),
     ):
         if given and not hasattr(model, method):
             held = type(model).__name__
             raise ValueError(f"{flag} needs a model {kind}, but {model_file} holds a {held}.")
+    asked = {
+        "coverage": coverage,
+        "far": far,
+        "threshold": threshold,
+        "false_alarm_rate": false_alarms,
+    }
     say_search(model)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
     with on_cluster(scheduler):
-        answers = ((rows, _answers(model, rows.X, coverage, far, threshold)) for rows in chunks)
+        answers = ((rows, _answers(model, rows.X, asked)) for rows in chunks)
         write_table((rows.labelled(legible(own), show) for rows, own in answers), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))
 
 
-def _answers(model: Any, X: Any, coverage: float | None, far: bool, threshold: Any) -> Any:
+def _answers(model: Any, X: Any, asked: dict[str, Any]) -> Any:
     import pandas as pd
 
     if hasattr(model, "evidence_"):  # the prediction of a benefit is the effect
-        table = model.predict_table(X, coverage=coverage or 0.95)
+        table = model.predict_table(X, coverage=asked["coverage"] or 0.95)
         effects = table.filter(regex="^effect").rename(columns=lambda name: f"prediction{name[6:]}")
         return pd.concat([effects, table], axis=1)
     if hasattr(model, "predict_table"):
-        return model.predict_table(X, coverage=coverage, far=far, threshold=threshold)
+        return model.predict_table(X, **asked)
     return pd.DataFrame({"prediction": model.predict(X)})

@@ -10,6 +10,8 @@ from nearwise._cli.console import say
 from nearwise._cli.methods import make_metric
 from nearwise._utils.messages import counted
 
+_FOR_A_METRIC = ("categorical", "numeric", "free_text", "pretrained")
+
 
 @click.command("suggest")
 @options.table
@@ -44,6 +46,8 @@ from nearwise._utils.messages import counted
 @options.ignore
 @options.categorical
 @options.numeric
+@options.free_text
+@options.pretrained
 @options.method
 @options.seed
 @options.jobs
@@ -66,8 +70,10 @@ def command(**given: Any) -> None:
     matches = given["task"] == "match"
     if not matches and (given["other"] or given["source_column"]):
         raise click.UsageError("Two tables are for matching. Add --task match.")
-    if matches and (given["method"] != "auto" or given["categorical"] or given["numeric"]):
-        raise click.UsageError("--task match takes no --method, --categorical or --numeric.")
+    if matches and (given["method"] != "auto" or any(given[name] for name in _FOR_A_METRIC)):
+        raise click.UsageError(
+            "--task match takes no --method, --categorical, --numeric, --free-text or --pretrained."
+        )
     inputs = [given[name] for name in ("table", "other", "labels")]
     options.check_outputs([given["output"]], [*inputs, *given["pair_files"]])
 
@@ -93,7 +99,7 @@ def command(**given: Any) -> None:
             show=[find_column(name, data.frame.columns, data.source) for name in given["show"]]
             or None,
             groups=data.groups,
-            categorical=data.categorical or None,
+            **data.column_options,
             ignore=list(data.roles),
             random_state=given["seed"],
             n_jobs=given["jobs"],

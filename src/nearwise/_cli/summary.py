@@ -7,7 +7,8 @@ import pandas as pd
 
 from nearwise._cli.console import say, say_table
 from nearwise._columns.parsing.text import spell
-from nearwise._evaluation.held_out import HeldOutScores
+from nearwise._evaluation.held_out import FORWARD, HeldOutScores
+from nearwise._evaluation.thresholds import RARE, event_of, thresholds
 from nearwise._io.dataset import Dataset
 from nearwise._io.outcomes import Outcomes
 from nearwise._utils.messages import counted, listing
@@ -17,12 +18,14 @@ _MOST_COLUMNS = 8
 _MOST_NAMES, _LINE = 100, 84
 
 
-def say_scores(held_out: HeldOutScores, group: str | None) -> None:
+def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = None) -> None:
     """The table of held-out scores."""
     split = f", split by {group!r}" if group else ""
+    split += f", each later by {date!r} than those learned from" if date else ""
     rows, folds = counted(len(held_out.rows), "held-out row"), counted(held_out.n_folds, "fold")
     say(f"Scores on {rows} ({folds}{split}), with one standard error:")
-    lines: list[list[str]] = [["", *held_out.predictions]]
+    methods = list(next(iter(held_out.scores.values())))
+    lines: list[list[str]] = [["", *methods]]
     for name, scores in list(held_out.scores.items())[:_MOST_MEASURES]:
         in_units = name.startswith(("RMSE", "mean absolute error"))
         largest = max(score.value for score in scores.values()) if in_units else 0
@@ -30,10 +33,29 @@ def say_scores(held_out: HeldOutScores, group: str | None) -> None:
         cells = [
             f"{value:z,.{digits}f} +/- {error:,.{digits}f}" for value, error in scores.values()
         ]
-        lines.append([name, *cells])
+        lines.append([name, *cells, *[""] * (len(methods) - len(cells))])
     say_table(lines)
     if (more := len(held_out.scores) - _MOST_MEASURES) > 0:
         say(f"  and {more:,} more, which --scores FILE writes")
+    if FORWARD in methods:
+        say(
+            f"The last column tests rows that are later, by {held_out.date_column!r}, than those "
+            "learned from."
+        )
+    if (event := event_of(held_out)) and event.share < RARE:
+        say(
+            f"Only {event.share:.1%} of the rows are {event.name!r}, so go by average precision "
+            "and ROC AUC, not accuracy.\nWhat `nearwise predict --threshold` would find of them:"
+        )
+        rates = [
+            [
+                f"{event.name}={one.value:g}",
+                f"{one.flagged:.1%}",
+                *(f"{value:.3f} +/- {error:.3f}" for value, error in (one.recall, one.precision)),
+            ]
+            for one in thresholds(event)
+        ]
+        say_table([["threshold", "rows flagged", "recall", "precision"], *rates])
 
 
 def importances(model: Any) -> pd.DataFrame:

@@ -40,7 +40,10 @@ class MetricClustering(ClusterMixin, MetricUser):
         At most 1,000. By default the number is found, from 2 to 300.
     metric : estimator, optional
         By default ``AutoMetric(linear=True)``.
-    categorical, ignore : column names or positions, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
 
@@ -79,6 +82,8 @@ class MetricClustering(ClusterMixin, MetricUser):
         *,
         metric: Any = None,
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -86,6 +91,8 @@ class MetricClustering(ClusterMixin, MetricUser):
         self.n_clusters = n_clusters
         self.metric = metric
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs

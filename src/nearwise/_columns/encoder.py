@@ -1,11 +1,12 @@
 """The encoder: a raw table in, a matrix of finite numbers out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.gaps import gappy_columns, medians
@@ -15,13 +16,18 @@ from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.names import match_columns
 from nearwise._columns.parts import Parts, split
 from nearwise._columns.suspects import is_text_id, warn_of_suspects
-from nearwise._utils.messages import listing, warn
+from nearwise._columns.wild import tame_cells
+from nearwise._math.linalg import reciprocal
+from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._supervision.supervision import Supervision
+from nearwise._utils.messages import either, listing, quietly, warn
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Table
+from nearwise._utils.types import Array, Matrix, Rng, Table
 
 MAX_CELLS = 4_000_000_000  # of an encoded table that has to be built in memory
 MAX_CATEGORIES = 200_000  # of all columns together
-OPTIONS = {"categorical": "category", "ignore": "ignored"}  # arguments that name columns of a type
+# The arguments that name columns of a type.
+OPTIONS = {"categorical": "category", "free_text": "free_text", "ignore": "ignored"}
 
 
 @stored("encoder")
@@ -57,7 +63,7 @@ class Encoder:
         flagged[parts.plain] = _gappy(parts, read)
         fill[parts.plain] = medians(parts.numbers, flagged[parts.plain])
         types = dict.fromkeys(names, "number") | told
-        encoders = _fit_others(parts, told, types, fill, flagged)
+        encoders = _fit_others(parts, told, options, types, fill, flagged)
         if len(empty := np.flatnonzero(np.isnan(fill))):
             warn(f"Column {listing(read[at] for at in empty)} is empty, and is ignored.")
             types |= {read[at]: "ignored" for at in empty}
@@ -65,6 +71,13 @@ class Encoder:
         if not kept.any():
             raise ValueError(
                 f"No column is usable: {listing(names)} hold only IDs or gaps, or are ignored."
+            )
+        if options.get("pretrained") is not None and not any(
+            own.takes_pretrained for own in encoders.values()
+        ):
+            raise ValueError(
+                f"A pretrained encoder is named, but no column is free text. Name one in "
+                f"{either('free_text=', '--free-text')}."
             )
         others = {at: column for at, column in parts.others.items() if kept[at]}
         warn_of_suspects(replace(parts, others=others), read, y)
@@ -100,8 +113,50 @@ class Encoder:
     @cached_property
     def indicator(self) -> Array:
         """Whether each encoded column is a 0/1 flag."""
-        flags = np.array([KINDS[self.column_types[name]].is_indicator for name in self.columns])
-        return np.asarray(flags[self.source] | (np.arange(len(self.source)) >= self.edges[-1]))
+        flags = np.arange(len(self.source)) >= self.edges[-1]
+        for _, own, span in self.spans():
+            flags[span] = own.indicators(span.stop - span.start)
+        return flags
+
+    def spans(self) -> Iterator[tuple[int, ColumnEncoder, slice]]:
+        """Each column with an encoder: its position in ``columns``, that, and where it writes."""
+        for index, name in enumerate(self.columns if self.encoders else ()):
+            if name in self.encoders:
+                yield index, self.encoders[name], slice(*self.edges[index : index + 2].tolist())
+
+    def scales(self, spreads: Array) -> Array:
+        """The factor of each encoded column in plain distance, given their standard deviations."""
+        scales = reciprocal(spreads)
+        for _, own, span in self.spans():
+            scales[span] = own.scales(spreads[span])
+        return scales
+
+    def supervised(self, X: Table, rows: Matrix, supervision: Supervision, rng: Rng) -> "Encoded":
+        """The table X, which this encoded as ``rows``, with what a target teaches of it."""
+        wanted = [index for index, own, _ in self.spans() if own.learns_from_target]
+        if not wanted or not supervision.has_target:
+            return Encoded(rows, self)
+        X, given = as_table(X)
+        places, names = self._find(X, given), [self.columns[index] for index in wanted]
+        kinds = [self.column_types[name] for name in names]
+        with quietly():
+            parts = split(X, [places[index] for index in wanted], names, kinds, self.conventions)
+        told, encoders = CrossFit.of(supervision, rng), dict(self.encoders)
+        ends, further, crossed = [], [], []
+        for at, column in parts.others.items():
+            if found := self.encoders[column.name].supervised(column, told):
+                encoders[column.name], values = found
+                written = np.zeros((len(rows), len(found[0].names(""))), np.float32)
+                found[0].write(written, column)
+                further.append(written[:, -values.shape[1] :])
+                crossed.append(values)
+                ends += [self.edges[wanted[at] + 1]] * values.shape[1]
+        if not ends:
+            return Encoded(rows, self)
+        as_new, training = (
+            np.insert(rows, ends, np.hstack(own), axis=1) for own in (further, crossed)
+        )
+        return Encoded(as_new, replace(self, encoders=encoders), training)
 
     def encoder_of(self, index: int) -> ColumnEncoder:
         """The encoder of the column at this position in ``columns``."""
@@ -109,15 +164,25 @@ class Encoder:
 
     def transform(self, X: Table) -> Matrix:
         """(n_rows, n_encoded). A matrix that needs no change is returned itself."""
+        return self.read(X)[0]
+
+    def read(self, X: Table) -> tuple[Matrix, dict[int, Array]]:
+        """The encoded rows, and which rows have a gap in each of ``columns`` that has any."""
         X, given = as_table(X)
         kinds = [self.column_types[name] for name in self.columns]
         parts = split(X, self._find(X, given), self.columns, kinds, self.conventions)
         gappy = _gappy(parts, self.columns)
         if not (parts.others or self.flagged.any() or gappy.any()):
-            return parts.numbers
+            return parts.numbers, {}
         if sparse.issparse(parts.numbers):
-            return self._fill_sparse(parts.numbers)
+            return self._fill_sparse(parts.numbers), {}
         return self._assemble(parts, gappy)
+
+    def training_rows(self, X: Table) -> Matrix:
+        """As ``transform``, for the table that is learned from: its wild cells are drawn in."""
+        return tame_cells(
+            self.transform(X), self.names, X.index if isinstance(X, pd.DataFrame) else None
+        )
 
     def _find(self, X: Table, given: list[str] | None) -> list[int]:
         """Where the used columns are in X."""
@@ -135,7 +200,7 @@ class Encoder:
             )
         return [found[name] for name in self.columns]
 
-    def _assemble(self, parts: Parts, gappy: Array) -> Array:
+    def _assemble(self, parts: Parts, gappy: Array) -> tuple[Array, dict[int, Array]]:
         measured = [parts.numbers] * bool(parts.plain)
         measured += [c.values for c in parts.others.values() if c.kind != "category"]
         single = bool(measured) and all(values.dtype == np.float32 for values in measured)
@@ -150,16 +215,17 @@ class Encoder:
         places = edges[parts.plain]
         together = len(places) and places[-1] - places[0] == len(places) - 1
         out[:, slice(places[0], places[-1] + 1) if together else places] = parts.numbers
-        for position in np.flatnonzero(gappy):
-            index, gaps = parts.plain[position], np.isnan(parts.numbers[:, position])
-            out[gaps, edges[index]] = self.fill[index]
-            if self.flagged[index]:
-                out[:, flags[index]] = gaps
+        gaps = {parts.plain[at]: np.isnan(parts.numbers[:, at]) for at in np.flatnonzero(gappy)}
+        for index, rows in gaps.items():
+            out[rows, edges[index]] = self.fill[index]
         for index, column in parts.others.items():
             self.encoder_of(index).write(out[:, edges[index] : edges[index + 1]], column)
+            if (rows := column.gaps).any():
+                gaps[index] = rows
+        for index, rows in gaps.items():
             if self.flagged[index]:
-                out[:, flags[index]] = column.gaps
-        return out
+                out[:, flags[index]] = rows
+        return out, gaps
 
     def _fill_sparse(self, X: Matrix) -> Matrix:
         filled = X.astype(np.result_type(X.dtype, np.float32))
@@ -175,11 +241,22 @@ class Encoded(NamedTuple):
 
     rows: Matrix
     encoder: Encoder
+    cross_fitted: Matrix = None  # the rows with no trace of their own targets, if they have any
+
+    @property
+    def training(self) -> Matrix:
+        """The rows to learn from."""
+        return self.rows if self.cross_fitted is None else self.cross_fitted
+
+
+def column_types(X: Table, **options: Any) -> dict[str, str]:
+    """How a fit would read each column, without the slow work of learning to encode text."""
+    return Encoder.fit(X, **options, types_only=True).column_types
 
 
 def column_options(estimator: Any) -> dict[str, Any]:
     """The arguments by which an estimator is told how to read its columns."""
-    return {option: getattr(estimator, option, None) for option in OPTIONS}
+    return {option: getattr(estimator, option, None) for option in (*OPTIONS, "pretrained")}
 
 
 def _gappy(parts: Parts, names: list[str]) -> Array:
@@ -187,7 +264,12 @@ def _gappy(parts: Parts, names: list[str]) -> Array:
 
 
 def _fit_others(
-    parts: Parts, told: Mapping[str, str], types: dict[str, str], fill: Array, flagged: Array
+    parts: Parts,
+    told: Mapping[str, str],
+    options: dict[str, Any],
+    types: dict[str, str],
+    fill: Array,
+    flagged: Array,
 ) -> dict[str, ColumnEncoder]:
     """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
     encoders, n_flags = {}, 0
@@ -196,16 +278,17 @@ def _fit_others(
         if kind is None:
             fill[index] = np.nan
         elif name not in told and kind.kind == "category" and is_text_id(column, name):
-            warn(f"Column {name!r} is ignored: its values hardly repeat, as in an ID or free text.")
+            warn(
+                f"Column {name!r} is ignored: its values hardly repeat, as in an ID. If it is free "
+                f"text, name it in {either('free_text=', '--free-text')}."
+            )
             types[name] = "ignored"
         elif kind is NumberEncoder:
             fill[index] = NumberEncoder.fit(column).fill[0]
         else:
             kind = KINDS[told[name]] if name in told else kind
-            types[name], encoders[name] = kind.kind, kind.fit(column)
-            n_flags += kind.is_indicator * min(
-                len(column.labels), len(encoders[name].names(name)) + 1
-            )
+            types[name], encoders[name] = kind.kind, kind.fit_with(column, options)
+            n_flags += len(getattr(encoders[name], "levels", ()))
         if n_flags > MAX_CATEGORIES:
             raise ValueError(
                 f"The columns hold more than {MAX_CATEGORIES:,} categories in all, which is "

@@ -1,5 +1,6 @@
 """Columns that would mislead a metric: IDs, and copies of the target."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,10 @@ from nearwise._utils.types import Array
 
 _ENOUGH_ROWS = 10  # fewer can agree, or all differ, by chance
 _FEW = 8
+_CODE_NAME = re.compile(
+    r"(?i:(^|[\W_])(zip|zipcode|post(al)?[\W_]?code|plz|phone|tel|telephone|mobile|fax|ssn|isbn|sku|"
+    r"ean|icd\d*|naics|fips|code)([\W_]?(no|nr|num|number|code))?$)|[a-z](Zip|Phone|Code)$"
+)
 
 
 def is_text_id(column: Column, name: str) -> bool:
@@ -46,10 +51,19 @@ def _warn_of_number_ids(values: Array, rows: Array, names: Sequence[str]) -> Non
     ordered = np.sort(values[rows], axis=0)
     whole = np.flatnonzero((ordered[:8] == np.floor(ordered[:8])).all(axis=0))
     variety = (ordered[1:, whole] > ordered[:-1, whole]).sum(axis=0) + 1
-    varied = variety > max(2, len(ordered) / 10)
+    coded = np.array([bool(_CODE_NAME.search(names[at])) for at in whole.tolist()], np.bool_)
+    varied = variety > np.where(coded, 2, max(2, len(ordered) / 10))
     for position, count in zip(whole[varied], variety[varied], strict=True):
         name = names[position]
-        if names_an_id(name) or (count == len(ordered) and _counts_rows(values[:, position], name)):
+        if _CODE_NAME.search(name):
+            warn(
+                f"Column {name!r} looks like a code, such as a postcode or a telephone number, yet "
+                f"it is used as a quantity. If it is a code, name it in "
+                f"{either('categorical=', '--categorical')} or {either('ignore=', '--ignore')}."
+            )
+        elif names_an_id(name) or (
+            count == len(ordered) and _counts_rows(values[:, position], name)
+        ):
             warn(
                 f"Column {name!r} looks like an ID, yet it is used as a number. "
                 f"Unless it measures something, name it in {either('ignore=', '--id or --ignore')}."

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from nearwise._columns.encoder import Encoder
+from nearwise._columns.encoder import Encoder, column_options
 from nearwise._evaluation.trial import take_rows
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import make_rng
@@ -27,18 +27,15 @@ _RIDGES = np.logspace(-3, 4, 8)
 def baseline(method: str, like: Any, seed: int) -> Any:
     """``LINEAR`` or ``BOOSTING``, for the target and the columns of the predictor ``like``."""
     kind = _Classifier if is_classifier(like) else _Regressor
-    return kind(method, like.categorical, like.ignore, seed, like.n_jobs)
+    return kind(method, column_options(like), seed, like.n_jobs)
 
 
 class _Baseline(BaseEstimator):
     """One of scikit-learn's models for each column of the target, on the encoded columns."""
 
-    def __init__(
-        self, method: str, categorical: Any, ignore: Any, seed: int, n_jobs: int | None
-    ) -> None:
+    def __init__(self, method: str, columns: dict[str, Any], seed: int, n_jobs: int | None) -> None:
         self.method = method
-        self.categorical = categorical
-        self.ignore = ignore
+        self.columns = columns
         self.seed = seed
         self.n_jobs = n_jobs
 
@@ -47,7 +44,7 @@ class _Baseline(BaseEstimator):
         told = Supervision.read(X.shape[0], y, sample_weight=sample_weight, target=target)
         rows = np.intersect1d(told.sample_rows(MOST_ROWS, make_rng(self.seed)), told.labelled())
         X, y, told = take_rows(X, rows), np.asarray(y)[rows], told.take(rows)
-        self.encoder_ = Encoder.fit(X, categorical=self.categorical, ignore=self.ignore)
+        self.encoder_ = Encoder.fit(X, **self.columns)
         width = X.nnz // len(rows) + 1 if sparse.issparse(X) else len(self.encoder_.names)
         rows = told.sample_rows(max(_LEAST_ROWS, MOST_CELLS // width), make_rng(self.seed))
         encoded, y = self.encoder_.transform(take_rows(X, rows)), y[rows]

@@ -41,10 +41,13 @@ def compare(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    dates: Any = None,
     target: str = "auto",
     measure: str | None = None,
     max_rows: int | None = MAX_ROWS,
     categorical: Any = None,
+    free_text: Any = None,
+    pretrained: Any = None,
     ignore: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -65,12 +68,17 @@ def compare(
     sample_weight : array-like of shape (n_rows,), optional
     groups : array-like of shape (n_rows,), optional
         Rows that belong together, such as one patient's. No fold parts them.
+    dates : array-like of shape (n_rows,), optional
+        When each row was recorded. Each fold then tests later rows than it learns from.
     target : "auto", "classes" or "numbers"
     measure : "accuracy", "auc", "r2", "rmse" or "mae", optional
         By default accuracy for classes, and R² for numbers.
     max_rows : int or None, default=5000
         A larger table is sampled, with a warning. None takes every row.
-    categorical, ignore : lists of columns, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -92,8 +100,13 @@ def compare(
     measure = next(iter(offered)) if measure is None else measure
     check_choice(f"For {'classes' if classifies else 'numbers'}, the measure", measure, offered)
     learners, rng, table = _named(metrics), make_rng(random_state), as_table(X)[0]
-    trial = Trial.read(table, y, classifies, sample_weight=sample_weight, groups=groups)
-    Encoder.fit(table, categorical=categorical, ignore=ignore, y=y)  # warns and refuses, once
+    trial = Trial.read(
+        table, y, classifies, sample_weight=sample_weight, groups=groups, dates=dates
+    )
+    columns = {"categorical": categorical, "free_text": free_text, "ignore": ignore}
+    columns["pretrained"] = pretrained
+    encoder = Encoder.fit(table, y=y, **columns)  # warns, once
+    trial = replace(trial, supervision=trial.supervision.with_copies(encoder.training_rows(table)))
     try:
         trial = _sampled(trial, max_rows, rng).split(rng, every_fold=True)
     except CannotScore as reason:
@@ -101,7 +114,7 @@ def compare(
 
     seed = int(random_state) if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
     predictor = (MetricClassifier if classifies else MetricRegressor)(
-        categorical=categorical, ignore=ignore, random_state=seed, n_jobs=n_jobs
+        **columns, random_state=seed, n_jobs=n_jobs
     )
     models = {name: clone(predictor).set_params(metric=m) for name, m in learners.items()}
     models[PLAIN] = plain_distance(predictor)
@@ -159,7 +172,12 @@ def _sampled(trial: Trial, max_rows: int | None, rng: Rng) -> Trial:
         rows = rows[trial.supervision.take(rows).sample_rows(max_rows, rng)]
     if len(rows) == trial.supervision.n_rows:
         return trial
-    return replace(trial, X=take_rows(trial.X, rows), supervision=trial.supervision.take(rows))
+    return replace(
+        trial,
+        X=take_rows(trial.X, rows),
+        supervision=trial.supervision.take(rows),
+        target=trial.target.take(rows),
+    )
 
 
 def _reason(error: BaseException) -> str:

@@ -23,6 +23,7 @@ def evaluate(
     comparisons: Comparisons | None = None,
     sample_weight: Any = None,
     groups: Any = None,
+    dates: Any = None,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Score copies of a model on rows that they did not see, beside plain distance and guessing.
@@ -31,7 +32,7 @@ def evaluate(
     ----------
     model : estimator
         A predictor, or any user of a metric if there are ``pairs``. It need not be fitted.
-    X, y, pairs, comparisons, sample_weight, groups
+    X, y, pairs, comparisons, sample_weight, groups, dates
         As for the model's ``fit``.
     random_state : int, default=0
         Chooses the held-out rows.
@@ -46,7 +47,7 @@ def evaluate(
     if y is not None and (is_classifier(model) or is_regressor(model)):
         try:
             scores = score_held_out(
-                model, table, y, groups=groups, random_state=random_state, **told
+                model, table, y, groups=groups, dates=dates, random_state=random_state, **told
             )
         except CannotScore as reason:
             raise ValueError(f"There is no held-out score: {reason}") from None

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
+from nearwise._columns.encoder import Encoder, column_options
 from nearwise._math.measures import Measure
 from nearwise._prediction.decisions import decide
-from nearwise._supervision.splits import N_FOLDS, validation_folds
+from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Target, read_target
 from nearwise._supervision.targets.base import Predictions
@@ -33,7 +34,7 @@ class Trial:
     supervision: Supervision
     target: Target
     names: Any  # of the classes, or of the target's columns
-    tests: tuple[Array, ...] = ()  # each fold's positions in X
+    splits: tuple[Split, ...] = ()
 
     @classmethod
     def read(cls, X: Table, y: Any, classifies: bool, **told: Any) -> Self:
@@ -44,6 +45,14 @@ class Trial:
         names = getattr(target, "classes", getattr(y, "columns", range(target.n_outputs)))
         return cls(X, supervision, target, names)
 
+    def with_copies(self, model: Any) -> Self:
+        """Knowing which rows are copies in the columns that this estimator reads."""
+        rows = getattr(getattr(model, "cases_", None), "rows", None)
+        if rows is None or rows.shape[0] != self.supervision.n_rows:
+            with quietly():
+                rows = Encoder.fit(self.X, **column_options(model)).transform(self.X)
+        return replace(self, supervision=self.supervision.with_copies(rows, say=False))
+
     def split(self, rng: Rng, *, every_fold: bool = False) -> Self:
         """With as many folds as a steady score takes, or with all five."""
         labelled = self.supervision.labelled()
@@ -51,25 +60,31 @@ class Trial:
             raise CannotScore(f"{len(labelled)} rows with a target are too few to hold some out.")
         if (n_groups := len(np.unique(self.groups[labelled]))) < LEAST_GROUPS:
             raise CannotScore(f"{n_groups} group(s) are too few to hold one out.")
-        tests: list[Array] = []
-        for fold in validation_folds(self.supervision, N_FOLDS, rng):
-            tests.append(fold)
-            rows = np.concatenate(tests)
+        splits: list[Split] = []
+        for split in held_out_splits(self.supervision, N_FOLDS, rng):
+            splits.append(split)
+            rows = np.concatenate([test for _, test in splits])
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
             if enough and not every_fold:
                 break
-        if len(tests) < 2 and sum(map(len, tests)) < ENOUGH_ROWS:
+        if not splits or (len(splits) < 2 and len(rows) < ENOUGH_ROWS and not self.is_forward):
             raise CannotScore("too few rows are left to learn from once some are held out.")
-        return replace(self, tests=tuple(tests))
+        return replace(self, splits=tuple(splits))
 
-    def on(self, rows: Array, folds: Array) -> Self:
-        """With the ``rows`` and ``folds`` of an earlier trial."""
-        return replace(self, tests=tuple(rows[folds == fold] for fold in np.unique(folds)))
+    @property
+    def is_forward(self) -> bool:
+        """Whether tested rows are later than those learned from."""
+        return self.supervision.dates is not None
+
+    @property
+    def tests(self) -> list[Array]:
+        """Each fold's positions in X."""
+        return [test for _, test in self.splits]
 
     @cached_property
     def groups(self) -> Array:
-        """Each row's group number: (n_rows,)."""
-        given = self.supervision.groups
+        """Each row's group, joined with its copies: (n_rows,)."""
+        given = self.supervision.units
         return np.arange(self.supervision.n_rows) if given is None else given
 
     @cached_property
@@ -102,9 +117,9 @@ class Trial:
         """The fold of each of ``rows``."""
         return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
 
-    def answer(self, model: Any, test: Array, *, judged: bool = True) -> Predictions:
+    def answer(self, model: Any, split: Split, *, judged: bool = True) -> Predictions:
         """The answers for one fold, by a copy of ``model`` that is fitted on the other rows."""
-        rest = np.flatnonzero(~np.isin(self.groups, self.groups[test]))
+        rest, test = split
         given = self.supervision.take(rest).fit_arguments()
         if not judged:
             given = {name: given[name] for name in given.keys() - {"pairs", "comparisons"}}
@@ -113,10 +128,18 @@ class Trial:
 
     def answers(self, model: Any, *, judged: bool = True) -> Predictions:
         """The answers for every tested row."""
-        return joined([self.answer(model, test, judged=judged) for test in self.tests])
+        return joined([self.answer(model, split, judged=judged) for split in self.splits])
 
     def guess(self) -> Predictions:
         """The commonest class, or the mean, for every tested row."""
+        if self.is_forward:  # the mean of all would know of the drift
+            seen = (
+                (np.intersect1d(train, self.supervision.labelled()), test)
+                for train, test in self.splits
+            )
+            return joined(
+                [self.target.take(rows).guess(self.weight[rows], len(test)) for rows, test in seen]
+            )
         labelled = self.supervision.labelled()
         return self.target.take(labelled).guess(self.weight[labelled], len(self.rows))
 

@@ -1,5 +1,6 @@
 """A table to learn from, and the part that each of its columns plays."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,8 +16,11 @@ from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import text_of
 from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
-from nearwise._utils.messages import listing, row_name, warn
+from nearwise._utils.messages import listing, quietly, row_name, warn
 from nearwise._utils.types import Array
+
+# The options of a command that say how to read a column. ``load_table`` takes each.
+COLUMN_OPTIONS = ("ignore", "categorical", "numeric", "free_text", "pretrained")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,15 @@ class Dataset:
     ignore: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     labels: Path | None = None
+    date: str | None = None  # when each row was recorded. The metric sees it too, unless ignored
+    free_text: list[str] = field(default_factory=list)
+    pretrained: str | None = None
+
+    @property
+    def column_options(self) -> dict[str, Any]:
+        """The arguments that tell an estimator how to read ``X``."""
+        named = {"categorical": self.categorical, "free_text": self.free_text}
+        return {name: own or None for name, own in named.items()} | {"pretrained": self.pretrained}
 
     @property
     def source(self) -> str:
@@ -63,6 +76,23 @@ class Dataset:
     def groups(self) -> Array | None:
         """Each row's group, as text."""
         return None if self.group is None else text_of(self.frame[self.group])
+
+    @property
+    def dates(self) -> Array | None:
+        """When each row was recorded, in values that sort."""
+        if self.date is None:
+            return None
+        with quietly():
+            column = read_column(self.frame[self.date], self.date)
+        if column.kind in ("date", "number"):
+            return column.values
+        if column.order is None and not all(re.match(r"\d{4}\D", label) for label in column.labels):
+            raise ValueError(
+                f"{self.source}: --date needs dates or numbers, but {self.date!r} holds "
+                f"{listing(column.labels, 3)}."
+            )
+        ranks = pd.Index(column.order or sorted(column.labels)).get_indexer(column.labels)
+        return np.append(ranks, np.nan)[np.where(column.gaps, -1, column.values).astype(np.intp)]
 
     @property
     def names(self) -> Array | None:
@@ -111,10 +141,13 @@ def load_table(
     numeric: Sequence[str] = (),
     read: Any = read_table,
     labels: Path | None = None,
+    date: str | None = None,
+    free_text: Sequence[str] = (),
+    pretrained: str | None = None,
 ) -> Dataset:
     """Read a table with ``read``, which adds any ``labels``, and find the columns named."""
     source = source_name(path, labels)
-    types = dict.fromkeys(categorical, "category") | dict.fromkeys(numeric, "number")
+    types = dict.fromkeys([*categorical, *free_text], "category") | dict.fromkeys(numeric, "number")
     types |= dict.fromkeys(ignore, "ignored")
     types |= {name: "text" for name in (id_column, group) if name is not None}
     frame = read(path, types=types, **reading)
@@ -130,10 +163,25 @@ def load_table(
         raise ValueError(f"Column {listing(twice)} cannot be the target and something else too.")
     if both := set(find(categorical)) & set(find(numeric)):
         raise ValueError(f"Column {listing(both)} cannot be both categories and numbers.")
+    if both := set(find(free_text)) & {*find(categorical), *find(numeric)}:
+        raise ValueError(f"Column {listing(both)} cannot be free text and something else too.")
     unseen = {*singles, *outcomes, *left_out}
     id_column, group, weight = singles
     categories = [name for name in find(categorical) if name not in unseen]
-    return Dataset(path, frame, outcomes, id_column, group, weight, left_out, categories, labels)
+    return Dataset(
+        path,
+        frame,
+        outcomes,
+        id_column,
+        group,
+        weight,
+        left_out,
+        categories,
+        labels,
+        date and find([date])[0],
+        [name for name in find(free_text) if name not in unseen],
+        pretrained,
+    )
 
 
 def source_name(path: Path, labels: Path | None) -> str:

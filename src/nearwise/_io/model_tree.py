@@ -8,7 +8,9 @@ import datetime
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -71,6 +73,16 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return {"absent": None}
             case datetime.datetime():
                 return {"time": value.isoformat()}
+            case datetime.time():
+                return {"time_of_day": value.isoformat()}
+            case datetime.timedelta():
+                return {"duration": pd.Timedelta(value).isoformat()}
+            case pd.Interval():
+                return {"interval": [*each([value.left, value.right]), value.closed]}
+            case pd.Period():
+                return {"period": [value.ordinal, value.freqstr]}
+            case Decimal() | UUID():
+                return {type(value).__name__.lower(): str(value)}
             case datetime.date():
                 return {"date": value.isoformat()}
             case list() | range() | set() | pd.Index():
@@ -143,6 +155,18 @@ def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 return float(text)
             case {"time": text}:
                 return pd.Timestamp(text)
+            case {"time_of_day": text}:
+                return datetime.time.fromisoformat(text)
+            case {"duration": text}:
+                return pd.Timedelta(text)
+            case {"interval": ends}:
+                return pd.Interval(*value(ends))
+            case {"period": [ordinal, frequency]}:
+                return pd.Period(ordinal=ordinal, freq=frequency)
+            case {"decimal": text}:
+                return Decimal(text)
+            case {"uuid": text}:
+                return UUID(text)
             case {"date": text}:
                 return datetime.date.fromisoformat(text)
             case {"tuple": items}:

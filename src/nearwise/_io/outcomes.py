@@ -10,7 +10,7 @@ from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import meaning, spell
 from nearwise._io.dataset import Dataset
-from nearwise._supervision.targets import kind_of_target
+from nearwise._supervision.targets import kind_of_target, warn_of_many_classes
 from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array
 
@@ -33,7 +33,8 @@ def read_outcomes(data: Dataset, kind: str = "auto") -> Outcomes:
     """Read the targets as ``kind``: "classes", "numbers", or what they seem to be."""
     columns = [_values(data, name, kind) for name in data.targets]
     if kind == "auto" and len(columns) == 1:
-        kind = kind_of_target(columns[0])
+        if (kind := kind_of_target(columns[0])) == "classes":
+            warn_of_many_classes(columns[0])
     elif kind == "auto":
         two_valued = all(column.nunique() <= 2 for column in columns)
         texts = any(column.dtype == object for column in columns)

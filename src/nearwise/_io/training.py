@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._columns.names import find_column
+from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
-from nearwise._io.dataset import Dataset, load_table, warn_of_repeated_ids
+from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_repeated_ids
 from nearwise._io.grades import read_grades
 from nearwise._io.judgements import read_answers
 from nearwise._io.labels import check_lengths, read_labels, with_labels
 from nearwise._io.outcomes import Outcomes, read_outcomes
 from nearwise._io.tables import read_table, sample_table
 from nearwise._supervision.supervision import Supervision
+from nearwise._supervision.targets import kind_of_target
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import listing, progress, warn
+from nearwise._utils.types import Array
 
 _SLOW_BYTES = 2**24
-_ROLES = ("id_column", "group", "weight", "ignore", "categorical", "numeric")
+_ROWS_A_CLASS = 10
+_ROLES = ("id_column", "group", "weight", "date", *COLUMN_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def read_training(given: dict[str, Any]) -> Training:
     if outcomes or judgements:
         warn_of_repeated_ids(data)
     told = {"y": outcomes and outcomes.y, "sample_weight": data.weights, "groups": data.groups}
+    told["dates"] = data.dates
     told = {name: value for name, value in told.items() if value is not None}
     return Training(data, outcomes, told | judgements)
 
@@ -87,6 +91,10 @@ class _Source:
                 f"The model learns from, and keeps, {size:,} of the {n_rows:,} rows of {path}. "
                 "--max-rows sets how many."
             )
+            if len(rare := self._rare_rows(frame, size)) and not (
+                given["pair_files"] or given["grades"]
+            ):
+                frame = sample_table(path, size, first=rare, **settings)[0]
             if given["pair_files"] or given["grades"]:
                 del frame
                 judgements = self.judgements(self._every_id(), n_rows)
@@ -111,6 +119,40 @@ class _Source:
         if given["grades"]:
             told["comparisons"] = read_grades(given["grades"], ids, n_rows)
         return told
+
+    def _rare_rows(self, sample: pd.DataFrame, size: int) -> Array:
+        """A few rows of every class, if the sample has too few of one. Else none."""
+        given, none = self.given, np.empty(0, np.intp)
+        targets = given["targets"] or self.sole_label()
+        if len(targets) != 1 or given["target_type"] == "numbers":
+            return none
+        if given["labels"] is None and not given["table"].is_file():
+            warn(
+                "A sample of standard input may lack a rare class. To keep every class, name a "
+                "file."
+            )
+            return none
+        whole = (
+            None if given["labels"] is None else read_labels(given["labels"], {}, given["reading"])
+        )
+        if whole is None or not match_columns(targets, list(whole)):
+            whole = sample_table(
+                given["table"], max_cells=2**62, columns=targets, **given["reading"]
+            )[0]
+        y = whole[find_column(targets[0], whole.columns, given["table"])].dropna()
+        if given["target_type"] == "auto" and kind_of_target(y) != "classes":
+            return none
+        y = y.sample(frac=1, random_state=given["seed"])
+        turn = y.groupby(y, observed=True).cumcount()
+        least = int(np.clip(size // (4 * y.nunique()), 1, _ROWS_A_CLASS))
+        counts, kept = (
+            y.value_counts().clip(upper=least),
+            y[y.index.isin(sample.index)].value_counts(),
+        )
+        if len(counts) > size:
+            warn(f"The sample is too small to hold all {len(counts):,} classes. Raise --max-rows.")
+        is_short = (kept.reindex(counts.index, fill_value=0) < counts).any()
+        return np.asarray(y.index[turn < least]) if is_short else none
 
     def _every_id(self) -> Any:
         given, name = self.given, self.given["id_column"]

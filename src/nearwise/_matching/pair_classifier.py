@@ -46,7 +46,10 @@ class PairClassifier(MetricUser):
     min_rate : float, default=0.95
     beta : float, default=1.0
         For "f_beta": how many times as much recall counts as precision.
-    categorical, ignore : column names or positions, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
 
@@ -72,6 +75,8 @@ class PairClassifier(MetricUser):
         min_rate: float = 0.95,
         beta: float = 1.0,
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -81,6 +86,8 @@ class PairClassifier(MetricUser):
         self.min_rate = min_rate
         self.beta = beta
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -37,6 +37,8 @@ def suggest_pairs(
     groups: Any = None,
     metric: Any = None,
     categorical: Any = None,
+    free_text: Any = None,
+    pretrained: Any = None,
     ignore: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -67,7 +69,10 @@ def suggest_pairs(
         No pair lies within a group.
     metric : estimator, optional
         By default ``AutoMetric(linear=True)``. It is used once a pair is judged similar.
-    categorical, ignore : column names or positions, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
 
@@ -101,9 +106,8 @@ def suggest_pairs(
             f"{remedy}."
         )
     settings = {"groups": groups, "metric": metric, "random_state": random_state, "n_jobs": n_jobs}
-    advisor = advisor_for(
-        X, task, source=source, categorical=categorical, ignore=ignore, **settings
-    )
+    settings |= {"categorical": categorical, "free_text": free_text, "pretrained": pretrained}
+    advisor = advisor_for(X, task, source=source, ignore=ignore, **settings)
     advisor.tell(pairs, asked)
     advisor.learn()
     ends = advisor.next_pairs(n_pairs)

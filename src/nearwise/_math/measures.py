@@ -66,6 +66,27 @@ def auc(positive: Array, scores: Array, weight: Array) -> Measure:
     return Measure(above.value, above.influence + below.influence)
 
 
+def precision_recall(positive: Array, scores: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """The distinct scores, rising, and the precision and recall of flagging each and above."""
+    thresholds, rank = np.unique(scores, return_inverse=True)
+    found, flagged = (
+        np.bincount(rank, w)[::-1].cumsum()[::-1] for w in (weight * positive, weight)
+    )
+    return thresholds, found / flagged, found / found[0]
+
+
+def average_precision(positive: Array, scores: Array, weight: Array) -> Measure:
+    """The mean, over the positive rows, of the precision at each one's score."""
+    thresholds, precision, _ = precision_recall(positive, scores, weight)
+    rank = np.searchsorted(thresholds, scores)
+    own = mean(precision[rank], weight * positive)
+    # A row also moves the precision at every positive row that scores no higher.
+    pull = np.bincount(rank, weight * positive) / (weight @ positive)
+    pull /= np.bincount(rank, weight)[::-1].cumsum()[::-1]
+    moved = weight * (positive * pull.cumsum()[rank] - (pull * precision).cumsum()[rank])
+    return Measure(own.value, own.influence + moved)
+
+
 def average(estimates: list[Measure]) -> Measure:
     """The plain mean of measures taken on the same rows."""
     values, influences = zip(*estimates, strict=True)

@@ -20,8 +20,11 @@ class Partition:
 
     @classmethod
     def cut(cls, points: Array, most: int) -> tuple[Self, list[Array]]:
-        """The tree, and the rows of each of its cells: at most ``most``, and over half as many."""
-        cells, normals, offsets = [np.arange(len(points))], [], []
+        """The tree, and the rows of each of its cells: at most ``most``, and over half as many.
+
+        Rows that tie are parted at random, not in their order, which may be that of their classes.
+        """
+        cells, normals, offsets = [np.random.default_rng(0).permutation(len(points))], [], []
         while max(map(len, cells)) > most:
             halves = []
             for rows in cells:
@@ -29,8 +32,14 @@ class Partition:
                 heights = points.take(rows, axis=0) @ normal.astype(points.dtype)
                 half = len(rows) // 2
                 order = np.argpartition(heights, half)
+                below, above = float(heights[order[:half]].max()), float(heights[order[half]])
+                margin = 0.0
+                rounding = 1e-6 * float(np.abs(heights).max())
+                if (tied := np.abs(heights[order] - above) <= rounding).sum() > 2:
+                    # A query that ties too goes to the side that has more of its like.
+                    margin = 2 * rounding * (1 if tied[:half].sum() >= tied[half:].sum() else -1)
                 normals.append(normal)
-                offsets.append((float(heights[order[:half]].max()) + heights[order[half]]) / 2)
+                offsets.append((below + above) / 2 + margin)
                 halves += [rows[order[:half]], rows[order[half:]]]
             cells = halves
         return cls(np.reshape(normals, (-1, points.shape[1])), np.array(offsets)), cells

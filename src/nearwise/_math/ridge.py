@@ -1,5 +1,7 @@
 """Weighted ridge regression: with a penalty for each column, or one chosen by leave-one-out."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg, sparse
 
@@ -7,9 +9,10 @@ from nearwise._math import cholesky
 from nearwise._math.kriging import factorise
 from nearwise._utils.blocks import slices
 from nearwise._utils.parallel import run_threads
-from nearwise._utils.types import Array
+from nearwise._utils.types import Array, Matrix
 
 _ROWS_AT_ONCE = 2048
+_SPARSE_PENALTIES = (10.0, 3.0, 1.0, 0.3)
 _PENALTIES = np.geomspace(1e-5, 10, 13)  # as shares of the rows' total weight
 
 
@@ -84,3 +87,67 @@ def loo_ridge(X: Array, targets: Array, weight: Array, groups: Array | None) -> 
     # Where the fit all but passes through the rows, their left-out errors are lost to rounding.
     first = min(int(np.sum(np.median(leverage, axis=0) > 0.99)), len(losses) - 1)
     return axes @ (shrink[:, [first + np.argmin(losses[first:])]] * inner)
+
+
+def cross_fitted_ridge(
+    X: Matrix, which: Array, targets: Array, weight: Array, folds: Array
+) -> tuple[Array, Array, Array] | None:
+    """Ridge regression on the sparse rows ``X[which]``, each of about unit length.
+
+    Gives the coefficients, what to subtract from their products, and each row's prediction without
+    its fold. The penalty is the best of a few; None if none beats the mean.
+    """
+    member = sparse.csr_array(
+        (np.ones(len(which)), (which, np.arange(len(which)))), (X.shape[0], len(which))
+    )
+    transposed, numbers = sparse.csr_array(X.T), np.unique(folds)
+
+    def fit(seen: Array, Y: Array, penalty: float) -> tuple[Array, Array]:
+        total = (member @ (weight * seen)).astype(np.float32)
+        mean = np.average(Y, axis=0, weights=weight * seen)
+
+        def centred(W: Array) -> Array:
+            products = X @ W
+            return np.asarray(products - total @ products / total.sum())
+
+        sums = (member @ ((weight * seen)[:, None] * (Y - mean))).astype(np.float32)
+        W = _conjugate_gradients(
+            lambda W: transposed @ (total[:, None] * centred(W)) + np.float32(penalty) * W,
+            transposed @ sums,
+        )
+        return W, (total @ (X @ W) / total.sum() - mean).astype(np.float32)
+
+    def crossed(Y: Array, penalty: float, tested: Array) -> Array:
+        predicted = np.zeros(Y.shape, np.float32)
+        for fold in tested:
+            W, origin = fit(folds != fold, Y, penalty)
+            predicted[folds == fold] = X[which[folds == fold]] @ W - origin
+        return predicted
+
+    few, tested = targets[:, :: targets.shape[1] // 8 + 1], numbers[: 1 + 4000 // len(which)]
+    rows = np.isin(folds, tested)
+    best, least = 0.0, weight[rows] @ np.square(few[rows]).sum(axis=1) * 1.002
+    for penalty in _SPARSE_PENALTIES:
+        loss = weight[rows] @ np.square(few - crossed(few, penalty, tested))[rows].sum(axis=1)
+        if loss >= least:
+            break
+        best, least = penalty, loss
+    if not best:
+        return None
+    return *fit(np.ones(len(which), bool), targets, best), crossed(targets, best, numbers)
+
+
+def _conjugate_gradients(times: Callable[[Array], Array], right: Array) -> Array:
+    """Solves a positive definite system for each column of ``right``, to two digits."""
+    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
+    first = size = np.einsum("ij,ij->j", residual, residual) + np.float32(1e-30)
+    for _ in range(50):
+        moved = times(direction)
+        step = size / (np.einsum("ij,ij->j", direction, moved) + np.float32(1e-30))
+        solution += step * direction
+        residual -= step * moved
+        before, size = size, np.einsum("ij,ij->j", residual, residual) + np.float32(1e-30)
+        if size.sum() < 1e-4 * first.sum():
+            break
+        direction = residual + size / before * direction
+    return solution

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
+from nearwise._columns.wild import tame_cells
 from nearwise._math import linalg
 from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.numeric_input import check_numeric
@@ -110,8 +111,14 @@ class NumericMetric(Metric):
             groups=groups,
             target=self.target,
         )
+        supervision = supervision if is_wrapped.get() else supervision.steadied()
         with one_blas_thread():
             if encoder is None:
+                X = (
+                    X
+                    if is_wrapped.get()
+                    else tame_cells(X, getattr(self, "feature_names_in_", None))
+                )
                 self._fit(X, supervision, make_rng(self.random_state))
             else:
                 self._fit_encoded(Encoded(X, encoder), supervision, make_rng(self.random_state))

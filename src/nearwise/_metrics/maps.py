@@ -36,6 +36,10 @@ class Map:
         """What ``embed`` gives for the rows ``like``, from their views."""
         return views[0]
 
+    def unseen_points(self, encoded: Matrix, positions: Array) -> tuple[Array, Array] | None:
+        """Just after a fit: some of these training rows, and their points had they been new."""
+        return None
+
     def embed_rows(self, encoded: Matrix, rows: Array) -> Array:
         """The points of these rows in float64, with no copy of many rows of a wide table."""
         blocks = slices(max(1, len(rows)), max(256, 2**22 // encoded.shape[1]))

@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearwise._columns.encoder import Encoded, Encoder, column_options
 from nearwise._metrics.maps import Map
+from nearwise._supervision.supervision import Supervision
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Table
+from nearwise._utils.types import Array, Matrix, Rng, Table
 
 
 @stored("roles")
@@ -44,7 +45,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @property
     def column_types_(self) -> dict[str, str]:
-        """How each column was read: "number", "category", "date", "vector" or "ignored"."""
+        """How each column was read: such as "number", "category", "date" or "free_text"."""
         return dict(self.encoder_.column_types)
 
     def transform(self, X: Table) -> Array:
@@ -72,9 +73,20 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             return X.rows
         self.encoder_ = self._new_encoder(X, y)
         validate_data(self, X, skip_check_array=True)
-        return self.encoder_.transform(X)
+        return self.encoder_.training_rows(X)
+
+    def _supervise(self, X: Table, encoded: Matrix, supervision: Supervision, rng: Rng) -> Encoded:
+        """Let the encoder learn from the target too. The table gains columns."""
+        if isinstance(X, Encoded):
+            return X
+        table = self.encoder_.supervised(X, encoded, supervision, rng)
+        self.encoder_ = table.encoder
+        return table
 
     def _encode(self, X: Table) -> Matrix:
+        return self._read(X)[0]
+
+    def _read(self, X: Table) -> tuple[Matrix, dict[int, Array]]:
         check_is_fitted(self, "encoder_")
         shape: tuple[int, ...] = getattr(X, "shape", ())
         by_name = hasattr(X, "columns") and hasattr(self, "feature_names_in_")
@@ -83,7 +95,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 f"X has {shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self.encoder_.transform(X)
+        return self.encoder_.read(X)
 
     def _embed(self, encoded: Matrix) -> Array:
         return self.map_.embed(encoded, self.n_jobs)

@@ -1,6 +1,7 @@
 """What every user of a metric shares: reading the table, and fitting the metric."""
 
 import copy
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -28,6 +29,12 @@ class MetricUser(TableEstimator):
 
     def _new_encoder(self, X: Table, y: Any) -> Encoder:
         return encoder_for(self.metric, X, y, column_options(self))
+
+    def _supervise(self, X: Table, encoded: Matrix, supervision: Supervision, rng: Rng) -> Encoded:
+        # A frozen metric takes the columns that it knows, and one for search ranks by meaning.
+        if isinstance(self.metric, FrozenEstimator) or getattr(self.metric, "task", "") == "search":
+            return Encoded(encoded, self.encoder_)
+        return super()._supervise(X, encoded, supervision, rng)
 
     def _default_metric(self) -> Any:
         return AutoMetric()
@@ -63,7 +70,9 @@ def fit_metric(
             found.validation = ()
         return metric, found
     metric = _fresh(metric, supervision, rng, n_jobs)
-    metric.fit(table if type(metric) in TAGS else table.rows, **_arguments_for(metric, supervision))
+    if (is_ours := type(metric) in TAGS) and supervision.kinds == ["y"]:
+        supervision = replace(supervision, groups=supervision.units)  # a copy is no neighbour
+    metric.fit(table if is_ours else table.rows, **_arguments_for(metric, supervision))
     return metric, _map_of(metric, table.encoder)
 
 
@@ -109,4 +118,6 @@ def _arguments_for(metric: Any, supervision: Supervision) -> dict[str, Any]:
             raise ValueError(f"{message}. Use a metric that does, such as AutoMetric.")
         warn(f"{message}, so the metric is learned without it.")
         del arguments[name]
+    if supervision.dates is not None and has_fit_parameter(metric, "dates"):
+        arguments["dates"] = supervision.dates
     return arguments

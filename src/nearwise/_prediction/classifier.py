@@ -38,7 +38,10 @@ class MetricClassifier(ClassifierMixin, Predictor):
         What it costs to miss each class. It moves ``predict``, never ``predict_proba``.
     search : "auto", "exact" or "approximate"
         "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
-    categorical, ignore : lists of columns, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -62,6 +65,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
         class_weight: Any = None,
         search: str = "auto",
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -72,6 +77,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
         self.class_weight = class_weight
         self.search = search
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -87,7 +94,9 @@ class MetricClassifier(ClassifierMixin, Predictor):
 
     def predict_proba(self, X: Table) -> Array:
         """Probabilities of shape (n_rows, n_classes): calibrated, or for a vote its shares."""
-        scores = self._scores(X)
+        return self._answers(X, self._probabilities)
+
+    def _probabilities(self, scores: Array) -> Array:
         if isinstance(self.rule_, Vote):
             return scores
         if isinstance(self.rule_, MeanDistance):
@@ -116,7 +125,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
     def _needs_calibration(self) -> bool:
         return not isinstance(self.rule_, Vote)
 
-    def _calibrate(self, tested: Array, scores: Array) -> None:
+    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
         weight, prior = self.cases_.sample_weight(tested), self._prior()
         known = self.cases_.outcomes.known
         if known.ndim == 2:

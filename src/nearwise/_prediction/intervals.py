@@ -1,55 +1,122 @@
-"""Conformal intervals, scaled by the errors on similar held-out cases."""
+"""Conformal intervals, as wide and as skewed as the errors on similar held-out cases."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 
+from nearwise._math.robust import capped_weights
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import warn
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
+_MOST_CASES = 5000
+_CASES_A_TAIL = 3  # with fewer beyond each end, the two ends are taken as alike
+_CASES_A_BAND, _MOST_BANDS = 300, 8
+_LEVELS = (np.arange(64) + 0.5) / 64
+
 
 @stored("intervals")
 @dataclass
 class Intervals:
+    """Held-out cases and their errors. A ratio is an error over that of its neighbours."""
+
     points: Annotated[Array, "points: matrix[n, _]"]
     errors: Annotated[Array, "errors: float[n, targets]"]  # absolute
     weight: Annotated[Array, "weight: float[n]"]
-    ratios: Annotated[Array, "ratios: float[n, targets]"]  # each error over that of its neighbours
+    ratios: Annotated[Array, "ratios: float[n, targets]"]  # signed, unless there are no scores
+    scores: Annotated[Array | None, "scores: float[n, targets]"]
+    floor: Annotated[Array | None, "floor: float[targets]"]  # 0 for a target that is never below it
     n_near: Annotated[int, "n_near"] = 25
     prior: Annotated[float, "prior"] = 10.0  # the overall mean error counts as so many neighbours
 
     @classmethod
     def fit(
-        cls, points: Array, errors: Array, weight: Array, groups: Array, n_jobs: int | None
+        cls,
+        points: Array,
+        scores: Array,
+        truth: Array,
+        weight: Array,
+        units: Array,
+        floor: Array,
+        n_jobs: int | None,
     ) -> Self:
-        intervals = cls(points, errors, weight, errors)
-        if len(points):
-            intervals.ratios = errors / intervals._typical(points, (groups, groups), n_jobs)
+        """A few heavy cases would leave the coverage to chance, so their weights are capped."""
+        rows = np.flatnonzero(weight > 1e-2 * np.quantile(weight, 0.95)) if len(weight) else units
+        rows = np.random.default_rng(0).permutation(rows)[:_MOST_CASES]
+        errors, weight, units = (truth - scores)[rows], weight[rows], units[rows]
+        intervals = cls(points[rows], np.abs(errors), weight, errors, scores[rows], floor)
+        if len(rows):
+            intervals.weight = capped_weights(weight, min(0.8 * len(rows), 1000))
+            intervals.ratios = errors / intervals.typical(points[rows], n_jobs, (units, units))
         return intervals
 
-    def half_widths(self, points: Array, coverage: float, n_jobs: int | None) -> Array:
-        """(n_rows, n_targets); infinite where too few cases were held out to promise coverage."""
-        count = len(self.errors)
+    def bounds(self, points: Array, draws: Array, coverage: float, n_jobs: int | None) -> Array:
+        """(n_rows, n_targets, 2); infinite where too few cases were held out to promise coverage.
+
+        ``draws`` is (n_rows, n_draws, n_targets): each row's score under each filling of its gaps.
+        """
+        count, (n_rows, n_draws, n_targets) = len(self.errors), draws.shape
         if coverage * (count + 1) > count + 1e-9:
             warn(
                 f"{count} held-out case(s) are too few for {100 * coverage:g}% intervals, so they "
                 "are unbounded. Ask for less coverage, or fit on more rows."
             )
-            return np.full((len(points), self.errors.shape[1]), np.inf)
-        level = min(1.0, coverage * (count + 1) / count)
-        factor = np.quantile(self.ratios, level, axis=0, weights=self.weight, method="inverted_cdf")
+            return np.tile([-np.inf, np.inf], (n_rows, n_targets, 1))
         blocks = slices(len(points), 2**16)
-        return factor * np.concatenate([self._typical(points[b], None, n_jobs) for b in blocks])
+        typical = np.concatenate([self.typical(points[block], n_jobs) for block in blocks])
+        typical, bounds = typical.reshape(draws.shape), np.empty((n_rows, n_targets, 2))
+        for at in range(n_targets):
+            scores, scale = draws[..., at, None], typical[..., at, None]
+            ends = scores + scale * self._ends(draws[..., at], at, coverage)
+            if n_draws == 1:
+                bounds[:, at] = ends[:, 0]
+                continue
+            spread = (scores + scale * self._quantiles(slice(None), at, _LEVELS)).reshape(
+                n_rows, -1
+            )
+            pooled = np.quantile(spread, [(1 - coverage) / 2, (1 + coverage) / 2], axis=1).T
+            least = ends.mean(axis=1)
+            bounds[:, at] = np.column_stack(
+                [np.minimum(pooled, least)[:, 0], np.maximum(pooled, least)[:, 1]]
+            )
+        return bounds if self.floor is None else np.maximum(bounds, self.floor[:, None])
 
-    def _typical(
-        self, points: Array, groups: tuple[Array, Array] | None, n_jobs: int | None
+    def typical(
+        self, points: Array, n_jobs: int | None, groups: tuple[Array, Array] | None = None
     ) -> Array:
+        """The usual error near each point: (n_points, n_targets)."""
         k = min(self.n_near, len(self.points))
-        found = ExactSearch(self.points).nearest(points, k, groups=groups, n_jobs=n_jobs)[1]
+        found = self._search.nearest(points, k, groups=groups, n_jobs=n_jobs)[1]
         real = (found >= 0)[..., None]
         total = (self.errors[found] * real).sum(axis=1) + self.prior * self.errors.mean(axis=0)
         return np.maximum(total / (real.sum(axis=1) + self.prior), 1e-300)
+
+    @cached_property
+    def _search(self) -> ExactSearch:
+        return ExactSearch(self.points)
+
+    def _ends(self, scores: Array, at: int, coverage: float) -> Array:
+        """The ratios at the two ends of an interval around each score: (..., 2)."""
+        count, tail = len(self.errors), (1 - coverage) / 2
+        if self.scores is None or tail * count < _CASES_A_TAIL:
+            level, sizes = min(1.0, coverage * (count + 1) / count), np.abs(self.ratios[:, at])
+            half = np.quantile(sizes, level, weights=self.weight, method="inverted_cdf")
+            return np.array([-half, half])
+        # Errors are skewed near a floor and even far from it, so each band of scores has its own.
+        n_bands = int(np.clip(min(count // _CASES_A_BAND, tail * count // 10), 1, _MOST_BANDS))
+        bands = np.array_split(np.argsort(self.scores[:, at], kind="stable"), n_bands)
+        middles, ends = [], []
+        for rows in bands:
+            outer = max(tail - 0.5 / len(rows), 0)
+            ends.append(self._quantiles(rows, at, np.array([outer, 1 - outer])))
+            middles.append(np.median(self.scores[rows, at]))
+        low, high = (np.interp(scores, middles, side) for side in np.transpose(ends))
+        return np.stack([np.minimum(low, 0), np.maximum(high, 0)], axis=-1)  # it holds the score
+
+    def _quantiles(self, rows: Array | slice, at: int, levels: Array) -> Array:
+        ratios, weight = self.ratios[rows, at], self.weight[rows]
+        return np.quantile(ratios, levels, weights=weight, method="inverted_cdf")

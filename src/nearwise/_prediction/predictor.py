@@ -1,18 +1,22 @@
 """What the classifier and the regressor share: cases, a rule over them, and explanations."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.finder import CaseFinder
+from nearwise._cases.imputation import Imputed
 from nearwise._cases.store import CaseStore
+from nearwise._columns.encoder import Encoded
 from nearwise._metrics.influence import by_input_column
 from nearwise._metrics.maps import Map
 from nearwise._prediction import columns_behind, tables
+from nearwise._prediction.drift import carrying_date
+from nearwise._prediction.explainer import Explainer
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._prediction.rules.kriging import Kriging, chosen_kernels
@@ -22,13 +26,13 @@ from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
 from nearwise._supervision.pairs import Pairs
-from nearwise._supervision.splits import others, validation_folds
+from nearwise._supervision.splits import held_out_splits
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Target
+from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils import parallel
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice, check_count, make_rng
-from nearwise._utils.messages import progress, quietly, warn
+from nearwise._utils.messages import either, progress, quietly, warn
 from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
@@ -48,7 +52,7 @@ class Predictor(CaseFinder):
         """Read y as a kind of target that this predictor takes."""
         raise NotImplementedError
 
-    def _calibrate(self, tested: Array, scores: Array) -> None:
+    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
         """Learn from the scores of cases that were held out."""
         raise NotImplementedError
 
@@ -65,6 +69,7 @@ class Predictor(CaseFinder):
         pairs: Pairs | None = None,
         comparisons: Comparisons | None = None,
         groups: Any = None,
+        dates: Any = None,
         ids: Any = None,
         show: Any = None,
     ) -> Self:
@@ -81,6 +86,9 @@ class Predictor(CaseFinder):
             More supervision for the metric.
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No internal split parts them.
+        dates : array-like of shape (n_rows,), optional
+            When each row was recorded, as any values that sort. Probabilities and intervals are
+            then calibrated on later rows than those learned from.
         ids : array-like of shape (n_rows,), optional
             Each row's name in ``similar_cases`` and in explanations.
         show : frame of n_rows rows, optional
@@ -106,7 +114,12 @@ class Predictor(CaseFinder):
             comparisons=comparisons,
             sample_weight=sample_weight,
             groups=groups,
+            dates=dates,
         )
+        given_weight = supervision.weight
+        supervision = supervision.with_copies(encoded).steadied()
+        if isinstance(target, Numbers):
+            target = target.steadied(np.asarray(supervision.values))
         if (self.n_neighbors or 0) > (n_cases := len(supervision.labelled())):
             raise ValueError(
                 f"n_neighbors={self.n_neighbors} is more than the cases: n_samples={n_cases}."
@@ -114,16 +127,29 @@ class Predictor(CaseFinder):
         # Added cases are weighed in the units of this fit's weights.
         given = np.ones(1) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         with parallel.one_blas_thread():
-            self._fit_metric(encoded, supervision, rng)
+            table = self._supervise(X, encoded, supervision, rng)
+            self._fit_metric(table.training, supervision, rng)
             cases, self.rule_, held_out = self._fit_rule(
-                self.map_, encoded, target, supervision, groups, rng
+                self.map_, table, target, supervision, groups, rng
             )
-            unit = float(given[given > 0].mean())
-            self._keep(replace(cases, records=records, weight_unit=unit), rng)
+            unit, units = float(given[given > 0].mean()), supervision.take(cases.positions).units
+            if given_weight is not None and supervision.weight is not None:  # if they were capped
+                lightest = np.where(given_weight > 0, given_weight, np.inf).argmin()
+                unit *= float(given_weight[lightest] / supervision.weight[lightest])
+            self._keep(replace(cases, records=records, weight_unit=unit), rng, units)
             if isinstance(self.rule_, Vote):
                 self.n_neighbors_ = self.rule_.n_neighbors
             if self._needs_calibration():
-                self._calibrate(*(held_out or self._refitted_scores(target, supervision, rng)))
+                if held_out is None or dates is not None:
+                    refitted = self._refitted_scores(table.training, target, supervision, rng)
+                    held_out = refitted if held_out is None or len(refitted[0]) else held_out
+                self._calibrate(*held_out, units)
+            if dates is None and (name := carrying_date(self)):
+                warn(
+                    f"The dates in {name!r} carry much of the prediction, so later rows may be "
+                    "predicted far worse than scores and intervals from a random split suggest. If "
+                    f"new rows will be later, add {either('dates=', f'--date {name!r}')}."
+                )
         return self
 
     @whole_update
@@ -134,6 +160,7 @@ class Predictor(CaseFinder):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        dates: Any = None,
         ids: Any = None,
         show: Any = None,
     ) -> Self:
@@ -155,6 +182,7 @@ class Predictor(CaseFinder):
         coverage: float | None = None,
         far: bool = False,
         threshold: tuple[Any, float] | None = None,
+        false_alarm_rate: float | None = None,
     ) -> pd.DataFrame:
         """The predictions as the command writes them.
 
@@ -164,10 +192,12 @@ class Predictor(CaseFinder):
         coverage : float, optional
             For numbers: add the columns lower and upper, of intervals with this coverage.
         far : bool, default=False
-            Add the column far: see ``is_far``.
+            Add the columns far and far_score: see ``is_far``.
         threshold : (class, float), optional
             For classes: predict this class where its probability is at least so high, and only
             there.
+        false_alarm_rate : float, optional
+            For ``far``.
 
         Returns
         -------
@@ -175,9 +205,17 @@ class Predictor(CaseFinder):
             prediction and, for classes, probability_CLASS. With several targets each name ends in
             a target's.
         """
-        return tables.predictions(self, X, coverage, far, threshold)
+        return tables.predictions(self, X, coverage, far, threshold, false_alarm_rate)
 
-    def explain_table(self, X: Table, n_cases: int = 5, *, ids: Any = None) -> pd.DataFrame:
+    def explain_table(
+        self,
+        X: Table,
+        n_cases: int = 5,
+        *,
+        ids: Any = None,
+        threshold: tuple[Any, float] | None = None,
+        of_class: Any = None,
+    ) -> pd.DataFrame:
         """The cases behind each prediction, as the command writes them.
 
         Parameters
@@ -186,6 +224,10 @@ class Predictor(CaseFinder):
         n_cases : int, default=5
         ids : array-like of shape (n_rows,), optional
             The rows' IDs. By default their positions.
+        threshold : (class, float), optional
+            As for ``predict_table``.
+        of_class : optional
+            Explain the score of this class, whichever is predicted.
 
         Returns
         -------
@@ -194,48 +236,17 @@ class Predictor(CaseFinder):
             distance, near_in, weight, contribution, rest, baseline and score. The last four are
             for the predicted class.
         """
-        return tables.explanations(self, X, n_cases, ids)
+        return tables.explanations(self, X, n_cases, ids, threshold, of_class)
 
     def explain(self, X: Table, n_cases: int | None = 5) -> Explanation:
         """The cases behind each row's score: their weights, and the columns that make them near.
 
         ``n_cases=None`` lists every case that has a weight. ``Explanation`` names the parts.
         """
-        check_is_fitted(self, "rule_")
         check_count("n_cases", n_cases, optional=True)
-        encoded, cases, target = self._encode(X), self.cases_, self.cases_.outcomes
-        n_rows, n_all = encoded.shape[0], len(cases)
-        score, baseline, total = np.empty((3, n_rows, target.n_outputs))
-        listed = []
-        step = 2**22 // (n_all if isinstance(self.rule_, MeanDistance) else min(n_all, 4000))
-        for block in slices(n_rows, step):
-            queries = self._queries(encoded[block])
-            score[block] = self.rule_.scores(cases, queries)
-            weights, baseline[block] = self.rule_.weights(cases, queries)
-            total[block] = target.sums(weights)
-            for start, stop in zip(weights.indptr[:-1], weights.indptr[1:], strict=True):
-                top = start + np.argsort(-weights.data[start:stop], kind="stable")[:n_cases]
-                listed.append((weights.indices[top], weights.data[top]))
-        found = np.full((n_rows, max(len(top) for top, _ in listed)), -1)
-        shown, distances = np.zeros(found.shape), np.full(found.shape, np.inf)
-        for row, (point, (top, weight)) in enumerate(
-            zip(self._embed(encoded), listed, strict=True)
-        ):
-            found[row, : len(top)], shown[row, : len(top)] = top, weight
-            distances[row, : len(top)] = np.linalg.norm(cases.index.points[top] - point, axis=1)
-        contributions = shown[..., None] * target.coded(found)
-        return Explanation(
-            score,
-            baseline,
-            total - contributions.sum(axis=1),
-            np.where(found < 0, -1, self.positions_[found]),
-            shown,
-            distances,
-            contributions,
-            target.outcomes(found),
-            *self._closeness(encoded, found[:, :20]),
-            cases.records.names(cases.positions[found]),
-        )
+        encoded, gaps = self._read(X)
+        explainer = Explainer(self.cases_, self.rule_, self._queries(encoded), self.encoder_)
+        return explainer.explain(n_cases, self._imputed(encoded, gaps), self._column_effects)
 
     @property
     def feature_importances_(self) -> Array:
@@ -247,58 +258,58 @@ class Predictor(CaseFinder):
         )
         return by_input_column(effects, encoder.columns, list(encoder.column_types))
 
-    def _closeness(self, encoded: Matrix, found: Array) -> tuple[list[str], Array]:
-        top = columns_behind.strongest(self._column_effects)
-        strangers = make_rng(0).integers(len(self.positions_), size=columns_behind.N_STRANGERS)
-        donors = self.positions_[np.hstack([found, np.tile(strangers, (len(found), 1))])]
-        closeness = columns_behind.closeness(
-            self._embed, encoded, self.cases_.rows, donors, self.encoder_.source, top
-        )
-        return [self.encoder_.columns[at] for at in top], closeness * (found >= 0)[..., None]
-
     def _fit_rule(
         self,
         metric: Map,
-        encoded: Matrix,
+        table: Encoded,
         target: Target,
         supervision: Supervision,
         groups: Any,
         rng: Rng,
     ) -> tuple[CaseStore, Rule, tuple[Array, Array] | None]:
         """The cases under a metric, the rule, and any held-out cases and scores that come free."""
-        positions = supervision.labelled()
+        positions, encoded = supervision.labelled(), table.training
         rows = encoded if len(positions) == encoded.shape[0] else encoded[positions]
         views = metric.views(rows, self.n_jobs)
-        points = metric.join(views, rows)
-        known = {"target": target.take(positions), "weight": supervision.take(positions).weight}
-        cases = self._new_store(encoded, positions, points, groups, rng, **known)
+        points = as_new = metric.join(views, rows)
+        if table.cross_fitted is not None:  # a case is found where ``transform`` puts it
+            as_new = metric.embed(table.rows[positions], self.n_jobs)
+        kept = supervision.take(positions)
+        known = {"target": target.take(positions), "weight": kept.weight}
+        cases = self._new_store(table.rows, positions, as_new, groups, rng, **known)
         if self.rule == "mean_distance":
             return cases, MeanDistance(), None
         if self.n_neighbors or self.rule == "vote":
             k = self.n_neighbors
-            return cases, Vote(k) if k else Vote.chosen(cases, rng, self.n_jobs), None
+            return cases, Vote(k) if k else Vote.chosen(cases, kept.units, rng, self.n_jobs), None
         progress(f"Weighing {len(positions):,} cases")
-        kernels = list(metric.kernels or chosen_kernels(cases, points))
+        kernels = list(metric.kernels or chosen_kernels(cases, points, kept.units))
         masks = [
             np.isin(positions, fold) for fold in metric.validation or [positions[:0]] * len(views)
         ]
-        rule, tested, scores = Kriging.fit(cases, views, kernels, masks, self.n_jobs)
+        rule, tested, scores = Kriging.fit(cases, views, kernels, masks, kept.units, self.n_jobs)
         return cases, rule, (tested, scores) if metric.validation else None
 
     def _refitted_scores(
-        self, target: Target, supervision: Supervision, rng: Rng
+        self, encoded: Matrix, target: Target, supervision: Supervision, rng: Rng
     ) -> tuple[Array, Array]:
         """Cases, and their scores by a metric and a rule that were fitted without them."""
         tested, scores = [np.empty(0, dtype=np.intp)], [np.empty((0, target.n_outputs))]
-        encoded, count = self.cases_.rows, int(np.clip(1500 // len(self.cases_), 1, 5))
-        for fold in validation_folds(supervision, count, rng):
-            rest = others(supervision.n_rows, fold)
+        count = int(np.clip(1500 // len(self.cases_), 1, 5))
+        if supervision.dates is not None:  # spans differ far more than random folds do
+            count = 3 if len(self.cases_) <= 20_000 else 1
+        for rest, fold in held_out_splits(supervision, count, rng):
             rows, known = encoded[rest], supervision.take(rest)
             try:
                 with quietly():
                     metric = self._learn_metric(rows, known, rng)[1]
                     cases, rule, _ = self._fit_rule(
-                        metric, rows, target.take(rest), known, known.groups, rng
+                        metric,
+                        Encoded(rows, self.encoder_),
+                        target.take(rest),
+                        known,
+                        known.groups,
+                        rng,
                     )
             except ValueError as error:
                 warn(
@@ -313,9 +324,20 @@ class Predictor(CaseFinder):
     def _queries(self, encoded: Matrix) -> Queries:
         return Queries(encoded, self.map_, self.n_jobs)
 
-    def _scores(self, X: Table) -> Array:
-        check_is_fitted(self, "rule_")
-        return parallel.map_rows(self._encoded_scores, self._encode(X), self.n_jobs)
+    def _imputed(self, encoded: Matrix, gaps: dict[int, Array]) -> Iterator[Imputed]:
+        if gaps and hasattr(self, "imputer_"):
+            yield from self.imputer_.impute(encoded, gaps, self.cases_, self.encoder_)
+
+    def _answers(self, X: Table, of_scores: Callable[[Array], Array]) -> Array:
+        """A function of each row's score, averaged over likely values where it has a new gap."""
+        encoded, gaps = self._read(X)
+        answers = of_scores(self._shared_scores(encoded))
+        for part in self._imputed(encoded, gaps):
+            answers[part.rows] = part.draws(of_scores(self._shared_scores(part.completed))).mean(1)
+        return answers
+
+    def _shared_scores(self, encoded: Matrix) -> Array:
+        return parallel.map_rows(self._encoded_scores, encoded, self.n_jobs)
 
     def _encoded_scores(self, encoded: Matrix) -> Array:
         blocks = slices(encoded.shape[0], _SCORED_AT_ONCE)

@@ -11,7 +11,7 @@ from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Seed, Table
+from nearwise._utils.types import Array, Matrix, Seed, Table
 
 
 @stored("MetricRegressor")
@@ -28,7 +28,10 @@ class MetricRegressor(RegressorMixin, Predictor):
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     search : "auto", "exact" or "approximate"
         "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
-    categorical, ignore : lists of columns, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -49,6 +52,8 @@ class MetricRegressor(RegressorMixin, Predictor):
         n_neighbors: int | None = None,
         search: str = "auto",
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -58,24 +63,35 @@ class MetricRegressor(RegressorMixin, Predictor):
         self.n_neighbors = n_neighbors
         self.search = search
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def predict(self, X: Table) -> Array:
         """Each row's prediction: (n_rows,), or (n_rows, n_targets) if y had columns."""
-        return self._as_given(self._scores(X))
+        return self._as_given(self._answers(X, np.asarray))
 
     def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
         """Conformal intervals, low then high: (n_rows, 2), or (n_rows, n_targets, 2).
 
         They hold the target for a share ``coverage`` of rows drawn like the training rows, and are
-        wider where the errors on similar held-out cases were larger.
+        wider where the errors on similar held-out cases were larger. They are as skewed as those
+        errors, and never go below zero if no training target did.
         """
         check_number("coverage", coverage, 0, 1, strict=True)
-        scores = self._scores(X)
-        half_widths = self.intervals_.half_widths(self.transform(X), coverage, self.n_jobs)
-        return self._as_given(np.stack([scores - half_widths, scores + half_widths], axis=-1))
+        encoded, gaps = self._read(X)
+
+        def bounds(rows: Matrix, n_draws: int) -> Array:
+            scores = self._shared_scores(rows)
+            draws = scores.reshape(-1, n_draws, scores.shape[1])
+            return self.intervals_.bounds(self._embed(rows), draws, coverage, self.n_jobs)
+
+        found = bounds(encoded, 1)
+        for part in self._imputed(encoded, gaps):
+            found[part.rows] = bounds(part.completed, len(part.completed) // len(part.rows))
+        return self._as_given(found)
 
     def _as_given(self, values: Array) -> Array:
         return values[:, 0] if cast(Numbers, self.cases_.target).is_flat else values
@@ -83,13 +99,13 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _read_target(self, y: Any, n_rows: int) -> Target:
         return Numbers.read(y, n_rows)
 
-    def _calibrate(self, tested: Array, scores: Array) -> None:
-        cases = self.cases_
-        errors = np.abs(cases.outcomes.coded(tested) - scores)
-        groups = tested if cases.case_groups is None else cases.case_groups[tested]
-        points = cases.index.points[tested]
+    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
+        cases, known = self.cases_, self.cases_.outcomes.known
+        floor = np.where(known.min(axis=0) >= 0, 0, -np.inf)
+        weight, units = cases.sample_weight(tested), tested if units is None else units[tested]
+        points = cases.index.points[tested].astype(np.float32)
         self.intervals_ = Intervals.fit(
-            points, errors, cases.sample_weight(tested), groups, self.n_jobs
+            points, scores, known[tested], weight, units, floor, self.n_jobs
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -18,7 +18,12 @@ Threshold = tuple[Any, float] | None
 
 
 def predictions(
-    model: Any, X: Table, coverage: float | None, far: bool, threshold: Threshold
+    model: Any,
+    X: Table,
+    coverage: float | None,
+    far: bool,
+    threshold: Threshold,
+    rate: float | None,
 ) -> pd.DataFrame:
     """See ``Predictor.predict_table``."""
     if hasattr(model, "predict_proba"):
@@ -38,20 +43,32 @@ def predictions(
         bounds = model.predict_interval(X, coverage)
         columns |= _by_target(model, "lower", bounds[..., 0])
         columns |= _by_target(model, "upper", bounds[..., 1])
-    if far:
-        columns["far"] = model.is_far(X)
+    if far or rate is not None:
+        columns |= {"far": model.is_far(X, rate), "far_score": model.far_score(X)}
     return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
 
-def explanations(model: Any, X: Table, n_cases: int, ids: Any) -> pd.DataFrame:
+def explanations(
+    model: Any, X: Table, n_cases: int, ids: Any, threshold: Threshold, of_class: Any
+) -> pd.DataFrame:
     """See ``Predictor.explain_table``. A row's score is baseline + contributions + rest."""
     explained = model.explain(X, n_cases)
     lines = explained.to_frame()
     row, rank = lines["row"].to_numpy(), lines["rank"].to_numpy() - 1
-    predicted = model.predict(X)[row]
+    if hasattr(model, "predict_proba"):
+        predicted = decide(
+            model, model.predict_proba(X), _read_threshold(threshold, _class_names(model))
+        )[row]
+    elif threshold is not None or of_class is not None:
+        raise ValueError("A threshold or a class to explain needs a model that predicts classes.")
+    else:
+        predicted = model.predict(X)[row]
     parts = {"contribution": explained.contributions[row, rank]}
     parts |= {name: getattr(explained, name)[row] for name in ("rest", "baseline", "score")}
-    if hasattr(model, "classes_") and predicted.ndim == 1:  # the score of the predicted class
+    if of_class is not None:
+        at = find_class(of_class, _class_names(model), either("of_class", "--class"))
+        parts = {name: values[:, at] for name, values in parts.items()}
+    elif hasattr(model, "classes_") and predicted.ndim == 1:  # the score of the predicted class
         chosen = np.arange(len(row)), pd.Index(model.classes_).get_indexer(predicted)
         parts = {name: values[chosen] for name, values in parts.items()}
     names = row if ids is None else checked_ids(ids, len(explained.score)).to_numpy()[row]

@@ -57,11 +57,12 @@ class Subject:
         """The target, with the folds of ``held_out``."""
         if self.y is None:
             return None
+        if self.held_out is not None:
+            return self.held_out.trial
         kind = getattr(getattr(self.model, "metric", None), "target", "auto")
         kind = kind_of_target(self.y) if kind == "auto" else kind
         classifies = is_classifier(self.model) if self.predicts else kind == "classes"
-        trial = Trial.read(self.X, self.y, classifies, **self.told)
-        return trial if self.held_out is None else trial.on(self.held_out.rows, self.held_out.folds)
+        return Trial.read(self.X, self.y, classifies, **self.told)
 
     @property
     def targets(self) -> list[str]:

@@ -7,13 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nearwise._math.robust import capped_weights, effective_size, wild_columns
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.judgements import Judgements, check_weights
 from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
 from nearwise._supervision.targets import read_target
-from nearwise._utils.messages import warn
+from nearwise._utils.messages import row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
+
+_LEAST_EFFECTIVE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,29 @@ class Supervision:
         shift = self.groups.max() + 1
         links = np.column_stack([self.groups, shift + self.copies])
         return linked_sets(links, shift + self.copies.max() + 1)[self.groups]
+
+    def steadied(self) -> Self:
+        """With wild targets drawn in and overwhelming weights capped, each with a warning."""
+        weight, values = self.weight, self.values
+        if weight is not None:
+            least = min(np.count_nonzero(weight) / 4, _LEAST_EFFECTIVE_ROWS)
+            if (size := effective_size(weight)) < 0.99 * least:
+                warn(
+                    f"The weights are so uneven that they leave about {size:.0f} row(s)' worth of "
+                    f"evidence. For learning, the heaviest are capped so as to leave {least:.0f}."
+                )
+                weight = read_weights(capped_weights(weight, least), self.n_rows)
+        rows = self.labelled()
+        for at, (low, high) in ({} if values is None else wild_columns(values[rows])).items():
+            given, values = np.asarray(self.values)[:, at], np.array(values)
+            values[:, at] = given.clip(low, high)
+            row = int(np.nanargmax(np.abs(given - values[:, at])))
+            warn(
+                f"The target is {given[row]:g} in {row_name(row)}, where the rest run from {low:g} "
+                f"to {high:g}. {int((given != values[:, at])[rows].sum())} such value(s) are taken "
+                "as the nearest ordinary one. Correct them, or leave them empty."
+            )
+        return replace(self, weight=weight, values=values)
 
     def with_copies(self, encoded: Matrix, *, say: bool = True) -> Self:
         """Knowing which of these rows are copies. With ``say``, a warning counts them."""

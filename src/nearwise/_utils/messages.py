@@ -49,6 +49,12 @@ def progress(message: str, *arguments: object) -> None:
         logging.getLogger("nearwise").info(message, *arguments)
 
 
+def announce(message: str) -> None:
+    """Say what a user must hear even if they have not asked for progress, such as a download."""
+    logger = logging.getLogger("nearwise")
+    logger.log(logging.INFO if logger.isEnabledFor(logging.INFO) else logging.WARNING, message)
+
+
 def warn(message: str, category: type[Warning] = NearwiseWarning) -> None:
     """Warn at the first caller outside nearwise."""
     if _quiet.get():

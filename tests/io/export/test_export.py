@@ -52,8 +52,17 @@ def encode(frame, inputs):
             return entry["fill"]
         if entry["type"] == "category":
             return {entry["one"]: 1, entry.get("zero"): 0}.get(cell, entry["fill"])
-        if entry["type"] == "date":
-            return (cell - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
+        if entry["type"] == "lookup":
+            return entry["values"].get(cell, entry["fill"])
+        if entry["type"] in ("date", "cycle"):
+            days = (cell - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
+            if entry["type"] == "date":
+                return days
+            fraction = (days - entry["start"]) / entry["length"] % 1
+            angle = 2 * np.pi * fraction
+            return {"fraction": fraction, "sine": np.sin(angle), "cosine": np.cos(angle)}[
+                entry["part"]
+            ]
         return cell[entry["index"]] if entry["type"] == "vector" else cell
 
     return np.array([[value(cell, e) for cell in frame[e["column"]]] for e in inputs], float).T

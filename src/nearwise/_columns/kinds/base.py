@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from nearwise._columns.parsing.column import Column
+from nearwise._math.linalg import reciprocal
+from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -16,6 +18,7 @@ class ColumnEncoder:
     noun: ClassVar[str]  # in the report
     reads_as: ClassVar[str]  # how its cells are parsed: "number", "date", "category" or "vector"
     is_indicator: ClassVar[bool] = False  # whether it writes 0/1 flags
+    takes_pretrained: ClassVar[bool] = False
 
     @classmethod
     def claims(cls, column: Column) -> bool:
@@ -26,6 +29,30 @@ class ColumnEncoder:
     def fit(cls, column: Column) -> Self:
         """Learn from a column that is not empty."""
         raise NotImplementedError
+
+    @classmethod
+    def fit_with(cls, column: Column, options: dict[str, Any]) -> Self:
+        """As ``fit``, for a kind that reads the estimator's arguments, such as ``pretrained``."""
+        return cls.fit(column)
+
+    @property
+    def learns_from_target(self) -> bool:
+        return False
+
+    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+        """For a kind that learns from a target: an encoder with further columns, which come last.
+
+        Beside it, their values for these rows, each from rows of other folds: (n_rows, n_further).
+        """
+        return None
+
+    def indicators(self, width: int) -> Array:
+        """Which of its ``width`` encoded columns are 0/1 flags."""
+        return np.full(width, self.is_indicator)
+
+    def scales(self, spreads: Array) -> Array:
+        """The factor of each encoded column in plain distance, given their standard deviations."""
+        return reciprocal(spreads)
 
     def names(self, name: str) -> list[str]:
         """The names of the encoded columns."""
@@ -58,6 +85,11 @@ def kind_of(column: Column) -> type[ColumnEncoder] | None:
     return next(
         (kind for kind in kinds if kind.reads_as == column.kind and kind.claims(column)), None
     )
+
+
+def codes_of(column: Column) -> Array:
+    """Each row's position among a column's labels, and -1 for a gap."""
+    return np.where(np.isnan(column.values), -1, column.values).astype(np.intp)
 
 
 def parsed_as(kind: str) -> str:

@@ -1,77 +1,162 @@
-"""Categories, as 0/1 flags."""
+"""Categories: a 0/1 flag for each common level, and a rank where they are ordered or many."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._columns.kinds.base import ColumnEncoder, column_kind
+from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
 from nearwise._columns.parsing.column import Column
 from nearwise._columns.parsing.text import fold, meaning
+from nearwise._math.linalg import reciprocal
+from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 
-MAX_LEVELS = 128  # of one column; rarer ones share the row of zeros
+MAX_LEVELS = 128  # of one column that each get a flag
+_FLAGS_OF_MANY = 32
+_MOST_MEANS = 16  # classes whose share in each level is a column
 
 
 @column_kind
 @dataclass
 class CategoryEncoder(ColumnEncoder):
+    """The flags, then any rank, then any means of the target."""
+
     kind, noun, reads_as, is_indicator = "category", "categories", "category", True
 
-    levels: Annotated[list[str], "levels"]  # in an order that no order of the rows changes
-    is_complete: Annotated[bool, "is_complete"]  # whether they are all that training had
+    levels: Annotated[list[str], "levels"]  # with a flag, in an order that no order of rows changes
+    is_complete: Annotated[bool, "is_complete"]  # whether a level that is not known is a surprise
+    # Every level, in its declared order or the commonest first. Any other ranks as ``no_rank``.
+    ranked: Annotated[list[str], "ranked"] = field(default_factory=list)
+    no_rank: Annotated[float, "no_rank"] = 0.0
+    means: Annotated[Array | None, "means: float[_, _]"] = None  # for each rank, and for none
 
     @classmethod
     def fit(cls, column: Column) -> Self:
         levels = sorted(sorted(column.labels), key=fold)
+        if column.order is not None and len(column.order) > 2:
+            ranks = np.array(Levels(column.order).find(column.labels))
+            middle = np.median(ranks[column.values[~column.gaps].astype(np.intp)])
+            return cls([], True, list(column.order), float(middle))
         if len(levels) <= MAX_LEVELS:
             return cls(levels, True)
         codes = column.values[~column.gaps].astype(np.intp)
         counts = dict(zip(column.labels, np.bincount(codes).tolist(), strict=True))
-        warn(
-            f"Column {column.name!r} has {len(levels):,} categories. The {MAX_LEVELS} commonest "
-            "are told apart, and the rest count as one."
-        )
-        commonest = sorted(levels, key=lambda level: -counts[level])[:MAX_LEVELS]
-        return cls(sorted(commonest, key=fold), False)
+        ranked = sorted(levels, key=lambda level: -counts[level])
+        return cls(sorted(ranked[:_FLAGS_OF_MANY], key=fold), False, ranked, float(len(ranked)))
+
+    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+        if told.targets.shape[1] > _MOST_MEANS:
+            return None
+        ranks = self._ranks(column).astype(np.intp)
+        score, smoothing = told.level_signal(ranks)
+        if score < 3:
+            return None
+        means, crossed = told.level_means(ranks, len(self.ranked) + 1, smoothing)
+        means[-1] = 0
+        return replace(self, means=means), crossed * (ranks < len(self.ranked))[:, None]
+
+    @property
+    def learns_from_target(self) -> bool:
+        return self.has_many and self.means is None
+
+    @property
+    def has_many(self) -> bool:
+        return bool(self.levels and self.ranked)
+
+    @property
+    def n_flags(self) -> int:
+        """Of two categories, one flag tells both."""
+        return len(self.levels) - (len(self.levels) == 2)
 
     def names(self, name: str) -> list[str]:
-        """Of two categories, one flag tells both."""
-        return [f"{name}={level}" for level in self.levels[len(self.levels) == 2 :]]
+        flags = [f"{name}={level}" for level in self.levels[len(self.levels) == 2 :]]
+        means = range(0 if self.means is None else self.means.shape[1])
+        return [
+            *flags,
+            *[f"{name} rank"] * bool(self.ranked),
+            *(f"{name} mean {at}" for at in means),
+        ]
+
+    def indicators(self, width: int) -> Array:
+        return np.arange(width) < self.n_flags
 
     def write(self, out: Array, column: Column) -> None:
-        places = _places(column.labels, self.levels)
+        places = (self._ranked if self.ranked and not self.levels else self._levels).find(
+            column.labels
+        )
         unseen = [label for label, place in zip(column.labels, places, strict=True) if place < 0]
         if unseen and self.is_complete:
             warn(
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
-        place = np.array([*places, -1])[np.where(column.gaps, -1, column.values).astype(np.intp)]
+        place = np.array([*places, -1])[codes_of(column)]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other
-        else:
+        elif self.levels:
             rows = np.flatnonzero(place >= 0)
             out[rows, place[rows]] = 1
+        if self.ranked:
+            out[:, self.n_flags] = ranks = self._ranks(column)
+        if self.means is not None:
+            out[:, self.n_flags + 1 :] = self.means[ranks.astype(np.intp)]
+
+    def scales(self, spreads: Array) -> Array:
+        """How common a level is says nothing of which rows are alike."""
+        return reciprocal(spreads) * (
+            np.arange(len(spreads)) != (self.n_flags if self.has_many else -1)
+        )
 
     def describe(self) -> list[dict[str, Any]]:
         if len(self.levels) == 2:
             return [{"one": self.levels[1], "zero": self.levels[0], "fill": 0.5}]
-        return [{"one": level, "fill": 0.0} for level in self.levels]
+        tables = [(range(len(self.ranked)), self.no_rank)] if self.ranked else []
+        tables += [(own[:-1], 0.0) for own in ([] if self.means is None else self.means.T.tolist())]
+        return [
+            *({"one": level, "fill": 0.0} for level in self.levels),
+            *(
+                {"type": "lookup", "values": dict(zip(self.ranked, own, strict=True)), "fill": fill}
+                for own, fill in tables
+            ),
+        ]
+
+    def _ranks(self, column: Column) -> Array:
+        ranks = np.array([*self._ranked.find(column.labels), -1])[codes_of(column)]
+        return np.where(ranks < 0, self.no_rank, ranks)
+
+    @cached_property
+    def _levels(self) -> "Levels":
+        return Levels(self.levels)
+
+    @cached_property
+    def _ranked(self) -> "Levels":
+        return Levels(self.ranked)
 
 
-def _places(labels: list[str], levels: list[str]) -> list[int]:
-    """Each label's position among the levels, or -1."""
-    places = {level: place for place, level in enumerate(levels)}
-    if all(label in places for label in labels):
-        return [places[label] for label in labels]
-    folded: dict[str, int] = {}
-    loose: dict[float | str, int] = {}
-    for level, place in places.items():
-        folded[fold(level)] = -1 if fold(level) in folded else place
-        loose[meaning(level)] = -1 if meaning(level) in loose else place
-    return [
-        places.get(label, folded.get(fold(label), loose.get(meaning(label), -1)))
-        for label in labels
-    ]
+class Levels:
+    """Finds labels among the levels: as they are spelled or, failing that, more loosely."""
+
+    def __init__(self, levels: list[str]) -> None:
+        self.places = {level: place for place, level in enumerate(levels)}
+
+    def find(self, labels: list[str]) -> list[int]:
+        """Each label's position among the levels, or -1."""
+        return [
+            self.places[label] if label in self.places else self._loosely(label) for label in labels
+        ]
+
+    def _loosely(self, label: str) -> int:
+        folded, loose = self._keys
+        return folded.get(fold(label), loose.get(meaning(label), -1))
+
+    @cached_property
+    def _keys(self) -> tuple[dict[str, int], dict[float | str, int]]:
+        folded: dict[str, int] = {}
+        loose: dict[float | str, int] = {}
+        for level, place in self.places.items():
+            folded[fold(level)] = -1 if fold(level) in folded else place
+            loose[meaning(level)] = -1 if meaning(level) in loose else place
+        return folded, loose

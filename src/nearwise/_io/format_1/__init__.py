@@ -67,9 +67,13 @@ _PLAIN: Plain = {
         {},
     ),
     "Kriging": ("kriging", "views", {}),
-    "Vote": ("vote", "n_neighbors", {}),
+    "Vote": ("vote", "n_neighbors", {"tolerance": None}),
     "MeanDistance": ("mean-distance", "", {}),
-    "Intervals": ("intervals", "points errors weight ratios", {"n_near": 25, "prior": 10.0}),
+    "Intervals": (
+        "intervals",
+        "points errors weight ratios",
+        {"n_near": 25, "prior": 10.0, "scores": None, "floor": None},
+    ),
 }
 _DERIVED = ("_n_features_out", "_effects", "_column_sources")  # caches, and what a fit was handed
 
@@ -112,9 +116,14 @@ def _encoder(old: Old, _: Any) -> dict[str, Any]:
     for at, name in enumerate(columns):
         if (kind := new["column_types"][name]) == "category":
             own = {"levels": levels[name], "is_complete": len(levels[name]) < 128}
+            own |= {"ranked": [], "no_rank": 0.0, "means": None}
             encoders[name] = Part("category-column", own)
         elif kind != "number":
-            encoders[name] = Part(f"{kind}-column", {"fill": fill[edges[at] : edges[at + 1]]})
+            encoders[name] = Part(
+                f"{kind}-column",
+                {"fill": fill[edges[at] : edges[at + 1]]}
+                | ({"cycles": {}} if kind == "date" else {}),
+            )
     flagged = np.isin(np.arange(len(columns)), source[len(fill) :])
     return new | {"encoders": encoders, "fill": fill[edges[:-1]], "flagged": flagged}
 
@@ -132,7 +141,7 @@ def _finder(old: Old, _: Any = None, target: Part | None = None) -> dict[str, An
     store = take(old, "rows_ groups_ group_names_ positions_ index_")
     store |= take(old, "weight_ weight_unit_") if target else {"weight": None, "weight_unit": 1.0}
     store |= {"records": records(table, new["roles"], store["rows"].shape[0]), "target": target}
-    novelty = take(old, "far_distance_ ranges_") | {"far_widths": 1.5}
+    novelty = take(old, "far_distance_ ranges_") | {"far_widths": 1.5, "distances": None}
     return new | {"cases": Part("case-store", store), "novelty": Part("novelty", novelty)}
 
 
@@ -148,7 +157,9 @@ def _classifier(old: Old, _: Any) -> dict[str, Any]:
 
 def _regressor(old: Old, _: Any) -> dict[str, Any]:
     del old["labels_"]
-    target = Part("numbers-target", take(old, "values_>known flat_target_>is_flat"))
+    target = Part(
+        "numbers-target", take(old, "values_>known flat_target_>is_flat") | {"given": ABSENT}
+    )
     return take(old, "rule_ n_neighbors_? intervals_") | _finder(old, target=target)
 
 

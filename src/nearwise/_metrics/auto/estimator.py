@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
@@ -44,7 +45,10 @@ class AutoMetric(TableEstimator, Metric):
     n_components : int, optional
         The number of outputs. A non-linear metric has at most 64 unless it is given.
     target : "auto", "classes" or "numbers"
-    categorical, ignore : lists of columns, optional
+    categorical, free_text, ignore : lists of column names or positions, optional
+        Columns to read as categories, to read as free text, and to leave out.
+    pretrained : str or path, optional
+        A model of the hub, or a folder, that encodes the free text in place of n-grams.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -67,6 +71,8 @@ class AutoMetric(TableEstimator, Metric):
         n_components: int | None = None,
         target: str = "auto",
         categorical: Any = None,
+        free_text: Any = None,
+        pretrained: Any = None,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -76,6 +82,8 @@ class AutoMetric(TableEstimator, Metric):
         self.n_components = n_components
         self.target = target
         self.categorical = categorical
+        self.free_text = free_text
+        self.pretrained = pretrained
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -90,6 +98,7 @@ class AutoMetric(TableEstimator, Metric):
         comparisons: Comparisons | None = None,
         sample_weight: Any = None,
         groups: Any = None,
+        dates: Any = None,
     ) -> Self:
         """Learn the metric from whatever is given.
 
@@ -103,6 +112,9 @@ class AutoMetric(TableEstimator, Metric):
         sample_weight : array-like of shape (n_rows,), optional
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No training pair lies within a group.
+        dates : array-like of shape (n_rows,), optional
+            When each row was recorded, as any values that sort. Members are then weighed on
+            spans of time that they did not see.
         """
         check_choice("linear", self.linear, (False, True))
         check_choice("task", self.task, ("predict", "search"))
@@ -115,9 +127,14 @@ class AutoMetric(TableEstimator, Metric):
             comparisons=comparisons,
             sample_weight=sample_weight,
             groups=groups,
+            dates=dates,
             target=self.target,
-        )
-        rng, settings = make_rng(self.random_state), (supervision, self.n_components)
+        ).steadied()
+        rng = make_rng(self.random_state)
+        if self.task == "predict" and supervision.has_target:
+            supervision = supervision.with_copies(encoded, say=not isinstance(X, Encoded))
+            encoded = self._supervise(X, encoded, supervision, rng).training
+        settings = supervision, self.n_components
         with one_blas_thread():
             if self.task == "search":
                 matrix, self.retrieval_scores_ = learn_for_search(
@@ -171,6 +188,11 @@ class AutoMetric(TableEstimator, Metric):
         else:
             sample = encoded[supervision.sample_rows(most_rows(encoded), rng)]
             components = standardise(sample, None, rng)[1]
+            if self.encoder_.encoders:
+                spreads = linalg.column_moments(sample)[1]
+                components = components @ sparse.diags_array(
+                    self.encoder_.scales(spreads) * spreads
+                )
         if self.n_components is None:
             return components
         points = linalg.apply_map(encoded[supervision.sample_rows(5000, rng)], components)

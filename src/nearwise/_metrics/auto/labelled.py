@@ -18,8 +18,9 @@ from nearwise._metrics.auto.members import training
 from nearwise._metrics.auto.members.additive import additive, trend
 from nearwise._metrics.auto.members.maps import Network
 from nearwise._metrics.auto.members.narrow import narrow
-from nearwise._metrics.auto.members.training_set import TrainingSet, coded_targets
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._metrics.auto.members.weights import best_weights
+from nearwise._supervision.cross_fitting import coded_targets
 from nearwise._supervision.splits import others, validation_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import map_blocks

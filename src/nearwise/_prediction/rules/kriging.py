@@ -59,7 +59,9 @@ class KrigedView:
         scaled = points.astype(np.float64) / self.kernel.length_scale
         return kriging.kernel(scaled, self.near(cell), nu=self.kernel.nu)
 
-    def solve(self, cases: CaseStore, cell: int, validation: Array) -> tuple[Array, Array]:
+    def solve(
+        self, cases: CaseStore, cell: int, validation: Array, units: Array | None
+    ) -> tuple[Array, Array]:
         """Set this cell's coefficients. Gives its validation cases and their left-out scores."""
         rows = self.cells[self.span(cell)]
         targets, factor = cases.outcomes.coded(rows), self.factor(cases, cell)
@@ -67,7 +69,7 @@ class KrigedView:
         coefficients = cholesky.solve(factor, targets - self.means[cell])
         self.coefficients[self.span(cell)] = coefficients
         count = int(validation[rows].sum())
-        groups = None if cases.case_groups is None else cases.case_groups[rows]
+        groups = None if units is None else units[rows]
         errors = kriging.left_out_errors(factor, coefficients, count, groups)
         return rows[len(rows) - count :], targets[len(rows) - count :] - errors
 
@@ -84,6 +86,7 @@ class Kriging(Rule):
         views: list[Array],
         kernels: list[KernelParameters],
         validation: list[Array],
+        units: Array | None,
         n_jobs: int | None,
     ) -> tuple[Self, Array, Array]:
         """The rule, some cases, and their scores by the members that did not see them.
@@ -106,7 +109,7 @@ class Kriging(Rule):
         rule = cls(run_threads(cut, range(len(views)), n_jobs))
         tasks = [(at, cell) for at, v in enumerate(rule.views) for cell in range(len(v.means))]
         solved = run_threads(
-            lambda task: rule.views[task[0]].solve(cases, task[1], validation[task[0]]),
+            lambda task: rule.views[task[0]].solve(cases, task[1], validation[task[0]], units),
             tasks,
             n_jobs,
         )
@@ -171,7 +174,9 @@ class Kriging(Rule):
         both = zip(self.views, added.views(), strict=True)
         views = [np.vstack([view.points, points]) for view, points in both]
         none = [np.zeros(len(cases), dtype=bool)] * len(views)
-        return self.fit(cases, views, [view.kernel for view in self.views], none, added.n_jobs)[0]
+        return self.fit(
+            cases, views, [view.kernel for view in self.views], none, None, added.n_jobs
+        )[0]
 
     def _visits(self, points: list[Array]) -> list[tuple[int, int, Array]]:
         """Each view and cell that some queries fall in, with those queries."""
@@ -182,7 +187,7 @@ class Kriging(Rule):
         ]
 
 
-def chosen_kernels(cases: CaseStore, points: Array) -> list[KernelParameters]:
+def chosen_kernels(cases: CaseStore, points: Array, units: Array | None) -> list[KernelParameters]:
     """The length and noise of least left-out error, for a metric that does not bring its own."""
     rows = np.arange(0, len(points), max(1, len(points) // 50_000))
     targets = cases.outcomes.coded(rows)
@@ -190,7 +195,7 @@ def chosen_kernels(cases: CaseStore, points: Array) -> list[KernelParameters]:
         targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
     weight, groups = (
         cases.sample_weight(rows),
-        None if cases.case_groups is None else cases.case_groups[rows],
+        None if units is None else units[rows],
     )
     trials = []
     for length in np.array([2, 0.5]) * kriging.typical_distance(points):

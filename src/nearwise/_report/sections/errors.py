@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from nearwise._evaluation.held_out import LEARNED, HeldOutScores
+from nearwise._evaluation.thresholds import Event, event_of, thresholds
+from nearwise._math.measures import precision_recall
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
@@ -23,6 +25,8 @@ def errors(subject: Subject) -> Section | None:
     if shares is None:
         return _residuals(subject, held_out, weight[held_out.rows])
     blocks = _calibration(subject, held_out, shares, weight[held_out.rows])
+    if event := event_of(held_out):
+        blocks += _thresholds(event)
     if held_out.classes is not None:
         blocks += _confusions(held_out, held_out.classes)
     return Section("errors", "Its probabilities and its mistakes", blocks)
@@ -76,6 +80,50 @@ def _calibration(
         Text(
             "The band is the 95% interval. It is wide where few rows got that probability.", "aside"
         ),
+    ]
+
+
+def _thresholds(event: Event) -> list[Block]:
+    """The precision-recall curve, and what some thresholds would find."""
+    _, precision, recall = precision_recall(event.happened, event.probability, event.weight)
+    steps = []
+    for level in np.linspace(0.05, 1, 20):
+        at = np.flatnonzero(recall >= level - 1e-9)[-1]
+        flagged = recall[at] * event.happened.sum() / precision[at]
+        steps.append([recall[at], precision[at], *wilson(precision[at], flagged)])
+    name, chance = words.quoted(event.name), 100 * event.share
+    chart = Chart(
+        f"Precision against recall, for {name}",
+        ("recall: share found (%)", "precision: share right (%)"),
+        curve=100 * np.array(steps),
+        guide=np.array([[0, chance], [100, chance]]),
+    )
+    head: list[Cell] = [
+        "probability of at least",
+        "rows flagged",
+        ("recall", "share found"),
+        ("precision", "share right"),
+    ]
+    lines: list[list[Cell]] = [
+        [
+            words.percent(one.value),
+            words.percent(one.flagged),
+            *(
+                (words.percent(value), f"± {196 * error:.1f}")
+                for value, error in (one.recall, one.precision)
+            ),
+        ]
+        for one in thresholds(event)
+    ]
+    return [
+        Text("Choosing a threshold", "heading"),
+        Text(
+            f"{words.percent(event.share)} of the held-out rows are {name}. A lower threshold "
+            "finds "
+            "more of them, and flags more rows wrongly. The dashed line is flagging at random."
+        ),
+        Figures([chart]),
+        Grid(head, lines),
     ]
 
 

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import pandas as pd
+
 from nearwise._supervision.targets.base import KINDS, Target, target_array
 from nearwise._supervision.targets.classes import Classes
 from nearwise._supervision.targets.multilabel import MultiLabel
 from nearwise._supervision.targets.numbers import Numbers
 from nearwise._utils.checks import check_choice
+from nearwise._utils.messages import either, warn
 
 __all__ = [
     "Classes",
@@ -18,6 +21,7 @@ __all__ = [
     "target_array",
 ]
 
+_FEW_CLASSES = 12
 TARGET_CHOICES = ("auto", "classes", "numbers")
 
 
@@ -33,4 +37,22 @@ def read_target(y: Any, n_rows: int, kind: str = "auto") -> Target:
     check_choice("target", kind, TARGET_CHOICES)
     if kind == "auto" or (kind == "classes" and target_array(y).shape[1:] > (1,)):
         kind = kind_of_target(y)
+        if kind == "classes":
+            warn_of_many_classes(y)
     return KINDS[kind].read(y, n_rows)
+
+
+def warn_of_many_classes(y: Any) -> None:
+    """Ages and counts look just like the codes of classes, so a guess of classes is said aloud."""
+    values = pd.Series(target_array(y).ravel()).dropna().infer_objects()
+    is_declared = str(getattr(y, "dtype", "")) == "category"
+    if (
+        values.dtype.kind in "iuf"
+        and not is_declared
+        and (count := values.nunique()) > _FEW_CLASSES
+    ):
+        remedy = either('target="numbers"', "--target-type numbers")
+        warn(
+            f"The target's whole numbers from {values.min():g} to {values.max():g} are taken as "
+            f"{count} classes, in no order. If they are a quantity, such as an age, add {remedy}."
+        )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._math.measures import Measure, auc, average, mean
+from nearwise._math.measures import Measure, auc, average, average_precision, mean
 from nearwise._supervision.targets.base import (
     Predictions,
     Target,
@@ -104,6 +104,11 @@ class Classes(Target):
         counts = np.bincount(self.known, weight, self.n_outputs)
         return np.asarray(counts / counts.sum())
 
+    def rarer(self, weight: Array | None) -> int:
+        """Of two classes, the event: the rarer one, or the second."""
+        prior = self.mean(weight)
+        return int(prior[1] <= prior[0])
+
     def guess(self, weight: Array | None, count: int) -> Predictions:
         prior = self.mean(weight)
         return Predictions(np.full(count, prior.argmax()), np.tile(prior, (count, 1)))
@@ -117,6 +122,10 @@ class Classes(Target):
         if len(present) > 1:
             areas = [auc(truth == at, probabilities[:, at], weight) for at in present]
             yield "ROC AUC", average(areas)
+        if len(present) == self.n_outputs == 2:
+            rare = self.rarer(weight)
+            found = average_precision(truth == rare, probabilities[:, rare], weight)
+            yield f"average precision of {self.classes[rare]}", found
         for at in present:
             recall = mean(predicted == at, weight * (truth == at))
             yield f"recall of {self.classes[at]}", recall

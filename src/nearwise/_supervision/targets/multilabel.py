@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._math.measures import Measure, auc, mean
+from nearwise._math.measures import Measure, auc, average_precision, mean
 from nearwise._supervision.targets.base import Predictions, Target, target_array, target_kind
 from nearwise._supervision.targets.numbers import as_numbers, varying_numbers
 from nearwise._utils.types import Array
@@ -53,6 +53,10 @@ class MultiLabel(Target):
             yield f"accuracy of {name}", mean(actual == answer, weight)
             if np.ptp(actual):
                 yield f"ROC AUC of {name}", auc(actual == 1, probability, weight)
+                yield (
+                    f"average precision of {name}",
+                    average_precision(actual == 1, probability, weight),
+                )
                 yield f"recall of {name}", mean(answer == 1, weight * (actual == 1))
 
 

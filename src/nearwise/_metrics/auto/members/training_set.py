@@ -6,13 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from nearwise._math import linalg
 from nearwise._metrics.auto.members.features import PiecewiseLinear
+from nearwise._supervision.cross_fitting import coded_targets
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
 _KEPT_CELLS = 2**23  # a larger table's ramps are worked out batch by batch
-_MOST_CODES = 64  # more classes than this share the columns of their codes
 
 
 @dataclass
@@ -63,16 +62,3 @@ class TrainingSet:
     def _kept(self) -> Array | None:
         small = len(self) * len(self.columns) <= _KEPT_CELLS
         return self.piecewise.expand(self.scaled) if small else None
-
-
-def coded_targets(known: Supervision, rng: Rng) -> Array:
-    """Centred numbers whose squared errors measure a member: of unit variance in all."""
-    if known.labels is None:
-        assert known.values is not None
-        values = known.values * linalg.reciprocal(linalg.column_moments(known.values)[1])
-    elif (n_classes := known.labels.max() + 1) > _MOST_CODES:
-        values = rng.choice(np.array([-1, 1], np.float32), (n_classes, _MOST_CODES))[known.labels]
-    else:
-        values = np.eye(n_classes, dtype=np.float32)[known.labels, int(n_classes == 2) :]
-    values = values - np.average(values, axis=0, weights=known.weight)
-    return (values / (np.sqrt(values.var(axis=0).sum()) or 1.0)).astype(np.float32)

@@ -1,0 +1,32 @@
+"""The options that say what a predictor is asked, or is tested on."""
+
+from typing import Any
+
+import click
+
+
+def _threshold(_context: Any, _option: Any, given: str | None) -> tuple[str, float] | None:
+    if given is None:
+        return None
+    name, _, number = given.rpartition("=")
+    try:
+        if name and 0 <= float(number) <= 1:
+            return name, float(number)
+    except ValueError:
+        pass
+    raise click.BadParameter("Name a class and a probability from 0 to 1, such as yes=0.3.")
+
+
+threshold = click.option(
+    "--threshold",
+    metavar="CLASS=P",
+    callback=_threshold,
+    help="Predict CLASS where its probability is at least P, and only there.",
+)
+
+
+date = click.option(
+    "--date",
+    metavar="COL",
+    help="When each row was recorded. Scores and calibration then use later rows than are learned.",
+)

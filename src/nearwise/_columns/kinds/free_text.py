@@ -1,0 +1,184 @@
+"""Free text: singular vectors of its n-grams or an embedding, then scores of the target."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
+from nearwise._columns.ngrams import Ngrams
+from nearwise._columns.parsing.column import Column
+from nearwise._columns.parsing.text import names_an_id
+from nearwise._columns.pretrained import PretrainedText
+from nearwise._math.linalg import principal_axes
+from nearwise._math.ridge import cross_fitted_ridge
+from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._utils.blocks import slices
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array, Matrix
+
+_WORD = re.compile(r"(?<!\w)[^\W\d_]{2,}(?!\w)")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # Thai, Japanese, Chinese
+_SURVEYED, _LEARNED_FROM, _LEARNED_CHARACTERS = 500, 50_000, 2**24
+_N_AXES, _NGRAMS_OF_AXES = 48, 12_000
+_MOST_COEFFICIENTS, _MOST_NGRAMS = 4_000_000, 100_000
+
+
+@stored("ngram-map")
+@dataclass(frozen=True, eq=False)
+class NgramMap:
+    """A linear map of a text's n-grams."""
+
+    ngrams: Annotated[Ngrams, "ngrams"]
+    weights: Annotated[Array, "weights: float[_, width]"]
+    origin: Annotated[Array, "origin: float[width]"]
+
+    def embed(self, texts: list[str]) -> Array:
+        blocks = (self.ngrams.transform(texts[block]) for block in slices(max(1, len(texts)), 4096))
+        return np.concatenate([self.of_vectors(vectors) for vectors in blocks])
+
+    def of_vectors(self, vectors: Matrix) -> Array:
+        used = np.unique(vectors.indices)  # few of the weights need be widened
+        return np.asarray(vectors[:, used] @ self.weights[used].astype(np.float32) - self.origin)
+
+
+@column_kind
+@dataclass
+class TextEncoder(ColumnEncoder):
+    """A gap is the mean text."""
+
+    kind, noun, reads_as = "free_text", "free text", "category"
+    takes_pretrained = True
+
+    meaning: Annotated[NgramMap | PretrainedText, "meaning"]
+    fill: Annotated[Array, "fill: float[_]"]
+    scores: Annotated[NgramMap | None, "scores"] = None
+
+    @classmethod
+    def claims(cls, column: Column) -> bool:
+        """Many different cells made of words: sentences, titles, or names with misspellings."""
+        labels, n_rows = column.labels, int((~column.gaps).sum())
+        if column.is_declared or names_an_id(column.name) or len(labels) < 8:
+            return False
+        sample = sorted(labels)[:: len(labels) // _SURVEYED + 1]
+        words = [_WORD.findall(label[:500].lower()) for label in sample]
+        lengths = [
+            len(own) + len(_UNSPACED.findall(label[:500])) / 2
+            for own, label in zip(words, sample, strict=True)
+        ]
+        letters = sum(len(word) for own in words for word in own) / sum(
+            len(label[:500]) for label in sample
+        )
+        if len({word for own in words for word in own}) < 12 or letters < 0.5:
+            return False  # "Patient 0012", or a code
+        if np.mean(lengths) >= 4 and len(labels) > n_rows / 2:
+            return True
+        if len(labels) <= max(30, min(n_rows / 25, 128)):
+            return False
+        if np.mean([" " in label for label in sample]) >= 0.3:
+            return _share_words(words)
+        is_rare = np.bincount(codes_of(column) + 1)[1:] <= 2
+        return letters > 0.9 and is_rare.mean() >= 0.4 and _are_misspelt(sample, labels)
+
+    @classmethod
+    def fit_with(cls, column: Column, options: dict[str, Any]) -> Self:
+        if options.get("types_only"):
+            return cls(PretrainedText("", None, np.zeros(1)), np.zeros(1))
+        texts, counts = _learned_from(column)[1:]
+        if options.get("pretrained") is not None:
+            pretrained = PretrainedText.find(options["pretrained"])
+            return cls(
+                pretrained, np.average(pretrained.embed(texts), 0, counts).astype(np.float32)
+            )
+        ngrams, vectors = Ngrams.fit(texts, counts, _NGRAMS_OF_AXES)
+        mean, axes = np.ravel(vectors.mean(axis=0)), np.zeros((1, vectors.shape[1]))
+        if len(texts) > 1 and vectors.nnz:
+            found = principal_axes(
+                vectors, mean, np.ones(len(mean)), _N_AXES, np.random.default_rng(0)
+            )
+            axes = found if len(found) else axes
+        weights = axes.T.astype(np.float16)
+        origin = (counts @ vectors / counts.sum() @ weights).astype(np.float32)
+        return cls(NgramMap(ngrams, weights, origin), np.zeros(len(origin), np.float32))
+
+    @property
+    def learns_from_target(self) -> bool:
+        return self.scores is None
+
+    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+        chosen, texts, counts = _learned_from(column)
+        most = min(_MOST_NGRAMS, _MOST_COEFFICIENTS // told.targets.shape[1])
+        ngrams, vectors = Ngrams.fit(texts, counts, most)
+        place = np.full(len(column.labels) + 1, -1)
+        place[chosen] = np.arange(len(chosen))
+        rows = np.flatnonzero((place[codes_of(column)] >= 0) & (told.weight > 0))
+        if len(np.unique(told.folds[rows])) < 2 or not vectors.nnz:
+            return None
+        found = cross_fitted_ridge(vectors, place[codes_of(column)][rows], *told.take(rows))
+        if found is None:
+            return None
+        weights, origin, own = found
+        scores = NgramMap(ngrams, weights.astype(np.float16), origin)
+        crossed = np.zeros((len(told.weight), own.shape[1]), np.float32)
+        if len(rest := np.setdiff1d(np.flatnonzero(~column.gaps), rows)):
+            crossed[rest] = scores.embed([column.labels[at] for at in codes_of(column)[rest]])
+        crossed[rows] = own
+        return replace(self, scores=scores), crossed
+
+    def names(self, name: str) -> list[str]:
+        scores = range(0 if self.scores is None else len(self.scores.origin))
+        own = (f"{name}[{index}]" for index in range(len(self.fill)))
+        return [*own, *(f"{name} score {at}" for at in scores)]
+
+    def write(self, out: Array, column: Column) -> None:
+        codes, width = codes_of(column), len(self.fill)
+        out[:, :width] = np.vstack([self.meaning.embed(column.labels), self.fill])[codes]
+        if self.scores is not None:
+            out[:, width:] = np.pad(self.scores.embed(column.labels), ((0, 1), (0, 0)))[codes]
+
+    def scales(self, spreads: Array) -> Array:
+        """Its columns share a unit, and together count as a few columns of numbers do."""
+        own = np.arange(len(spreads)) < len(self.fill)
+        return own * 2 / (np.linalg.norm(spreads[own]) or np.inf)
+
+
+def shared_words(first: str, second: str, encoder: TextEncoder, most: int = 3) -> list[str]:
+    """The words of two texts that do most to make them near: the rarest that they share."""
+    words = sorted({*re.findall(r"\w+", first.lower())} & {*re.findall(r"\w+", second.lower())})
+    known = next(
+        (own for own in (encoder.scores, encoder.meaning) if isinstance(own, NgramMap)), None
+    )
+    worth = np.array([len(word) for word in words], dtype=float)
+    if known is not None and words:
+        worth = known.ngrams.rarity(words)
+        worth *= (
+            np.linalg.norm(known.embed(words) + known.origin, axis=1)
+            if known is encoder.scores
+            else 1
+        )
+    return [
+        words[at] for at in np.argsort(-worth, kind="stable")[:most] if worth[at] >= worth.max() / 3
+    ]
+
+
+def _learned_from(column: Column) -> tuple[Array, list[str], Array]:
+    """A bounded sample of the distinct texts, in a fixed order, and how many rows each has."""
+    order = np.array(sorted(range(len(column.labels)), key=column.labels.__getitem__))
+    order = np.random.default_rng(0).permutation(order)[:_LEARNED_FROM]
+    sizes = np.cumsum([min(len(column.labels[at]), 5000) for at in order])
+    order = order[sizes <= _LEARNED_CHARACTERS]
+    return order, [column.labels[at] for at in order], np.bincount(codes_of(column) + 1)[1:][order]
+
+
+def _share_words(words: list[list[str]]) -> bool:
+    every = [word for own in words for word in set(own)]
+    return len(set(every)) < 0.95 * len(every)
+
+
+def _are_misspelt(sample: list[str], labels: list[str]) -> bool:
+    """Whether many labels have a near twin, unlike the names of places or random codes."""
+    from rapidfuzz import fuzz, process
+
+    likeness = process.cdist(sample[::2], labels[:5000], scorer=fuzz.ratio, processor=str.lower)
+    return bool((((likeness >= 80) & (likeness < 100)).any(axis=1)).mean() >= 0.4)

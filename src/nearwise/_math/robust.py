@@ -1,0 +1,63 @@
+"""Keeping one wild value, or one heavy weight, from deciding a whole fit."""
+
+import numpy as np
+
+from nearwise._utils.types import Array
+
+_LEAST_ROWS = 20
+_JUMP = 6.0  # how many times as far from the median as the farthest ordinary value
+_HEAVY_JUMP = 40.0  # the same in a heavy tail, where large jumps are natural
+
+
+def ordinary_range(values: Array) -> tuple[float, float] | None:
+    """The range of all but the wild values, or None if there are none.
+
+    Values are wild if they are at most one in a hundred, and a gulf parts them from all the rest.
+    """
+    if len(values) < _LEAST_ROWS:
+        return None
+    middle = np.median(values)
+    distances = np.abs(values.astype(np.float64) - middle)
+    most, ninth = max(2, len(values) // 100), len(values) * 9 // 10 - 1
+    ranked = np.partition(distances, [ninth, len(values) - most - 1])
+    if not (typical := ranked[ninth]):  # nearly constant: a rare flag is not wild
+        return None
+    top = np.sort(ranked[-most - 1 :])
+    jumps = top[1:] > top[:-1] * np.where(top[:-1] > 5 * typical, _HEAVY_JUMP, _JUMP)
+    if not jumps.any():
+        return None
+    ordinary = values[distances <= top[jumps.argmax()]]
+    return float(ordinary.min()), float(ordinary.max())
+
+
+def wild_columns(X: Array) -> dict[int, tuple[float, float]]:
+    """The ordinary range of each column that has wild values. A sample rules out most columns."""
+    if len(X) < _LEAST_ROWS:
+        return {}
+    sample = np.sort(X[:: len(X) // 400 + 1], axis=0).astype(np.float64)
+    low, middle, high = sample[[len(sample) // 10, len(sample) // 2, -1 - len(sample) // 10]]
+    reach = np.maximum(X.max(axis=0) - middle, middle - X.min(axis=0))
+    suspects = np.flatnonzero((reach > 0.5 * _JUMP * (high - low)) & (high > low))
+    found = {int(at): ordinary_range(X[:, at]) for at in suspects}
+    return {at: bounds for at, bounds in found.items() if bounds is not None}
+
+
+def effective_size(weight: Array) -> float:
+    """Kish's: the number of equal rows that would tell as much."""
+    return float(weight.sum() ** 2 / (weight @ weight))
+
+
+def capped_weights(weight: Array, least_size: float) -> Array:
+    """The weights, with the heaviest cut down just enough for this effective size."""
+    if effective_size(weight) >= least_size:
+        return weight
+    ranked = np.sort(weight[weight > 0] / weight.max())
+    above = np.arange(len(ranked))[::-1]
+    sizes = (ranked.cumsum() + above * ranked) ** 2 / ((ranked**2).cumsum() + above * ranked**2)
+    low = ranked[max(0, int((sizes >= least_size).sum()) - 1)] * weight.max()
+    high = weight[weight > low].min(initial=weight.max())
+    for _ in range(20):
+        cap = np.sqrt(low * high)
+        is_enough = effective_size(np.minimum(weight, cap)) >= least_size
+        low, high = (cap, high) if is_enough else (low, cap)
+    return np.minimum(weight, low)
