@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_info
@@ -86,6 +87,31 @@ def error(name, truth, predicted):
     if name in REGRESSION:
         return float(np.sqrt(np.mean((truth - predicted) ** 2)) / truth.std())
     return float(np.mean(truth != predicted))
+
+
+def task_error(task, model, X, y):
+    """TabArena's error: 1 − AUC for two classes, log loss for more, and RMSE for numbers."""
+    if task == "regression":
+        return float(np.sqrt(np.mean((np.asarray(y) - model.predict(X)) ** 2)))
+    chances = model.predict_proba(X)
+    if task == "binary":
+        return float(1 - roc_auc_score(np.asarray(y) == model.classes_[1], chances[:, 1]))
+    return float(log_loss(y, chances, labels=model.classes_))
+
+
+def catboost(numbers, frame, **settings):
+    """CatBoost's defaults, told which columns are categories. Give it ``with_text(frame)``."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    kind = CatBoostRegressor if numbers else CatBoostClassifier
+    categories = list(frame.select_dtypes(exclude=["number", "bool"]))
+    return kind(verbose=False, allow_writing_files=False, cat_features=categories, **settings)
+
+
+def with_text(frame):
+    """Categories as text, a gap being one more, as CatBoost asks. Numbers keep their gaps."""
+    names = frame.select_dtypes(exclude=["number", "bool"])
+    return frame.assign(**{name: frame[name].astype(object).map(str) for name in names})
 
 
 def geometric_mean(values):
