@@ -177,7 +177,7 @@ def test_json_records_as_programs_log_them(saved, monkeypatch):
         {"id": 2**62 + 1, "who": {"age": 61}, "v": [0.5, 1], "ok": True, "x": 1.234},
         {"who": {"age": "70"}, "tags": ["a", "b"], "v": [1.5, 2.5], "ok": False, "x": "n/a"},
     ]
-    table = nw.read_table(path := saved("\r\n\r\n".join(map(json.dumps, records))))
+    table = nw.read_table(path := saved("\r\n\r\n".join(["# Log", *map(json.dumps, records)])))
     np.testing.assert_array_equal(np.stack(table.pop("v")), [[0.5, 1], [1.5, 2.5]])
     assert cells(table) == {
         "id": [str(2**62 + 1), None],

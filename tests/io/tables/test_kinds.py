@@ -68,6 +68,7 @@ def test_times_round_trip(tmp_path, name):
         assert nw.read_table(tmp_path / name, types=types)["at"].tolist() == times
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:matplotlib")
 def test_a_model_knows_that_the_night_spans_midnight(tmp_path):
     minutes = np.random.default_rng(0).integers(1440, size=120)
     X = pd.DataFrame({"at": [f"{minute // 60}:{minute % 60:02}" for minute in minutes]})

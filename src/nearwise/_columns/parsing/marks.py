@@ -13,7 +13,7 @@ from nearwise._utils.messages import progress, warn
 from nearwise._utils.types import Array
 
 _FEW = 12
-_NOT_UNIT = rf"{LIMIT}|(?i:inf(inity)?$|[\d.]e[-+]?\d)|[\p{{Nd}}\pZ.,'’()+−–．，－-]"
+_NOT_UNIT = rf"{LIMIT}|(?i:inf(inity)?$|(^|[\d.])e([-+\d]|$))|[\p{{Nd}}\pZ.,'’()+−–．，－-]"
 _SAME = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "￥": "¥", "INR": "₹"}
 _SAME |= {"C$": "CAD", "A$": "AUD", "SEK": "kr", "％": "%", "＄": "$"}
 
@@ -62,8 +62,9 @@ class Marks:
 
 def _units(cells: Text) -> Array:
     """Each cell's unit, and a last "" for the gaps."""
-    rest = pc.replace_substring_regex(cells, _NOT_UNIT, "")
-    codes, units = distinct(pc.replace_substring_regex(rest, r"(\pL\pL)s$", r"\1"))
+    codes, rest = distinct(pc.utf8_trim(cells, "0123456789.,-"))  # few are left for the patterns
+    rest = pc.replace_substring_regex(rest, _NOT_UNIT, "")
+    units = pc.replace_substring_regex(rest, r"(\pL\pL)s$", r"\1")
     named = [_SAME.get(unit, unit) for unit in units.to_pylist()]
     return np.array([*named, ""], dtype=object)[np.append(codes, -1)]
 

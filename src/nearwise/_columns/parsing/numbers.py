@@ -59,7 +59,9 @@ def _parse(cells: Text) -> dict[str, Array]:
     if matches(cells, r"[^\d.,]").any():
         if matches(cells, _FULL_WIDTH).any():
             cells = pc.if_else(matches(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
-        cells = _without_unit(pc.replace_substring_regex(cells, LIMIT, ""))
+        if matches(cells, LIMIT).any():
+            cells = pc.replace_substring_regex(cells, LIMIT, "")
+        cells = _without_unit(cells)
         scale[matches(cells, r"%\)?$")] = 100
         for pattern, replacement in _TIDYING:
             cells = pc.replace_substring_regex(cells, pattern, replacement)

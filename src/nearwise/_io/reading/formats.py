@@ -31,7 +31,7 @@ _MARKS = {
     "parquet": rb"PAR1",
     "arrow": rb"ARROW1\0\0",
     "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
-    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+    "json": rb'(\xef\xbb\xbf)?\s*+((#|//|```).*+\s*+)*+(\[\s*)?\{\s*"',
     "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
     "an SPSS file": rb"\$FL[23]@",
     "an R data file": rb"(RD[AX][23]\n)?X\n\0\0\0",

@@ -1,6 +1,7 @@
 """JSON records: an object on each line, or one list of objects."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, TextIO
@@ -10,10 +11,12 @@ from nearwise._io.reading import limits, values
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.layout import distinct_names
 
+_REMARK = re.compile(r"(?m)^(#|//|```).*")  # no line of JSON starts so
+
 
 def json_block(stream: TextIO, name: str) -> Block:
     """All records. A key that a record lacks is a gap, and {"a": {"b": 1}} has the column a.b."""
-    text, line = stream.read().lstrip("\ufeff"), 1
+    text, line = _REMARK.sub("", stream.read().lstrip("\ufeff")), 1
     try:
         if text.lstrip().startswith("["):
             found = json.loads(text)

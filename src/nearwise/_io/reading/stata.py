@@ -1,6 +1,5 @@
 """Stata's .dta files."""
 
-import struct
 import warnings
 from pathlib import Path
 
@@ -12,15 +11,6 @@ from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
 
 _MOST_STEPS = 12  # of a scale on which only some steps have a label
-_DAMAGE = (
-    ArithmeticError,
-    LookupError,
-    OSError,
-    StopIteration,
-    TypeError,
-    ValueError,
-    struct.error,
-)
 
 
 def stata_block(path: Path, name: str) -> Block:
@@ -30,8 +20,8 @@ def stata_block(path: Path, name: str) -> Block:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
             frame = pd.read_stata(stream)
         columns = [_column(cells) for _, cells in frame.items()]
-    except _DAMAGE as error:
-        reason = str(error).strip().partition("\n")[0]
+    except Exception as error:  # pandas checks little, so damage shows as any error at all
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ValueError(
             f"{name} cannot be read as a Stata file ({reason}). Export it as CSV."
         ) from None
