@@ -19,7 +19,7 @@ class Blas:
     """
 
     def __init__(self, libraries: Sequence[Any]) -> None:
-        self._libraries = [library for library in libraries if library.num_threads]
+        self._libraries = [library for library in libraries if has_threads(library)]
         self._lock = threading.Lock()
         self._is_shared: dict[Any, bool] = {}
         self._shared_counts: dict[Any, int] = {}  # to restore
@@ -70,6 +70,12 @@ class Blas:
         # Apple's Accelerate can be neither asked nor limited.
         asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return int(asked) if asked.isdecimal() and int(asked) else int(joblib.cpu_count())
+
+
+def has_threads(library: Any) -> bool:
+    """Some packages bring a serial BLAS, whose one thread says nothing of what the user allows."""
+    layer = getattr(library, "threading_layer", None)
+    return bool(library.num_threads) and layer not in ("disabled", "sequential")
 
 
 def _set_threads(library: Any, count: int) -> None:
