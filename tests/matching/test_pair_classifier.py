@@ -39,6 +39,14 @@ def test_overfitted_training_pairs_do_not_set_the_chances(links):
     assert np.abs(model.predict_pairs_proba(X, links(y, 200, 1)) - 0.5).mean() < 0.15
 
 
+@pytest.mark.parametrize("told", [nw.Pairs([(0, 1)], [(2, 3)], n_rows=4), [0, 0, 1, 1]])
+def test_four_rows_set_the_threshold_on_their_own_pairs(told):
+    X = [[0.0, 0.0], [0.1, 0.2], [3.0, 1.0], [4.0, 2.5]]
+    with pytest.warns(nw.NearwiseWarning, match="threshold is set on the training pairs"):
+        model = nw.PairClassifier(random_state=0).fit(X, told)
+    assert model.predict_pairs(X, [(0, 1), (0, 3)]).tolist() == [True, False]
+
+
 def test_calibration_on_other_pairs_meets_the_rate(hidden, links):
     X, y = hidden()
     metric = FrozenEstimator(nw.Covariance().fit(X))

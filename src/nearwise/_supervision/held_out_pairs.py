@@ -20,14 +20,15 @@ def held_out_distances(
     ``embed(train, rows)`` learns a metric from the rows ``train``, and maps ``rows``. Distances
     are in units of ``spread``, so that those of different folds can be compared.
     """
-    ends = answers(pairs)[0]
+    ends, same, _ = answers(pairs)
     fold = judgement_folds(ends, pairs.n_rows, N_FOLDS, rng, groups)
     used = np.union1d(ends, rng.choice(pairs.n_rows, min(pairs.n_rows, _MOST_UNJUDGED), False))
     gauge = gauge_rows(pairs.n_rows)
     distances = np.full(len(ends), np.nan)
     for number in range(N_FOLDS):
         tested = (fold[ends] == number).all(axis=1)
-        if tested.any() and (fold[pairs.similar] != number).all(axis=1).any():
+        taught = (fold[ends] != number).all(axis=1)
+        if tested.any() and set(same[taught]) == set(same):  # both kinds are left to learn from
             rows, position = np.unique(ends[tested], return_inverse=True)
             points = embed(used[fold[used] != number], np.concatenate([rows, gauge]))
             distances[tested] = pair_distances(points, position.reshape(-1, 2))
