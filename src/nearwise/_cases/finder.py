@@ -1,7 +1,7 @@
 """A metric with the cases that it searches."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from nearwise._cases.novelty import Novelty, probe_distances, threshold
 from nearwise._cases.records import Records, checked_ids, kept_columns
 from nearwise._cases.similar import similar_rows
 from nearwise._cases.store import CaseStore, named_groups
+from nearwise._cases.withdrawal import named_rows, warn_of_traces, without_traces
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import find_column, with_columns
 from nearwise._metrics.influence import by_input_column, column_effects
@@ -20,6 +21,7 @@ from nearwise._metrics.user import MetricUser
 from nearwise._search.index import Index
 from nearwise._supervision.targets import Target
 from nearwise._utils.checks import check_count, check_number, make_rng
+from nearwise._utils.state import whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 
@@ -78,7 +80,7 @@ class CaseFinder(MetricUser):
         Returns
         -------
         distances, positions : arrays of shape (n_queries, n_neighbors)
-            Where groups leave too few cases, the rest are inf and -1.
+            Where groups leave too few cases, the rest are inf and -1. So are a removed row's.
         """
         check_is_fitted(self, "cases_")
         check_count("n_neighbors", n_neighbors, optional=True)
@@ -96,10 +98,18 @@ class CaseFinder(MetricUser):
         else:
             points = self.transform(X)
             own = None if groups is None else cases.find_groups(groups, len(points))
-        search = (
-            cases.nearest_groups if distinct_groups and cases.groups is not None else cases.nearest
-        )
-        distances, found = search(points, k, own, self.n_jobs)
+
+        def search(part: Array, depth: int) -> tuple[Array, Array]:
+            return cases.nearest(
+                points[part], depth, own if own is None else own[part], self.n_jobs
+            )
+
+        if distinct_groups and cases.groups is not None:
+            distances, found = cases.nearest_groups(search, len(points), k)
+        else:
+            distances, found = cases.nearest(points, k, own, self.n_jobs)
+        if X is None:
+            distances[cases.records.erased], found[cases.records.erased] = np.inf, -1
         positions = np.where(found < 0, -1, cases.positions[found])
         return (distances, positions) if return_distance else positions
 
@@ -110,6 +120,10 @@ class CaseFinder(MetricUser):
         *,
         ids: Any = None,
         groups: Any = None,
+        same: Any = None,
+        before: Any = None,
+        among: Any = None,
+        emphasize: Any = None,
         show: Any = (),
         include_own: bool = False,
         repeat_groups: bool = False,
@@ -125,6 +139,16 @@ class CaseFinder(MetricUser):
             not find its own.
         groups : array-like of shape (n_queries,), optional
             A query leaves out the cases of its group, named as in ``fit``.
+        same : list of str, optional
+            Find only cases that have the query's value in these columns. A gap matches nothing.
+        before : str or array-like of shape (n_queries,), optional
+            Find only cases that are earlier than the query: by this column, or by these dates of
+            the queries and the ``dates`` of ``fit``.
+        among : array-like or dict, optional
+            Find only these cases: IDs, a mask of the training rows, or ``{column: values}``.
+        emphasize : list of str or dict, optional
+            Columns that must count, whatever was learned: ``{column: share}`` of the mean squared
+            distance. Those of a list share one half.
         show : list of str, optional
             Columns to add for each neighbour: those of a small X, and those of ``fit``'s ``show``.
         include_own : bool, default=False
@@ -144,8 +168,40 @@ class CaseFinder(MetricUser):
         shown = [find_column(n, records.columns, "The model") for n in np.atleast_1d(show).tolist()]
         names = None if ids is None else checked_ids(ids, as_table(X)[0].shape[0]).to_numpy()
         own, groups = (None, None) if include_own else (names, groups)
-        lines, rows = similar_rows(self, X, n_neighbors, names, own, groups, repeat_groups)
+        chosen = {"same": same, "before": before, "among": among, "emphasize": emphasize}
+        lines, rows = similar_rows(
+            self, X, n_neighbors, names, own, groups, repeat_groups, **chosen
+        )
         return with_columns(lines, {}, {name: records.cells(name, rows) for name in shown})
+
+    @whole_update
+    def remove_cases(self, ids: Any = None, *, groups: Any = None) -> Self:
+        """Withdraw rows: the model keeps nothing of their IDs, cells, places or outcomes.
+
+        The other cases keep their positions. The learned metric and the calibration have seen
+        these rows, until the next ``fit``.
+
+        Parameters
+        ----------
+        ids : array-like, optional
+            Every row with one of these IDs goes. If ``fit`` was given none, these are positions.
+        groups : array-like, optional
+            Every row of these groups goes, such as all of a patient's visits.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> finder = nw.MetricNeighbors().fit([[0.0], [1.0], [5.0]], ids=["a", "b", "c"])
+        >>> finder.remove_cases(["b"]).similar_cases([[1.0]], 2)["neighbor_id"].tolist()
+        ['a', 'c']
+        """
+        check_is_fitted(self, "cases_")
+        self._withdraw(named_rows(self.cases_, ids, groups))
+        return self
 
     def far_score(self, X: Table) -> Array:
         """How far each row is from the cases, as the share of ordinary new rows that lie nearer.
@@ -218,11 +274,11 @@ class CaseFinder(MetricUser):
         fields |= named_groups(groups, n_rows)
         return CaseStore(encoded, Records(n_rows), positions=positions, index=index, **fields)
 
-    def _records(self, X: Table, n_rows: int, ids: Any, show: Any) -> Records:
+    def _records(self, X: Table, n_rows: int, ids: Any, show: Any, dates: Any = None) -> Records:
         """What a fit keeps to name and show its rows. Read first: a mistake costs no fit."""
         if isinstance(name := getattr(ids, "name", None), str):
             self.roles_ = Roles(id=name)
-        return Records.of(n_rows, ids, kept_columns(X, self.encoder_.columns), show)
+        return Records.of(n_rows, ids, kept_columns(X, self.encoder_.columns), show, dates=dates)
 
     def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:
         """``units`` holds each case's group, joined with its copies."""
@@ -240,10 +296,12 @@ class CaseFinder(MetricUser):
         is_case: Array,
         **named: Any,
     ) -> None:
-        """Append rows. ``named`` holds their ``ids``, ``groups`` and ``show``."""
+        """Append rows. ``named`` holds their ``ids``, ``groups``, ``show`` and any ``dates``."""
         cases, positions = self.cases_, np.flatnonzero(is_case)
         kept = kept_columns(X, list(cases.records.columns), any_size=True)
-        records = Records.of(encoded.shape[0], named["ids"], kept, named["show"])
+        records = Records.of(
+            encoded.shape[0], named["ids"], kept, named["show"], dates=named.get("dates")
+        )
         index = cases.index.extended(self._embed(encoded[positions]), self.n_jobs)
         target, weight = target and target.take(positions), weight[positions]
         grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
@@ -251,6 +309,40 @@ class CaseFinder(MetricUser):
             grown,
             self.novelty_.refitted(grown, cases.rows.shape[0], self.n_jobs),
         )
+
+    def _settle_added(self, weight: Array, ids: Any, replace: bool) -> None:
+        """Erase the last rows whose ``weight`` is zero and, if asked, older rows of their IDs."""
+        records = self.cases_.records
+        n_old = records.n_rows - len(weight)
+        if replace:
+            if ids is None:
+                raise ValueError("replace=True needs ids, to know which cases to replace.")
+            codes = records.id_codes[0]
+            self._withdraw(
+                np.flatnonzero(np.isin(codes[:n_old], codes[n_old:]) & (codes[:n_old] >= 0))
+            )
+        self._erase(n_old + np.flatnonzero(weight == 0))
+
+    def _withdraw(self, rows: Array) -> None:
+        if len(rows):
+            self._erase(rows)
+            warn_of_traces(self.metric_, self.cases_)
+
+    def _erase(self, rows: Array) -> None:
+        """Keep nothing of these training rows."""
+        if not len(rows):
+            return
+        before = self.cases_
+        if np.isin(before.positions, rows).sum() > len(before) - 2:
+            raise ValueError("Fewer than two cases would be left. Delete the model instead.")
+        self.cases_ = cases = before.without(rows)
+        self.novelty_ = self.novelty_.refitted(cases, cases.rows.shape[0], self.n_jobs)
+        self.encoder_, self.metric_ = without_traces(self.encoder_, self.metric_, cases)
+        if len(cases) < len(before):
+            self._forget(before, np.isin(before.positions, cases.positions))
+
+    def _forget(self, before: CaseStore, is_kept: Array) -> None:
+        """Drop whatever else is held of the cases of ``before`` that are not kept."""
 
     @cached_property
     def _column_effects(self) -> Array:

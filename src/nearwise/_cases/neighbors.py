@@ -79,6 +79,7 @@ class MetricNeighbors(CaseFinder):
         comparisons: Comparisons | None = None,
         sample_weight: Any = None,
         groups: Any = None,
+        dates: Any = None,
         ids: Any = None,
         show: Any = None,
     ) -> Self:
@@ -95,8 +96,11 @@ class MetricNeighbors(CaseFinder):
         pairs : Pairs, optional
         comparisons : Comparisons, optional
         sample_weight : array-like of shape (n_rows,), optional
+            Nothing is kept of a row of weight zero.
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's.
+        dates : array-like of shape (n_rows,), optional
+            When each row was recorded, for the ``before`` of ``similar_cases``.
         ids : array-like of shape (n_rows,), optional
             The names by which ``similar_cases`` gives the rows.
         show : frame of shape (n_rows, n_shown), optional
@@ -111,7 +115,7 @@ class MetricNeighbors(CaseFinder):
         rng = make_rng(self.random_state)
         encoded = self._fit_encoder(X, y)
         n_rows = encoded.shape[0]
-        records = self._records(X, n_rows, ids, show)
+        records = self._records(X, n_rows, ids, show, dates)
         target = (
             None if y is None else read_target(y, n_rows, getattr(self.metric, "target", "auto"))
         )
@@ -132,11 +136,21 @@ class MetricNeighbors(CaseFinder):
             points, target = points[positions], target and target.take(positions)
         cases = self._new_store(encoded, positions, points, groups, rng)
         self._keep(replace(cases, records=records, target=target), rng)
+        if supervision.weight is not None:
+            self._erase(np.flatnonzero(supervision.weight == 0))
         return self
 
     @whole_update
     def add_cases(
-        self, X: Table, y: Any = None, *, groups: Any = None, ids: Any = None, show: Any = None
+        self,
+        X: Table,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        dates: Any = None,
+        ids: Any = None,
+        show: Any = None,
+        replace: bool = False,
     ) -> Self:
         """Make more rows findable, under the same metric. Their positions follow the others'.
 
@@ -144,9 +158,11 @@ class MetricNeighbors(CaseFinder):
         ----------
         X : table of shape (n_new, n_columns)
         y : array-like of shape (n_new,) or (n_new, n_targets), optional
-        groups, ids : array-like of shape (n_new,), optional
+        groups, dates, ids : array-like of shape (n_new,), optional
         show : frame of shape (n_new, n_shown), optional
             As for ``fit``.
+        replace : bool, default=False
+            Remove the older rows that have one of these IDs, as ``remove_cases`` does.
 
         Returns
         -------
@@ -158,5 +174,8 @@ class MetricNeighbors(CaseFinder):
             blank = np.full((n_rows, *target.outcomes(np.arange(1)).shape[1:]), None)
             target = target.read_more(blank if y is None else y, n_rows)
         every = np.ones(n_rows)
-        self._add(X, encoded, target, every, every > 0, groups=groups, ids=ids, show=show)
+        self._add(
+            X, encoded, target, every, every > 0, groups=groups, dates=dates, ids=ids, show=show
+        )
+        self._settle_added(every, ids, replace)
         return self

@@ -42,7 +42,8 @@ class Novelty:
         gaps = gaps[:, 0] if np.median(gaps[:, 0]) > 0 else gaps[:, -1]
         gaps = gaps[np.isfinite(gaps)]
         far = np.quantile(gaps, 0.99, method="higher") if len(gaps) else np.inf
-        ranges = np.vstack([dense(cases.rows.min(axis=0)), dense(cases.rows.max(axis=0))])
+        rows = cases.rows[np.delete(np.arange(cases.records.n_rows), cases.records.erased)]
+        ranges = np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))])
         return replace(
             self, far_distance=float(1.25 * far + 1e-5 * float(np.ptp(points))), ranges=ranges
         )

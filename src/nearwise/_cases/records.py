@@ -1,14 +1,17 @@
 """The cells that name and show a case, kept as the user gave them."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.inputs import from_dicts
+from nearwise._columns.parsing.column import holds_vectors, read_column
 from nearwise._columns.parsing.text import spelled, text_of
+from nearwise._utils.messages import quietly
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Table
 
@@ -25,9 +28,12 @@ class Records:
     n_rows: Annotated[int, "n_rows"]
     ids: Annotated[Cells | None, "ids"] = None
     columns: Annotated[dict[str, Cells], "columns"] = field(default_factory=dict)
+    dates: Annotated[Cells | None, "dates"] = None  # see ``moments``
+    # The rows of which nothing is kept but a blank place.
+    erased: Annotated[Array, "erased: int[_]"] = field(default_factory=lambda: np.empty(0, np.intp))
 
     @classmethod
-    def of(cls, n_rows: int, ids: Any, *tables: Table) -> Self:
+    def of(cls, n_rows: int, ids: Any, *tables: Table, dates: Any = None) -> Self:
         """From the arguments of ``fit``. Each table is a frame of columns to keep, or None."""
         columns: dict[str, Cells] = {}
         for table in (pd.DataFrame(table) for table in tables if table is not None):
@@ -35,7 +41,11 @@ class Records:
                 raise ValueError(f"show must have {n_rows} rows, as X has, not {len(table)}.")
             kept = ((name, cells) for name, cells in table.items() if not holds_vectors(cells))
             columns |= {str(name): _packed(cells) for name, cells in kept}
-        return cls(n_rows, None if ids is None else _packed(checked_ids(ids, n_rows)), columns)
+        if dates is not None and np.shape(dates) != (n_rows,):
+            raise ValueError(f"dates must hold {n_rows} values, but has shape {np.shape(dates)}.")
+        when = None if dates is None else moments(dates)
+        names = None if ids is None else _packed(checked_ids(ids, n_rows))
+        return cls(n_rows, names, columns, None if when is None else _packed(pd.Series(when)))
 
     def names(self, rows: Array) -> Array:
         """These rows' IDs."""
@@ -44,10 +54,16 @@ class Records:
     def cells(self, name: str, rows: Any = slice(None)) -> Array:
         return _unpacked(self.columns[name], rows)
 
+    def when(self, rows: Any = slice(None)) -> Array:
+        """These rows' dates, or gaps."""
+        return _unpacked(np.full(self.n_rows, np.nan) if self.dates is None else self.dates, rows)
+
     @cached_property
     def id_codes(self) -> tuple[Array, pd.Index]:
         """Each row's position among the distinct IDs, or -1, and those IDs as text."""
-        codes, labels = spelled(pd.Series(self.names(np.arange(self.n_rows))))
+        kept = np.delete(np.arange(self.n_rows), self.erased)
+        codes = np.full(self.n_rows, -1)
+        codes[kept], labels = spelled(pd.Series(self.names(kept)))
         merged, distinct = pd.factorize(np.array(labels, dtype=object))
         return np.append(merged, -1)[codes], pd.Index(distinct)
 
@@ -66,7 +82,31 @@ class Records:
             name: _joined(self.cells(name), more.cells(name) if name in more.columns else blank)
             for name in self.columns
         }
-        return type(self)(self.n_rows + more.n_rows, ids, columns)
+        undated = self.dates is None and more.dates is None
+        dates = None if undated else _joined(self.when(), more.when())
+        return type(self)(self.n_rows + more.n_rows, ids, columns, dates, self.erased)
+
+    def without(self, rows: Array) -> Self:
+        """With blanks for these rows' IDs, cells and dates."""
+        ids, dates = (
+            None if own is None else _blanked(own, rows) for own in (self.ids, self.dates)
+        )
+        columns = {name: _blanked(cells, rows) for name, cells in self.columns.items()}
+        erased = np.union1d(self.erased, rows)
+        return replace(self, ids=ids, columns=columns, dates=dates, erased=erased)
+
+
+def moments(dates: Any, convention: str | None = None) -> Array | None:
+    """Dates as days, numbers as they are, or text that starts with a year. None for any other."""
+    cells = pd.Series(dates if hasattr(dates, "dtype") else list(dates))
+    if holds_vectors(cells):
+        return None
+    with quietly():
+        column = read_column(cells, str(cells.name or "dates"), None, convention)
+    if column.kind in ("date", "number"):
+        return column.values.astype(np.float64)
+    starts_with_year = column.labels and all(re.match(r"\d{4}", text) for text in column.labels)
+    return text_of(cells) if starts_with_year else None
 
 
 def is_small(table: pd.DataFrame) -> bool:
@@ -75,6 +115,7 @@ def is_small(table: pd.DataFrame) -> bool:
 
 def kept_columns(X: Table, used: list[str], *, any_size: bool = False) -> pd.DataFrame | None:
     """The columns that a model uses, if X is a small frame. Ignored ones are often private."""
+    X = from_dicts(X)
     if not isinstance(X, pd.DataFrame) or not (any_size or is_small(X)):
         return None
     return X.loc[:, X.columns.astype(str).isin(used)]
@@ -97,6 +138,18 @@ def _unpacked(cells: Cells, rows: Any = slice(None)) -> Array:
     if isinstance(cells, tuple):
         return np.asarray(np.array([*cells[1], None], dtype=object)[cells[0][rows]])
     return np.asarray(cells[rows])
+
+
+def _blanked(cells: Cells, rows: Array) -> Cells:
+    if not isinstance(cells, tuple):
+        numbers = cells.copy()
+        numbers[rows] = np.nan if cells.dtype.kind == "f" else 0
+        return numbers
+    codes = cells[0].copy()
+    codes[rows] = -1
+    is_used = np.bincount(codes + 1, minlength=len(cells[1]) + 1)[1:] > 0
+    places = np.append(is_used.cumsum() - 1, -1).astype(np.int32)
+    return places[codes], [cells[1][at] for at in np.flatnonzero(is_used).tolist()]
 
 
 def _joined(*parts: Array) -> Cells:

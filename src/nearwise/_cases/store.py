@@ -1,5 +1,6 @@
 """The case store: the training rows with their IDs, groups, outcomes and index."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._cases.records import Records
+from nearwise._columns.parsing.text import text_of
 from nearwise._search.index import Index
 from nearwise._supervision.supervision import read_groups
 from nearwise._supervision.targets import Target
@@ -16,13 +18,15 @@ from nearwise._utils.blocks import dense
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
+Search = Callable[[Array, int], tuple[Array, Array]]  # of which queries, and for how many cases
+
 
 @stored("case-store")
 @dataclass(frozen=True, eq=False)
 class CaseStore:
     """Every training row, of which those at ``positions`` are cases that can be found.
 
-    A store never changes: ``joined`` gives a new one.
+    A store never changes: ``joined`` and ``without`` give a new one.
     """
 
     rows: Annotated[Matrix, "rows: matrix[rows, _]"]  # encoded
@@ -61,7 +65,12 @@ class CaseStore:
         if self.group_names is None:
             raise ValueError("The model was fitted without groups. Pass groups to fit as well.")
         read_groups(groups, n_queries)
-        return np.asarray(pd.Index(self.group_names).get_indexer(np.asarray(groups)))
+        found = pd.Index(self.group_names).get_indexer(np.asarray(groups))
+        if (found < 0).any():  # the number 7 is the group "7"
+            known = {name: at for at, name in enumerate(text_of(pd.Series(self.group_names)))}
+            spelled = [known.get(name, -1) for name in text_of(pd.Series(np.asarray(groups)))]
+            found = np.where(found < 0, spelled, found)
+        return np.asarray(found)
 
     def joined(
         self,
@@ -82,11 +91,8 @@ class CaseStore:
             rows = np.concatenate([self.rows, dense(rows, rows.dtype)])
         names = None
         if groups is not None or self.groups is not None:
-            names = np.full(n_old + n_new, None, dtype=object)
+            names = np.append(self._group_of_rows(), np.full(n_new, None))
             names[n_old:] = groups
-            if self.groups is not None and self.group_names is not None:
-                named = np.flatnonzero(self.groups < len(self.group_names))
-                names[named] = self.group_names[self.groups[named]]
         weight = np.concatenate([self.sample_weight(np.arange(len(self))), weight])
         return replace(
             self,
@@ -99,6 +105,37 @@ class CaseStore:
             **named_groups(names, n_old + n_new),
         )
 
+    def without(self, rows: Array) -> Self:
+        """With nothing of these training rows but their blank places."""
+        kept = np.flatnonzero(~np.isin(self.positions, rows))
+        if sparse.issparse(self.rows):
+            blanked = self.rows.copy()
+            blanked.data[np.isin(blanked.tocoo().row, rows)] = 0
+            blanked.eliminate_zeros()
+        else:
+            blanked = np.array(self.rows)
+            blanked[rows] = 0
+        names = self._group_of_rows()
+        names[rows] = None
+        return replace(
+            self,
+            rows=blanked,
+            records=self.records.without(rows),
+            positions=self.positions[kept],
+            index=self.index if len(kept) == len(self) else self.index.take(kept),
+            target=self.target and self.target.take(kept),
+            weight=None if self.weight is None else self.weight[kept],
+            **named_groups(None if self.groups is None else names, len(names)),
+        )
+
+    def _group_of_rows(self) -> Array:
+        """The name of each row's group, or None."""
+        names = np.full(self.rows.shape[0], None, dtype=object)
+        if self.groups is not None and self.group_names is not None:
+            named = np.flatnonzero(self.groups < len(self.group_names))
+            names[named] = self.group_names[self.groups[named]]
+        return names
+
     def nearest(
         self, points: Array, k: int, own: Array | None, n_jobs: int | None
     ) -> tuple[Array, Array]:
@@ -106,19 +143,16 @@ class CaseStore:
         barred = None if own is None else (own, self.row_groups[self.positions])
         return self.index.nearest(points, k, groups=barred, n_jobs=n_jobs)
 
-    def nearest_groups(
-        self, points: Array, k: int, own: Array | None, n_jobs: int | None
-    ) -> tuple[Array, Array]:
-        """As ``nearest``, with one case of each group: look deeper until k groups turn up."""
+    def nearest_groups(self, search: Search, n_queries: int, k: int) -> tuple[Array, Array]:
+        """One case of each group: look deeper until k groups turn up, or the cases run out."""
         case_groups = self.row_groups[self.positions]
-        distances, found = np.full((len(points), k), np.inf), np.full((len(points), k), -1)
-        waiting, depth = np.arange(len(points)), k
+        distances, found = np.full((n_queries, k), np.inf), np.full((n_queries, k), -1)
+        waiting, depth, has_more = np.arange(n_queries), k, np.ones(n_queries, dtype=bool)
         while len(waiting):
             depth = min(4 * depth, len(case_groups))
             for part in np.array_split(waiting, len(waiting) * depth // 2**21 + 1):
-                gaps, cases = self.nearest(
-                    points[part], depth, None if own is None else own[part], n_jobs
-                )
+                gaps, cases = search(part, depth)
+                has_more[part] = (cases[:, -1] >= 0) & (depth < len(case_groups))
                 met = np.where(cases < 0, -1, case_groups[cases])
                 order = np.argsort(met, axis=1, kind="stable")
                 first = np.diff(np.take_along_axis(met, order, axis=1), prepend=-1) != 0
@@ -127,7 +161,7 @@ class CaseStore:
                 query, column = np.nonzero(first & (rank < k))
                 distances[part[query], rank[query, column]] = gaps[query, column]
                 found[part[query], rank[query, column]] = cases[query, column]
-            waiting = waiting[found[waiting, -1] < 0] if depth < len(case_groups) else waiting[:0]
+            waiting = waiting[(found[waiting, -1] < 0) & has_more[waiting]]
         return distances, found
 
 

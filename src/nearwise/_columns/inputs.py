@@ -1,7 +1,7 @@
 """Whatever a user passes as X, as a pandas frame or a numeric matrix; and naming its columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -21,6 +21,7 @@ def as_table(X: Table) -> tuple[Table, list[str] | None]:
         raise ValueError("X is a lazy frame. Call its collect() first.")
     if hasattr(X, "to_pandas") and hasattr(X, "schema"):  # polars or Arrow
         X = X.to_pandas()
+    X = from_dicts(X)
     if not isinstance(X, pd.DataFrame):
         return _from_array(X), None
     if 0 in X.shape:
@@ -33,6 +34,22 @@ def as_table(X: Table) -> tuple[Table, list[str] | None]:
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes):
         return _from_array(X.sparse.to_coo()), names
     return X, names
+
+
+def from_dicts(X: Any) -> Table:
+    """A frame from a dict of cells, a dict of columns or a list of dicts. Any other X as it is."""
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        is_columns = X and all(map(pd.api.types.is_list_like, X.values()))
+        if is_columns and len({len(cells) for cells in X.values()}) > 1:
+            raise ValueError(
+                "The columns of X differ in length. Give one row as a list of one dict."
+            )
+        return pd.DataFrame(dict(X) if is_columns else [dict(X)])
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        if not all(isinstance(row, Mapping) for row in X):
+            raise ValueError("X mixes dicts with other rows. Give each row as a dict.")
+        return pd.DataFrame([dict(row) for row in X])
+    return X
 
 
 def _from_array(X: Any) -> Table:

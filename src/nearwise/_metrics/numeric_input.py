@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from nearwise._columns.gaps import MAX_NUMBER, are_moderate
+from nearwise._columns.inputs import from_dicts
 from nearwise._utils.blocks import row_blocks
 from nearwise._utils.messages import listing
 from nearwise._utils.types import Matrix, Table
@@ -18,7 +19,7 @@ _REMEDY = "AutoMetric, MetricClassifier and MetricRegressor take text, dates and
 
 def check_numeric(estimator: BaseEstimator, X: Table, *, reset: bool) -> Matrix:
     """X as finite numbers, without copying an array; the error names the remedy."""
-    who = type(estimator).__name__
+    who, X = type(estimator).__name__, from_dicts(X)
     if hasattr(X, "dtypes") and hasattr(X, "columns"):
         other = [
             name for name, kind in zip(X.columns, X.dtypes, strict=True) if not _holds_numbers(kind)

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearwise._columns.encoder import Encoded, Encoder, column_options
+from nearwise._columns.inputs import from_dicts
 from nearwise._metrics.maps import Map
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.schema import stored
@@ -71,6 +72,7 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             if X.encoder.by_name:
                 self.feature_names_in_ = np.array(list(X.encoder.column_types), dtype=object)
             return X.rows
+        X = from_dicts(X)
         self.encoder_ = self._new_encoder(X, y)
         validate_data(self, X, skip_check_array=True)
         return self.encoder_.training_rows(X)

@@ -1,6 +1,6 @@
 """Conformal intervals, as wide and as skewed as the errors on similar held-out cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -53,6 +53,27 @@ class Intervals:
             intervals.weight = capped_weights(weight, min(0.8 * len(rows), 1000))
             intervals.ratios = errors / intervals.typical(points[rows], n_jobs, (units, units))
         return intervals
+
+    def without(self, points: Array, truth: Array) -> Self:
+        """Less the held-out cases that lie at these points and have these targets."""
+        waiting: dict[bytes, list[Array]] = {}
+        for point, own in zip(points.astype(self.points.dtype), truth, strict=True):
+            waiting.setdefault(point.tobytes(), []).append(own)
+        kept = np.ones(len(self.points), dtype=bool)
+        for at, point in enumerate(self.points):
+            targets = waiting.get(point.tobytes(), [])
+            if self.scores is None:
+                kept[at] = not targets
+            elif fits := [
+                turn
+                for turn, own in enumerate(targets)
+                if np.allclose(np.abs(own - self.scores[at]), self.errors[at], atol=0)
+            ]:
+                kept[at] = False
+                del targets[fits[0]]  # its twins stay
+        by_case = "points", "errors", "weight", "ratios", "scores"
+        held = {name: getattr(self, name) for name in by_case}
+        return replace(self, **{name: own[kept] for name, own in held.items() if own is not None})
 
     def bounds(self, points: Array, draws: Array, coverage: float, n_jobs: int | None) -> Array:
         """(n_rows, n_targets, 2); infinite where too few cases were held out to promise coverage.

@@ -106,7 +106,7 @@ class Predictor(CaseFinder):
         rng = make_rng(self.random_state)
         encoded = self._fit_encoder(X, y)
         n_rows = encoded.shape[0]
-        target, records = self._read_target(y, n_rows), self._records(X, n_rows, ids, show)
+        target, records = self._read_target(y, n_rows), self._records(X, n_rows, ids, show, dates)
         supervision = Supervision.read(
             n_rows,
             target,
@@ -144,6 +144,7 @@ class Predictor(CaseFinder):
                     refitted = self._refitted_scores(table.training, target, supervision, rng)
                     held_out = refitted if held_out is None or len(refitted[0]) else held_out
                 self._calibrate(*held_out, units)
+            self._erase(np.flatnonzero(given == 0))
             if dates is None and (name := carrying_date(self)):
                 warn(
                     f"The dates in {name!r} carry much of the prediction, so later rows may be "
@@ -163,16 +164,35 @@ class Predictor(CaseFinder):
         dates: Any = None,
         ids: Any = None,
         show: Any = None,
+        replace: bool = False,
     ) -> Self:
-        """Add cases without learning the metric again. Their positions follow the others'."""
+        """Add cases without learning the metric again. Their positions follow the others'.
+
+        Parameters
+        ----------
+        X : table of shape (n_new, n_columns)
+        y : array-like of shape (n_new,) or (n_new, n_targets)
+        sample_weight, groups, dates, ids : array-like of shape (n_new,), optional
+        show : frame of n_new rows, optional
+            As for ``fit``.
+        replace : bool, default=False
+            Remove the older rows that have one of these IDs, as ``remove_cases`` does.
+
+        Returns
+        -------
+        self
+        """
         encoded = self._encode(X)
         n_rows = encoded.shape[0]
         target, weight = self.cases_.outcomes.read_more(y, n_rows), np.ones(n_rows)
         if sample_weight is not None:
             weight = check_weights("sample_weight", sample_weight, n_rows) / self.cases_.weight_unit
         is_case = target.is_labelled & (weight > 0)
-        self._add(X, encoded, target, weight, is_case, groups=groups, ids=ids, show=show)
+        self._add(
+            X, encoded, target, weight, is_case, groups=groups, dates=dates, ids=ids, show=show
+        )
         self.rule_ = self.rule_.extended(self.cases_, self._queries(encoded[is_case]))
+        self._settle_added(weight, ids, replace)
         return self
 
     def predict_table(
@@ -320,6 +340,9 @@ class Predictor(CaseFinder):
             tested.append(np.searchsorted(self.positions_, fold))
             scores.append(rule.scores(cases, Queries(encoded[fold], metric, self.n_jobs)))
         return np.concatenate(tested), np.concatenate(scores)
+
+    def _forget(self, before: CaseStore, is_kept: Array) -> None:
+        self.rule_ = self.rule_.reduced(self.cases_, is_kept, self.n_jobs)
 
     def _queries(self, encoded: Matrix) -> Queries:
         return Queries(encoded, self.map_, self.n_jobs)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from nearwise._cases.store import CaseStore
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.targets import Numbers, Target
@@ -107,6 +108,11 @@ class MetricRegressor(RegressorMixin, Predictor):
         self.intervals_ = Intervals.fit(
             points, scores, known[tested], weight, units, floor, self.n_jobs
         )
+
+    def _forget(self, before: CaseStore, is_kept: Array) -> None:
+        super()._forget(before, is_kept)
+        gone = before.index.points[~is_kept], before.outcomes.known[~is_kept]
+        self.intervals_ = self.intervals_.without(*gone)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -165,7 +165,8 @@ def _check_rows(subject: Subject) -> None:
         encoded = dense(subject.encoded(rows))
     if hasattr(model, "cases_"):
         kept = model.cases_.rows
-        same = kept.shape[0] == n_rows and np.allclose(dense(kept[rows]), encoded)
+        stays = ~np.isin(rows, model.cases_.records.erased)
+        same = kept.shape[0] == n_rows and np.allclose(dense(kept[rows[stays]]), encoded[stays])
     elif hasattr(model, "evidence_"):
         same = model.patients_.n_table_rows == n_rows
     else:

@@ -95,6 +95,14 @@ class Index:
                 index.tune(np.random.default_rng(len(index.points)), n_jobs)
         return index
 
+    def take(self, kept: Array) -> Self:
+        """An index of only these rows, in the same cells."""
+        index = copy.copy(self)
+        index.points = self.points[kept]
+        if self.cells is not None:
+            index.cells = replace(self.cells, cell_of_row=self.cells.cell_of_row[kept])
+        return index
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 

@@ -104,6 +104,28 @@ class CategoryEncoder(ColumnEncoder):
         if self.means is not None:
             out[:, self.n_flags + 1 :] = self.means[ranks.astype(np.intp)]
 
+    def labels_of(self, rows: Array) -> Array:
+        """The level that each of these encoded rows stands for, or None."""
+        if self.ranked:
+            names, places = self.ranked, rows[:, self.n_flags]
+        elif len(self.levels) == 2:
+            names, places = self.levels, np.where(rows[:, 0] == 0.5, -1, rows[:, 0])
+        else:
+            names, flags = self.levels, rows[:, : self.n_flags]
+            places = np.where(flags.any(axis=1), flags.argmax(axis=1), -1)
+        return np.array([*names, None], dtype=object)[places.astype(np.intp)]
+
+    def keeping(self, used: set[str]) -> Self:
+        """With no name or mean for the other levels. A declared order is nobody's cell."""
+        if not self.levels:
+            return self
+        every = self.ranked or self.levels
+        names = {name: name if name in used else f"(removed {at})" for at, name in enumerate(every)}
+        levels, ranked = ([names[name] for name in own] for own in (self.levels, self.ranked))
+        is_used = np.array([*(name in used for name in every), False])[:, None]
+        means = None if self.means is None else np.where(is_used, self.means, 0)
+        return replace(self, levels=levels, ranked=ranked, means=means)
+
     def scales(self, spreads: Array) -> Array:
         """How common a level is says nothing of which rows are alike."""
         return reciprocal(spreads) * (

@@ -63,8 +63,9 @@ def _columns_of(model: dict[str, Any], wanted: list[str]) -> Any:
 
 def records(table: dict[str, Any] | None, roles: Any, n_rows: int) -> Part:
     """Cases that the library added after the command saved the model had no cells."""
+    later = {"dates": None, "erased": np.empty(0, np.intp)}
     if table is None:
-        return Part("records", {"n_rows": n_rows, "ids": None, "columns": {}})
+        return Part("records", {"n_rows": n_rows, "ids": None, "columns": {}} | later)
 
     def padded(cells: Any) -> Any:
         if isinstance(cells, tuple):
@@ -75,4 +76,4 @@ def records(table: dict[str, Any] | None, roles: Any, n_rows: int) -> Part:
     ids = columns.pop(roles.fields["id"], None)
     if ids is None and (places := table["positions"]) is not None:
         ids = np.append(places, places[-1] + 1 + np.arange(n_rows - len(places)))
-    return Part("records", {"n_rows": n_rows, "ids": ids, "columns": columns})
+    return Part("records", {"n_rows": n_rows, "ids": ids, "columns": columns} | later)

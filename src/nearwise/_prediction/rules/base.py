@@ -35,3 +35,10 @@ class Rule:
     def extended(self, cases: CaseStore, added: Queries) -> "Rule":
         """The rule for a store whose last cases, ``added``, are new."""
         return self
+
+    def reduced(self, cases: CaseStore, is_kept: Array, n_jobs: int | None) -> "Rule":
+        """The rule for ``cases``: those of its own that ``is_kept`` marks.
+
+        It must hold nothing of the others, so a rule that stores anything by case overrides this.
+        """
+        return self

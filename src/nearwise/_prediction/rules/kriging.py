@@ -4,7 +4,7 @@ A large table is cut into cells, each solved on its own, so that cost is linear 
 in different places, and their average hides the seams.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -72,6 +72,21 @@ class KrigedView:
         groups = None if units is None else units[rows]
         errors = kriging.left_out_errors(factor, coefficients, count, groups)
         return rows[len(rows) - count :], targets[len(rows) - count :] - errors
+
+    def reduced(self, cases: CaseStore, is_kept: Array) -> Self:
+        """Of the kept cases. Only the cells that lost one are solved again."""
+        stays, none = is_kept[self.cells], np.zeros(len(cases), dtype=bool)
+        view = replace(
+            self,
+            points=self.points[is_kept],
+            cells=(is_kept.cumsum() - 1)[self.cells[stays]],
+            edges=np.append(0, stays.cumsum())[self.edges],
+            means=self.means.copy(),
+            coefficients=self.coefficients[stays],
+        )
+        for cell in np.flatnonzero(np.diff(view.edges) < np.diff(self.edges)):
+            view.solve(cases, int(cell), none, None)
+        return view
 
 
 @stored("kriging")
@@ -177,6 +192,16 @@ class Kriging(Rule):
         return self.fit(
             cases, views, [view.kernel for view in self.views], none, None, added.n_jobs
         )[0]
+
+    def reduced(self, cases: CaseStore, is_kept: Array, n_jobs: int | None) -> Rule:
+        left = (np.add.reduceat(is_kept[v.cells], v.edges[:-1], dtype=int) for v in self.views)
+        if min(sizes.min() for sizes in left) >= min(len(cases), cell_size(len(cases)) // 4):
+            return replace(
+                self, views=run_threads(lambda v: v.reduced(cases, is_kept), self.views, n_jobs)
+            )
+        views = [view.points[is_kept] for view in self.views]  # a cell runs dry: cut them anew
+        none = [np.zeros(len(cases), dtype=bool)] * len(views)
+        return self.fit(cases, views, [view.kernel for view in self.views], none, None, n_jobs)[0]
 
     def _visits(self, points: list[Array]) -> list[tuple[int, int, Array]]:
         """Each view and cell that some queries fall in, with those queries."""

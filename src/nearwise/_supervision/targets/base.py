@@ -75,6 +75,11 @@ class Target:
         return int(self.known.shape[1])
 
     @property
+    def outcome_names(self) -> list[str]:
+        """The headings of ``outcomes``, where that has several columns."""
+        return [f"outcome_{at}" for at in range(self.n_outputs)]
+
+    @property
     def is_labelled(self) -> Array:
         return self.known >= 0 if self.known.ndim == 1 else ~np.isnan(self.known[:, 0])
 

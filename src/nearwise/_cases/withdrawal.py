@@ -1,0 +1,86 @@
+"""What a model holds of a row outside its case store, and how that is dropped."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from nearwise._cases.store import CaseStore
+from nearwise._columns.encoder import Encoder
+from nearwise._columns.kinds.category import CategoryEncoder
+from nearwise._metrics.influence import shuffled_sample
+from nearwise._metrics.table_estimator import TableEstimator
+from nearwise._supervision.splits import others
+from nearwise._supervision.targets import Classes
+from nearwise._utils.blocks import dense
+from nearwise._utils.checks import make_rng
+from nearwise._utils.messages import listing, warn
+from nearwise._utils.types import Array
+
+
+def named_rows(cases: CaseStore, ids: Any, groups: Any) -> Array:
+    """The training rows that have one of these IDs, or are in one of these groups."""
+    if ids is None and groups is None:
+        raise ValueError("Name the cases to remove, by ids= or by groups=.")
+    chosen = np.zeros(cases.records.n_rows, dtype=bool)
+    for noun, given in (("ID", ids), ("group", groups)):
+        if given is None:
+            continue
+        names = np.asarray(list(given) if isinstance(given, set) else given, dtype=object).ravel()
+        if noun == "ID":
+            codes, of_rows = cases.records.find(names), cases.records.id_codes[0]
+        else:
+            codes, of_rows = cases.find_groups(names, len(names)), cases.row_groups
+        if (codes < 0).any():
+            hint = " It has no IDs, so rows go by their positions, from 0."
+            raise ValueError(
+                f"The model has no {noun} {listing(names[codes < 0])}, so nothing is removed."
+                + hint * (noun == "ID" and cases.records.ids is None)
+            )
+        chosen |= np.isin(of_rows, codes)
+    return np.flatnonzero(chosen)
+
+
+def without_traces(encoder: Encoder, metric: Any, cases: CaseStore) -> tuple[Encoder, Any]:
+    """An encoder and a metric that name no category, and sample no cell, but the store's own."""
+    if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
+        return encoder, metric
+    kept, changed = others(cases.records.n_rows, cases.records.erased), {}
+    for index, own, span in encoder.spans():
+        if isinstance(own, CategoryEncoder):
+            rows = dense(cases.rows[:, span][kept])
+            if encoder.flagged[index]:
+                flag = np.flatnonzero(encoder.source == index)[-1:]
+                rows = rows[dense(cases.rows[:, flag][kept])[:, 0] == 0]
+            changed[encoder.columns[index]] = own.keeping(set(own.labels_of(rows)))
+    new = replace(encoder, encoders=encoder.encoders | changed)
+    if isinstance(metric, TableEstimator) and metric.encoder_ is encoder:
+        metric, rng = copy.copy(metric), make_rng(0)
+        metric.encoder_ = new
+        if hasattr(metric, "shuffled_"):
+            sample = cases.rows[rng.permutation(cases.positions)[:256]]
+            metric.shuffled_ = shuffled_sample(sample, new.source, rng)
+    return new, metric
+
+
+def warn_of_traces(metric: Any, cases: CaseStore) -> None:
+    """Say what a removal cannot reach. ``cases`` are those that remain."""
+    if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
+        warn("The frozen metric is not changed, and may hold cells of these rows. Fit it again.")
+    elif any(hasattr(part, "landmarks_") for part in _learners(metric)):
+        warn("The kernel metric's landmarks are training rows, and may be these. Fit again.")
+    target = cases.target
+    if isinstance(target, Classes) and len(
+        empty := others(target.n_outputs, target.known[target.known >= 0])
+    ):
+        names = listing(target.classes[empty])
+        warn(f"No case of the class {names} is left. Its name stays until a new fit.")
+
+
+def _learners(metric: Any) -> Iterator[Any]:
+    yield (metric := metric.estimator if isinstance(metric, FrozenEstimator) else metric)
+    for _, member, _ in getattr(metric, "members_", ()):
+        yield from _learners(member)
