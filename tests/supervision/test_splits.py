@@ -59,5 +59,6 @@ def test_rows_of_a_few_flags_repeat_by_nature(n_flags):
     assert find_copies(flags, flags.sum(axis=1) % 2) is None
 
 
-def test_equal_rows_with_other_outcomes_are_other_cases():
-    assert find_copies(X[TWICE], RNG.normal(size=200)) is None
+def test_a_case_measured_twice_stays_together_but_a_designed_experiment_does_not():
+    assert find_copies(X[TWICE], RNG.normal(size=200)).n_copies == 100
+    assert find_copies(np.repeat(X[:20], 10, axis=0), RNG.normal(size=200)) is None

@@ -15,6 +15,7 @@ from nearwise._utils.types import Array, Matrix
 
 _MOST_EXPECTED = 3.0  # equal rows that chance may give a row, if the columns were independent
 _LEAST_DISTINCT = 10
+_MOST_MEASURES = 5  # of one case; rows in larger sets whose outcomes differ are cases of one kind
 _SURVEYED_ROWS, _SURVEYED_COLUMNS = 5000, 200
 
 
@@ -22,7 +23,7 @@ class Copies(NamedTuple):
     """Sets of equal rows."""
 
     sets: Array  # (n_rows,) each row's set
-    n_copies: int  # rows that repeat an earlier one, target and all; 0 if chance explains them
+    n_copies: int  # rows that repeat an earlier one; 0 if chance explains them
 
 
 def find_copies(encoded: Matrix, target: Array | None = None) -> Copies | None:
@@ -43,14 +44,16 @@ def find_copies(encoded: Matrix, target: Array | None = None) -> Copies | None:
     if target is not None:
         own, theirs = (np.reshape(part, (n_rows, -1)) for part in (target, target[first[patterns]]))
         agrees &= ((own == theirs) | (pd.isna(own) & pd.isna(theirs))).all(axis=1)
-    # Where most repeats have another outcome, they are other cases that look the same.
-    if 2 * agrees.sum() <= later.sum():
-        return None
-    beyond_chance = (
-        agrees.sum() > 3 * expected[is_rare[repeated]].sum() and agrees.sum() >= 0.9 * later.sum()
-    )
     sets = pd.factorize(np.where(is_rare[patterns], first[patterns], np.arange(n_rows)))[0]
-    return Copies(sets, int(agrees.sum()) * bool(beyond_chance))
+    by_chance = expected[is_rare[repeated]].sum()
+    if agrees.sum() >= 0.9 * later.sum() and agrees.sum() > 3 * by_chance:
+        return Copies(sets, int(agrees.sum()))
+    # A case that was measured a few times has several outcomes, which still tell of each other.
+    few = sizes[is_rare] @ sizes[is_rare] <= _MOST_MEASURES * sizes[is_rare].sum()
+    if few and later.sum() > max(100 * by_chance, n_rows / 20):
+        return Copies(sets, int(later.sum()))
+    # Otherwise, where most repeats have another outcome, they are other cases that look the same.
+    return Copies(sets, 0) if 2 * agrees.sum() > later.sum() else None
 
 
 def _hashes(X: Matrix) -> Array:

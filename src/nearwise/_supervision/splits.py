@@ -50,9 +50,17 @@ def fold_of_rows(supervision: Supervision, n_folds: int, rng: Rng) -> Array:
         strata = None if supervision.labels is None else supervision.labels[rows]
         folds[rows] = deal_folds(units, n_folds, rng, strata)
     else:
-        starts = pd.Series(supervision.dates[rows]).groupby(units).transform("min")
-        folds[rows] = (starts.rank(method="min") - 1) * n_folds // len(rows)
+        folds[rows] = spans_of(supervision.dates[rows], n_folds, units)
     return folds
+
+
+def spans_of(dates: Array, count: int, units: Array | None = None) -> Array:
+    """Each row's span of time, of up to ``count`` with about as many rows in each: (n_rows,).
+
+    Rows of one date share a span, and a unit goes with its earliest row.
+    """
+    starts = pd.Series(dates) if units is None else pd.Series(dates).groupby(units).transform("min")
+    return np.asarray((starts.rank(method="min") - 1) * count // len(dates), dtype=np.intp)
 
 
 class Split(NamedTuple):

@@ -114,7 +114,8 @@ class Supervision:
             if (size := effective_size(weight)) < 0.99 * least:
                 warn(
                     f"The weights are so uneven that they leave about {size:.0f} row(s)' worth of "
-                    f"evidence. For learning, the heaviest are capped so as to leave {least:.0f}."
+                    "evidence. For learning and scoring, the heaviest are capped to leave "
+                    f"{least:.0f}."
                 )
                 weight = read_weights(capped_weights(weight, least), self.n_rows)
         rows = self.labelled()
@@ -123,9 +124,10 @@ class Supervision:
             values[:, at] = given.clip(low, high)
             row = int(np.nanargmax(np.abs(given - values[:, at])))
             warn(
-                f"The target is {given[row]:g} in {row_name(row)}, where the rest run from {low:g} "
-                f"to {high:g}. {int((given != values[:, at])[rows].sum())} such value(s) are taken "
-                "as the nearest ordinary one. Correct them, or leave them empty."
+                f"The target is '{given[row]:g}' in {row_name(row)}, where the rest run from "
+                f"'{low:g}' to '{high:g}'. In learning and scoring, "
+                f"{int((given != values[:, at])[rows].sum())} such value(s) are taken as the "
+                "nearest ordinary one. Correct them, or leave them empty."
             )
         return replace(self, weight=weight, values=values)
 
