@@ -23,9 +23,9 @@ def tame_cells(X: Matrix, names: Sequence[str] | None, index: Any = None) -> Mat
         changed = distances > 0
         row, count = int(distances.argmax()), count + int(changed.sum())
         named.append(
-            f"{f'x{at}' if names is None else names[at]!r} holds {X[row, at]:g} in "
-            f"{row_name(row if index is None else index[row])}, where the rest run from {low:g} to "
-            f"{high:g}"
+            f"{f'x{at}' if names is None else names[at]!r} holds '{X[row, at]:g}' in "
+            f"{row_name(row if index is None else index[row])}, where the rest run from '{low:g}' "
+            f"to '{high:g}'"
         )
     more = f" There are {count:,} such cells in {len(wild):,} column(s)." * (count > 1)
     warn(

@@ -20,14 +20,22 @@ def ordinary_range(values: Array) -> tuple[float, float] | None:
     distances = np.abs(values.astype(np.float64) - middle)
     most, ninth = max(2, len(values) // 100), len(values) * 9 // 10 - 1
     ranked = np.partition(distances, [ninth, len(values) - most - 1])
-    if not (typical := ranked[ninth]):  # nearly constant: a rare flag is not wild
-        return None
-    top = np.sort(ranked[-most - 1 :])
+    top, typical = np.sort(ranked[-most - 1 :]), ranked[ninth]
+    if not typical:  # nearly constant: only the other values can tell a rare flag from a wild one
+        if not _shows_a_scale(others := np.sort(distances[distances > 0])):
+            return None
+        top = top[-len(others) // 2 :]
     jumps = top[1:] > top[:-1] * np.where(top[:-1] > 5 * typical, _HEAVY_JUMP, _JUMP)
     if not jumps.any():
         return None
     ordinary = values[distances <= top[jumps.argmax()]]
     return float(ordinary.min()), float(ordinary.max())
+
+
+def _shows_a_scale(ranked: Array) -> bool:
+    """Whether these values are many, or mostly one value."""
+    count = len(ranked)
+    return count >= _LEAST_ROWS or (count >= 4 and ranked[0] == ranked[count // 2])
 
 
 def wild_columns(X: Array) -> dict[int, tuple[float, float]]:
@@ -37,7 +45,9 @@ def wild_columns(X: Array) -> dict[int, tuple[float, float]]:
     sample = np.sort(X[:: len(X) // 400 + 1], axis=0).astype(np.float64)
     low, middle, high = sample[[len(sample) // 10, len(sample) // 2, -1 - len(sample) // 10]]
     reach = np.maximum(X.max(axis=0) - middle, middle - X.min(axis=0))
-    suspects = np.flatnonzero((reach > 0.5 * _JUMP * (high - low)) & (high > low))
+    apart = np.abs(sample - middle)
+    least = np.where(apart > 0, apart, np.inf).min(axis=0)  # for a flag, its reach
+    suspects = np.flatnonzero(reach > 0.5 * _JUMP * np.where(high > low, high - low, least))
     found = {int(at): ordinary_range(X[:, at]) for at in suspects}
     return {at: bounds for at, bounds in found.items() if bounds is not None}
 
