@@ -15,6 +15,7 @@ from nearwise._prediction.decisions import classes_of, costs, decide
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.rules.mean_distance import MeanDistance
 from nearwise._prediction.rules.vote import Vote
+from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Seed, Table
@@ -125,7 +126,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
     def _needs_calibration(self) -> bool:
         return not isinstance(self.rule_, Vote)
 
-    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
+    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
         weight, prior = self.cases_.sample_weight(tested), self._prior()
         known = self.cases_.outcomes.known
         if known.ndim == 2:

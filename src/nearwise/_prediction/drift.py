@@ -7,10 +7,20 @@ import numpy as np
 from nearwise._metrics.influence import swap_effects
 from nearwise._prediction.rules.base import Queries
 from nearwise._utils.checks import make_rng
+from nearwise._utils.messages import either, warn
 
 _ROWS = 128
 _LEAST_SHARE = 0.15  # of the score's variance
 _LEAST_CASES = 30
+
+
+def warn_of_drift(column: str) -> None:
+    """Say that these dates carry the prediction."""
+    warn(
+        f"The dates in {column!r} carry much of the prediction, so later rows may be predicted far "
+        "worse than scores and intervals from a random split suggest. If new rows will be later, "
+        f"add {either('dates=', f'--date {column!r}')}."
+    )
 
 
 def carrying_date(model: Any) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearwise._math.robust import capped_weights
 from nearwise._search.exact import ExactSearch
+from nearwise._supervision.splits import spans_of
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import warn
 from nearwise._utils.schema import stored
@@ -16,6 +17,7 @@ from nearwise._utils.types import Array
 _MOST_CASES = 5000
 _CASES_A_TAIL = 3  # with fewer beyond each end, the two ends are taken as alike
 _CASES_A_BAND, _MOST_BANDS = 300, 8
+_CASES_A_SPAN, _MOST_SPANS = 50, 3
 _LEVELS = (np.arange(64) + 0.5) / 64
 
 
@@ -30,6 +32,7 @@ class Intervals:
     ratios: Annotated[Array, "ratios: float[n, targets]"]  # signed, unless there are no scores
     scores: Annotated[Array | None, "scores: float[n, targets]"]
     floor: Annotated[Array | None, "floor: float[targets]"]  # 0 for a target that is never below it
+    spans: Annotated[Array | None, "spans?: int[n]"] = None  # of time, if the cases were later ones
     n_near: Annotated[int, "n_near"] = 25
     prior: Annotated[float, "prior"] = 10.0  # the overall mean error counts as so many neighbours
 
@@ -43,12 +46,20 @@ class Intervals:
         units: Array,
         floor: Array,
         n_jobs: int | None,
+        dates: Array | None = None,
     ) -> Self:
-        """A few heavy cases would leave the coverage to chance, so their weights are capped."""
+        """A few heavy cases would leave the coverage to chance, so their weights are capped.
+
+        With ``dates``, a case's neighbours come from other spans of time, as a new row's will.
+        """
         rows = np.flatnonzero(weight > 1e-2 * np.quantile(weight, 0.95)) if len(weight) else units
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_CASES]
         errors, weight, units = (truth - scores)[rows], weight[rows], units[rows]
         intervals = cls(points[rows], np.abs(errors), weight, errors, scores[rows], floor)
+        if len(rows) and dates is not None:
+            n_spans = int(np.clip(len(rows) // _CASES_A_SPAN, 1, _MOST_SPANS))
+            intervals.spans = spans_of(dates[rows], n_spans)
+            units = intervals.spans if intervals.spans.any() else units
         if len(rows):
             intervals.weight = capped_weights(weight, min(0.8 * len(rows), 1000))
             intervals.ratios = errors / intervals.typical(points[rows], n_jobs, (units, units))
@@ -123,9 +134,10 @@ class Intervals:
     def _ends(self, scores: Array, at: int, coverage: float) -> Array:
         """The ratios at the two ends of an interval around each score: (..., 2)."""
         count, tail = len(self.errors), (1 - coverage) / 2
-        if self.scores is None or tail * count < _CASES_A_TAIL:
-            level, sizes = min(1.0, coverage * (count + 1) / count), np.abs(self.ratios[:, at])
-            half = np.quantile(sizes, level, weights=self.weight, method="inverted_cdf")
+        if self.scores is None or self.spans is not None or tail * count < _CASES_A_TAIL:
+            # The next span of time may drift either way, and as far as the worst one did.
+            spans = np.zeros(count) if self.spans is None else self.spans
+            half = max(self._half_width(spans == span, at, coverage) for span in np.unique(spans))
             return np.array([-half, half])
         # Errors are skewed near a floor and even far from it, so each band of scores has its own.
         n_bands = int(np.clip(min(count // _CASES_A_BAND, tail * count // 10), 1, _MOST_BANDS))
@@ -137,6 +149,11 @@ class Intervals:
             middles.append(np.median(self.scores[rows, at]))
         low, high = (np.interp(scores, middles, side) for side in np.transpose(ends))
         return np.stack([np.minimum(low, 0), np.maximum(high, 0)], axis=-1)  # it holds the score
+
+    def _half_width(self, among: Array, at: int, coverage: float) -> float:
+        sizes, weight = np.abs(self.ratios[among, at]), self.weight[among]
+        level = min(1.0, coverage * (len(sizes) + 1) / len(sizes))
+        return float(np.quantile(sizes, level, weights=weight, method="inverted_cdf"))
 
     def _quantiles(self, rows: Array | slice, at: int, levels: Array) -> Array:
         ratios, weight = self.ratios[rows, at], self.weight[rows]

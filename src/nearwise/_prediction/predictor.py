@@ -15,7 +15,7 @@ from nearwise._columns.encoder import Encoded
 from nearwise._metrics.influence import by_input_column
 from nearwise._metrics.maps import Map
 from nearwise._prediction import columns_behind, tables
-from nearwise._prediction.drift import carrying_date
+from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explainer import Explainer
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.rules.base import Queries, Rule
@@ -32,7 +32,7 @@ from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils import parallel
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice, check_count, make_rng
-from nearwise._utils.messages import either, progress, quietly, warn
+from nearwise._utils.messages import progress, quietly, warn
 from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
@@ -52,8 +52,8 @@ class Predictor(CaseFinder):
         """Read y as a kind of target that this predictor takes."""
         raise NotImplementedError
 
-    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
-        """Learn from the scores of cases that were held out."""
+    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
+        """Learn from the scores of cases that were held out. ``kept`` is of all the cases."""
         raise NotImplementedError
 
     def _needs_calibration(self) -> bool:
@@ -132,25 +132,21 @@ class Predictor(CaseFinder):
             cases, self.rule_, held_out = self._fit_rule(
                 self.map_, table, target, supervision, groups, rng
             )
-            unit, units = float(given[given > 0].mean()), supervision.take(cases.positions).units
+            unit, kept = float(given[given > 0].mean()), supervision.take(cases.positions)
             if given_weight is not None and supervision.weight is not None:  # if they were capped
                 lightest = np.where(given_weight > 0, given_weight, np.inf).argmin()
                 unit *= float(given_weight[lightest] / supervision.weight[lightest])
-            self._keep(replace(cases, records=records, weight_unit=unit), rng, units)
+            self._keep(replace(cases, records=records, weight_unit=unit), rng, kept.units)
             if isinstance(self.rule_, Vote):
                 self.n_neighbors_ = self.rule_.n_neighbors
             if self._needs_calibration():
                 if held_out is None or dates is not None:
                     refitted = self._refitted_scores(table.training, target, supervision, rng)
                     held_out = refitted if held_out is None or len(refitted[0]) else held_out
-                self._calibrate(*held_out, units)
+                self._calibrate(*held_out, kept)
             self._erase(np.flatnonzero(given == 0))
             if dates is None and (name := carrying_date(self)):
-                warn(
-                    f"The dates in {name!r} carry much of the prediction, so later rows may be "
-                    "predicted far worse than scores and intervals from a random split suggest. If "
-                    f"new rows will be later, add {either('dates=', f'--date {name!r}')}."
-                )
+                warn_of_drift(name)
         return self
 
     @whole_update

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from nearwise._cases.store import CaseStore
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.predictor import Predictor
+from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
@@ -100,13 +101,15 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _read_target(self, y: Any, n_rows: int) -> Target:
         return Numbers.read(y, n_rows)
 
-    def _calibrate(self, tested: Array, scores: Array, units: Array | None) -> None:
+    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
         cases, known = self.cases_, self.cases_.outcomes.known
         floor = np.where(known.min(axis=0) >= 0, 0, -np.inf)
-        weight, units = cases.sample_weight(tested), tested if units is None else units[tested]
+        weight = cases.sample_weight(tested)
+        units = tested if kept.units is None else kept.units[tested]
+        dates = None if kept.dates is None else kept.dates[tested]
         points = cases.index.points[tested].astype(np.float32)
         self.intervals_ = Intervals.fit(
-            points, scores, known[tested], weight, units, floor, self.n_jobs
+            points, scores, known[tested], weight, units, floor, self.n_jobs, dates
         )
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
