@@ -91,6 +91,7 @@ def command(**given: Any) -> None:
     from nearwise._cli.summary import say_columns, say_importances, say_outcomes, say_search
     from nearwise._columns.encoder import column_types
     from nearwise._columns.names import find_column
+    from nearwise._evaluation.thresholds import score_table
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
     from nearwise._utils.dask import on_cluster
@@ -115,7 +116,7 @@ def command(**given: Any) -> None:
     reporting.write(given["report"], model, data, **known, **scores)
     model.roles_ = data.remembered(labels)
     if given["scores"] and (held_out := scores.get("held_out")):
-        write_table(held_out.to_frame(), given["scores"])
+        write_table(score_table(held_out), given["scores"])
     save_with_rows(model, given["output"], len(data.frame))
 
 

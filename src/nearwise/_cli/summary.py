@@ -7,8 +7,8 @@ import pandas as pd
 
 from nearwise._cli.console import say, say_table
 from nearwise._columns.parsing.text import spell
-from nearwise._evaluation.held_out import FORWARD, HeldOutScores
-from nearwise._evaluation.thresholds import RARE, event_of, thresholds
+from nearwise._evaluation.held_out import FORWARD, RARE, HeldOutScores
+from nearwise._evaluation.thresholds import event_of, thresholds
 from nearwise._io.dataset import Dataset
 from nearwise._io.outcomes import Outcomes
 from nearwise._utils.messages import counted, listing
@@ -37,10 +37,10 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
     say_table(lines)
     if (more := len(held_out.scores) - _MOST_MEASURES) > 0:
         say(f"  and {more:,} more, which --scores FILE writes")
-    if FORWARD in methods:
+    if FORWARD in methods and held_out.forward:
         say(
-            f"The last column tests rows that are later, by {held_out.date_column!r}, than those "
-            "learned from."
+            f"The last column tests rows that are later, by {held_out.forward.column!r}, than "
+            "those learned from."
         )
     if (event := event_of(held_out)) and event.share < RARE:
         say(
@@ -50,12 +50,13 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
         rates = [
             [
                 f"{event.name}={one.value:g}",
-                f"{one.flagged:.1%}",
-                *(f"{value:.3f} +/- {error:.3f}" for value, error in (one.recall, one.precision)),
+                *(f"{value:.3f} +/- {error:.3f}" for value, error in one[1:]),
             ]
             for one in thresholds(event)
         ]
         say_table([["threshold", "rows flagged", "recall", "precision"], *rates])
+    elif held_out.leading != next(iter(held_out.scores)):
+        say(f"Most rows are of one class, so go by {held_out.leading}, not accuracy.")
 
 
 def importances(model: Any) -> pd.DataFrame:

@@ -3,12 +3,16 @@
 from typing import Any
 
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 
+from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import COLUMNS, LEARNED, PLAIN, CannotScore, score_held_out
 from nearwise._evaluation.pairs import metric_alone, score_pairs
 from nearwise._evaluation.retrieval import score_search
+from nearwise._evaluation.thresholds import score_table
+from nearwise._evaluation.trial import Trial, has_cases
+from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._utils.types import Seed, Table
@@ -31,27 +35,57 @@ def evaluate(
     Parameters
     ----------
     model : estimator
-        A predictor, or any user of a metric if there are ``pairs``. It need not be fitted.
-    X, y, pairs, comparisons, sample_weight, groups, dates
-        As for the model's ``fit``.
+        A predictor, a model for search, or any user of a metric if there are ``pairs``. It need
+        not be fitted, and is not changed.
+    X : table of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
+    pairs : Pairs, optional
+    comparisons : Comparisons, optional
+    sample_weight : array-like of shape (n_rows,), optional
+        How much each row counts, in learning and in the scores.
+    groups : array-like of shape (n_rows,), optional
+        Rows that no split may part. By default the model's own, if it was fitted on X.
+    dates : array-like of shape (n_rows,), optional
+        When each row was recorded. A predictor is then tested on later rows than it learns from.
+        Without it, a column of dates that carries the prediction adds such a score to the others.
     random_state : int, default=0
         Chooses the held-out rows.
 
     Returns
     -------
     DataFrame
-        A row for each measure and method: measure, method, score and standard_error.
+        A row for each measure and method: measure, method, score and standard_error. For
+        a rare class, the last rows give the recall and precision at some thresholds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> scores = nw.evaluate(nw.MetricClassifier(nw.LFDA()), *load_iris(return_X_y=True))
+    >>> scores.loc[:2, "method"].tolist()
+    ['learned metric', 'plain distance', 'always the same guess']
+    >>> bool(scores.loc[0, "score"] > 0.9)
+    True
     """
     table, parts = as_table(X)[0], []
     told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
-    if y is not None and (is_classifier(model) or is_regressor(model)):
-        try:
-            scores = score_held_out(
-                model, table, y, groups=groups, dates=dates, random_state=random_state, **told
+    is_own = has_cases(model, table)
+    groups = model.cases_.groups if groups is None and is_own else groups
+    predicts = y is not None and (is_classifier(model) or is_regressor(model))
+    if dates is not None and not predicts:
+        raise ValueError("dates is for a predictor and its y.")
+    if predicts:
+        if not isinstance(model, Predictor):
+            raise ValueError(
+                f"evaluate takes nearwise's own predictors, not {type(model).__name__}."
             )
+        by_row = told | {"groups": groups, "dates": dates}
+        surveyed = model if is_own else _surveyed(model, table, y, by_row)
+        try:
+            scores = score_held_out(surveyed, table, y, random_state=random_state, **by_row)
         except CannotScore as reason:
             raise ValueError(f"There is no held-out score: {reason}") from None
-        parts.append(scores.to_frame())
+        parts.append(score_table(scores))
     elif (searched := score_search(model, table, y, groups=groups, **told)) is not None:
         parts.append(searched)
     if pairs is not None:
@@ -69,3 +103,12 @@ def evaluate(
     if not parts:
         raise ValueError("evaluate needs a predictor and its y, or pairs.")
     return pd.concat(parts, ignore_index=True)
+
+
+def _surveyed(model: Any, X: Table, y: Any, told: dict[str, Any]) -> Any:
+    """A copy of the model, after a fit's warnings. Only a fit can tell if a date carries it."""
+    encoder = Encoder.fit(X, y=y, **column_options(model))
+    if told["dates"] is None and "date" in encoder.column_types.values():
+        return clone(model).fit(X, y, **told)
+    Trial.read(X, y, is_classifier(model), **told).surveyed(encoder.training_rows(X))
+    return clone(model)

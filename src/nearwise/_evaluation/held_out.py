@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,29 @@ from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
 from nearwise._evaluation.trial import CannotScore as CannotScore
-from nearwise._evaluation.trial import Trial, joined
-from nearwise._math.measures import Score
+from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
+from nearwise._math.measures import Measure, Score
 from nearwise._prediction.drift import carrying_date
 from nearwise._supervision.supervision import read_dates
 from nearwise._supervision.targets.base import Predictions
+from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import progress
+from nearwise._utils.messages import progress, quietly
 from nearwise._utils.types import Array, Rng, Seed, Table
 
 COLUMNS = ["measure", "method", "score", "standard_error"]
 LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 FORWARD = "learned, on later rows"
+RARE = 0.2  # where the other classes have less, accuracy mostly measures the common one
+SHARES = ("accuracy", "recall", "ROC AUC", "average precision")  # how their names start
+
+
+class Forward(NamedTuple):
+    """A second test, on later rows, of a model whose prediction a date carries."""
+
+    column: str
+    trial: Trial
+    predictions: Predictions
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,17 @@ class HeldOutScores:
     trial: Trial
     predictions: dict[str, Predictions]  # by method
     scores: dict[str, dict[str, Score]]  # by measure, then by method, which may be ``FORWARD`` too
-    date_column: str | None = None  # by which ``FORWARD`` was split
+    forward: Forward | None = None
+
+    @property
+    def leading(self) -> str:
+        """The measure to go by: the first, unless that is an accuracy which guessing makes high."""
+        first = next(iter(self.scores))
+        if not first.startswith("accuracy") or self.scores[first][GUESS].value <= 1 - RARE:
+            return first
+        of = first.removeprefix("accuracy")
+        suited = (f"average precision{of}", f"ROC AUC{of}")
+        return next((name for to in suited for name in self.scores if name.startswith(to)), first)
 
     @property
     def rows(self) -> Array:
@@ -71,10 +92,11 @@ def score_held_out(
 
     ``told`` holds the other arguments of ``fit``. No row that is tested reaches training, nor does
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
-    carries the prediction of a fitted model, there is a score on later rows too.
+    carries the prediction of a model that was fitted on X, there is a score on later rows too.
     """
     rng = make_rng(random_state)
-    whole = Trial.read(X, y, is_classifier(model), **told).with_copies(model)
+    with quietly():  # a fit has already said what there is to say of these rows
+        whole = Trial.read(X, y, is_classifier(model), **told).surveyed(encoded_rows(model, X))
     trial = whole.split(rng)
     predictions = {
         LEARNED: _answers(trial, model, "held-out"),
@@ -83,15 +105,25 @@ def score_held_out(
     }
     scores = dict[str, dict[str, Score]]()
     for method, answers in predictions.items():
-        for name, score in _scores(trial, answers).items():
+        for name, score in _scores(trial, answers, method == GUESS).items():
             scores.setdefault(name, {})[method] = score
-    column = None if trial.is_forward or not hasattr(model, "cases_") else carrying_date(model)
-    if column:
+    forward = None
+    if not trial.is_forward and has_cases(model, X) and (column := carrying_date(model)):
         with suppress(CannotScore):
-            for name, score in _forward_scores(whole, model, column, rng).items():
+            forward = _forward(whole, model, column, rng)
+            for name, score in _scores(forward.trial, forward.predictions).items():
                 if name in scores:
                     scores[name][FORWARD] = score
-    return HeldOutScores(trial, predictions, scores, column)
+    return HeldOutScores(trial, predictions, scores, forward)
+
+
+def share_score(share: Measure, draws: Array, counted: Array) -> Score:
+    """A share of the rows in the mask ``counted``. Three out of three is no certainty.
+
+    So where all agree, the error is the width of Wilson's interval of one standard error.
+    """
+    value, error = share.score(draws)
+    return Score(value, error if error > 1e-9 else 1 / (len(np.unique(draws[counted])) + 1))
 
 
 def plain_distance(model: Any) -> Any:
@@ -108,14 +140,19 @@ def _answers(trial: Trial, model: Any, which: str) -> Predictions:
     return joined(parts)
 
 
-def _scores(trial: Trial, answers: Predictions) -> dict[str, Score]:
-    groups = trial.groups[trial.rows]
-    return {name: measure.score(groups) for name, measure in trial.estimates(answers).items()}
+def _scores(trial: Trial, answers: Predictions, is_constant: bool = False) -> dict[str, Score]:
+    return {
+        name: share_score(measure, trial.draws, trial.behind(name))
+        if name.startswith(SHARES) and not is_constant
+        else measure.score(trial.draws)
+        for name, measure in trial.estimates(answers).items()
+    }
 
 
-def _forward_scores(whole: Trial, model: Any, column: str, rng: Rng) -> dict[str, Score]:
+def _forward(whole: Trial, model: Any, column: str, rng: Rng) -> Forward:
     encoder = model.encoder_
-    days = encoder.transform(whole.X)[:, encoder.edges[encoder.columns.index(column)]]
+    at = encoder.edges[encoder.columns.index(column)]
+    days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
     dated = replace(whole.supervision, dates=read_dates(days, len(days)))
     trial = replace(whole, supervision=dated).split(rng)
-    return _scores(trial, _answers(trial, model, "later"))
+    return Forward(column, trial, _answers(trial, model, "later"))

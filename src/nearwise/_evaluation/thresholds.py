@@ -1,16 +1,21 @@
 """What each threshold on a rare class's probability would find, and at what cost."""
 
+from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from nearwise._evaluation.held_out import LEARNED, HeldOutScores
+from nearwise._columns.parsing.text import spell
+from nearwise._evaluation.held_out import COLUMNS, LEARNED, RARE, HeldOutScores, share_score
 from nearwise._math.measures import Score, mean
 from nearwise._supervision.targets import Classes
 from nearwise._utils.types import Array
 
-RARE = 0.2  # below this share, accuracy mostly measures the common class
 _RECALLS = (0.25, 0.5, 0.75, 0.9)
+_CURVE = tuple(step / 10 for step in range(1, 11))
+_ROUNDING = Context(prec=2, rounding=ROUND_DOWN)  # so that a threshold keeps the row that gave it
 
 
 class Event(NamedTuple):
@@ -21,14 +26,14 @@ class Event(NamedTuple):
     happened: Array
     probability: Array
     weight: Array
-    groups: Array
+    draws: Array
 
 
 class Threshold(NamedTuple):
     """Of flagging the rows whose probability is at least ``value``."""
 
     value: float
-    flagged: float  # the share of all rows
+    flagged: Score  # the share of all rows
     recall: Score
     precision: Score
 
@@ -42,20 +47,35 @@ def event_of(held_out: HeldOutScores) -> Event | None:
     rare = target.rarer(weight)
     if not (share := float(target.mean(weight)[rare])):
         return None
-    happened, groups = target.known == rare, trial.groups[trial.rows]
-    return Event(str(target.classes[rare]), share, happened, probabilities[:, rare], weight, groups)
+    name, happened = spell(target.classes[rare]), target.known == rare
+    return Event(name, share, happened, probabilities[:, rare], weight, trial.draws)
 
 
-def thresholds(event: Event) -> list[Threshold]:
-    """One half, and round thresholds that find about a quarter, a half and more of the events."""
-    own = event.probability[event.happened]
-    found = np.quantile(
-        own, 1 - np.array(_RECALLS), weights=event.weight[event.happened], method="inverted_cdf"
-    )
-    lines = []
-    for value in sorted({0.5, *(float(f"{value:.2g}") for value in found)}, reverse=True):
+def thresholds(event: Event, recalls: Sequence[float] = _RECALLS) -> list[Threshold]:
+    """One half, and round thresholds that find about these shares of the events. Highest first."""
+    own, weight = event.probability[event.happened], event.weight[event.happened]
+    found = np.quantile(own, 1 - np.array(recalls), weights=weight, method="inverted_cdf")
+    values = {0.5, *(float(_ROUNDING.create_decimal(str(value))) for value in found)}
+
+    def share(part: Array, whole: Array) -> Score:
+        return share_score(mean(part, event.weight * whole), event.draws, whole)
+
+    lines, every = [], np.ones_like(event.happened)
+    for value in sorted(values, reverse=True):
         if (flagged := event.probability >= value).any():
-            recall = mean(flagged, event.weight * event.happened).score(event.groups)
-            precision = mean(event.happened, event.weight * flagged).score(event.groups)
-            lines.append(Threshold(value, mean(flagged, event.weight).value, recall, precision))
+            rates = share(flagged, event.happened), share(event.happened, flagged)
+            lines.append(Threshold(value, share(flagged, every), *rates))
     return lines
+
+
+def score_table(held_out: HeldOutScores) -> pd.DataFrame:
+    """Every score and then, for a rare event, points of its precision-recall curve."""
+    scores, event = held_out.to_frame(), event_of(held_out)
+    if event is None or event.share >= RARE:
+        return scores
+    curve = [
+        (f"{name} at {event.name}={one.value:g}", LEARNED, *score)
+        for one in thresholds(event, _CURVE)
+        for name, score in zip(("rows flagged", "recall", "precision"), one[1:], strict=True)
+    ]
+    return pd.concat([scores, pd.DataFrame(curve, columns=COLUMNS)], ignore_index=True)

@@ -11,15 +11,18 @@ from sklearn.base import clone, is_classifier
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._math.measures import Measure
 from nearwise._prediction.decisions import decide
-from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits
+from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits, spans_of
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Target, read_target
+from nearwise._supervision.targets import Numbers, Target, read_target
 from nearwise._supervision.targets.base import Predictions
+from nearwise._utils.blocks import dense
 from nearwise._utils.messages import quietly
-from nearwise._utils.types import Array, Rng, Table
+from nearwise._utils.types import Array, Matrix, Rng, Table
 
 LEAST_ROWS, LEAST_GROUPS = 10, 3
 ENOUGH_ROWS, ENOUGH_GROUPS = 2000, 50  # more folds cost a fit each, and hardly move the score
+ENOUGH_EVENTS = 30  # of the rarer of two classes
+_SPANS, _LEAST_SPANS = 12, 5
 
 
 class CannotScore(ValueError):
@@ -45,13 +48,15 @@ class Trial:
         names = getattr(target, "classes", getattr(y, "columns", range(target.n_outputs)))
         return cls(X, supervision, target, names)
 
-    def with_copies(self, model: Any) -> Self:
-        """Knowing which rows are copies in the columns that this estimator reads."""
-        rows = getattr(getattr(model, "cases_", None), "rows", None)
-        if rows is None or rows.shape[0] != self.supervision.n_rows:
-            with quietly():
-                rows = Encoder.fit(self.X, **column_options(model)).transform(self.X)
-        return replace(self, supervision=self.supervision.with_copies(rows, say=False))
+    def surveyed(self, encoded: Matrix) -> Self:
+        """As a fit takes it: copies known, wild targets drawn in and heavy weights capped.
+
+        Otherwise one row would be the whole score, and its standard error would not show it.
+        """
+        supervision, target = self.supervision.with_copies(encoded).steadied(), self.target
+        if isinstance(target, Numbers):
+            target = target.steadied(np.asarray(supervision.values))
+        return replace(self, supervision=supervision, target=target)
 
     def split(self, rng: Rng, *, every_fold: bool = False) -> Self:
         """With as many folds as a steady score takes, or with all five."""
@@ -65,6 +70,8 @@ class Trial:
             splits.append(split)
             rows = np.concatenate([test for _, test in splits])
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
+            if self._n_classes == 2:
+                enough &= np.bincount(self.known[rows], minlength=2).min() >= ENOUGH_EVENTS
             if enough and not every_fold:
                 break
         if not splits or (len(splits) < 2 and len(rows) < ENOUGH_ROWS and not self.is_forward):
@@ -86,6 +93,18 @@ class Trial:
         """Each row's group, joined with its copies: (n_rows,)."""
         given = self.supervision.units
         return np.arange(self.supervision.n_rows) if given is None else given
+
+    @cached_property
+    def draws(self) -> Array:
+        """For each tested row, the set that counts as one draw in a standard error.
+
+        Errors drift together, so in a test on later rows that is a span of time.
+        """
+        groups = self.groups[self.rows]
+        if self.supervision.dates is None:
+            return np.asarray(groups)
+        spans = spans_of(self.supervision.dates[self.rows], _SPANS, groups)
+        return spans if len(np.unique(spans)) >= _LEAST_SPANS else groups
 
     @cached_property
     def weight(self) -> Array:
@@ -149,6 +168,20 @@ class Trial:
         part = Predictions(given.predicted[among], None if shares is None else shares[among])
         return dict(self.target.take(rows).measures(part, self.weight[rows], self.names))
 
+    def behind(self, share: str) -> Array:
+        """A mask of the tested rows that a share rests on: all, its class's, or the rarest's."""
+        truth = self.known[self.rows]
+        if share.startswith("accuracy"):
+            return np.ones(len(truth), dtype=bool)
+        own = self._places.get(share.partition(" of ")[2])
+        kinds = range(len(self.names)) if own is None else [own]
+        masks = (truth == at if truth.ndim == 1 else truth[:, at] == 1 for at in kinds)
+        return np.asarray(min((mask for mask in masks if mask.any()), key=np.count_nonzero))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {f"{name}": at for at, name in enumerate(self.names)}
+
     @property
     def _n_classes(self) -> int | None:
         return None if self.classes is None else len(self.classes)
@@ -172,6 +205,28 @@ def _try(
     probabilities = np.zeros((len(predicted), n_classes))  # a rare class may be all in the test
     probabilities[:, fitted.classes_.astype(np.intp)] = shares
     return Predictions(predicted.astype(np.intp), probabilities)
+
+
+def has_cases(model: Any, X: Table) -> bool:
+    """Whether X seems to be the table of a fitted model's cases, whose wild cells are drawn in."""
+    if not hasattr(model, "cases_") or (kept := model.cases_.rows).shape[0] != X.shape[0]:
+        return False
+    rows = np.setdiff1d(np.arange(X.shape[0]), model.cases_.records.erased)
+    rows = rows[np.linspace(0, len(rows) - 1, 50).astype(np.intp)]
+    with quietly():
+        encoded = dense(model.encoder_.transform(take_rows(X, rows)))
+    same = np.isclose(dense(kept[rows]), encoded)
+    if not same.all():
+        ends = dense(kept.min(axis=0)), dense(kept.max(axis=0))
+        same |= np.isclose(dense(kept[rows]), encoded.clip(*ends))
+    return bool(same.all())
+
+
+def encoded_rows(model: Any, X: Table) -> Matrix:
+    """X in the columns that this estimator reads, whether or not it is fitted."""
+    if has_cases(model, X):
+        return model.cases_.rows
+    return Encoder.fit(X, **column_options(model)).training_rows(X)
 
 
 def joined(parts: list[Predictions]) -> Predictions:

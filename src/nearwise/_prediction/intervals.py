@@ -82,7 +82,7 @@ class Intervals:
             ]:
                 kept[at] = False
                 del targets[fits[0]]  # its twins stay
-        by_case = "points", "errors", "weight", "ratios", "scores"
+        by_case = "points", "errors", "weight", "ratios", "scores", "spans"
         held = {name: getattr(self, name) for name in by_case}
         return replace(self, **{name: own[kept] for name, own in held.items() if own is not None})
 

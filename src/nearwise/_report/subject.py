@@ -79,6 +79,11 @@ class Subject:
             return words.cell(self.targets[at])
         return f"target {at + 1}" if np.shape(self.y)[1:] > (1,) else "target"
 
+    def truths(self, rows: Array) -> Array:
+        """These rows' targets as ``trial`` codes them, but with wild values as they were given."""
+        assert self.trial is not None
+        return np.asarray(getattr(self.trial.target, "as_given", self.trial.known)[rows])
+
     def outcome(self, value: Any, at: int = 0) -> str:
         """A target's value as ``trial`` codes it, in the user's words."""
         assert self.trial is not None
@@ -104,7 +109,8 @@ class Subject:
         return take_rows(self.X, rows)
 
     def encoded(self, rows: Array) -> Matrix:
-        return self.encoder.transform(self.table(rows))
+        """With wild cells drawn in, as in training. One would otherwise be a whole picture."""
+        return self.encoder.training_rows(self.table(rows))
 
     def embed(self, encoded: Matrix) -> Array:
         return np.asarray(self.model.map_.embed(encoded, self.model.n_jobs))

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases.imputation import Imputer
 from nearwise._cases.records import records_of
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import CannotScore, score_held_out
 from nearwise._evaluation.pairs import PairScore, metric_alone, score_pairs
+from nearwise._evaluation.trial import has_cases
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._matching.record_matcher import RecordMatcher
 from nearwise._metrics.table_estimator import TableEstimator
+from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._report.page import render
 from nearwise._report.subject import Subject
 from nearwise._report.summary import summarise
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_choice, draw_seeds, make_rng
 from nearwise._utils.messages import NearwiseWarning, progress, quietly
 from nearwise._utils.types import Seed, Table
@@ -37,6 +39,7 @@ def report(
     comparisons: Comparisons | None = None,
     sample_weight: Any = None,
     groups: Any = None,
+    dates: Any = None,
     ids: Any = None,
     rows: bool = True,
     random_state: Seed = 0,
@@ -55,12 +58,12 @@ def report(
     path : str or path
         The file, which is written whole or not at all.
     X : table of shape (n_rows, n_columns), optional
-        This and the next five are what ``fit`` was given. A ``BenefitEstimator`` or
+        This and the next six are what ``fit`` was given. A ``BenefitEstimator`` or
         ``RecordMatcher`` needs only X.
     y : array-like of shape (n_rows,) or (n_rows, n_targets), optional
     pairs : Pairs, optional
     comparisons : Comparisons, optional
-    sample_weight, groups : array-like of shape (n_rows,), optional
+    sample_weight, groups, dates : array-like of shape (n_rows,), optional
     ids : array-like of shape (n_rows,), optional
         A name for each row. By default the rows are numbered from 1.
     rows : bool, default=True
@@ -90,6 +93,9 @@ def report(
         subject = _with_records(subject, X, ids)
     elif isinstance(model, TableEstimator):
         told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
+        if dates is not None and not subject.predicts:
+            raise ValueError("dates is for a model that predicts classes or numbers.")
+        told["dates"] = dates
         told["groups"] = (
             model.cases_.groups if groups is None and hasattr(model, "cases_") else groups
         )
@@ -139,8 +145,13 @@ def _with_table(subject: Subject, X: Table, y: Any, ids: Any, told: dict[str, An
         raise ValueError(f"ids must hold {subject.n_rows} names, one for each row of X.")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", NearwiseWarning)
-        Encoder.fit(X, y=y, **column_options(model))
+        encoded = Encoder.fit(X, y=y, **column_options(model)).training_rows(X)
         Supervision.read(subject.n_rows, **told)
+        if subject.predicts and subject.trial is not None:
+            subject.trial.surveyed(encoded)
+            Imputer.fit(model.cases_, model.encoder_)
+            if "dates" not in told and (column := carrying_date(model)):
+                warn_of_drift(column)
     texts = [str(one.message) for one in caught if one.category is NearwiseWarning]
     if ids is not None and "groups" not in told and len(set(ids.tolist())) < len(ids):
         texts.append("Some IDs repeat, so the scores may be too good. Give fit their groups.")
@@ -161,12 +172,9 @@ def _with_records(subject: Subject, X: Table, ids: Any) -> Subject:
 def _check_rows(subject: Subject) -> None:
     model, n_rows = subject.model, subject.n_rows
     with quietly():
-        rows = subject.sample(50)
-        encoded = dense(subject.encoded(rows))
+        subject.encoded(subject.sample(50))  # refuses a table of other columns
     if hasattr(model, "cases_"):
-        kept = model.cases_.rows
-        stays = ~np.isin(rows, model.cases_.records.erased)
-        same = kept.shape[0] == n_rows and np.allclose(dense(kept[rows[stays]]), encoded[stays])
+        same = has_cases(model, subject.X)
     elif hasattr(model, "evidence_"):
         same = model.patients_.n_table_rows == n_rows
     else:

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from nearwise._evaluation.held_out import LEARNED, HeldOutScores
+from nearwise._evaluation.held_out import LEARNED, RARE, HeldOutScores
 from nearwise._evaluation.thresholds import Event, event_of, thresholds
-from nearwise._math.measures import precision_recall
+from nearwise._math.measures import Score, precision_recall
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
-from nearwise._report.sections.scores import wilson
+from nearwise._report.sections.scores import share_range, wilson
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array
@@ -26,7 +26,9 @@ def errors(subject: Subject) -> Section | None:
         return _residuals(subject, held_out, weight[held_out.rows])
     blocks = _calibration(subject, held_out, shares, weight[held_out.rows])
     if event := event_of(held_out):
-        blocks += _thresholds(event)
+        choices = _thresholds(event)
+        calibration = [Text("Its probabilities", "heading"), *blocks]
+        blocks = choices + calibration if event.share < RARE else blocks + choices
     if held_out.classes is not None:
         blocks += _confusions(held_out, held_out.classes)
     return Section("errors", "Its probabilities and its mistakes", blocks)
@@ -105,26 +107,23 @@ def _thresholds(event: Event) -> list[Block]:
         ("precision", "share right"),
     ]
     lines: list[list[Cell]] = [
-        [
-            words.percent(one.value),
-            words.percent(one.flagged),
-            *(
-                (words.percent(value), f"± {196 * error:.1f}")
-                for value, error in (one.recall, one.precision)
-            ),
-        ]
-        for one in thresholds(event)
+        [f"{100 * one.value:g}%", *map(_with_interval, one[1:])] for one in thresholds(event)
     ]
     return [
         Text("Choosing a threshold", "heading"),
         Text(
             f"{words.percent(event.share)} of the held-out rows are {name}. A lower threshold "
-            "finds "
-            "more of them, and flags more rows wrongly. The dashed line is flagging at random."
+            "finds more of them, and flags more rows wrongly. The dashed line is flagging at "
+            "random. The band and the small figures are 95% intervals."
         ),
         Figures([chart]),
         Grid(head, lines),
     ]
+
+
+def _with_interval(share: Score) -> Cell:
+    one = share_range("", share, 1 / share.error - 1)  # at 0 or 1, the error stands for this count
+    return one.text, f"{100 * one.low:.1f} to {100 * one.high:.1f}"
 
 
 def _confusions(held_out: HeldOutScores, classes: Array) -> list[Block]:

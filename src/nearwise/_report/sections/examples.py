@@ -70,7 +70,7 @@ def _losses(held_out: HeldOutScores) -> tuple[Array, Array]:
 
 def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> str:
     given = held_out.predictions[LEARNED]
-    answer, truth = given.predicted[at], held_out.truth[at]
+    answer, truth = given.predicted[at], subject.truths(held_out.rows[at])
     if held_out.classes is not None and given.probabilities is not None:
         chance = given.probabilities[at, answer]
         said = "over 99%" if chance > 0.99 else f"{chance:.0%}"
@@ -94,7 +94,7 @@ def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False)
     rows = np.append(own, cases.positions[found[found >= 0]])
     targets: list[list[Cell]] = []
     if subject.trial is not None:
-        known = subject.trial.known[rows].reshape(len(rows), -1).T[:_MOST_TARGETS]
+        known = subject.truths(rows).reshape(len(rows), -1).T[:_MOST_TARGETS]
         targets = [
             [subject.target(at), *(subject.outcome(value, at) for value in values)]
             for at, values in enumerate(known)

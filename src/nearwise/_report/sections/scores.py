@@ -8,7 +8,15 @@ from scipy.special import stdtrit
 from sklearn.frozen import FrozenEstimator
 
 from nearwise._evaluation.baselines import LINEAR, baseline
-from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore
+from nearwise._evaluation.held_out import (
+    FORWARD,
+    GUESS,
+    LEARNED,
+    PLAIN,
+    SHARES,
+    CannotScore,
+    Forward,
+)
 from nearwise._evaluation.retrieval import METHODS, NAMES, UNSCORED, retrieval_verdict, score_of
 from nearwise._evaluation.trial import Trial
 from nearwise._math import measures
@@ -16,19 +24,23 @@ from nearwise._math.measures import Measure, Score
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Range, Ranges, Section, Text
 from nearwise._report.subject import Subject
-from nearwise._utils.types import Array
 
 _MOST_MEASURES, _UNFOLDED = 100, 12
-_SHARES = ("accuracy", "recall", "ROC AUC")
 _MEANINGS = {
     "accuracy": "Accuracy is the share of rows predicted rightly.",
     "ROC AUC": "ROC AUC is the chance that a row of a class gets a higher probability of it than "
     "another row does: 50% is guessing.",
+    "average precision": "Average precision is the share of flagged rows that are of the class, "
+    "averaged over all thresholds: guessing gets the class's share of the rows.",
     "recall": "Recall is the share of a class that is found.",
     "RMSE": "RMSE is the typical error in the target's own units, with large errors counted more.",
     "R2": "R2 is the share of the variation that is explained: 1 is perfect, 0 no better than the "
     "mean.",
 }
+_GUESSING = Text(
+    "Most rows are of one class, so always guessing it has a high accuracy, and accuracy says "
+    "little of a model."
+)
 _FROZEN = Text(
     "The metric was frozen, so it was not learned again without the tested rows. If it was learned "
     "from these rows, the scores are too good.",
@@ -44,7 +56,7 @@ def wilson(share: float, count: float, reach: float = 1.96) -> tuple[float, floa
     return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
 
 
-def _share_range(label: str, score: Score, count: int, reach: float = 1.96) -> Range:
+def share_range(label: str, score: Score, count: float, reach: float = 1.96) -> Range:
     """``count`` is the number of rows to go by if the error is 0, as where every one agrees."""
     value, error = score
     effective = value * (1 - value) / error**2 if error > 1e-9 else count
@@ -53,39 +65,28 @@ def _share_range(label: str, score: Score, count: int, reach: float = 1.96) -> R
 
 @dataclass(frozen=True)
 class _Judge:
-    """Turns estimates into 95% intervals, with each group as one draw."""
+    """Turns estimates into 95% intervals, with each group, or span of time, as one draw."""
 
     trial: Trial
-    groups: Array  # of the tested rows
 
     @property
     def reach(self) -> float:
-        return float(stdtrit(max(1, len(np.unique(self.groups)) - 1), 0.975))
+        return float(stdtrit(max(1, len(np.unique(self.trial.draws)) - 1), 0.975))
 
     def range(self, label: str, measure: str, estimate: Measure) -> Range:
-        value, error = score = estimate.score(self.groups)
-        if measure.startswith(_SHARES):
-            return _share_range(label, score, self._count(measure), self.reach)
+        value, error = score = estimate.score(self.trial.draws)
+        if measure.startswith(SHARES):
+            count = len(np.unique(self.trial.draws[self.trial.behind(measure)]))
+            return share_range(label, score, count, self.reach)
         low, high = value - self.reach * error, value + self.reach * error
         low, high = (low, min(high, 1.0)) if measure.startswith("R2") else (max(low, 0.0), high)
         return Range(label, value, low, high, words.number(value))
 
-    def _count(self, measure: str) -> int:
-        """The groups that a share rests on: those of its class, or of the rarest."""
-        trial = self.trial
-        truth = trial.known[trial.rows]
-        if measure.startswith("accuracy"):
-            return len(np.unique(self.groups))
-        own = [at for at, name in enumerate(trial.names) if measure.endswith(f" of {name}")]
-        kinds = own or range(len(trial.names))
-        members = (truth == at if truth.ndim == 1 else truth[:, at] == 1 for at in kinds)
-        return min(len(np.unique(self.groups[rows])) for rows in members if rows.any())
-
     def verdict(self, measure: str, ours: Measure, theirs: Measure) -> str:
-        gap, error = measures.difference(ours, theirs).score(self.groups)
+        gap, error = measures.difference(ours, theirs).score(self.trial.draws)
         if abs(gap) <= self.reach * error:
             return "within chance of"
-        return "better than" if (gap > 0) == measure.startswith(_SHARES) else "worse than"
+        return "better than" if (gap > 0) == measure.startswith(SHARES) else "worse than"
 
 
 def prediction_scores(subject: Subject) -> Section | None:
@@ -101,7 +102,7 @@ def prediction_scores(subject: Subject) -> Section | None:
         answers[LINEAR] = trial.answers(baseline(LINEAR, subject.model, subject.seed), judged=False)
     answers[GUESS] = held_out.predictions[GUESS]
     estimates = {method: trial.estimates(given) for method, given in answers.items()}
-    judge, names = _Judge(trial, trial.groups[trial.rows]), list(estimates[LEARNED])
+    judge, names = _Judge(trial), sorted(estimates[LEARNED], key=held_out.leading.__ne__)
     ranges = {
         name: [judge.range(method, name, by_name[name]) for method, by_name in estimates.items()]
         for name in names[:_MOST_MEASURES]
@@ -114,9 +115,11 @@ def prediction_scores(subject: Subject) -> Section | None:
         for other in others
     ]
     finding = (
-        f"On rows that it had not seen, the model's {words.short(first)} is {ours.text} (95% "
-        f"interval {_span(first, ours)}). That is {words.joined(verdicts)}."
+        f"On {'later ' * trial.is_forward}rows that it had not seen, the model's "
+        f"{words.short(first)} is {ours.text} (95% interval {_span(first, ours)}). That is "
+        f"{words.joined(verdicts)}."
     )
+    later, warning = _later(held_out.forward, first) if held_out.forward else ([], "")
     lines: list[list[Cell]] = [
         [words.short(name), *((one.text, _span(name, one)) for one in row)]
         for name, row in ranges.items()
@@ -127,7 +130,9 @@ def prediction_scores(subject: Subject) -> Section | None:
         *[_FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
         Text(_method(subject, trial)),
         Text(f"{words.short(first[0].upper() + first[1:])} ({better} is better)", "heading"),
-        Ranges(ranges[first]),
+        Ranges(ranges[first] + later),
+        *[Text(warning, "caution")] * bool(warning),
+        *[_GUESSING] * (first != next(iter(estimates[LEARNED]))),
         Grid(["", *answers], lines, folded="Show every measure" * (len(lines) > _UNFOLDED)),
         Text(
             "Lines and small figures are 95% intervals: how far a score could move with other test "
@@ -135,22 +140,35 @@ def prediction_scores(subject: Subject) -> Section | None:
             "aside",
         ),
     ]
-    return Section("scores", title, blocks, finding)
+    return Section("scores", title, blocks, f"{finding} {warning}".strip())
+
+
+def _later(forward: Forward, measure: str) -> tuple[list[Range], str]:
+    """The score on later rows, of a model whose prediction a date carries, and what it means."""
+    if (estimate := forward.trial.estimates(forward.predictions).get(measure)) is None:
+        return [], ""
+    one = _Judge(forward.trial).range(FORWARD, measure, estimate)
+    return [one], (
+        f"The dates in {words.quoted(forward.column)} carry much of the prediction. On rows later "
+        f"than those learned from, the {words.short(measure)} is {one.text} "
+        f"({_span(measure, one)}). Go by that if new rows will be later."
+    )
 
 
 def _span(measure: str, one: Range) -> str:
-    if measure.startswith(_SHARES):
+    if measure.startswith(SHARES):
         return f"{100 * one.low:.1f} to {100 * one.high:.1f}"
     return f"{words.number(one.low)} to {words.number(one.high)}"
 
 
 def _method(subject: Subject, trial: Trial) -> str:
-    grouped = trial.supervision.groups is not None
+    told = trial.supervision
     return (
         f"The model was learned again without some of the rows, and tested on those: "
         f"{words.count(len(trial.rows), 'row')} in {words.count(len(trial.tests), 'round')}. "
-        + "Rows of one group were never on both sides. "
-        * grouped
+        + "Rows of one group were never on both sides. " * (told.groups is not None)
+        + "Copies of a row were never on both sides. " * (told.copies is not None)
+        + "Each round tested later rows than it learned from. " * trial.is_forward
         + "The same rows test three simpler ways to predict: neighbours by plain distance, where "
         "every column counts the same; a linear model; and always the "
         f"{'commonest class' if trial.classifies else 'mean'}."
@@ -168,8 +186,8 @@ def pair_scores(subject: Subject) -> Section | None:
     if score.auc is None or score.plain_auc is None:
         return Section("pairs", title, [Text(str(score), "caution")], str(score))
     count = max(1, score.n_tested // 2)
-    ours = _share_range(LEARNED, Score(score.auc, score.error), count)
-    plain = _share_range(PLAIN, Score(score.plain_auc, score.plain_error), count)
+    ours = share_range(LEARNED, Score(score.auc, score.error), count)
+    plain = share_range(PLAIN, Score(score.plain_auc, score.plain_error), count)
     gain = score.auc - score.plain_auc
     verdict = "better than" if gain > 0 else "worse than"
     verdict = verdict if abs(gain) > max(2 * score.gain_error, 5e-4) else "within chance of"
@@ -202,7 +220,7 @@ def search_scores(subject: Subject) -> Section | None:
     methods = {key: label for key, label in METHODS.items() if key in scores}
     ranges = {
         measure: [
-            _share_range(label, score_of(scores, key, measure), scores["n_queries"])
+            share_range(label, score_of(scores, key, measure), scores["n_queries"])
             for key, label in methods.items()
         ]
         for measure in NAMES
