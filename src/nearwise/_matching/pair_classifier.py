@@ -58,6 +58,15 @@ class PairClassifier(MetricUser):
     threshold_ : float
         Two rows at this distance or less are judged similar.
     metric_ : estimator
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> judge = nw.PairClassifier(nw.LFDA(), random_state=0).fit(X, y)
+    >>> judge.predict_pairs(X, [(0, 1), (0, 120)]).tolist()
+    [True, False]
     """
 
     threshold_: Annotated[float, "threshold"]
@@ -99,6 +108,18 @@ class PairClassifier(MetricUser):
         """Learn the metric and the threshold from pairs, from a target y, or from both.
 
         With no dissimilar pairs, random pairs that no chain of links joins stand in for them.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), or Pairs, optional
+        pairs : Pairs, optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that no split may part.
+
+        Returns
+        -------
+        self
         """
         self._check_strategy()
         y, pairs = _target_and_pairs(y, pairs)
@@ -120,7 +141,18 @@ class PairClassifier(MetricUser):
 
     @whole_update
     def calibrate(self, X: Table, pairs: Pairs) -> Self:
-        """Set the threshold and the chances again, on pairs that ``fit`` did not see."""
+        """Set the threshold and the chances again, on pairs that ``fit`` did not see.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        pairs : Pairs
+            Of both kinds.
+
+        Returns
+        -------
+        self
+        """
         self._check_strategy()
         encoded = self._encode(X)
         ends, same, weight = answers(_of_table(pairs, encoded))
@@ -129,9 +161,17 @@ class PairClassifier(MetricUser):
         return self._calibrate(self._distances(encoded, ends), same, weight)
 
     def pair_distances(self, X: Table, pairs: Any) -> Array:
-        """The distance of each pair of X's rows: (n_pairs,).
+        """The distance of each pair of X's rows.
 
-        ``pairs`` holds row positions, (n_pairs, 2), or is a ``Pairs``, whose similar come first.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        pairs : array-like of shape (n_pairs, 2), or Pairs
+            Positions in X. Of a ``Pairs``, the similar come first.
+
+        Returns
+        -------
+        array of shape (n_pairs,)
         """
         encoded = self._encode(X)
         if not isinstance(pairs, Pairs):
@@ -139,16 +179,50 @@ class PairClassifier(MetricUser):
         return self._distances(encoded, answers(_of_table(pairs, encoded))[0])
 
     def predict_pairs(self, X: Table, pairs: Any) -> Array:
-        """Whether each pair is similar: (n_pairs,) of True or False."""
+        """Whether each pair is similar.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        pairs : array-like of shape (n_pairs, 2), or Pairs
+            Positions in X. Of a ``Pairs``, the similar come first.
+
+        Returns
+        -------
+        bool array of shape (n_pairs,)
+        """
         return self.pair_distances(X, pairs) <= self.threshold_
 
     def predict_pairs_proba(self, X: Table, pairs: Any) -> Array:
-        """Each pair's chance of being similar, if picked as those of ``fit`` were: (n_pairs,)."""
+        """Each pair's chance of being similar, if picked as those of ``fit`` were.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        pairs : array-like of shape (n_pairs, 2), or Pairs
+            Positions in X. Of a ``Pairs``, the similar come first.
+
+        Returns
+        -------
+        array of shape (n_pairs,)
+        """
         distances = self.pair_distances(X, pairs)
         return np.asarray(expit(self._curve[1] - self._curve[0] * distances))
 
     def score(self, X: Table, y: Any = None, *, pairs: Pairs | None = None) -> float:
-        """ROC AUC: the chance that a similar pair is nearer than a dissimilar one."""
+        """ROC AUC: the chance that a similar pair is nearer than a dissimilar one.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), or Pairs, optional
+        pairs : Pairs, optional
+
+        Returns
+        -------
+        float
+            NaN, with a warning, if no pair is similar.
+        """
         y, pairs = _target_and_pairs(y, pairs)
         encoded = self._encode(X)
         if y is None and pairs is None:
