@@ -90,6 +90,14 @@ def compare(
         and ``behind_error`` its standard error, from the same rows: a gap of under two errors may
         be chance. ``seconds`` is the mean time to fit and predict one fold. ``failure`` is empty,
         or says why there is no score.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> table = nw.compare(*load_iris(return_X_y=True), [nw.LFDA()], random_state=0)
+    >>> bool(table.set_index("method").loc["LFDA", "score"] > 0.9)
+    True
     """
     check_choice("target", target, TARGET_CHOICES)
     check_count("max_rows", max_rows, 10, optional=True)

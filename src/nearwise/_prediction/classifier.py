@@ -51,6 +51,17 @@ class MetricClassifier(ClassifierMixin, Predictor):
     classes_ : array of shape (n_classes,)
         For a multi-label target, which is columns of 0 and 1, the positions of those columns.
     metric_ : the fitted learner
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = nw.MetricClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    >>> model.predict_proba(X[:2]).shape
+    (2, 3)
     """
 
     calibrator_: Annotated[Array | float, "calibrator?"]  # see calibration.py; a vote has none
@@ -90,11 +101,31 @@ class MetricClassifier(ClassifierMixin, Predictor):
         return classes_of(self.cases_.outcomes)
 
     def predict(self, X: Table) -> Array:
-        """Each row's class: (n_rows,). For a multi-label target, (n_rows, n_labels) of 0 and 1."""
+        """Each row's class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            For a multi-label target, (n_rows, n_labels) of 0 and 1.
+        """
         return decide(self, self.predict_proba(X))
 
     def predict_proba(self, X: Table) -> Array:
-        """Probabilities of shape (n_rows, n_classes): calibrated, or for a vote its shares."""
+        """Each class's probability: calibrated, or for a vote its share.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
         return self._answers(X, self._probabilities)
 
     def _probabilities(self, scores: Array) -> Array:

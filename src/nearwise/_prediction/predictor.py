@@ -93,6 +93,10 @@ class Predictor(CaseFinder):
             Each row's name in ``similar_cases`` and in explanations.
         show : frame of n_rows rows, optional
             Further columns to keep for ``similar_cases``. Nothing is learned from them.
+
+        Returns
+        -------
+        self
         """
         if y is None:
             raise ValueError(
@@ -257,7 +261,15 @@ class Predictor(CaseFinder):
     def explain(self, X: Table, n_cases: int | None = 5) -> Explanation:
         """The cases behind each row's score: their weights, and the columns that make them near.
 
-        ``n_cases=None`` lists every case that has a weight. ``Explanation`` names the parts.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        n_cases : int or None, default=5
+            None lists every case that has a weight.
+
+        Returns
+        -------
+        Explanation
         """
         check_count("n_cases", n_cases, optional=True)
         encoded, gaps = self._read(X)

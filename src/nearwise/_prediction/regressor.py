@@ -40,6 +40,16 @@ class MetricRegressor(RegressorMixin, Predictor):
     Attributes
     ----------
     metric_ : the fitted learner
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> import nearwise as nw
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = nw.MetricRegressor(random_state=0).fit(X[:100], y[:100])
+    >>> low, high = model.predict_interval(X[100:], coverage=0.9).T
+    >>> bool(y[100:].between(low, high).mean() > 0.8)
+    True
     """
 
     intervals_: Annotated[Intervals, "intervals"]
@@ -72,15 +82,34 @@ class MetricRegressor(RegressorMixin, Predictor):
         self.n_jobs = n_jobs
 
     def predict(self, X: Table) -> Array:
-        """Each row's prediction: (n_rows,), or (n_rows, n_targets) if y had columns."""
+        """Each row's prediction.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows,), or (n_rows, n_targets) if y had columns
+        """
         return self._as_given(self._answers(X, np.asarray))
 
     def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
-        """Conformal intervals, low then high: (n_rows, 2), or (n_rows, n_targets, 2).
+        """Conformal intervals.
 
         They hold the target for a share ``coverage`` of rows drawn like the training rows, and are
         wider where the errors on similar held-out cases were larger. They are as skewed as those
         errors, and never go below zero if no training target did.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        coverage : float, default=0.9
+
+        Returns
+        -------
+        array of shape (n_rows, 2), or (n_rows, n_targets, 2) if y had columns
+            Low, then high.
         """
         check_number("coverage", coverage, 0, 1, strict=True)
         encoded, gaps = self._read(X)

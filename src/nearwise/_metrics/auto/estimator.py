@@ -58,6 +58,14 @@ class AutoMetric(TableEstimator, Metric):
         A linear metric's map, on the columns that ``encoded_columns_`` names.
     retrieval_scores_ : dict or None
         For "search": recall and nDCG on held-out queries, beside those of raw cosine.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import nearwise as nw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> nw.AutoMetric(linear=True, n_components=2, random_state=0).fit_transform(X, y).shape
+    (150, 2)
     """
 
     retrieval_scores_: Annotated[dict[str, Any] | None, "retrieval_scores?"]
@@ -115,6 +123,10 @@ class AutoMetric(TableEstimator, Metric):
         dates : array-like of shape (n_rows,), optional
             When each row was recorded, as any values that sort. Members are then weighed on
             spans of time that they did not see.
+
+        Returns
+        -------
+        self
         """
         check_choice("linear", self.linear, (False, True))
         check_choice("task", self.task, ("predict", "search"))
@@ -158,7 +170,12 @@ class AutoMetric(TableEstimator, Metric):
         return self.map_.components
 
     def get_mahalanobis_matrix(self) -> Array:
-        """M on the encoded columns: the squared distance is (a − b)ᵀ M (a − b)."""
+        """M on the encoded columns: the squared distance is (a − b)ᵀ M (a − b).
+
+        Returns
+        -------
+        array of shape (n_encoded_columns, n_encoded_columns)
+        """
         check_is_fitted(self, "shuffled_")
         if not hasattr(self, "components_"):
             raise ValueError("This metric is not linear. Fit AutoMetric(linear=True) for a matrix.")
