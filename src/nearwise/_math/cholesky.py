@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
+from nearwise._utils.blocks import slices
 from nearwise._utils.types import Array
 
 _name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -47,10 +48,13 @@ def solve(factor: Array, right: Array) -> Array:
 
 
 def inverse(factor: Array) -> Array:
-    """L⁻¹, zero above the diagonal. Solving X L = I takes half the time of LAPACK's inverse."""
+    """L⁻¹, zero above the diagonal. Solving X L = I by bands of rows beats LAPACK's inverse."""
     factor, size = np.asfortranarray(factor), len(factor)
     root, one = np.eye(size, dtype=factor.dtype, order="F"), np.ones(1, factor.dtype)
-    _call("trsm", root.dtype, b"R", b"L", b"N", b"N", size, size, one, factor, size, root, size)
+    for band in slices(size, 64 if size < 512 else 128):
+        sizes = band.stop - band.start, band.stop  # the band is zero beyond its diagonal
+        arrays = one, factor, size, root[band], size
+        _call("trsm", root.dtype, b"R", b"L", b"N", b"N", *sizes, *arrays)
     return root
 
 
