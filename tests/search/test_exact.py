@@ -8,7 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from nearwise._search import exact
 from nearwise._search.exact import ExactSearch
+
+
+@pytest.fixture(autouse=True, scope="module", params=["numpy", "compiled"])
+def _engine(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exact, "_COMPILED_ROWS", 0 if request.param == "compiled" else 10**9)
+        patch.setattr(exact, "_COMPILED_PAIRS", 10**18)
+        yield
 
 
 def check(points, queries, k, groups=None, rtol=1e-9, **options):
@@ -77,8 +86,25 @@ def test_threads_do_not_change_the_result():
 def test_memory_is_not_queries_by_rows():
     points = np.random.default_rng(0).normal(size=(30_000, 4)).astype(np.float32)
     search = ExactSearch(points)
+    search.nearest(points[:1], 5)
     tracemalloc.start()
     search.nearest(points[:3000], 5, n_jobs=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3000 * 30_000 * 4 / 20
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 1), (8, 128), (17, 10), (50, 128)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_loops_prove_their_answers_on_ordinary_rows(width, k, dtype):
+    from nearwise._search.rounded import RoundedRows
+
+    rows = np.random.default_rng(width).standard_t(5, size=(5101, width)).astype(dtype)
+    points, queries = rows[:5000], rows[5000:]
+    distances, positions, left = RoundedRows(points, np.zeros(width), 1).nearest(
+        queries, k, None, 0, 1
+    )
+    truth = cdist(queries[~left], points)
+    assert left.mean() < 0.03
+    np.testing.assert_array_equal(positions[~left], truth.argsort(kind="stable")[:, :k])
+    np.testing.assert_allclose(distances[~left], np.sort(truth)[:, :k], rtol=1e-12)

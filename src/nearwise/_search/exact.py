@@ -3,17 +3,26 @@
 A float32 matrix product scores every row, and only the best score of each run of rows is kept.
 The k nearest rows must lie in the k best runs, which are then measured exactly. A query for which
 float32 rounding could have hidden a nearer row is searched again in float64.
+
+A large job goes first to the compiled loops of ``rounded.py``, which leave only the queries whose
+answer they cannot prove.
 """
+
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from nearwise._utils.blocks import slices
+from nearwise._utils.compiled import vector_bits
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array
 
 _TILE_SCORES = 768 * 256  # a tile of scores stays in the processor's second cache
 _TILE_CELLS = 2**19  # and a tile of rows, where it must be prepared, is small too
 _SPARE_RUNS = 2
+_COMPILED_ROWS, _COMPILED_PAIRS = 50_000, 2**26  # either repays loading Numba
+_MOST_COMPILED_NEIGHBORS = 1024
 
 
 class ExactSearch:
@@ -23,14 +32,9 @@ class ExactSearch:
     """
 
     def __init__(self, points: Array, *, keep_copy: bool = True, dtype: type = np.float32) -> None:
-        self.points, self._dtype = points, dtype
+        self.points, self._dtype, self._keeps_copy = points, dtype, keep_copy
         self._centre, self._scale = robust_frame(points[:: max(1, len(points) // 1024)])
-        self._copy: Array | None = None
-        if keep_copy:
-            prepared: Array = np.empty((len(points), points.shape[1] + 1), dtype)
-            for tile in slices(len(points), _TILE_CELLS // 8 // points.shape[1]):
-                prepared[tile] = self._rows(tile)
-            self._copy = prepared
+        self._kept_rounded: Any = None
 
     def nearest(
         self,
@@ -45,9 +49,50 @@ class ExactSearch:
         ``groups`` holds the group numbers of the queries and of the rows: a query never finds a
         row of its own group. Where fewer than k rows remain, the rest are inf and -1.
         """
+        n_rows = len(self.points)
+        largest = 0 if groups is None else int(np.bincount(groups[1]).max())
+        if not (
+            (n_rows >= _COMPILED_ROWS or n_rows * len(queries) >= _COMPILED_PAIRS)
+            and k + largest <= min(_MOST_COMPILED_NEIGHBORS, n_rows // 8)
+            and self._dtype == np.float32
+            and vector_bits() >= 256
+        ):
+            return self._by_products(queries, k, groups, largest, n_jobs)
+        distances, positions, left = self._rounded(n_jobs).nearest(
+            queries, k, groups, largest, n_jobs
+        )
+        if left.any():
+            own = None if groups is None else (groups[0][left], groups[1])
+            distances[left], positions[left] = self._by_products(
+                queries[left], k, own, largest, n_jobs
+            )
+        return distances, positions
+
+    def _rounded(self, n_jobs: int | None) -> Any:
+        from nearwise._search.rounded import RoundedRows
+
+        rows = self._kept_rounded or RoundedRows(self.points, self._centre, n_jobs)
+        self._kept_rounded = rows if self._keeps_copy else None
+        return rows
+
+    @cached_property
+    def _copy(self) -> Array:
+        n_rows, width = self.points.shape
+        prepared: Array = np.empty((n_rows, width + 1), self._dtype)
+        for tile in slices(n_rows, _TILE_CELLS // 8 // width):
+            prepared[tile] = self._prepare(tile)
+        return prepared
+
+    def _by_products(
+        self,
+        queries: Array,
+        k: int,
+        groups: tuple[Array, Array] | None,
+        largest: int,
+        n_jobs: int | None,
+    ) -> tuple[Array, Array]:
         n_rows, width = self.points.shape
         # Looking past a small group costs less than masking it in every score.
-        largest = 0 if groups is None else int(np.bincount(groups[1]).max())
         masked = largest > n_rows // 1000
         count = k + _SPARE_RUNS + (0 if masked else largest)
         run = int(np.clip(np.sqrt(2 * n_rows / (count * (width + 8))), 1, 64))
@@ -73,10 +118,8 @@ class ExactSearch:
     def _near_origin(self, rows: Array) -> Array:
         return np.clip((rows - self._centre) * self._scale, -1e15, 1e15)
 
-    def _rows(self, tile: slice) -> Array:
+    def _prepare(self, tile: slice) -> Array:
         """These rows near the origin, each followed by its squared length."""
-        if self._copy is not None:
-            return self._copy[tile]
         rows: Array = self._near_origin(self.points[tile]).astype(self._dtype, copy=False)
         return np.column_stack([rows, np.einsum("ij,ij->i", rows, rows)])
 
@@ -126,7 +169,8 @@ class ExactSearch:
         slabs = scores.reshape(run, stride, -1)
         for tile, least in zip(slices(n_rows, step), best, strict=True):
             size = tile.stop - tile.start
-            np.matmul(self._rows(tile), probes, out=scores[:size])
+            rows = self._copy[tile] if self._keeps_copy else self._prepare(tile)
+            np.matmul(rows, probes, out=scores[:size])
             if size < step:
                 scores[size:] = np.inf
             if groups is not None:
