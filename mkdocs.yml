@@ -46,6 +46,8 @@ nav:
       - Predicting: predicting.md
       - Expert pairs: expert-pairs.md
       - Matching records: matching.md
+      - Images: images.md
+      - Judging pairs on a page: judge.md
       - Embeddings: embeddings.md
       - Chemical shifts: shifts.md
       - Treatment benefit: benefit.md
@@ -68,6 +70,8 @@ nav:
       - Xing, NCA and the ensemble: benchmarks/core-learners.md
       - The classic learners: benchmarks/classic-learners.md
       - Expert pairs: benchmarks/expert-pairs.md
+      - Matching and judging: benchmarks/matching.md
+      - Images: benchmarks/images.md
       - Search: benchmarks/search.md
       - Chemical shifts: benchmarks/shifts.md
       - Treatment benefit: benchmarks/benefit.md

@@ -54,7 +54,9 @@ def command(**given: Any) -> None:
 
     \b
       nearwise cluster faces.csv --pairs links.csv --id photo -o groups.csv
+      nearwise cluster photos/ --pairs links.csv -o groups.csv
     """
+    options.name_images(given)
     if not given["pair_files"] and given["method"].split(":")[-1] not in ("auto", "covariance"):
         raise click.UsageError(
             f"--method {given['method']} learns from links. Add --pairs, or leave --method out."

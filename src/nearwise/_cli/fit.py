@@ -79,12 +79,16 @@ from nearwise._cli.methods import make_metric
 def command(**given: Any) -> None:
     """Learn a metric from a target or from judged pairs, and save the model.
 
-    TABLE is CSV or TSV (gzipped too), Excel, Parquet or .npy.
+    TABLE is CSV or TSV (gzipped too), Excel, Parquet or .npy, or a folder of images whose
+    subfolders are the classes.
 
     \b
       nearwise fit patients.csv --target outcome --id patient -o model.nw
       nearwise fit patients.csv --pairs answers.csv --id patient -o model.nw
     """
+    is_told = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
+    if options.name_images(given) and not is_told and any(given["table"].glob("[!.]*/")):
+        given["targets"] = ("folder",)
     _check(given)
 
     from nearwise._cli.models import save_with_rows

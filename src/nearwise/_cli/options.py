@@ -13,7 +13,7 @@ from nearwise._io.atomic import check_writable
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Reading = dict[str, Any]  # keyword arguments of read_table
 
-INPUT = click.Path(exists=True, path_type=Path)  # a Parquet table may be a folder
+INPUT = click.Path(exists=True, path_type=Path)  # a folder holds Parquet parts, or images
 TABLE = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 
@@ -56,6 +56,17 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
         if path.resolve() in taken and (path.is_file() or not path.exists()):
             raise ValueError(f"{path} is named twice, and would be overwritten. Use another name.")
         taken.add(path.resolve())
+
+
+def name_images(given: dict[str, Any]) -> bool:
+    """Whether TABLE is a folder of images. Their paths are then the IDs, unless --id is given."""
+    if not given["table"].is_dir():
+        return False
+    from nearwise._io.reading.images import PATH, is_of_images
+
+    if found := is_of_images(given["table"]):
+        given["id_column"] = given["id_column"] or PATH
+    return found
 
 
 def table_name(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -124,7 +135,7 @@ free_text = click.option(
     "--free-text", metavar="COL", multiple=True, help="Read this column as free text. Repeatable."
 )
 pretrained = click.option(
-    "--pretrained", metavar="NAME", help="Encode with this model of the hub, or in this folder."
+    "--pretrained", metavar="NAME", help="Encode text or images with this hub model, or folder."
 )
 pairs = click.option(
     "--pairs",

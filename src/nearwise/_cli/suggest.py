@@ -5,12 +5,9 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import match, options
+from nearwise._cli import match, options, questions
 from nearwise._cli.console import say
-from nearwise._cli.methods import make_metric
 from nearwise._utils.messages import counted
-
-_FOR_A_METRIC = ("categorical", "numeric", "free_text", "pretrained")
 
 
 @click.command("suggest")
@@ -18,12 +15,7 @@ _FOR_A_METRIC = ("categorical", "numeric", "free_text", "pretrained")
 @match.other
 @options.id_column
 @options.pairs
-@click.option(
-    "--task",
-    type=click.Choice(["metric", "match"]),
-    default="metric",
-    help="What the answers are for: `fit` and `cluster`, or `match`. [default: metric]",
-)
+@questions.task
 @click.option(
     "-n",
     "n_pairs",
@@ -33,24 +25,10 @@ _FOR_A_METRIC = ("categorical", "numeric", "free_text", "pretrained")
     help="How many pairs to suggest. [default: 25]",
 )
 @options.output
-@click.option(
-    "--show",
-    metavar="COL",
-    multiple=True,
-    help="Show the expert only this column. Repeatable. [default: all but vectors and the ignored]",
-)
+@questions.show
 @options.drop_clashes
 @match.source
-@options.labels
-@options.group
-@options.ignore
-@options.categorical
-@options.numeric
-@options.free_text
-@options.pretrained
-@options.method
-@options.seed
-@options.jobs
+@questions.columns
 @options.scheduler
 @options.reading
 def command(**given: Any) -> None:
@@ -65,45 +43,21 @@ def command(**given: Any) -> None:
       nearwise suggest patients.csv --id patient --pairs round1.xlsx -o round2.xlsx
       nearwise suggest ours.csv theirs.csv --id ref --task match -o round1.xlsx
     """
-    if not given["id_column"]:
-        raise click.UsageError("Add --id, the column of the IDs by which the pairs will name rows.")
-    matches = given["task"] == "match"
-    if not matches and (given["other"] or given["source_column"]):
-        raise click.UsageError("Two tables are for matching. Add --task match.")
-    if matches and (given["method"] != "auto" or any(given[name] for name in _FOR_A_METRIC)):
-        raise click.UsageError(
-            "--task match takes no --method, --categorical, --numeric, --free-text or --pretrained."
-        )
-    inputs = [given[name] for name in ("table", "other", "labels")]
-    options.check_outputs([given["output"]], [*inputs, *given["pair_files"]])
+    questions.check(given)
 
-    from nearwise._cli.answers import load_answered, load_answered_records
-    from nearwise._columns.names import find_column
     from nearwise._io.question_sheet import write_sheet
     from nearwise._utils.dask import on_cluster
 
-    if matches:
-        tables, answers = load_answered_records(given)
-        data, own = tables.data, {"source": tables.source}
-    else:
-        data, answers = load_answered(given)
-        own = {"metric": make_metric(given["method"], linear=True)}
+    data, answers, shown, settings = questions.load(given)
     with on_cluster(given["scheduler"]):
         sheet = nearwise.suggest_pairs(
             data.frame,
             answers and answers.pairs,
             given["n_pairs"],
-            task=given["task"],
             asked=answers and answers.asked,
             ids=data.ids,
-            show=[find_column(name, data.frame.columns, data.source) for name in given["show"]]
-            or None,
-            groups=data.groups,
-            **data.column_options,
-            ignore=list(data.roles),
-            random_state=given["seed"],
-            n_jobs=given["jobs"],
-            **own,
+            show=shown,
+            **settings,
         )
     write_sheet(sheet, given["output"])
     say(f"Suggested {counted(len(sheet), 'pair')}. In the column similar, write yes, no or unsure.")

@@ -76,8 +76,8 @@ class Encoder:
             own.takes_pretrained for own in encoders.values()
         ):
             raise ValueError(
-                f"A pretrained encoder is named, but no column is free text. Name one in "
-                f"{either('free_text=', '--free-text')}."
+                "A pretrained encoder is named, but no column is free text or images. Name "
+                f"one in {either('free_text=', '--free-text')}."
             )
         others = {at: column for at, column in parts.others.items() if kept[at]}
         warn_of_suspects(replace(parts, others=others), read, y)
@@ -263,6 +263,15 @@ def _gappy(parts: Parts, names: list[str]) -> Array:
     return gappy_columns(parts.numbers, lambda at: names[parts.plain[at]], parts.index)
 
 
+def _served(kinds: set[type[ColumnEncoder]], pretrained: Any) -> set[type[ColumnEncoder]]:
+    """Which of a table's kinds get the pretrained model. It encodes text or images, not both."""
+    takers = {kind for kind in kinds if kind.takes_pretrained}
+    if pretrained is None or len(takers) < 2:
+        return takers
+    suited = {kind for kind in takers if kind.suits(pretrained)}
+    return suited or {KINDS["free_text"]}
+
+
 def _fit_others(
     parts: Parts,
     told: Mapping[str, str],
@@ -273,8 +282,11 @@ def _fit_others(
 ) -> dict[str, ColumnEncoder]:
     """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
     encoders, n_flags = {}, 0
+    kinds = {index: kind_of(column) for index, column in parts.others.items()}
+    named = {KINDS[name] for name in told.values() if name in KINDS}
+    served = _served({*named, *filter(None, kinds.values())}, options.get("pretrained"))
     for index, column in parts.others.items():
-        name, kind, flagged[index] = column.name, kind_of(column), column.gaps.any()
+        name, kind, flagged[index] = column.name, kinds[index], column.gaps.any()
         if kind is None:
             fill[index] = np.nan
         elif name not in told and kind.kind == "category" and is_text_id(column, name):
@@ -287,7 +299,8 @@ def _fit_others(
             fill[index] = NumberEncoder.fit(column).fill[0]
         else:
             kind = KINDS[told[name]] if name in told else kind
-            types[name], encoders[name] = kind.kind, kind.fit_with(column, options)
+            own = options if kind in served else options | {"pretrained": None}
+            types[name], encoders[name] = kind.kind, kind.fit_with(column, own)
             n_flags += len(getattr(encoders[name], "levels", ()))
         if n_flags > MAX_CATEGORIES:
             raise ValueError(

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from nearwise._cases.records import is_small
+from nearwise._columns.image_files import image_columns
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import text_of
+from nearwise._io.reading.images import PATH, SUBFOLDER, is_of_images
 from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
 from nearwise._utils.messages import listing, quietly, row_name, warn
@@ -56,7 +58,17 @@ class Dataset:
         """The columns that the metric does not see, and why."""
         single = {self.weight: "weight", self.group: "group", self.id_column: "ID"}
         roles = dict.fromkeys(self.ignore, "ignored") | dict.fromkeys(self.targets, "target")
-        return roles | {name: role for name, role in single.items() if name is not None}
+        roles |= {name: role for name, role in single.items() if name is not None}
+        if self.id_column and len(roles) == self.frame.shape[1] and self.id_column in self.images:
+            del roles[
+                self.id_column
+            ]  # paths name the rows, and are all that there is to learn from
+        return roles
+
+    @cached_property
+    def images(self) -> dict[str, Array]:
+        """Each row's file, or None, in each column of images that is not ignored."""
+        return image_columns(self.frame.drop(columns=self.ignore))
 
     @cached_property
     def X(self) -> pd.DataFrame:
@@ -157,6 +169,11 @@ def load_table(
     def find(names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(find_column(name, frame.columns, source) for name in names))
 
+    if is_of_images(path):  # its subfolders must not tell the metric what is to be found
+        id_column, ignore = id_column or PATH, list(ignore)
+        ignore += [SUBFOLDER] * (
+            SUBFOLDER in frame and SUBFOLDER not in find([*targets, *categorical])
+        )
     singles = [None if name is None else find([name])[0] for name in (id_column, group, weight)]
     outcomes, left_out = find(targets), find(ignore)
     if twice := [name for name in outcomes if name in (*singles, *left_out)]:

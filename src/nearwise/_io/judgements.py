@@ -78,6 +78,11 @@ def read_answers(
     return Answers(pairs, ends, n_skipped, int(clash.sum()))
 
 
+def meaning_of(word: str) -> int | None:
+    """1 for a yes, 0 for a no, -1 for a pair that was skipped, and None for any other word."""
+    return _WORDS.get(fold(word).rstrip("."))
+
+
 def _read_file(path: str | Path, options: dict[str, Any]) -> pd.DataFrame:
     """The columns a, b, answer and place, which names the file and row for messages."""
     wanted = ("a", "b", "similar")
@@ -86,7 +91,7 @@ def _read_file(path: str | Path, options: dict[str, Any]) -> pd.DataFrame:
     place = [f"{path}, data row {number}" for number in range(1, len(table) + 1)]
     lines = pd.DataFrame({"a": a, "b": b, "said": said, "place": place})
     lines = lines[(a != "") | (b != "") | (said != "")]
-    lines = lines.assign(answer=lines["said"].map(lambda word: _WORDS.get(fold(word).rstrip("."))))
+    lines = lines.assign(answer=lines["said"].map(meaning_of))
     for line in lines[lines["answer"].isna()].itertuples():
         raise ValueError(
             f"{line.place}: {line.said!r} is not an answer. In the column similar write yes, no "

@@ -6,7 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from nearwise._columns.image_files import holds_image_names
+from nearwise._columns.parsing.column import IMAGE_FOLDER
+from nearwise._io.reading.images import SUBFOLDER
 from nearwise._io.tables import read_table
+from nearwise._utils.messages import listing
 
 
 def read_labels(path: Path, types: dict[str, str], reading: dict[str, Any]) -> pd.DataFrame:
@@ -21,13 +25,32 @@ def read_labels(path: Path, types: dict[str, str], reading: dict[str, Any]) -> p
 
 def with_labels(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     """Rows with their labels. The index gives each row's position in its file."""
+    labels = _by_image(frame, labels)
     if twice := [name for name in labels if name in frame]:
         raise ValueError(f"The table and its --labels both have a column {twice[0]!r}. Rename one.")
     joined = pd.concat([frame, labels.loc[frame.index]], axis=1)
-    joined.attrs = frame.attrs
+    joined.attrs = {
+        key: own for key, own in labels.attrs.items() if key == IMAGE_FOLDER
+    } | frame.attrs
     if words := frame.attrs.get("labels", {}) | labels.attrs.get("labels", {}):
         joined.attrs["labels"] = words
     return joined
+
+
+def _by_image(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """Labels in the order of a table's images, if both name them. A folder's order is not known."""
+    if IMAGE_FOLDER not in frame.attrs or IMAGE_FOLDER not in labels.attrs:
+        return labels
+    ours, theirs = (
+        [name for name in own if holds_image_names(own[name])] for own in (frame, labels)
+    )
+    if len(ours) != 1 or len(theirs) != 1 or list(frame)[1:] not in ([], [SUBFOLDER]):
+        return labels
+    named = labels.set_index(labels[theirs[0]].str.replace("\\", "/")).drop(columns=theirs)
+    paths = frame[ours[0]]
+    if len(absent := paths[~paths.isin(named.index)]):
+        raise ValueError(f"--labels has no row for the image {listing(absent)}. Write its path so.")
+    return named[~named.index.duplicated()].loc[paths].set_axis(frame.index)
 
 
 def chunks_with_labels(

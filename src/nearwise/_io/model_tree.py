@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
@@ -77,6 +78,8 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return {"time_of_day": value.isoformat()}
             case datetime.timedelta():
                 return {"duration": pd.Timedelta(value).isoformat()}
+            case PurePath():  # such as the folder of a pretrained model
+                return str(value)
             case pd.Interval():
                 return {"interval": [*each([value.left, value.right]), value.closed]}
             case pd.Period():

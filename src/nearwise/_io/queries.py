@@ -13,6 +13,7 @@ from nearwise._columns.names import find_column, match_columns, with_columns
 from nearwise._columns.parsing.text import text_of
 from nearwise._io.dataset import source_name
 from nearwise._io.labels import chunks_with_labels
+from nearwise._io.reading.images import is_of_images
 from nearwise._io.tables import read_chunks, read_table
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.blocks import slices
@@ -77,6 +78,8 @@ def read_queries(
     """
     known, inputs, records = roles_of(model), _input_types(model), records_of(model)
     needed = [*needed, *filter(None, [id_column])]
+    if id_column is None and is_of_images(path):
+        id_column = next((name for name, kind in inputs.items() if kind == "image"), None)
     id_column = id_column or known.id
     kept = records.columns if records else {}
     numbers = [*numbers, *(name for name, cells in kept.items() if type(cells) is not tuple)]

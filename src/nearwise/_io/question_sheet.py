@@ -7,18 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from nearwise._columns.image_files import image_columns, thumbnail
 from nearwise._columns.parsing.text import spell
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._io.table_writer import CELL_CHARACTERS, SHEET_COLUMNS, write_table
+from nearwise._utils.types import Array
 
 ANSWERS = ("yes", "no", "unsure")
 _ANSWER_COLUMN = 2
 _NARROWEST, _WIDEST = 9, 40  # in characters; longer cells wrap
 _LINE_POINTS, _MOST_LINES = 15, 8
+_PICTURE, _PICTURE_WIDTH, _PICTURE_LINES = 160, 24, 9  # in pixels, characters and lines
 
 
 def write_sheet(sheet: pd.DataFrame, path: PathLike | None) -> None:
-    """Write what ``suggest_pairs`` gave. In a workbook, the answer is picked from a list."""
+    """Write what ``suggest_pairs`` gave. In a workbook, it has pictures, and a list of answers."""
     if path is None or Path(path).suffix.lower() != ".xlsx":
         write_table(sheet, path)
         return
@@ -43,12 +46,16 @@ def _lay_out(book: Any, sheet: pd.DataFrame) -> None:
     answer = book.add_format(
         wrapped | {"bg_color": "#FFF2CC", "border": 1, "border_color": "#BFBFBF"}
     )
+    caption = book.add_format({"valign": "bottom", "shrink": True})
+    pictures = image_columns(sheet.iloc[:, _ANSWER_COLUMN + 1 :])
     lines = [1] * len(sheet)
     for at, (name, column) in enumerate(sheet.items()):
         cells = [_shown(cell) for cell in column.tolist()]
         longest = max(len(str(cell)) for cell in [name, *cells])
         width = min(max(longest + 2, _NARROWEST), _WIDEST)
         style = answer if at == _ANSWER_COLUMN else first if at > 2 and at % 2 else second
+        if name in pictures:
+            width, style = _PICTURE_WIDTH, caption
         page.set_column(at, at, width)
         page.write_string(0, at, str(name), heading)
         for row, cell in enumerate(cells):
@@ -59,11 +66,23 @@ def _lay_out(book: Any, sheet: pd.DataFrame) -> None:
                 lines[row], sum(len(part) // (width - 1) + 1 for part in str(cell).split("\n"))
             )
     for row, count in enumerate(lines):
-        page.set_row(row + 1, _LINE_POINTS * min(count, _MOST_LINES))
+        page.set_row(
+            row + 1, _LINE_POINTS * (_PICTURE_LINES if pictures else min(count, _MOST_LINES))
+        )
+    for name, paths in pictures.items():
+        _insert(page, list(sheet).index(name), paths)
     page.freeze_panes(1, _ANSWER_COLUMN + 1)
     choice = {"validate": "list", "source": list(ANSWERS), "error_type": "warning"}
     choice["error_message"] = "Choose yes, no or unsure."
     page.data_validation(1, _ANSWER_COLUMN, max(1, len(sheet)), _ANSWER_COLUMN, choice)
+
+
+def _insert(page: Any, at: int, paths: Array) -> None:
+    """Pictures float above their cells, which every spreadsheet shows, and move with them."""
+    for row, path in enumerate(paths, 1):
+        if picture := thumbnail(path, _PICTURE, enlarge=True):
+            placed = {"x_offset": 4, "y_offset": 2, "object_position": 1, "description": path.name}
+            page.insert_image(row, at, "picture.jpg", {"image_data": io.BytesIO(picture), **placed})
 
 
 def _shown(cell: Any) -> str | float:

@@ -12,6 +12,7 @@ from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
 from nearwise._io.dataset import Dataset, load_table
 from nearwise._io.labels import check_lengths, read_labels, with_labels
+from nearwise._io.reading.images import is_of_images
 from nearwise._io.reading.source import open_source
 from nearwise._io.tables import read_table
 from nearwise._utils.messages import listing, quietly, warn
@@ -44,6 +45,8 @@ def load_records(
     **roles: Any,
 ) -> RecordTables:
     """``roles`` are those of ``load_table``. A column to ignore may be in either table."""
+    for own in filter(is_of_images, filter(None, [path, other])):
+        raise ValueError(f"{own} holds images, and matching compares text. Use `nearwise cluster`.")
     if other is None:
         left_out = [*ignore, *filter(None, [source_column])]
         read = labelled_reader(labels, read_as_typed)

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns import names
+from nearwise._columns.image_files import holds_image_names
 from nearwise._columns.kinds.base import parsed_as
-from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
 from nearwise._columns.parsing.text import as_text
 from nearwise._io.atomic import PathLike
-from nearwise._io.reading import columnar, values
+from nearwise._io.reading import columnar, images, values
 from nearwise._io.reading.conventions import Conventions
 from nearwise._io.reading.source import Source, open_source
 from nearwise._io.reading.typer import TYPES, Typer
@@ -50,7 +51,8 @@ def read_table(
     ----------
     path : str or path
         The format is told from the content. It may be compressed, or a folder of Parquet parts. "-"
-        is standard input.
+        is standard input. A folder of images gives the columns ``path`` and, if it has subfolders,
+        ``folder``.
     model : fitted estimator, optional
         Read the columns as this model's training table was read, instead of guessing again.
     types : dict, optional
@@ -181,13 +183,24 @@ def _frames(
         kept = dict.fromkeys(labelled, "") | model.encoder_.conventions
         overridden = set(names.match_columns(kinds, list(own)).values())
         kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
+    if source.format == "images":  # under the name by which a model knows them
+        pictured = (name for name, kind in kinds.items() if kind == "image")
+        source.image_column = next(pictured, source.image_column)
+        kinds = {source.image_column: "text", images.SUBFOLDER: "text"} | kinds
     kinds = {name: _reads_as(kind) for name, kind in kinds.items()}
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if source.format == "array":
         return _array_frames(source, kinds, wanted)
-    return Typer(source, kinds, Conventions(source, decimal, dayfirst, kept), keep_na).frames(
-        wanted
-    )
+    typer = Typer(source, kinds, Conventions(source, decimal, dayfirst, kept), keep_na)
+    return (_with_folder(frame, source) for frame in typer.frames(wanted))
+
+
+def _with_folder(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """A frame that names images remembers where their paths start."""
+    texts = frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]
+    if any(holds_image_names(frame[name]) for name in texts):
+        frame.attrs[IMAGE_FOLDER] = str(source.folder)
+    return frame
 
 
 def _reads_as(kind: str) -> str:

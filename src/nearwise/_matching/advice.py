@@ -30,7 +30,7 @@ class Advisor(ABC):
     def __init__(self, n_rows: int, groups: Any) -> None:
         self.n_rows, self.groups = n_rows, read_groups(groups, n_rows)
         self.pairs, self.asked = Pairs([], n_rows=n_rows), np.empty((0, 2), dtype=np.intp)
-        self.outlook = self._too_few(self.pairs) or Outlook(True, "")
+        self.outlook = self.too_few(self.pairs) or Outlook(True, "")
 
     def tell(self, pairs: Pairs | None, asked: Any = None) -> None:
         """Take all the answers so far, so one may be taken back, and pairs not to ask again."""
@@ -51,7 +51,8 @@ class Advisor(ABC):
         """
 
     @staticmethod
-    def _too_few(pairs: Pairs) -> Outlook | None:
+    def too_few(pairs: Pairs) -> Outlook | None:
+        """The outlook of answers that are too few to be tested, or None."""
         n_yes, n_no = len(pairs.similar), len(pairs.dissimilar)
         if n_yes + n_no >= FEWEST_ANSWERS and min(n_yes, n_no) >= FEWEST_OF_A_KIND:
             return None

@@ -47,7 +47,7 @@ class MetricAdvisor(Advisor):
     def learn(self) -> None:
         pairs = self.pairs
         self.map = learned = self._fit(pairs)
-        if (outlook := self._too_few(pairs)) is not None:
+        if (outlook := self.too_few(pairs)) is not None:
             self.outlook = outlook
             return
         same = answers(pairs)[1]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
 from nearwise._matching.advice import Advisor
 from nearwise._matching.metric_advisor import MetricAdvisor
 from nearwise._matching.records.advisor import MatchAdvisor
@@ -119,6 +119,8 @@ def suggest_pairs(
         "helps": advisor.outlook.helps and len(ends) > 0,
         "outlook": advisor.outlook.text,
     }
+    if folder := getattr(table, "attrs", {}).get(IMAGE_FOLDER):
+        sheet.attrs[IMAGE_FOLDER] = folder
     return sheet
 
 

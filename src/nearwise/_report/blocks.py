@@ -5,7 +5,14 @@ from typing import NamedTuple, TypeAlias
 
 from nearwise._utils.types import Array
 
-Cell: TypeAlias = str | tuple[str, str]  # the second part is set small, below the first
+
+@dataclass(frozen=True)
+class Thumbnail:
+    jpeg: str  # in base 64
+    name: str
+
+
+Cell: TypeAlias = str | Thumbnail | tuple[str, str]  # the second part is set small, below
 
 
 @dataclass(frozen=True)

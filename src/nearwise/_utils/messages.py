@@ -43,6 +43,11 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
+def is_quiet() -> bool:
+    """Whether this is within ``quietly``: a repeat, on some of the rows, of work already done."""
+    return _quiet.get()
+
+
 def progress(message: str, *arguments: object) -> None:
     """Say what is going on, through the logger "nearwise"."""
     if not _quiet.get():

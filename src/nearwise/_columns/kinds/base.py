@@ -26,6 +26,11 @@ class ColumnEncoder:
         return True
 
     @classmethod
+    def suits(cls, pretrained: Any) -> bool:
+        """Whether this kind, and no other in the table, is to have the pretrained model."""
+        return False
+
+    @classmethod
     def fit(cls, column: Column) -> Self:
         """Learn from a column that is not empty."""
         raise NotImplementedError

@@ -26,6 +26,7 @@ from nearwise._columns.parsing.ticks import are_ticked_numbers
 from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array
 
+IMAGE_FOLDER = "image_folder"  # in a frame's attrs: where its file lay, for relative paths
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -41,6 +42,7 @@ class Column:
     index: Any = None  # the rows' labels, for messages
     is_declared: bool = False  # whether the cells' dtype is categorical
     order: list[str] | None = None  # of an ordered categorical: every label, used or not
+    folder: str | None = None  # where the paths in its cells start
 
     @property
     def gaps(self) -> Array:
@@ -56,7 +58,8 @@ def read_column(
 
     Times of day are fractions of a day.
     """
-    return replace(_read(cells, name, kind, convention), name=name, index=cells.index)
+    column = _read(cells, name, kind, convention)
+    return replace(column, name=name, index=cells.index, folder=cells.attrs.get(IMAGE_FOLDER))
 
 
 def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:

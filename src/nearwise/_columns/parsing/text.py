@@ -30,6 +30,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|mrn|identifier)$|^id[\W_]|^(unnamed: 0|index|rownames)$)"
     r"|[a-z]I[Dd]$"
 )
+IMAGE_NAME = re.compile(r"(?i)\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|p[bgpn]m|avif|hei[cf])$")
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(date|dob|birthday|fecha)($|[\W_])|datum$)|[a-z]Date$|^[Dd]ate[A-Z]"
 )
@@ -98,8 +99,16 @@ def fold(label: str) -> str:
 def category_key(labels: Iterable[str]) -> Callable[[str], str]:
     """:func:`fold`, unless case tells these labels apart, as in a and A, or genotypes AA and Aa."""
     labels = list(labels)
+    if are_image_names(labels):  # a.jpg and A.JPG may be two files
+        return str
     short = all(len(label) <= 2 and label.isalpha() for label in labels)
     return str if short and not {label.lower() for label in labels} <= _INITIALS else fold
+
+
+def are_image_names(labels: list[str]) -> bool:
+    """Whether most of a column's distinct cells end as an image's name does."""
+    sample = labels[:: len(labels) // 50 + 1]
+    return 2 * sum(bool(IMAGE_NAME.search(label)) for label in sample) > len(sample)
 
 
 def meant_as_labels(labels: Iterable[str], name: str) -> set[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearwise._io.atomic import PathLike
-from nearwise._io.reading import columnar, formats, limits
+from nearwise._io.reading import columnar, formats, images, limits
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.delimited import delimited_blocks
 from nearwise._io.reading.layout import tidy
@@ -36,16 +36,26 @@ class Source:
     format: str = "folder"
     packing: str | None = None
     is_copy: bool = False  # whether the file is ours, and goes when the reading ends
+    image_column: str = images.PATH  # what a folder of images calls its paths
 
     @property
     def streams(self) -> bool:
         """Whether there can be more than one block."""
-        return self.format not in ("workbook", "stata", "json")
+        return self.format not in ("workbook", "stata", "json", "images")
+
+    @property
+    def folder(self) -> Path:
+        """Where the paths in its cells start."""
+        if self.format == "images" and self.path.is_dir():
+            return self.path.absolute()
+        return (Path(self.name) if self.is_copy else self.path).absolute().parent
 
     def blocks(self) -> Iterator[Block]:
         """The rows of data, from the top."""
         if self.format == "folder":
             yield from columnar.folder_blocks(self.path, self.name, self.whole)
+        elif self.format == "images":
+            yield images.image_block(self.path, self.name, self.image_column)
         elif self.format == "parquet":
             yield from columnar.parquet_blocks(self.path, self.name, self.whole)
         elif self.format == "arrow":
@@ -146,7 +156,9 @@ def open_source(
     piped = str(path) == "-"
     name = "Standard input" if piped else str(path)
     source = Source(Path(path).expanduser(), name, sheet, encoding, whole)
-    if not piped and source.path.is_dir():
+    if not piped and images.is_of_images(source.path):
+        source.format = "images"
+    if not piped and (source.format == "images" or source.path.is_dir()):
         yield source
         return
     with ExitStack() as stack:

@@ -60,7 +60,7 @@ class MatchAdvisor(Advisor):
         if not is_open.any():
             self.outlook = Outlook(False, "Answers no longer help: every candidate is settled.")
             return
-        outlook = self._too_few(pairs)
+        outlook = self.too_few(pairs)
         if outlook is not None and (doubtful or len(told.ends) < 2 * _FIRST_ROUND):
             self.outlook = outlook
             return

@@ -6,16 +6,20 @@ from nearwise._report import words
 from nearwise._report.blocks import Bar, Bars, Block, Cell, Grid, Section, Text
 from nearwise._report.sections.columns import typical
 from nearwise._report.subject import Subject
+from nearwise._report.thumbnails import pictured, thumbnails
 
 _MOST_CLUSTERS, _MOST_LINKS, _N_COLUMNS, _SAMPLED_ROWS = 20, 30, 3, 500
+_N_PICTURES = 5
 
 
 def clusters(subject: Subject) -> Section:
     """The largest clusters' sizes, and what is usual in each."""
     model, names = subject.model, subject.strongest(_N_COLUMNS)
-    sizes = np.bincount(model.labels_)
+    names = [name for name in names if subject.encoder.column_types[name] != "image"]
+    sizes, images = np.bincount(model.labels_), pictured(subject)
     largest = np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]
     lines: list[list[Cell]] = []
+    gallery: list[list[Cell]] = []
     for at in largest[sizes[largest] > 0]:
         rows = subject.sample(_SAMPLED_ROWS, np.flatnonzero(model.labels_ == at))
         usual = [typical(subject, name, own) for name, own in subject.cells(rows, names).items()]
@@ -23,6 +27,10 @@ def clusters(subject: Subject) -> Section:
         if subject.rows:
             gaps = np.linalg.norm(subject.points(rows) - model.cluster_centers_[at], axis=1)
             lines[-1].append(subject.name(rows[gaps.argmin()]))
+        if images:
+            ranks = np.linspace(0, len(rows) - 1, min(len(rows), _N_PICTURES)).round().astype(int)
+            shown = thumbnails(subject, images[0], rows[gaps.argsort()[ranks]])
+            gallery.append([f"cluster {at}", *shown, *[""] * (_N_PICTURES - len(shown))])
     how = "were asked for" if model.n_clusters else "were found"
     finding = (
         f"{len(sizes):,} clusters {how}, of {sizes.min():,} to {words.count(sizes.max(), 'row')}."
@@ -32,10 +40,16 @@ def clusters(subject: Subject) -> Section:
     blocks: list[Block] = [
         Text(finding + f" These are the {len(largest)} largest." * (len(largest) < len(sizes))),
         Bars([Bar(f"cluster {at}", int(sizes[at]), f"{sizes[at]:,}") for at in largest]),
-        Text("What is usual in each", "heading"),
-        Grid(["", *map(words.cell, names), *["a central row"] * subject.rows], lines),
-        Text("The median, or the commonest category, in the columns that count most.", "aside"),
     ]
+    if gallery:
+        head: list[Cell] = ["", "central", *[""] * (_N_PICTURES - 2), "farthest"]
+        blocks += [Text("What each looks like", "heading"), Grid(head, gallery, figures=False)]
+    if names:
+        blocks += [
+            Text("What is usual in each", "heading"),
+            Grid(["", *map(words.cell, names), *["a central row"] * subject.rows], lines),
+            Text("The median, or the commonest category, in the columns that count most.", "aside"),
+        ]
     return Section("clusters", "The clusters", blocks, finding)
 
 
@@ -60,7 +74,14 @@ def broken_links(subject: Subject) -> Section | None:
             for answer, ends in kinds
             for a, b in ends[:_MOST_LINKS]
         ]
-        blocks.append(Grid(["one row", "the other", "judged"], lines, figures=False))
+        head: list[Cell] = ["one row", "the other", "judged"]
+        for name in pictured(subject)[:1]:
+            head += ["", ""]
+            for line, pair in zip(
+                lines, (pair for _, ends in kinds for pair in ends[:_MOST_LINKS]), strict=True
+            ):
+                line.extend(thumbnails(subject, name, pair))
+        blocks.append(Grid(head, lines, figures=False))
         if len(lines) < n_broken:
             blocks.append(Text(f"And {n_broken - len(lines):,} more.", "aside"))
     return Section("links", "The links", blocks, finding)

@@ -106,6 +106,8 @@ def _describe(subject: Subject, name: str, cells: pd.Series) -> tuple[str, str]:
     empty = words.percent(1 - len(known) / len(cells)) if len(known) < len(cells) else "none"
     if len(known) < (1 if subject.rows else 4 * FEWEST):
         return empty, ""
+    if subject.encoder.column_types[name] == "image":
+        return empty, words.count(len(labels), "file")
     if kind == "vector":
         return empty, f"{known.shape[1]:,} numbers each"
     if kind == "category":

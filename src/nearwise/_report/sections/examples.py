@@ -7,6 +7,7 @@ from nearwise._math.linalg import reciprocal
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Example, Grid, Section, Text
 from nearwise._report.subject import Subject
+from nearwise._report.thumbnails import pictured, thumbnails
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array
 
@@ -53,6 +54,8 @@ def side_by_side(
     lines: list[list[Cell]] = [
         [words.cell(name), *map(words.cell, own.tolist())] for name, own in cells.items()
     ]
+    for name in set(pictured(subject)) & cells.keys():
+        lines[list(cells).index(name)][1:] = thumbnails(subject, name, rows)
     names = [(subject.name(row), caption) for row, caption in zip(rows, captions, strict=True)]
     return Grid(["", *names], first + lines)
 
