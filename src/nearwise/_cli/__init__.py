@@ -24,6 +24,7 @@ COMMANDS = (
     "cluster",
     "match",
     "suggest",
+    "judge",
     "compare",
     "export",
     "benefit",

@@ -1,0 +1,188 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from made_images import write_shapes
+from PIL import Image
+
+import nearwise as nw
+from nearwise._cli import main
+from nearwise._io.dataset import load_table
+from nearwise._io.judgements import read_answers
+from nearwise._judge.differences import mark
+from nearwise._judge.interview import Interview
+from nearwise._judge.journal import Journal
+
+pytest.importorskip("flask")
+from nearwise._judge.server import listening, make_app
+
+ROOT = "/secret/"
+
+
+@pytest.fixture
+def start(tmp_path, people):
+    """A client of a new server, which needs no socket."""
+
+    def start(table="people.csv", answers="answers.csv", earlier=None):
+        is_people = table == "people.csv"
+        data = load_table(tmp_path / table, {}, id_column="ref" if is_people else None)
+        chosen = {"task": "match" if is_people else "metric", "ignore": list(data.roles)}
+        earlier = earlier and read_answers([tmp_path / earlier], data.ids)
+        journal = Journal(tmp_path / answers)
+        interview = Interview.of(data, journal, earlier, None, chosen | {"random_state": 0})
+        return make_app(interview, "secret", list).test_client()
+
+    return start
+
+
+def shown(client):
+    return client.get(f"{ROOT}state").json
+
+
+def say(client, word, turn=None):
+    turn = shown(client)["turn"] if turn is None else turn
+    return client.post(f"{ROOT}answer", json={"turn": turn, "answer": word})
+
+
+@pytest.mark.filterwarnings("ignore:A chain")
+@pytest.mark.parametrize("name", ["answers.csv", "answers.xlsx"])
+def test_the_file_follows_any_answers_undos_and_restarts(start, people, tmp_path, name):
+    client, expected, path = start(answers=name), [], tmp_path / name
+    steps = np.random.default_rng(0).choice(["yes", "no", "unsure", "undo", "restart"], 20)
+    for step in ["undo", "yes", "restart", "undo", *steps.tolist()]:
+        pair = shown(client)["pair"]["ids"]
+        if step == "restart":
+            client = start(answers=name)
+        elif step != "undo":
+            assert set(pair) not in [set(ids) for ids, _ in expected]
+            assert say(client, step).status_code == 200
+            expected.append((pair, step))
+        elif expected:
+            assert say(client, step).json["pair"]["ids"] == expected.pop()[0]
+        else:
+            assert say(client, step).status_code == 409
+        assert path.exists() == bool(expected)
+        if expected:
+            pairs = nw.read_pairs(path, people.index)
+            for word, ends in (("yes", pairs.similar), ("no", pairs.dissimilar)):
+                written = {frozenset(people.index[own]) for own in ends}
+                assert written == {frozenset(ids) for ids, said in expected if said == word}
+
+
+def test_right_answers_end_in_advice_to_stop_and_no_pair_left(start, people):
+    client = start()
+    state = shown(client)
+    assert state["helps"] and state["progress"] == 0
+    while state["pair"]:
+        state = say(client, "yes" if people[state["pair"]["ids"]].nunique() == 1 else "no").json
+    assert say(client, "yes").status_code == 409
+    assert not shown(start())["helps"]
+
+
+def test_earlier_files_count_and_are_left_alone(start, tmp_path):
+    first = shown(client := start())["pair"]["ids"]
+    say(client, "unsure")
+    before = (tmp_path / "answers.csv").read_bytes()
+    assert shown(start(answers="more.csv"))["pair"]["ids"] == first
+    client = start(answers="more.csv", earlier="answers.csv")
+    assert shown(client)["pair"]["ids"] != first
+    assert say(client, "undo").status_code == 409
+    assert (tmp_path / "answers.csv").read_bytes() == before
+
+
+def test_an_answer_is_never_put_on_another_pair_or_over_anothers_work(start, tmp_path):
+    one, other = start(), start()
+    assert say(one, "yes", turn=0).status_code == 200
+    saved = (tmp_path / "answers.csv").read_bytes()
+    assert say(one, "no", turn=0).status_code == 409
+    before = shown(other)
+    assert "Another program has changed" in say(other, "no").json["error"]
+    assert shown(other) == before and (tmp_path / "answers.csv").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("root", "headers"),
+    [
+        ("/", {}),
+        ("/secreT/", {}),
+        ("/sécret/", {}),
+        (ROOT, {"Host": "another.invalid"}),
+        (ROOT, {"Host": "localhost.another.invalid"}),
+        (ROOT, {"Origin": "http://localhost:1"}),
+        (ROOT, {"Origin": "null"}),
+        (ROOT, {"Sec-Fetch-Site": "same-site"}),
+    ],
+)
+def test_only_the_page_at_its_own_address_gets_in(start, tmp_path, root, headers):
+    client = start()
+    for response in (
+        client.get(f"{root}state", headers=headers),
+        client.get(f"{root}picture/0/0", headers=headers),
+        client.post(f"{root}answer", json={"turn": 0, "answer": "yes"}, headers=headers),
+        client.post(f"{root}finish", json={}, headers=headers),
+    ):
+        assert response.status_code == 403 and "secret" not in response.text
+    assert not (tmp_path / "answers.csv").exists()
+
+
+def test_malformed_answers_change_nothing(start, tmp_path):
+    client = start()
+    for body in ([], {"turn": 0}, {"turn": "0", "answer": "yes"}, {"turn": 0, "answer": "=1"}):
+        assert client.post(f"{ROOT}answer", json=body).status_code == 400
+    assert client.post(f"{ROOT}answer", data='{"turn": 0, "answer": "yes"}').status_code == 415
+    assert not (tmp_path / "answers.csv").exists()
+
+
+def test_only_the_tables_images_are_served(start, tmp_path):
+    names = write_shapes(tmp_path / "shapes", 3)
+    client = start("shapes")
+    pair = shown(client)["pair"]
+    assert not pair["lines"]  # the subfolders would give the answer away
+    for name, address in zip(pair["ids"], pair["pictures"][0], strict=True):
+        files = io.BytesIO(client.get(ROOT + address).data), tmp_path / "shapes" / name
+        served, own = (np.array(Image.open(file).convert("L"), float) for file in files)
+        assert np.abs(served - own).mean() < 6
+    for address in ("picture/0/9", "picture/1/0", "picture/0/-1", names[0], "static/../cards.py"):
+        assert client.get(ROOT + address).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("RAO, DEV", "Dev Kumar Rao", ([], ["Kumar"])),
+        ("Katherine Lee", "Catherine LEE", (["K"], ["C"])),
+        ("5551234", "5551284", (["3"], ["8"])),
+        ("-5", "5", (["-"], [])),
+        ("Ann", "", ([], [])),
+    ],
+)
+def test_differences_are_marked(first, second, expected):
+    assert tuple([text for text, on in own if on] for own in mark(first, second)) == expected
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text(), st.text())
+def test_marking_keeps_every_character(first, second):
+    assert ["".join(text for text, _ in own) for own in mark(first, second)] == [first, second]
+
+
+def test_mistakes_get_one_line(people, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("sheet.csv").write_text("a,b,similar,note\n0000,0002,yes,mine\n")
+    Path("other.csv").write_text("a,b,similar\nnobody,0002,yes\n")
+    with listening(0) as taken:
+        port = taken.address.split(":")[2].split("/")[0]
+        for options, message in {
+            "-o a.csv": "Add --id",
+            "--id ref -o people.csv": "would be overwritten",
+            "--id ref -o sheet.csv": "give it with --pairs",
+            "--id ref -o other.csv": "no row of the table has the ID 'nobody'",
+            "--id ref -o a.npy": ".csv, .tsv or .xlsx",
+            f"--id ref -o a.csv --port {port}": f"Port {port} cannot be used",
+        }.items():
+            result = CliRunner().invoke(main, f"judge people.csv --no-browser {options}".split())
+            assert result.exit_code == 2 and message in result.stderr
