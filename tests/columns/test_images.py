@@ -104,6 +104,15 @@ def test_paths_start_at_their_table_and_keep_their_case(tmp_path, wedge, monkeyp
     np.testing.assert_allclose(rows, [*expected, *[np.mean(expected, axis=0)] * 2], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_odd_picture_is_no_wild_cell(tmp_path, wedge):
+    for at in range(60):
+        Image.new("L", (8, 8), 100 + at % 7).save(tmp_path / f"{at}.png")
+    wedge.save(tmp_path / "odd.png")
+    encoder = Encoder.fit(table := nw.read_table(tmp_path))
+    assert (encoder.training_rows(table) == encoder.transform(table)).all()
+
+
 def test_names_of_files_that_are_not_there_stay_text():
     table = pd.DataFrame({"logo": ["a.png", "b.png"] * 3})
     assert Encoder.fit(table).column_types == {"logo": "category"}

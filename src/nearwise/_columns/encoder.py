@@ -180,9 +180,9 @@ class Encoder:
 
     def training_rows(self, X: Table) -> Matrix:
         """As ``transform``, for the table that is learned from: its wild cells are drawn in."""
-        return tame_cells(
-            self.transform(X), self.names, X.index if isinstance(X, pd.DataFrame) else None
-        )
+        spared = [span for _, own, span in self.spans() if not own.may_be_wild]
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return tame_cells(self.transform(X), self.names, index, spared)
 
     def _find(self, X: Table, given: list[str] | None) -> list[int]:
         """Where the used columns are in X."""

@@ -12,9 +12,16 @@ from nearwise._utils.types import Matrix
 _MOST_COLUMNS = 2000  # in a wider table no one column matters so much
 
 
-def tame_cells(X: Matrix, names: Sequence[str] | None, index: Any = None) -> Matrix:
+def tame_cells(
+    X: Matrix, names: Sequence[str] | None, index: Any = None, spared: Sequence[slice] = ()
+) -> Matrix:
     """X with each wild cell at the end of its column's ordinary range, and a warning."""
-    if sparse.issparse(X) or X.shape[1] > _MOST_COLUMNS or not (wild := wild_columns(X)):
+    if sparse.issparse(X) or X.shape[1] > _MOST_COLUMNS:
+        return X
+    found = wild_columns(X).items()
+    if not (
+        wild := {at: own for at, own in found if all(not s.start <= at < s.stop for s in spared)}
+    ):
         return X
     tamed, named, count = X.copy(), [], 0
     for at, (low, high) in wild.items():

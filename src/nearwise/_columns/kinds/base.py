@@ -19,6 +19,7 @@ class ColumnEncoder:
     reads_as: ClassVar[str]  # how its cells are parsed: "number", "date", "category" or "vector"
     is_indicator: ClassVar[bool] = False  # whether it writes 0/1 flags
     takes_pretrained: ClassVar[bool] = False
+    may_be_wild: ClassVar[bool] = True  # whether an extreme value that it writes can be a slip
 
     @classmethod
     def claims(cls, column: Column) -> bool:

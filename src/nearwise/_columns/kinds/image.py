@@ -20,7 +20,7 @@ class ImageEncoder(ColumnEncoder):
     """A gap, or a file that cannot be read, is the mean image."""
 
     kind, noun, reads_as = "image", "images", "category"
-    takes_pretrained = True
+    takes_pretrained, may_be_wild = True, False
 
     pretrained: Annotated[PretrainedImages | None, "pretrained"]
     fill: Annotated[Array, "fill: float[_]"]
