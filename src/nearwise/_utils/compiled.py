@@ -31,8 +31,8 @@ def inner(loop: Callable[..., Any]) -> Any:
     """As ``jit``, for a function that only compiled loops call. It is cached as part of them."""
     import numba
 
-    options: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**options)(loop)
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", forceinline=True, **options)(loop)
 
 
 class Compiled:

@@ -6,6 +6,7 @@ of supervision gives a term: a function from the map to its loss and gradient on
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nearwise._math.optimize import UntilLevel, descend
 from nearwise._metrics.linear.neighbor_losses import (
     Batch,
     comparison_loss,
+    compiled_neighbor_loss,
     make_buffers,
     neighbor_loss,
 )
@@ -21,12 +23,14 @@ from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.derive import derive_comparisons, partner_by_class, require_supervision
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
+from nearwise._utils.compiled import vector_bits
 from nearwise._utils.types import Array, Rng
 
 Term = Callable[[Array], tuple[float, Array]]
 
 N_ANCHORS, N_CANDIDATES = BATCH = 256, 768
 _START_SPREAD = 4.0  # the first map's root mean square length of a row
+_COMPILED_ROWS = 2000
 _RATE, _SCALE_RATE = 0.1, 0.05
 
 
@@ -125,6 +129,9 @@ def _neighbor_term(
     size = min(len(rows), n_candidates)
     draw = _batch_drawer(targets, n_anchors, size, rng)
     buffers = make_buffers(size, min(size, n_anchors), Z.dtype.type)
+    fits_loops = not search and Z.dtype == np.float32 and n_anchors % 16 == 0
+    compiled = fits_loops and len(rows) >= _COMPILED_ROWS and vector_bits()
+    measure = compiled_neighbor_loss if compiled else partial(neighbor_loss, search=search)
 
     def term(L: Array) -> tuple[float, Array]:
         chosen = draw()
@@ -132,7 +139,7 @@ def _neighbor_term(
             targets[chosen], *(None if part is None else part[chosen] for part in (weight, groups))
         )
         columns = Z.take(rows[chosen], axis=0)
-        loss, gradient = neighbor_loss(columns @ L.T, batch, buffers, search)
+        loss, gradient = measure(columns @ np.ascontiguousarray(L.T), batch, buffers)
         return loss, gradient.T @ columns
 
     return term
