@@ -6,7 +6,7 @@ in y, so it is a weighted sum of cases.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nearwise._math import cholesky
 from nearwise._math.kernels import matern
 from nearwise._math.partition import Partition
 from nearwise._utils.blocks import slices
+from nearwise._utils.compiled import vector_bits
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -36,26 +37,69 @@ class KernelParameters:
     least_noise: Annotated[float, "least_noise"] = LEAST_NOISE  # however heavy a case is
 
 
-def kernel(A: Array, B: Array, *, nu: float = 0.5, upper: bool = False) -> Array:
+class Centres:
+    """The rows of B, prepared for their kernel with other rows.
+
+    ``compiled`` takes the loops of ``kernel_loops.py``, which work in float64. It is for a job
+    long enough to repay loading Numba.
+    """
+
+    def __init__(self, B: Array, nu: float, compiled: bool = False) -> None:
+        self._centre, self._nu, self._count = B.mean(axis=0), nu, len(B)
+        self._right = np.empty((len(B), B.shape[1] + 2), B.dtype)
+        centred = np.subtract(B, self._centre, out=self._right[:, :-2])
+        self._right[:, -2], self._right[:, -1] = 1, np.einsum("ij,ij->i", centred, centred)
+        self._loops: Any = None
+        if compiled and B.dtype == np.float64 and vector_bits():
+            from nearwise._math import kernel_loops
+
+            self._loops, self._right = kernel_loops, kernel_loops.in_panels(self._right)
+
+    def kernel(self, A: Array, *, upper: bool = False) -> Array:
+        """(len(A), len(B)). ``upper`` fills only that triangle, and a little below it."""
+        left = self._left(A)
+        out = np.zeros((len(A), self._count), left.dtype)
+        if self._loops:
+            self._loops.fill(self._loops.padded(left), self._right, self._nu == 1.5, upper, out)
+            return out
+        for block in slices(len(A), 2**16 // self._count + 16):
+            first = block.start if upper else 0
+            self._of_squares(left[block] @ self._right[first:].T, out[block, first:])
+        return out
+
+    def sums(self, A: Array, coefficients: Array) -> Array:
+        """``kernel(A) @ coefficients``, without holding the kernel."""
+        if len(coefficients) != self._count:
+            raise ValueError(f"{self._count} rows cannot have {len(coefficients)} coefficients.")
+        left, out = self._left(A), np.empty((len(A), coefficients.shape[1]))
+        if loops := self._loops:
+            panels, smooth = loops.in_panels(coefficients), self._nu == 1.5
+            for block in slices(len(A), 64):
+                loops.add_up(loops.padded(left[block]), self._right, smooth, panels, out[block])
+            return out
+        for block in slices(len(A), 2**16 // self._count + 16):
+            out[block] = self._of_squares(left[block] @ self._right.T) @ coefficients
+        return out
+
+    def _left(self, A: Array) -> Array:
+        centred = A - self._centre
+        left = np.empty((len(A), len(self._centre) + 2), centred.dtype)
+        # The constant rounds off the cusp at 0, where the root would magnify rounding errors.
+        cusp = np.sqrt(np.finfo(left.dtype).eps) / 16
+        left[:, :-2], left[:, -1] = -2 * centred, 1
+        left[:, -2] = np.einsum("ij,ij->i", centred, centred) + cusp
+        return left
+
+    def _of_squares(self, squares: Array, out: Array | None = None) -> Array:
+        np.sqrt(np.abs(squares, out=squares), out=squares)
+        return matern(np.minimum(squares, 40, out=squares), self._nu, out)  # denormals are slow
+
+
+def kernel(
+    A: Array, B: Array, *, nu: float = 0.5, upper: bool = False, compiled: bool = False
+) -> Array:
     """The kernel of each row of A and of B. ``upper`` fills only that triangle."""
-    dtype = np.result_type(A, B)
-    centre = B.mean(axis=0)
-    A, B = A - centre, B - centre
-    ones = np.ones((max(len(A), len(B)), 1), dtype)
-    # The constant rounds off the cusp at 0, where the root would magnify rounding errors.
-    cusp = np.sqrt(np.finfo(dtype).eps) / 16
-    left = np.hstack([-2 * A, np.einsum("ij,ij->i", A, A)[:, None] + cusp, ones[: len(A)]])
-    right = np.hstack([B, ones[: len(B)], np.einsum("ij,ij->i", B, B)[:, None]])
-    out = np.zeros((len(A), len(B)), dtype)
-    far = np.sqrt(left[:, -2].max(initial=0)) + np.sqrt(right[:, -1].max()) > 40
-    for block in slices(len(A), 2**16 // len(B) + 16):
-        first = block.start if upper else 0
-        values = left[block] @ right[first:].T
-        np.sqrt(np.abs(values, out=values), out=values)
-        if far:  # denormals are slow
-            np.minimum(values, 40, out=values)
-        matern(values, nu, out[block, first:])
-    return out
+    return Centres(B.astype(np.result_type(A, B), copy=False), nu, compiled).kernel(A, upper=upper)
 
 
 def typical_distance(points: Array) -> float:

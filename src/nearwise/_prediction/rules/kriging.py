@@ -39,6 +39,11 @@ class KrigedView:
     means: Annotated[Array, "means: float[_, targets]"]
     coefficients: Annotated[Array, "coefficients: float[cases, targets]"]  # in the order of cells
 
+    @property
+    def is_large(self) -> bool:
+        """Whether its kernels repay loading Numba."""
+        return len(self.points) >= 20_000
+
     def span(self, cell: int) -> slice:
         return slice(self.edges[cell], self.edges[cell + 1])
 
@@ -52,7 +57,7 @@ class KrigedView:
         noise = kriging.noise_of(
             self.kernel.noise, cases.sample_weight(rows), self.kernel.least_noise
         )
-        gram = kriging.kernel(near, near, nu=self.kernel.nu, upper=True)
+        gram = kriging.kernel(near, near, nu=self.kernel.nu, upper=True, compiled=self.is_large)
         return kriging.factorise(gram, noise)
 
     def similarities(self, points: Array, cell: int) -> Array:
@@ -141,17 +146,19 @@ class Kriging(Rule):
 
     def scores(self, cases: CaseStore, queries: Queries) -> Array:
         points = queries.views()
+        compiled = len(points[0]) >= (1000 if self.views[0].is_large else 10_000)
 
         def score(task: tuple[int, int, Array]) -> Array:
             at, cell, rows = task
             view = self.views[at]
-            similar = view.similarities(points[at][rows], cell)
-            return view.means[cell] + similar @ view.coefficients[view.span(cell)]
+            centres = kriging.Centres(view.near(cell), view.kernel.nu, compiled)
+            scaled = points[at][rows].astype(np.float64) / view.kernel.length_scale
+            return view.means[cell] + centres.sums(scaled, view.coefficients[view.span(cell)])
 
         tasks = [
             (at, cell, rows[block])
             for at, cell, rows in self._visits(points)
-            for block in slices(len(rows), 256)
+            for block in slices(len(rows), 1024)
         ]
         scores = np.zeros((len(points[0]), cases.outcomes.n_outputs))
         for (at, _, rows), part in zip(
