@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 import nearwise as nw
@@ -31,8 +32,16 @@ def recall(index, queries, k):
     return np.mean([len(set(a) & set(b)) for a, b in zip(truth, found, strict=True)]) / k
 
 
+@pytest.fixture(autouse=True, scope="module", params=["rounded", "codes"])
+def scanner(request):
+    """A processor without AVX2 scans FAISS's codes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(index_module, "vector_bits", lambda: 128 if request.param == "codes" else 256)
+        yield request.param
+
+
 @pytest.fixture(scope="module")
-def index():
+def index(scanner):
     return build(blobs(6000))
 
 
@@ -55,6 +64,19 @@ def test_narrow_wide_tight_and_distant_rows(width, spread, offset):
 @pytest.mark.parametrize("n_rows", [1, 2, 9, 150])
 def test_a_few_rows_can_all_be_found(n_rows):
     assert recall(build(blobs(n_rows)), blobs(5, seed=1), n_rows) == 1
+
+
+@pytest.mark.parametrize(("n_cells", "count"), [(1, 500), (2, 7), (9, 64)])
+def test_rounded_cells_give_the_nearest_rows_of_the_nearest_cells(index, n_cells, count):
+    from nearwise._search.rounded import RoundedCells
+
+    cells, queries = index.cells, blobs(37, seed=4)
+    rounded = RoundedCells(cells, index.points, 1)
+    found = rounded.rank(queries, rounded.candidates(queries, n_cells, count + 4), count)[0]
+    visited = cdist(cells.project(queries), cells.centroids).argsort()[:, :n_cells]
+    truth = cdist(queries, index.points)
+    truth[(cells.cell_of_row != visited[..., None]).all(axis=1)] = np.inf
+    np.testing.assert_allclose(found, np.sort(truth)[:, :count])
 
 
 def test_identical_rows():

@@ -1,4 +1,4 @@
-"""The approximate index: FAISS's inverted file, scanned in four-bit codes.
+"""The approximate index: an inverted file, and FAISS's scan of it in four-bit codes.
 
 Rows are shared among the cells of a k-means, and a query visits only the nearest cells. The whole
 index is a few plain arrays, from which FAISS's object is built: its own reader never sees a file.
@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._search.exact import robust_frame
+from nearwise._search.exact import rank_candidates, robust_frame
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import import_extra
 from nearwise._utils.parallel import one_blas_thread, run_threads
@@ -52,6 +52,8 @@ class InvertedFile:
     steps: Annotated[Array, "steps: float[2, width]"]
     # Slower to scan, but fine enough for tight clusters
     codes_offsets: Annotated[bool, "codes_offsets"] = False
+    # Scanned as 16-bit integers by ``rounded.py``, in place of either kind of code
+    rounds_rows: Annotated[bool, "rounds_rows?"] = False
 
     @classmethod
     def train(cls, points: Array, rng: Rng, n_jobs: int | None) -> Self:
@@ -89,6 +91,23 @@ class InvertedFile:
         placed = run_threads(place, slices(len(new_points), _BLOCK), n_jobs)
         return replace(self, cell_of_row=np.concatenate([self.cell_of_row, *placed]))
 
+    def check(self, n_rows: int) -> None:
+        """Compiled code trusts these sizes, and they may come from a file."""
+        n_cells, width = self.centroids.shape
+        numbers = (self.centre, self.projection, self.centroids, self.steps)
+        if not (
+            width % 2 == 0 < width == self.projection.shape[1]
+            and self.centroids.dtype == np.float32
+            and self.steps.shape == (2, width)
+            and all(np.isfinite(array).all() for array in numbers)
+            and (self.steps > 0).all()
+            and self.cell_of_row.shape == (n_rows,)
+            and 0 <= self.cell_of_row.min() <= self.cell_of_row.max() < n_cells
+        ):
+            raise ValueError(
+                "The model's search index is damaged. Copy the file again, or fit again."
+            )
+
     def project(self, rows: Array) -> Array:
         """Rows in the space of the centroids, as float32."""
         return np.clip((rows - self.centre) @ self.projection, -1e6, 1e6).astype(np.float32, "C")
@@ -97,9 +116,11 @@ class InvertedFile:
 class CellScanner:
     """FAISS's index of ``points``, at half a byte for each number."""
 
+    block = 512  # queries
+
     def __init__(self, cells: InvertedFile, points: Array, n_jobs: int | None) -> None:
-        _check(cells, len(points))
-        self._cells = cells
+        cells.check(len(points))
+        self._cells, self._points = cells, points
         n_cells, width = cells.centroids.shape
         step = cells.steps[int(cells.codes_offsets)]
         codes = np.empty((len(points), width // 2), np.uint8)
@@ -148,21 +169,8 @@ class CellScanner:
             )
         return found
 
-
-def _check(cells: InvertedFile, n_rows: int) -> None:
-    """Compiled code trusts these sizes, and they may come from a file."""
-    n_cells, width = cells.centroids.shape
-    numbers = (cells.centre, cells.projection, cells.centroids, cells.steps)
-    if not (
-        width % 2 == 0 < width == cells.projection.shape[1]
-        and cells.centroids.dtype == np.float32
-        and cells.steps.shape == (2, width)
-        and all(np.isfinite(array).all() for array in numbers)
-        and (cells.steps > 0).all()
-        and cells.cell_of_row.shape == (n_rows,)
-        and 0 <= cells.cell_of_row.min() <= cells.cell_of_row.max() < n_cells
-    ):
-        raise ValueError("The model's search index is damaged. Copy the file again, or fit again.")
+    def rank(self, queries: Array, candidates: Array, k: int) -> tuple[Array, Array]:
+        return rank_candidates(self._points, queries, candidates, k)
 
 
 def _nearest_cell(rows: Array, centroids: Array) -> Array:

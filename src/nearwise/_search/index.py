@@ -8,11 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from nearwise._search.approximate import CellScanner, InvertedFile
-from nearwise._search.exact import ExactSearch, rank_candidates
+from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice
+from nearwise._utils.compiled import vector_bits
 from nearwise._utils.messages import import_extra, progress, warn
-from nearwise._utils.parallel import run_threads
+from nearwise._utils.parallel import run_threads, thread_count
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
@@ -23,8 +24,8 @@ _TUNED_COUNTS = (10, 128)  # effort for any other count is interpolated
 _TEST_QUERIES = 384
 # Each try: the share of true neighbours that the visited cells hold, and candidates per neighbour.
 _TRIES = ((0.97, 2), (0.97, 3), (0.977, 3), (0.983, 5), (0.99, 10), (0.998, 24))
+_ROUNDED_TRIES = ((0.965, 1), (0.972, 1), (0.98, 1), (0.99, 2))
 _RETUNE_GROWTH = 1.1
-_BLOCK = 512
 
 
 @stored("index")
@@ -61,7 +62,9 @@ class Index:
     @property
     def kind(self) -> str:
         """The search in use: "exact" or "approximate"."""
-        return "approximate" if self.cells is not None and _has_faiss() else "exact"
+        if self.cells is None or not _has_faiss():
+            return "exact"
+        return "exact" if self.cells.rounds_rows and not vector_bits() else "approximate"
 
     @property
     def recall(self) -> float:
@@ -79,11 +82,12 @@ class Index:
         """Distances and positions, each (n_queries, k), as ``ExactSearch.nearest`` gives them."""
         if self.kind == "exact":
             return self._exact.nearest(queries, k, groups=groups, n_jobs=n_jobs)
-        assert self.effort is not None
+        assert self.cells is not None and self.effort is not None
         tuned, efforts = self.effort[:, 0], self.effort[:, 1:].T
         beyond = max(1, k / tuned[-1])
         visits, count = (int(np.interp(np.log(k), np.log(tuned), e) * beyond) for e in efforts)
-        return self._approximate(queries, k, visits, max(count, 2 * k), groups, n_jobs)
+        least = k + 4 if self.cells.rounds_rows else 2 * k
+        return self._approximate(queries, k, visits, max(count, least), groups, n_jobs)
 
     def extended(self, new_points: Array, n_jobs: int | None = None) -> Self:
         """An index of these rows too, in the same cells. Recall is measured again as it grows."""
@@ -112,17 +116,20 @@ class Index:
 
     @cached_property
     def _exact(self) -> ExactSearch:
-        if self.cells is not None and self.kind == "exact":
+        if self.cells is not None and not _has_faiss():
             warn(
                 "This model's approximate index needs FAISS, so it is searched exactly, which is "
                 'slower. In the nearwise checkout, run: pip install ".[faiss]"'
             )
         return ExactSearch(self.points, keep_copy=self.kind == "exact")
 
-    def _scanner(self, n_jobs: int | None) -> CellScanner:
+    def _scanner(self, n_jobs: int | None) -> Any:
         if "_built" not in vars(self):
             assert self.cells is not None
-            self._built = CellScanner(self.cells, self.points, n_jobs)
+            scanner: Any = CellScanner
+            if self.cells.rounds_rows:
+                from nearwise._search.rounded import RoundedCells as scanner
+            self._built = scanner(self.cells, self.points, n_jobs)
         return self._built
 
     def _keep_cells(self, cells: InvertedFile | None) -> None:
@@ -151,12 +158,13 @@ class Index:
             if groups is not None:
                 barred = (groups[1][found] == groups[0][block, None]) & (found >= 0)
                 found[barred], crowded = -1, barred.sum(axis=1) > 8 + count // 4
-            distances[block], positions[block] = rank_candidates(
-                self.points, queries[block], found, k
-            )
+            distances[block], positions[block] = scanner.rank(queries[block], found, k)
             short[block] = crowded | (positions[block, -1] < 0)
 
-        run_threads(search, slices(len(queries), _BLOCK), n_jobs)
+        step = min(
+            scanner.block, 2**22 // count, max(512, len(queries) // thread_count(n_jobs) + 1)
+        )
+        run_threads(search, slices(len(queries), step), n_jobs)
         if short.any():  # its cells are small, or full of its own group
             own = None if groups is None else (groups[0][short], groups[1])
             distances[short], positions[short] = self._exact.nearest(
@@ -170,10 +178,14 @@ class Index:
         n_rows = len(self.points)
         queries = self.points[rng.choice(n_rows, min(n_rows, _TEST_QUERIES), replace=False)]
         truth = self._exact.nearest(queries, min(_TUNED_COUNTS[-1] + 1, n_rows), n_jobs=n_jobs)
-        for codes_offsets in sorted({self.cells.codes_offsets, True}):
-            if codes_offsets != self.cells.codes_offsets:
-                self._keep_cells(replace(self.cells, codes_offsets=True))
-            tries = _TRIES if codes_offsets else _TRIES[:-1]
+        # From the quickest to the one that best parts the rows of tight clusters
+        ways = [(False, False, _TRIES[:-1]), (False, True, _TRIES)]
+        ways = [(True, False, _ROUNDED_TRIES), *ways] if vector_bits() >= 256 else ways
+        for rounds_rows, codes_offsets, tries in ways[-1:] if self.cells.codes_offsets else ways:
+            if (rounds_rows, codes_offsets) != (self.cells.rounds_rows, self.cells.codes_offsets):
+                self._keep_cells(
+                    replace(self.cells, rounds_rows=rounds_rows, codes_offsets=codes_offsets)
+                )
             tuned = [self._least_effort(queries, truth, k, tries, n_jobs) for k in _TUNED_COUNTS]
             if (recall := min(recall for _, recall in tuned)) >= LEAST_RECALL:
                 self.effort = np.array([effort for effort, _ in tuned])

@@ -10,6 +10,7 @@ This module imports Numba.
 import numpy as np
 
 from nearwise._search import ranking_loops, scanning_loops
+from nearwise._search.approximate import InvertedFile
 from nearwise._search.scanning_loops import PANEL, RADIUS, TOGETHER
 from nearwise._utils.blocks import slices
 from nearwise._utils.compiled import aligned, frozen
@@ -21,13 +22,20 @@ _SPARE_ROOM = 256  # for rows that nearly tie with the last neighbour
 
 
 class RoundedRows:
-    """``points`` (n_rows, width), float32 or float64, at two bytes a number."""
+    """``points`` (n_rows, width), float32 or float64, at two bytes a number.
 
-    def __init__(self, points: Array, centre: Array, n_jobs: int | None) -> None:
+    They lie in random order, as ``nearest`` needs, unless ``order`` is given.
+    """
+
+    def __init__(
+        self, points: Array, centre: Array, n_jobs: int | None, order: Array | None = None
+    ) -> None:
         self._points = frozen(points, np.float32 if points.dtype == np.float32 else float)
         self._centre = centre
-        self._order = np.random.default_rng(0).permutation(len(points))
-        lengths = np.hypot.reduce(points[self._order[:1024]] - centre, axis=1, initial=0)
+        self._order = np.random.default_rng(0).permutation(len(points)) if order is None else order
+        lengths = np.hypot.reduce(
+            points[self._order[:: len(points) // 1024 + 1]] - centre, axis=1, initial=0
+        )
         usual = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
         self._scale = RADIUS / float(np.clip(2 * lengths.max(), usual, 16 * usual))
         self._panels = self._pack(self._points, self._order, PANEL, n_jobs)
@@ -65,7 +73,9 @@ class RoundedRows:
         return distances, positions, ~(distances[:, -1] * self._scale + error <= reach)
 
     def _pack(self, rows: Array, order: Array, size: int, n_jobs: int | None) -> Array:
-        panels = aligned((-(-len(rows) // size), 1 + (rows.shape[1] + 1) // 2, size), np.int32)
+        if not rows.shape[1] == len(self._centre) == self._points.shape[1]:  # the loops trust it
+            raise ValueError(f"The index has {self._points.shape[1]} columns, not {rows.shape[1]}.")
+        panels = aligned((-(-len(order) // size), 1 + (rows.shape[1] + 1) // 2, size), np.int32)
         panels[-1, 0] = ranking_loops.LEAST_KEY  # a place with no row never passes a bar
 
         def fill(block: slice) -> None:
@@ -77,3 +87,42 @@ class RoundedRows:
         else:
             run_threads(fill, slices(len(panels), 512), n_jobs)
         return panels
+
+
+class RoundedCells(RoundedRows):
+    """The rows of an inverted file, cell by cell, for a search of a few cells."""
+
+    block = 2048  # queries: enough that several visit each cell while it is in the cache
+
+    def __init__(self, cells: InvertedFile, points: Array, n_jobs: int | None) -> None:
+        cells.check(len(points))
+        sizes = np.bincount(cells.cell_of_row, minlength=len(cells.centroids))
+        self._edges = np.append(0, np.cumsum(-(-sizes // PANEL)))
+        rows = np.argsort(cells.cell_of_row, kind="stable")
+        shifts = PANEL * self._edges[:-1] - (sizes.cumsum() - sizes)
+        order = np.full(PANEL * self._edges[-1], -1)
+        order[np.arange(len(rows)) + shifts.repeat(sizes)] = rows
+        empty = order < 0
+        order[empty] = rows[np.linspace(0, len(rows) - 1, empty.sum()).astype(int)]
+        super().__init__(points, cells.centre, n_jobs, order)
+        panel, lane = np.divmod(np.flatnonzero(empty), PANEL)
+        self._panels[panel, :, lane] = 0
+        self._panels[panel, 0, lane] = ranking_loops.LEAST_KEY
+        self._cells = cells
+        self._centroids = RoundedRows(cells.centroids, np.zeros(cells.centroids.shape[1]), 1)
+
+    def candidates(self, queries: Array, n_cells: int, count: int) -> Array:
+        """As ``CellScanner.candidates``, with a few more columns."""
+        cells = self._centroids.nearest(self._cells.project(queries), n_cells, None, 0, 1)[1]
+        queries = frozen(queries, self._points.dtype if queries.dtype == np.float32 else float)
+        probes = self._pack(queries, np.arange(len(queries)), TOGETHER, 1)
+        found = np.empty((len(queries), count + count // 32), np.int64)
+        scanning_loops.scan_cells(
+            self._panels, self._edges, probes, cells, count, self._order, found
+        )
+        return found
+
+    def rank(self, queries: Array, candidates: Array, k: int) -> tuple[Array, Array]:
+        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        ranking_loops.rank(self._points, frozen(queries, float), candidates, distances, positions)
+        return distances, positions

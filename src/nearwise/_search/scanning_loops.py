@@ -6,7 +6,7 @@ second term for PANEL rows, then each pair of columns for those rows, a pair to 
 
 import numpy as np
 
-from nearwise._search.ranking_loops import LEAST_KEY, bar_for
+from nearwise._search.ranking_loops import LEAST_KEY, bar_for, count_above
 from nearwise._utils import simd
 from nearwise._utils.compiled import inner, jit
 from nearwise._utils.simd import LANES, broadcast, load, maximum, pair_products
@@ -17,6 +17,7 @@ TOGETHER = 4  # queries that meet a panel at once
 RADIUS = 32_000  # of the ball that holds the rounded rows: no score overflows
 MOST_TILE_ROWS = 1024
 _TILE_BYTES = 24_000  # a tile of panels stays in the first cache while every query meets it
+_CELL_TILE = 8  # panels
 _GIVEN_UP = 2**31 - 1
 
 
@@ -49,7 +50,7 @@ def _scan_tile(
     start: int,
     stop: int,
     probes: Array,
-    first: int,
+    queries: Array,
     bars: Array,
     scores: Array,
     slots: Array,
@@ -71,16 +72,16 @@ def _scan_tile(
             probe = broadcast(probes, (pair, 3))
             d0, d1 = d0 + pair_products(left, probe), d1 + pair_products(right, probe)
         if not (
-            simd.bits_above(maximum(a0, a1), broadcast(bars, first))
-            | simd.bits_above(maximum(b0, b1), broadcast(bars, first + 1))
-            | simd.bits_above(maximum(c0, c1), broadcast(bars, first + 2))
-            | simd.bits_above(maximum(d0, d1), broadcast(bars, first + 3))
+            simd.bits_above(maximum(a0, a1), broadcast(bars, queries[0]))
+            | simd.bits_above(maximum(b0, b1), broadcast(bars, queries[1]))
+            | simd.bits_above(maximum(c0, c1), broadcast(bars, queries[2]))
+            | simd.bits_above(maximum(d0, d1), broadcast(bars, queries[3]))
         ):
             continue
         for at, vector in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
             simd.store(spill, at * LANES, vector)
         for at in range(TOGETHER):
-            query = np.uint64(first + at)
+            query = queries[at]
             bar, count = broadcast(bars, query), counts[query]
             bits = simd.bits_above(load(spill, at * PANEL), bar)
             bits |= simd.bits_above(load(spill, at * PANEL + LANES), bar) << LANES
@@ -118,8 +119,9 @@ def scan(
     slots = np.empty((n_probes, room + MOST_TILE_ROWS + LANES), np.int32)
     bars, spill = np.empty(n_probes, np.int32), np.empty(TOGETHER * PANEL, np.int32)
     counts, limits = np.zeros(n_probes, np.int64), np.zeros(n_probes, np.int64)
+    queries = np.empty(n_probes, np.uint64)
     for query in range(n_probes):
-        bars[query] = LEAST_KEY
+        bars[query], queries[query] = LEAST_KEY, query
     tile = max(1, min(MOST_TILE_ROWS // PANEL, _TILE_BYTES // (4 * PANEL * panels.shape[1])))
     start = np.int64(0)
     while start < len(panels):
@@ -128,9 +130,8 @@ def scan(
         needed = min(wanted, int(expected + 4.5 * np.sqrt(expected) + 4))
         for group in range(len(probes)):
             first = group * TOGETHER
-            _scan_tile(
-                panels, start, stop, probes[group], first, bars, scores, slots, counts, spill
-            )
+            own = probes[group], queries[first:]
+            _scan_tile(panels, start, stop, *own, bars, scores, slots, counts, spill)
             for query in range(first, first + TOGETHER):
                 count = counts[query]
                 if count <= max(needed, limits[query] if stop < len(panels) else 0):
@@ -156,3 +157,86 @@ def scan(
             found[query, at] = order[slots[query, at]]
         most = max(most, counts[query])
     return most
+
+
+@jit
+def scan_cells(
+    panels: Array,
+    edges: Array,
+    probes: Array,
+    cells: Array,
+    wanted: int,
+    order: Array,
+    found: Array,
+) -> None:
+    """Fill ``found`` with the ``wanted`` best rows of each probe's ``cells``, a few more, then -1.
+
+    ``edges`` says at which panel each cell starts, and a cell of -1 is none.
+    The probes that visit a cell do so together,
+    but each first visits its nearest two, which set a bar that few other rows pass.
+    """
+    n_probes = len(found)
+    limit = wanted + (wanted >> 1) + LANES
+    scores = np.empty((n_probes + 1, limit + _CELL_TILE * PANEL + LANES + 1), np.int32)
+    slots = np.empty(scores.shape, np.int32)
+    bars, counts = np.empty(n_probes + 1, np.int32), np.zeros(n_probes + 1, np.int64)
+    for query in range(n_probes):
+        bars[query] = LEAST_KEY
+    bars[n_probes] = _GIVEN_UP  # it stands in where a cell's last visitors are too few
+    spill, own = np.empty(TOGETHER * PANEL, np.int32), np.empty(probes.shape[1:], np.int32)
+    queries, visitors = np.empty(TOGETHER, np.uint64), np.empty(cells.size, np.int64)
+    for turn in range(2):
+        ends = _sort_visits(cells[:, :2] if turn == 0 else cells[:, 2:], len(edges) - 1, visitors)
+        for cell in range(len(edges) - 1):
+            for first in range(ends[cell], ends[cell + 1], TOGETHER):
+                for at in range(TOGETHER):
+                    query = visitors[min(first + at, ends[cell + 1] - 1)]
+                    for pair in range(len(own)):
+                        own[pair, at] = probes[query // TOGETHER, pair, query % TOGETHER]
+                    queries[at] = query if first + at < ends[cell + 1] else n_probes
+                for start in range(edges[cell], edges[cell + 1], _CELL_TILE):
+                    stop = min(start + _CELL_TILE, edges[cell + 1])
+                    _scan_tile(
+                        panels, start, stop, own, queries, bars, scores, slots, counts, spill
+                    )
+                    for each in queries:
+                        if counts[each] > limit:
+                            _keep_best(each, wanted, bars, scores, slots, counts)
+    for query in range(n_probes):
+        if counts[query] > wanted:
+            _keep_best(np.uint64(query), wanted, bars, scores, slots, counts)
+        for at in range(found.shape[1]):
+            found[query, at] = order[slots[query, at]] if at < counts[query] else -1
+
+
+@inner
+def _sort_visits(cells: Array, n_cells: int, visitors: Array) -> Array:
+    """List the probes cell by cell in ``visitors``. Returns where each cell's start."""
+    ends = np.zeros(n_cells + 2, np.int64)
+    for query in range(len(cells)):
+        for cell in cells[query]:
+            ends[cell + 2] += cell >= 0
+    for cell in range(n_cells):
+        ends[cell + 2] += ends[cell + 1]
+    for query in range(len(cells)):
+        for cell in cells[query]:
+            if cell >= 0:
+                visitors[ends[cell + 1]] = query
+                ends[cell + 1] += 1
+    return ends
+
+
+@inner
+def _keep_best(
+    query: int, wanted: int, bars: Array, scores: Array, slots: Array, counts: Array
+) -> None:
+    """Keep ``wanted`` rows and a few more, and raise the bar to the worst of them."""
+    count, kept = counts[query], np.int64(0)
+    bar = bar_for(scores[query], count, wanted) + 1
+    ties = wanted - count_above(scores[query], count, bar)
+    for at in range(count):
+        score = scores[query, at]
+        scores[query, kept], slots[query, kept] = score, slots[query, at]
+        ties -= score == bar
+        kept += (score > bar) | ((score == bar) & (ties >= 0))
+    bars[query], counts[query] = bar, kept
