@@ -56,6 +56,25 @@ def test_the_default_model_and_its_predictions_equal_the_local_ones(client):
     np.testing.assert_allclose(predicted, local.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "metric", [nw.KernelMetric(nw.LFDA()), nw.RandomMetric(nw.KernelMetric(nw.LFDA()), n_members=2)]
+)
+def test_searches_and_maps_are_shared_and_equal_the_local_ones(client, metric):
+    groups = np.arange(len(X)) % 7
+    model = nw.MetricNeighbors(metric, random_state=0).fit(X[:200], y[:200], groups=groups[:200])
+    jobs = (
+        (lambda: model.transform(X), 3),
+        (lambda: model.metric_.transform(X), 3),
+        (lambda: model.kneighbors(X, 3, groups=groups), 6),
+    )
+    for job, n_tasks in jobs:
+        before = tasks_run(client)
+        with joblib.parallel_config(backend="dask", client=client):
+            remote = job()
+        assert tasks_run(client) >= before + n_tasks
+        np.testing.assert_allclose(remote, job(), atol=1e-6)
+
+
 def test_a_model_is_sent_once_and_again_when_it_changes(client, monkeypatch):
     sent, submit, sums = [], client.submit, X.sum(axis=1)
 

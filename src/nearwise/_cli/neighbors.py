@@ -27,6 +27,7 @@ from nearwise._cli.console import legible
 @options.id_column
 @options.labels
 @options.jobs
+@options.scheduler
 @options.reading
 def command(
     model_file: Path,
@@ -40,6 +41,7 @@ def command(
     id_column: str | None,
     labels: Path | None,
     jobs: int | None,
+    scheduler: str | None,
     reading: options.Reading,
 ) -> None:
     """List the cases most like each row of a table.
@@ -55,6 +57,7 @@ def command(
     from nearwise._io.queries import read_queries
     from nearwise._io.similar import shown_columns, similar_lines
     from nearwise._io.tables import write_table
+    from nearwise._utils.dask import on_cluster
 
     if among is None:
         advice = "keeps no cases to search. Name a table of them with --among."
@@ -73,4 +76,5 @@ def command(
         "repeat_groups": repeat_groups,
     }
     lines = (similar_lines(finder, rows, count, shown, **settings) for rows in parts)
-    write_table(map(legible, lines), output)
+    with on_cluster(scheduler):
+        write_table(map(legible, lines), output)

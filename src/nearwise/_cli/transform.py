@@ -16,6 +16,7 @@ from nearwise._cli.console import legible
 @options.id_column
 @options.labels
 @options.jobs
+@options.scheduler
 @options.reading
 def command(
     model_file: Path,
@@ -25,6 +26,7 @@ def command(
     id_column: str | None,
     labels: Path | None,
     jobs: int | None,
+    scheduler: str | None,
     reading: options.Reading,
 ) -> None:
     """Map rows to points whose plain distance is the learned one.
@@ -39,6 +41,7 @@ def command(
     from nearwise._cli.models import open_model
     from nearwise._io.queries import NewRows, read_queries
     from nearwise._io.tables import write_table
+    from nearwise._utils.dask import on_cluster
 
     model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
 
@@ -50,4 +53,5 @@ def command(
 
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
     width = len(model.get_feature_names_out())
-    write_table((points(part) for rows in chunks for part in rows.parts(width)), output)
+    with on_cluster(scheduler):
+        write_table((points(part) for rows in chunks for part in rows.parts(width)), output)

@@ -12,6 +12,7 @@ from nearwise._columns.encoder import Encoded, Encoder, column_options
 from nearwise._columns.inputs import from_dicts
 from nearwise._metrics.maps import Map
 from nearwise._supervision.supervision import Supervision
+from nearwise._utils.parallel import map_rows
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
@@ -61,7 +62,8 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         -------
         array of shape (n_rows, n_outputs)
         """
-        return self._embed(self._encode(X))
+        encoded = self._encode(X)
+        return map_rows(self.map_.embed, encoded, self.n_jobs, n_jobs=self.n_jobs)
 
     def _new_encoder(self, X: Table, y: Any) -> Encoder:
         return Encoder.fit(X, y=y, **column_options(self))

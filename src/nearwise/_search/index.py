@@ -13,7 +13,7 @@ from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice
 from nearwise._utils.compiled import vector_bits
 from nearwise._utils.messages import import_extra, progress, warn
-from nearwise._utils.parallel import run_threads, thread_count
+from nearwise._utils.parallel import map_rows, run_threads, thread_count
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
@@ -80,6 +80,13 @@ class Index:
         n_jobs: int | None = None,
     ) -> tuple[Array, Array]:
         """Distances and positions, each (n_queries, k), as ``ExactSearch.nearest`` gives them."""
+        own, theirs = groups or (None, None)
+        return map_rows(self._nearest, queries, n_jobs, own, theirs=theirs, k=k, n_jobs=n_jobs)
+
+    def _nearest(
+        self, queries: Array, own: Array | None, theirs: Array | None, k: int, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        groups = None if own is None or theirs is None else (own, theirs)
         if self.kind == "exact":
             return self._exact.nearest(queries, k, groups=groups, n_jobs=n_jobs)
         assert self.cells is not None and self.effort is not None

@@ -85,24 +85,33 @@ def run_light_tasks(
     return [first, *run_tasks(function, tasks, n_jobs if seconds > _SECONDS_FOR_THREADS else 1)]
 
 
-def map_rows(function: Callable[[Table], Result], X: Table, n_jobs: int | None) -> Result:
-    """``function(X)``, shared among the workers of joblib's active backend if X is large.
+def map_rows(
+    function: Callable[..., Result], X: Table, n_jobs: int | None, /, *beside: Any, **settings: Any
+) -> Result:
+    """``function(X, *beside, **settings)``, shared among joblib's active backend if X is large.
 
-    The function gives an array with an entry for each row, or a tuple of such arrays. With no
-    backend but threads it is called once, and is expected to use the threads itself.
+    Each of ``beside`` is None or has an entry for each row. The function gives an array with an
+    entry for each row, or a tuple of such arrays. With no backend but threads it is called once,
+    and is expected to use the threads itself.
     """
-    backend, workers = _engine(n_jobs)
     n_rows = X.shape[0]
-    if backend is None or n_rows < 2 * _LEAST_ROWS_A_TASK:
-        return function(X)
+    backend, workers = (None, 1) if n_rows < 2 * _LEAST_ROWS_A_TASK else _engine(n_jobs)
+    if backend is None:
+        return function(X, *beside, **settings)
     step = max(_LEAST_ROWS_A_TASK, -(-n_rows // max(1, backend.effective_n_jobs(workers))))
-    rows: Table = getattr(X, "iloc", X)
+
+    def cut(block: slice) -> tuple[Any, ...]:
+        return tuple(
+            part if part is None else getattr(part, "iloc", part)[block] for part in (X, *beside)
+        )
+
     if dask.is_dask(backend):
         # The function is sent once, so tasks can be small, and a lost worker costs little.
-        blocks = (partial(_run_on, rows[block]) for block in slices(n_rows, min(step, 20_000)))
-        parts = dask.run_calls(backend, blocks, shared=function)
+        blocks = map(cut, slices(n_rows, min(step, 20_000)))
+        calls = (partial(_run_on, block, settings) for block in blocks)
+        parts = dask.run_calls(backend, calls, shared=function)
     else:
-        parts = run_tasks(function, ((rows[block],) for block in slices(n_rows, step)), n_jobs)
+        parts = run_tasks(partial(function, **settings), map(cut, slices(n_rows, step)), n_jobs)
     if isinstance(parts[0], tuple):
         return cast(Result, tuple(np.concatenate(part) for part in zip(*parts, strict=True)))
     return cast(Result, np.concatenate(parts))
@@ -122,8 +131,10 @@ def _run(function: Callable[..., Result], *arguments: Any) -> Result:
         return function(*arguments)
 
 
-def _run_on(rows: Table, function: Callable[[Table], Result]) -> Result:
-    return _run(function, rows)
+def _run_on(
+    arguments: tuple[Any, ...], settings: dict[str, Any], function: Callable[..., Result]
+) -> Result:
+    return _run(partial(function, **settings), *arguments)
 
 
 def run_threads(

@@ -23,6 +23,7 @@ from nearwise._metrics.random.members import strongest_outputs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
 from nearwise._utils.checks import check_choice, check_count, check_number, draw_seeds
+from nearwise._utils.parallel import map_rows
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
@@ -239,6 +240,9 @@ class KernelMetric(NumericMetric):
         """
         check_is_fitted(self, "n_outputs_")
         X = check_numeric(self, X, reset=False)
+        return map_rows(self._mapped_by_blocks, X, None)
+
+    def _mapped_by_blocks(self, X: Matrix) -> Array:
         return map_blocks(X, self._mapped, self.n_outputs_, self._width(X))
 
     @property

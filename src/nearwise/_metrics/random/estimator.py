@@ -27,7 +27,7 @@ from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
 from nearwise._utils.checks import check_choice, check_count, draw_seeds
 from nearwise._utils.messages import warn
-from nearwise._utils.parallel import run_light_tasks, run_tasks
+from nearwise._utils.parallel import map_rows, run_light_tasks, run_tasks
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
@@ -268,6 +268,9 @@ class RandomMetric(NumericMetric):
         X = check_numeric(self, X, reset=False)
         if hasattr(self, "components_"):
             return _apply_linear(X, self.components_)
+        return map_rows(self._mapped, X, self.n_jobs)
+
+    def _mapped(self, X: Matrix) -> Array:
         width = self.n_outputs_ if self.projection_ is None else self.projection_.shape[1]
         return map_blocks(X, self._projected, self.n_outputs_, width)
 
