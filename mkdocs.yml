@@ -44,6 +44,7 @@ nav:
   - Guides:
       - Tables: tables.md
       - Predicting: predicting.md
+      - When a score can be trusted: trust.md
       - Expert pairs: expert-pairs.md
       - Matching records: matching.md
       - Images: images.md
@@ -66,6 +67,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - Accuracy: benchmarks/accuracy.md
+      - Scores and intervals: benchmarks/trust.md
       - Scale: benchmarks/scale.md
       - Xing, NCA and the ensemble: benchmarks/core-learners.md
       - The classic learners: benchmarks/classic-learners.md

@@ -7,21 +7,27 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import click
 
-from nearwise._utils.messages import in_command
+from nearwise._cli.progress_bar import ProgressBar
+from nearwise._utils.messages import in_command, watcher
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a cell must not steer the terminal
 _MOST_WARNINGS = 100
 _DIGITS = 5
 _SHOWN = "nearwise.warnings"
+_bar: ContextVar[ProgressBar | None] = ContextVar("bar", default=None)
 
 
 def say(message: str = "") -> None:
-    """Print a message."""
+    """Print a message, above the progress bar if there is one."""
+    shown = bar.show("") if (bar := _bar.get()) else ""
     click.echo(_CONTROLS.sub(" ", message), err=True)
+    if bar:
+        bar.show(shown)
 
 
 def say_table(rows: Sequence[Sequence[object]], indent: str = "  ") -> None:
@@ -75,13 +81,15 @@ def messages_on_stderr() -> Iterator[None]:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    token = in_command.set(True)
+    bar = ProgressBar(sys.stderr) if sys.stderr.isatty() else None
+    tokens: list[Any] = [in_command.set(True), watcher.set(bar), _bar.set(bar)]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show
             yield
     finally:
-        in_command.reset(token)
+        for token in tokens:
+            token.var.reset(token)
         logger.removeHandler(handler)
         logger.setLevel(level)

@@ -70,7 +70,7 @@ from nearwise._cli.methods import make_metric
     help="Keep this column for `neighbors --show` even if it is ignored. Repeatable.",
 )
 @options.scores
-@click.option("--no-score", is_flag=True, help="Skip the held-out score, which fits again.")
+@click.option("--no-score", is_flag=True, help="Skip the held-out score, which may fit again.")
 @reporting.report_options
 @options.seed
 @options.jobs
@@ -98,6 +98,7 @@ def command(**given: Any) -> None:
     from nearwise._evaluation.thresholds import score_table
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
+    from nearwise._prediction.out_of_fold import out_of_fold
     from nearwise._utils.dask import on_cluster
 
     with on_cluster(given["scheduler"]):
@@ -110,9 +111,10 @@ def command(**given: Any) -> None:
         if outcomes:
             say_outcomes(outcomes, data)
         say(f"Learning the metric ({given['method']})")
-        model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
+        with out_of_fold() as own:
+            model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
         skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
-        scores = skipped if given["no_score"] else _score(model, training, given["seed"])
+        scores = skipped if given["no_score"] else _score(model, training, given["seed"], own)
     say_importances(model)
     say_search(model, even_exact=True)
     labels, told = outcomes.labels if outcomes else {}, dict(training.told)
@@ -179,7 +181,7 @@ def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> 
     return nearwise.MetricNeighbors(metric, **settings)
 
 
-def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
+def _score(model: Any, training: Any, seed: int, own: list[Any]) -> dict[str, Any]:
     """Say each score that applies, and return them under the names that a report gives them."""
     from nearwise._cli.summary import say_scores
     from nearwise._evaluation.held_out import CannotScore, score_held_out
@@ -192,7 +194,8 @@ def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
         return {"unscored": "the metric is for search, and is scored by its ranking."}
     if hasattr(model, "predict"):
         try:
-            scores["held_out"] = score_held_out(model, X, random_state=seed, **told)
+            answers = own[-1] if own else None
+            scores["held_out"] = score_held_out(model, X, own=answers, random_state=seed, **told)
             say_scores(scores["held_out"], training.data.group, training.data.date)
         except CannotScore as reason:
             scores["unscored"] = str(reason)

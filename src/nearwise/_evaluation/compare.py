@@ -23,7 +23,7 @@ from nearwise._prediction.regressor import MetricRegressor
 from nearwise._supervision.targets import TARGET_CHOICES, kind_of_target
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.checks import check_choice, check_count, draw_seeds, make_rng
-from nearwise._utils.messages import progress, warn
+from nearwise._utils.messages import progress, steps, warn
 from nearwise._utils.types import Rng, Seed, Table
 
 MAX_ROWS = 5000
@@ -128,14 +128,15 @@ def compare(
     models[PLAIN] = plain_distance(predictor)
     models |= {name: baseline(name, predictor, seed) for name in (LINEAR, BOOSTING)}
     answers, lines = {}, dict[str, dict[str, Any]]()
-    for turn, (name, model) in enumerate(models.items(), 1):
-        progress("Comparing %d of %d: %s", turn, len(models), name)
-        start = time.perf_counter()
-        try:
-            answers[name] = trial.answers(model)
-            lines[name] = {"seconds": (time.perf_counter() - start) / len(trial.tests)}
-        except Exception as error:  # a user's own learner may raise anything
-            lines[name] = {"failure": _reason(error)}
+    with steps(models.items(), len(models)) as named:
+        for turn, (name, model) in enumerate(named, 1):
+            progress("Comparing %d of %d: %s", turn, len(models), name)
+            start = time.perf_counter()
+            try:
+                answers[name] = trial.answers(model)
+                lines[name] = {"seconds": (time.perf_counter() - start) / len(trial.tests)}
+            except Exception as error:  # a user's own learner may raise anything
+                lines[name] = {"failure": _reason(error)}
     answers[GUESS], lines[GUESS] = trial.guess(), {"seconds": 0.0}
     sign = -1 if measure in _LOWER_IS_BETTER else 1
     scores = _scores(trial, answers, offered[measure], sign)

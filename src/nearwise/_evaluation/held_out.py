@@ -9,21 +9,24 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
+from nearwise._evaluation.own_answers import trusted_answers
 from nearwise._evaluation.trial import CannotScore as CannotScore
 from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
 from nearwise._math.measures import Measure, Score
 from nearwise._prediction.drift import carrying_date
+from nearwise._prediction.out_of_fold import OutOfFold
 from nearwise._supervision.supervision import read_dates
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import progress, quietly
+from nearwise._utils.messages import progress, quietly, steps
 from nearwise._utils.types import Array, Rng, Seed, Table
 
 COLUMNS = ["measure", "method", "score", "standard_error"]
 LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 FORWARD = "learned, on later rows"
 RARE = 0.2  # where the other classes have less, accuracy mostly measures the common one
+_FORWARD_ROWS = 200  # for a score that nobody asked for, since each span of time costs a fit
 SHARES = ("accuracy", "recall", "ROC AUC", "average precision")  # how their names start
 
 
@@ -43,6 +46,7 @@ class HeldOutScores:
     predictions: dict[str, Predictions]  # by method
     scores: dict[str, dict[str, Score]]  # by measure, then by method, which may be ``FORWARD`` too
     forward: Forward | None = None
+    is_refitted: bool = True  # or the answers are those of the model's own folds
 
     @property
     def leading(self) -> str:
@@ -86,20 +90,28 @@ class HeldOutScores:
 
 
 def score_held_out(
-    model: Any, X: Table, y: Any, *, random_state: Seed = None, **told: Any
+    model: Any,
+    X: Table,
+    y: Any,
+    *,
+    own: OutOfFold | None = None,
+    random_state: Seed = None,
+    **told: Any,
 ) -> HeldOutScores:
     """Cross-validate copies of a ``MetricClassifier`` or ``MetricRegressor``.
 
     ``told`` holds the other arguments of ``fit``. No row that is tested reaches training, nor does
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
     carries the prediction of a model that was fitted on X, there is a score on later rows too.
+    ``own`` holds the answers of that fit itself, which spare more fits if they can be trusted.
     """
     rng = make_rng(random_state)
     with quietly():  # a fit has already said what there is to say of these rows
         whole = Trial.read(X, y, is_classifier(model), **told).surveyed(encoded_rows(model, X))
-    trial = whole.split(rng)
+    found = own and trusted_answers(whole, model, own, rng)
+    trial = found[0] if found else whole.split(rng)
     predictions = {
-        LEARNED: _answers(trial, model, "held-out"),
+        LEARNED: found[1] if found else _answers(trial, model, "held-out"),
         PLAIN: trial.answers(plain_distance(model), judged=False),
         GUESS: trial.guess(),
     }
@@ -114,7 +126,7 @@ def score_held_out(
             for name, score in _scores(forward.trial, forward.predictions).items():
                 if name in scores:
                     scores[name][FORWARD] = score
-    return HeldOutScores(trial, predictions, scores, forward)
+    return HeldOutScores(trial, predictions, scores, forward, is_refitted=not found)
 
 
 def share_score(share: Measure, draws: Array, counted: Array) -> Score:
@@ -131,12 +143,13 @@ def plain_distance(model: Any) -> Any:
     return clone(model).set_params(metric=StandardScaler(with_mean=False), rule="vote")
 
 
-def _answers(trial: Trial, model: Any, which: str) -> Predictions:
+def _answers(trial: Trial, model: Any, which: str, *, dated: bool = True) -> Predictions:
     parts = []
-    for turn, split in enumerate(trial.splits, 1):
-        count = f": fit {turn} of {len(trial.splits)}" if len(trial.splits) > 1 else ""
-        progress(f"Scoring on {which} rows{count}")
-        parts.append(trial.answer(model, split))
+    with steps(trial.splits, len(trial.splits)) as splits:
+        for turn, split in enumerate(splits, 1):
+            count = f": fit {turn} of {len(trial.splits)}" if len(trial.splits) > 1 else ""
+            progress(f"Scoring on {which} rows{count}")
+            parts.append(trial.answer(model, split, dated=dated))
     return joined(parts)
 
 
@@ -155,4 +168,6 @@ def _forward(whole: Trial, model: Any, column: str, rng: Rng) -> Forward:
     days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
     dated = replace(whole.supervision, dates=read_dates(days, len(days)))
     trial = replace(whole, supervision=dated).split(rng)
-    return Forward(column, trial, _answers(trial, model, "later"))
+    count = np.searchsorted(np.cumsum([len(test) for test in trial.tests]), _FORWARD_ROWS) + 1
+    trial = replace(trial, splits=trial.splits[:count])
+    return Forward(column, trial, _answers(trial, model, "later", dated=False))  # as it was fitted

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._math.measures import Measure
-from nearwise._prediction.decisions import decide
+from nearwise._prediction.decisions import costs, decide
 from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits, spans_of
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target, read_target
@@ -58,15 +58,15 @@ class Trial:
             target = target.steadied(np.asarray(supervision.values))
         return replace(self, supervision=supervision, target=target)
 
-    def split(self, rng: Rng, *, every_fold: bool = False) -> Self:
-        """With as many folds as a steady score takes, or with all five."""
+    def split(self, rng: Rng, *, every_fold: bool = False, among: Array | None = None) -> Self:
+        """With as many folds as a steady score takes, or all five. They test rows ``among``."""
         labelled = self.supervision.labelled()
         if len(labelled) < LEAST_ROWS:
             raise CannotScore(f"{len(labelled)} rows with a target are too few to hold some out.")
         if (n_groups := len(np.unique(self.groups[labelled]))) < LEAST_GROUPS:
             raise CannotScore(f"{n_groups} group(s) are too few to hold one out.")
         splits: list[Split] = []
-        for split in held_out_splits(self.supervision, N_FOLDS, rng):
+        for split in self._splits(among, rng):
             splits.append(split)
             rows = np.concatenate([test for _, test in splits])
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
@@ -77,6 +77,13 @@ class Trial:
         if not splits or (len(splits) < 2 and len(rows) < ENOUGH_ROWS and not self.is_forward):
             raise CannotScore("too few rows are left to learn from once some are held out.")
         return replace(self, splits=tuple(splits))
+
+    def _splits(self, among: Array | None, rng: Rng) -> list[Split]:
+        if among is None or self.is_forward:
+            splits = held_out_splits(self.supervision, N_FOLDS, rng)
+            return [one for one in splits if among is None or np.isin(one.test, among).all()]
+        tests = (among[at] for _, at in held_out_splits(self.supervision.take(among), N_FOLDS, rng))
+        return [Split(np.flatnonzero(~np.isin(self.groups, self.groups[at])), at) for at in tests]
 
     @property
     def is_forward(self) -> bool:
@@ -136,12 +143,21 @@ class Trial:
         """The fold of each of ``rows``."""
         return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
 
-    def answer(self, model: Any, split: Split, *, judged: bool = True) -> Predictions:
+    def answer(
+        self, model: Any, split: Split, *, judged: bool = True, dated: bool = True
+    ) -> Predictions:
         """The answers for one fold, by a copy of ``model`` that is fitted on the other rows."""
         rest, test = split
         given = self.supervision.take(rest).fit_arguments()
         if not judged:
             given = {name: given[name] for name in given.keys() - {"pairs", "comparisons"}}
+        if not dated:
+            given.pop("dates", None)
+        if self.classes is not None and isinstance(getattr(model, "class_weight", None), dict):
+            # The copy learns the classes' positions, and only those that the fold has.
+            cost = costs(model.class_weight, self.target, np.ones(len(self.classes)))
+            seen = np.unique(self.known[rest]).tolist()
+            model = clone(model).set_params(class_weight={at: cost[at] for at in seen if at >= 0})
         X_rest, X_test = take_rows(self.X, rest), take_rows(self.X, test)
         return _try(model, X_rest, given, X_test, self._n_classes)
 

@@ -126,9 +126,9 @@ class MetricClassifier(ClassifierMixin, Predictor):
         array of shape (n_rows, n_classes)
             In the order of ``classes_``.
         """
-        return self._answers(X, self._probabilities)
+        return self._answers(X, self._calibrated)
 
-    def _probabilities(self, scores: Array) -> Array:
+    def _calibrated(self, scores: Array) -> Array:
         if isinstance(self.rule_, Vote):
             return scores
         if isinstance(self.rule_, MeanDistance):

@@ -18,6 +18,7 @@ from nearwise._prediction import columns_behind, tables
 from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explainer import Explainer
 from nearwise._prediction.explanation import Explanation
+from nearwise._prediction.out_of_fold import OutOfFold, listener
 from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._prediction.rules.kriging import Kriging, chosen_kernels
 from nearwise._prediction.rules.mean_distance import MeanDistance
@@ -55,6 +56,10 @@ class Predictor(CaseFinder):
     def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
         """Learn from the scores of cases that were held out. ``kept`` is of all the cases."""
         raise NotImplementedError
+
+    def _calibrated(self, scores: Array) -> Array:
+        """Scores as the answers that a user gets."""
+        return scores
 
     def _needs_calibration(self) -> bool:
         return True
@@ -148,6 +153,9 @@ class Predictor(CaseFinder):
                     refitted = self._refitted_scores(table.training, target, supervision, rng)
                     held_out = refitted if held_out is None or len(refitted[0]) else held_out
                 self._calibrate(*held_out, kept)
+                if (heard := listener.get()) is not None and len(held_out[0]):
+                    answers = self._calibrated(held_out[1])
+                    heard.append(OutOfFold(cases.positions[held_out[0]], answers))
             self._erase(np.flatnonzero(given == 0))
             if dates is None and (name := carrying_date(self)):
                 warn_of_drift(name)

@@ -6,15 +6,20 @@ A user's mistake is a ``ValueError`` whose one line says what to do.
 import inspect
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral
 from types import FrameType, ModuleType
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 _quiet = ContextVar("quiet", default=False)
 in_command = ContextVar("in_command", default=False)  # its user has flags, not arguments
+# Told how many steps of some work are done, and of how many. It starts at 0 and ends at all.
+watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
 
 
 class NearwiseWarning(UserWarning):
@@ -52,6 +57,27 @@ def progress(message: str, *arguments: object) -> None:
     """Say what is going on, through the logger "nearwise"."""
     if not _quiet.get():
         logging.getLogger("nearwise").info(message, *arguments)
+
+
+@contextmanager
+def steps(items: Iterable[Item], count: int) -> Iterator[Iterator[Item]]:
+    """The ``count`` items, each a step for the ``watcher``. Work within a step is not watched."""
+    if (tell := watcher.get()) is None or count < 2:
+        yield iter(items)
+        return
+
+    def counting() -> Iterator[Item]:
+        for done, item in enumerate(items, 1):
+            yield item
+            tell(done, count)
+
+    token = watcher.set(None)
+    try:
+        tell(0, count)
+        yield counting()
+    finally:
+        watcher.reset(token)
+        tell(count, count)
 
 
 def announce(message: str) -> None:

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from nearwise._utils import dask
 from nearwise._utils.blas import Blas
 from nearwise._utils.blocks import slices
+from nearwise._utils.messages import steps
 from nearwise._utils.types import Table
 
 Item = TypeVar("Item")
@@ -47,10 +48,13 @@ def run_tasks(
     tasks: Iterable[tuple[Any, ...]],
     n_jobs: int | None,
     prefer: str = "threads",
+    *,
+    count: int = 0,
 ) -> list[Result]:
     """``function(*task)`` for each task, in order: on threads, or on joblib's active backend.
 
-    Tasks may leave the machine, so each must carry all that it needs and little else.
+    Tasks may leave the machine, so each must carry all that it needs and little else. Given their
+    ``count``, the command shows their progress.
     """
     backend, workers = _engine(n_jobs)
     calls = (partial(_run, function, *task) for task in tasks)
@@ -58,9 +62,13 @@ def run_tasks(
         if dask.is_dask(backend):
             return dask.run_calls(backend, calls)
         parallel = joblib.Parallel(
-            workers, prefer=prefer, batch_size=1 if prefer == "threads" else "auto"
+            workers,
+            prefer=prefer,
+            batch_size=1 if prefer == "threads" else "auto",
+            return_as="generator" if count and backend is None else "list",
         )
-        return list(parallel(joblib.delayed(call)() for call in calls))
+        with steps(parallel(joblib.delayed(call)() for call in calls), count) as results:
+            return list(results)
 
 
 def run_light_tasks(

@@ -5,6 +5,7 @@ import json
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -129,3 +130,11 @@ def test_a_users_code_is_refused_by_name_and_the_old_file_stays(path):
         nw.save(nw.NCA(), path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_classes_that_are_intervals_come_back(tmp_path):
+    bands = pd.cut(X[:, 0], 3)
+    nw.save(model := nw.MetricClassifier(nw.LFDA()).fit(X, bands), tmp_path / "model.nw")
+    loaded = nw.load(tmp_path / "model.nw")
+    assert list(loaded.classes_) == list(bands.categories)
+    assert list(loaded.predict(NEW)) == list(model.predict(NEW))

@@ -128,7 +128,7 @@ def prediction_scores(subject: Subject) -> Section | None:
     better = "higher" if trial.classifies else "lower"
     blocks: list[Block] = [
         *[_FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
-        Text(_method(subject, trial)),
+        Text(_method(subject, trial, held_out.is_refitted)),
         Text(f"{words.short(first[0].upper() + first[1:])} ({better} is better)", "heading"),
         Ranges(ranges[first] + later),
         *[Text(warning, "caution")] * bool(warning),
@@ -161,11 +161,16 @@ def _span(measure: str, one: Range) -> str:
     return f"{words.number(one.low)} to {words.number(one.high)}"
 
 
-def _method(subject: Subject, trial: Trial) -> str:
-    told = trial.supervision
+def _method(subject: Subject, trial: Trial, is_refitted: bool) -> str:
+    told, rows = trial.supervision, words.count(len(trial.rows), "row")
+    how = (
+        f"The model was learned again without some of the rows, and tested on those: {rows} in "
+        f"{words.count(len(trial.tests), 'round')}. "
+        if is_refitted
+        else f"Each of {rows} was predicted by the parts of the model that learned without it. "
+    )
     return (
-        f"The model was learned again without some of the rows, and tested on those: "
-        f"{words.count(len(trial.rows), 'row')} in {words.count(len(trial.tests), 'round')}. "
+        how
         + "Rows of one group were never on both sides. " * (told.groups is not None)
         + "Copies of a row were never on both sides. " * (told.copies is not None)
         + "Each round tested later rows than it learned from. " * trial.is_forward

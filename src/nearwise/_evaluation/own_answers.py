@@ -1,0 +1,79 @@
+"""Scoring a model by the answers that its fit gave for held-out rows, in place of further fits.
+
+Those rows also chose the fit's few settings, such as its members' shares and when to stop. That
+flatters a score where rows are few or there is little to learn. Elsewhere it is outweighed, since a
+held-out row is answered by only a part of the ensemble. ``benchmarks/trust.py`` measures both.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise._evaluation.trial import ENOUGH_EVENTS, ENOUGH_ROWS, CannotScore, Trial
+from nearwise._math import measures
+from nearwise._prediction.decisions import decide
+from nearwise._prediction.out_of_fold import OutOfFold
+from nearwise._supervision.targets.base import Predictions
+from nearwise._utils.types import Array, Rng
+
+LEAST_ROWS = 300
+_LEAST_ROWS_AN_OUTPUT = 50
+_LEAST_LEAD = 5.0  # over guessing, in standard errors
+
+
+def own_answers(whole: Trial, model: Any, own: OutOfFold, rng: Rng) -> tuple[Trial, Predictions]:
+    """Folds of the rows that the fit held out, for other methods, and its answers for them."""
+    order = np.argsort(own.rows)
+    trial = whole.split(rng, among=own.rows[order])
+    answers = own.answers[order[np.searchsorted(own.rows[order], trial.rows)]]
+    if not trial.classifies:
+        return trial, Predictions(answers, None)
+    decided = decide(model, answers)
+    coded = decided if trial.classes is None else pd.Index(trial.classes).get_indexer(decided)
+    return trial, Predictions(coded, answers)
+
+
+def trusted_answers(
+    whole: Trial, model: Any, own: OutOfFold, rng: Rng
+) -> tuple[Trial, Predictions] | None:
+    """As ``own_answers``, or None where they might flatter."""
+    told = whole.supervision
+    if told.pairs is not None or told.comparisons is not None:  # they may name a held-out row
+        return None
+    if not (_are_later if whole.is_forward else _are_many)(whole, own.rows):
+        return None
+    try:
+        trial, answers = own_answers(whole, model, own, rng)
+    except CannotScore:
+        return None
+    if trial.is_forward:  # these come from fits on earlier rows, which chose nothing by them
+        return trial, answers
+    ours, guessed = trial.estimates(answers), trial.estimates(trial.guess())
+    leads = [
+        measures.difference(ours[name], guessed[name]).score(trial.draws)
+        for name in ours
+        if name.startswith(("ROC AUC", "R2"))
+    ]
+    is_clear = leads and all(lead > _LEAST_LEAD * error for lead, error in leads)
+    return (trial, answers) if is_clear else None
+
+
+def _are_later(whole: Trial, rows: Array) -> bool:
+    """A fit whose trials on later rows all failed falls back on folds that hold the first rows."""
+    dates = np.asarray(whole.supervision.dates)
+    return bool(dates[rows].min() > dates[whole.supervision.labelled()].min())
+
+
+def _are_many(whole: Trial, rows: Array) -> bool:
+    """As many as further fits would test, and enough to dwarf the settings that they chose."""
+    if len(rows) < min(ENOUGH_ROWS, len(whole.supervision.labelled())):
+        return False
+    if (
+        whole.classes is not None
+        and len(whole.classes) == 2
+        and np.bincount(whole.known[rows], minlength=2).min() < ENOUGH_EVENTS
+    ):
+        return False
+    least = max(LEAST_ROWS, _LEAST_ROWS_AN_OUTPUT * whole.target.n_outputs)
+    return len(np.unique(whole.groups[rows])) >= least

@@ -1,0 +1,53 @@
+"""When ``fit`` may score a model by its own out-of-fold answers."""
+
+import numpy as np
+import pytest
+
+import nearwise as nw
+from nearwise._evaluation.held_out import LEARNED, score_held_out
+from nearwise._evaluation.own_answers import trusted_answers
+from nearwise._evaluation.trial import Trial
+from nearwise._prediction.out_of_fold import OutOfFold, out_of_fold
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(3000, 3))
+Y = X[:, 0] + RNG.normal(size=3000)
+
+
+def trusted(rows, answers=X[:, :1], n_rows=3000, **told):
+    whole = Trial.read(X[:n_rows], Y[:n_rows], False, **told)
+    return trusted_answers(whole, None, OutOfFold(rows, answers[rows]), np.random.default_rng(0))
+
+
+def test_answers_follow_their_rows_and_other_methods_see_none_of_their_groups():
+    rows, groups = RNG.permutation(3000)[:2500], np.arange(3000) // 3
+    trial, answers = trusted(rows, groups=groups)
+    np.testing.assert_array_equal(answers.predicted, X[trial.rows, :1])
+    assert len(trial.rows) >= 2000 and np.isin(trial.rows, rows).all()
+    assert not any(np.isin(groups[train], groups[test]).any() for train, test in trial.splits)
+
+
+def test_they_are_not_used_where_they_might_flatter():
+    every = np.arange(3000)
+    assert trusted(every) and trusted(every[1200:], dates=every)
+    assert not trusted(every, answers=0.02 * X[:, :1] + 0.2 * X[:, 1:2])  # near chance
+    assert not trusted(every[:200], n_rows=200)
+    assert not trusted(every[:600])  # further fits would test more
+    assert not trusted(every, groups=every // 100)
+    assert not trusted(every, pairs=nw.Pairs([(0, 1)], [(2, 3)], n_rows=3000))
+    assert not trusted(every, dates=every)  # not later than what was learned from
+
+
+def test_on_later_rows_they_are_the_answers_of_further_fits():
+    y, dates = np.where(Y[:400] > 0, "up", "down"), np.arange(400)
+    with out_of_fold() as heard:
+        model = nw.MetricClassifier(nw.LFDA(), class_weight={"up": 3}).fit(X[:400], y, dates=dates)
+    own, again = (
+        score_held_out(model, X[:400], y, own=answers, dates=dates) for answers in (heard[0], None)
+    )
+    assert again.is_refitted and not own.is_refitted
+    np.testing.assert_array_equal(own.rows, again.rows)
+    for name in ("ROC AUC", "recall of up"):
+        assert own.scores[name][LEARNED].value == pytest.approx(
+            again.scores[name][LEARNED].value, abs=0.04
+        )
