@@ -10,7 +10,6 @@ from unittest.mock import Mock
 
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer
 
 import nearwise as nw
 from nearwise._cli import main
@@ -44,16 +43,16 @@ def test_version_and_no_arguments(run):
 
 
 def test_demo_needs_no_file_and_predicts_well(run, one_fold, monkeypatch):
-    data = load_breast_cancer(as_frame=True)
-    data.update(data=data.data.iloc[::4, :8], target=data.target[::4])  # a part, for speed
-    monkeypatch.setattr("sklearn.datasets.load_breast_cancer", lambda **_: data)
+    monkeypatch.setattr("nearwise._cli.demo._N_PATIENTS", 200)  # for speed
     result = run("demo --keep here")
-    lines = [line.split(",") for line in result.stdout.splitlines() if line.startswith("B")]
+    lines = [
+        line.split(",") for line in result.stdout.splitlines() if line[:2] in ("P0", "P1", "P2")
+    ]
     predictions, neighbours = lines[:4], lines[4:]
     assert sum(line[1] == line[-1] for line in predictions) >= 3
     assert len(neighbours) == 12
-    assert "ROC AUC" in result.stderr
-    assert len(nw.load("here/biopsies.nw").predict(pd.read_csv("here/new_biopsies.csv"))) == 4
+    assert "ROC AUC" in result.stderr and "simulated" in result.stdout
+    assert len(nw.load("here/sepsis.nw").predict(pd.read_csv("here/new_patients.csv"))) == 4
 
 
 @posix

@@ -10,12 +10,12 @@ import click
 
 from nearwise._cli import fit, neighbors, predict
 
-_N_NEW = 4
+_N_PATIENTS = 600
 _REPORT = "nearwise-demo.html"
 _STEPS = (
-    (fit.command, f"biopsies.csv --target diagnosis --id biopsy -o biopsies.nw --report {_REPORT}"),
-    (predict.command, "biopsies.nw new_biopsies.csv --far --show diagnosis"),
-    (neighbors.command, "biopsies.nw new_biopsies.csv -k 3 --show 'mean radius'"),
+    (fit.command, f"patients.csv --target outcome --id patient -o sepsis.nw --report {_REPORT}"),
+    (predict.command, "sepsis.nw new_patients.csv --far --show outcome"),
+    (neighbors.command, "sepsis.nw new_patients.csv -k 3"),
 )
 
 
@@ -28,17 +28,18 @@ _STEPS = (
 )
 @click.pass_context
 def command(context: click.Context, keep: Path | None) -> None:
-    """Fit, predict and find similar cases on a real table. Needs no file.
+    """Fit, predict and find similar cases on simulated patients. Needs no file.
 
-    The table is the Wisconsin breast cancer data that scikit-learn ships. The demo leaves one file
+    The patients come from a model of sepsis, and are not for clinical use. The demo leaves one file
     in this folder: its report, nearwise-demo.html.
     """
     from nearwise._io.atomic import write_together, write_whole
 
     context.with_resource(write_together(wait=False))  # each step reads the last one's files
     click.echo(
-        "569 breast biopsies from Wisconsin, with 30 measurements of the cell nuclei in each.\n"
-        f"We learn from all but {_N_NEW}, predict those, and list the biopsies most like them."
+        f"{_N_PATIENTS} simulated patients with sepsis, with 26 early measures of each. A drug\n"
+        "helps some and harms others, and by plain distance those look much like the rest.\n"
+        "We learn what makes patients alike, predict four new ones, and list those most like them."
     )
     if keep is not None:
         keep.mkdir(parents=True, exist_ok=True)
@@ -59,13 +60,12 @@ def command(context: click.Context, keep: Path | None) -> None:
 
 
 def _write_tables() -> None:
-    from sklearn.datasets import load_breast_cancer
-
     from nearwise._io.tables import write_table
+    from nearwise.datasets import make_sepsis
 
-    data = load_breast_cancer(as_frame=True)
-    table = data.data.assign(diagnosis=data.target_names[data.target])
-    table.insert(0, "biopsy", [f"B{number:03}" for number in range(1, len(table) + 1)])
-    new = table.groupby("diagnosis").sample(_N_NEW // 2, random_state=0).sort_index()
-    write_table(table.drop(index=new.index), Path("biopsies.csv"))
-    write_table(new, Path("new_biopsies.csv"))
+    X, outcome = make_sepsis(_N_PATIENTS + 4, random_state=0)
+    table = X.round(6).assign(outcome=outcome)
+    table.insert(0, "patient", [f"P{number:03}" for number in range(1, len(table) + 1)])
+    new = table.groupby("outcome").sample(1, random_state=0).sort_index()
+    write_table(table.drop(index=new.index), Path("patients.csv"))
+    write_table(new, Path("new_patients.csv"))
