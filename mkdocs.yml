@@ -1,3 +1,4 @@
+# Built by Zensical, which reads MkDocs's format.
 site_name: nearwise
 site_description: Learns what similar means, then predicts, finds similar cases and clusters with it.
 strict: true
@@ -10,7 +11,6 @@ validation:
   anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
