@@ -26,6 +26,7 @@ _HOMES = {
     "AutoMetric": "_metrics.auto.estimator",
     "MetricClassifier": "_prediction.classifier",
     "MetricRegressor": "_prediction.regressor",
+    "MetricSurvival": "_prediction.survival.estimator",
     "MetricNeighbors": "_cases.neighbors",
     "MetricClustering": "_clustering.estimator",
     "PairClassifier": "_matching.pair_classifier",

@@ -47,6 +47,11 @@ class Records:
         names = None if ids is None else _packed(checked_ids(ids, n_rows))
         return cls(n_rows, names, columns, None if when is None else _packed(pd.Series(when)))
 
+    @property
+    def n_kept(self) -> int:
+        """The rows that are not erased."""
+        return self.n_rows - len(self.erased)
+
     def names(self, rows: Array) -> Array:
         """These rows' IDs."""
         return rows if self.ids is None else _unpacked(self.ids, rows)

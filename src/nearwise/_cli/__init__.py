@@ -21,6 +21,7 @@ COMMANDS = (
     "explain",
     "transform",
     "add",
+    "remove",
     "cluster",
     "match",
     "suggest",

@@ -18,6 +18,7 @@ from nearwise._cli import options
     multiple=True,
     help="The target's column, for a model that the library saved.",
 )
+@click.option("--replace", is_flag=True, help="Remove the older rows that have one of these IDs.")
 @options.labels
 @options.jobs
 @options.reading
@@ -26,6 +27,7 @@ def command(
     table: Path,
     output: Path,
     targets: tuple[str, ...],
+    replace: bool,
     labels: Path | None,
     jobs: int | None,
     reading: options.Reading,
@@ -44,11 +46,13 @@ def command(
 
     advice = "cannot take more cases. Use a model from `nearwise fit`."
     model = open_model(model_file, jobs, "add_cases", advice)
-    n_cases = len(model.positions_)
-    n_rows = add_file(model, table, reading, targets, labels)
-    added = len(model.positions_) - n_cases
-    say(f"Added {counted(added, 'case')} to {n_cases:,}.")
+    before = model.positions_
+    n_rows = add_file(model, table, reading, targets, labels, replace)
+    added = int((model.positions_ > before[-1]).sum())
+    say(f"Added {counted(added, 'case')} to {len(before):,}.")
+    if replace:
+        say(f"Removed {counted(len(before) + added - len(model.positions_), 'older case')}.")
     if left_out := n_rows - added:
         say(f"Left out {counted(left_out, 'row')} with no target or no weight.")
     say_search(model, even_exact=True)
-    save_with_rows(model, output, model.cases_.records.n_rows)
+    save_with_rows(model, output, model.cases_.records.n_kept)

@@ -16,6 +16,12 @@ from nearwise._cli.methods import make_metric
 @click.option(
     "--target", "targets", metavar="COL", multiple=True, help="The column to predict. Repeatable."
 )
+@click.option(
+    "--status",
+    metavar="COL",
+    help="Whether the target, a duration, ended in the event (1, yes) or was censored.",
+)
+@click.option("--event", metavar="VALUE", help="The status that is the event, if it is not plain.")
 @options.pairs
 @click.option(
     "--grades", type=options.INPUT, help="Search results, in the columns query, document and grade."
@@ -84,6 +90,7 @@ def command(**given: Any) -> None:
 
     \b
       nearwise fit patients.csv --target outcome --id patient -o model.nw
+      nearwise fit patients.csv --target days --status died -o model.nw
       nearwise fit patients.csv --pairs answers.csv --id patient -o model.nw
     """
     is_told = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
@@ -141,6 +148,11 @@ def _check(given: dict[str, Any]) -> None:
             given["pair_files"] and not given["id_column"]
         ),
         "--date needs --target, without --task search.": given["date"] and not predicts,
+        "--status needs one --target, the duration, without --target-type or --task search.": (
+            given["status"]
+            and (len(given["targets"]) != 1 or searches or given["target_type"] != "auto")
+        ),
+        "--event needs --status.": given["event"] and not given["status"],
         "--max-rows must be at least 2.": given["max_rows"] == 1,
         "--drop-clashes needs --pairs.": given["drop_clashes"] and not given["pair_files"],
         "--task search needs the default --method.": searches and method != "auto",
@@ -164,7 +176,7 @@ def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> 
         linear=given["linear"] or searches,
         task=given["task"],
         n_components=given["n_components"],
-        target=kind,
+        target="numbers" if kind == "durations" else kind,
     )
     settings = {
         "search": given["search"],
@@ -176,6 +188,9 @@ def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> 
         return nearwise.MetricClassifier(metric, class_weight=given["class_weight"], **settings)
     if given["class_weight"]:
         raise ValueError("--class-weight needs a target of classes to predict.")
+    if kind == "durations":
+        is_asked = given["method"] != "auto" or given["linear"] or given["n_components"]
+        return nearwise.MetricSurvival(metric if is_asked else None, **settings)
     if kind == "numbers" and not searches:
         return nearwise.MetricRegressor(metric, **settings)
     return nearwise.MetricNeighbors(metric, **settings)

@@ -20,6 +20,14 @@ from nearwise._cli.console import legible, say
     type=options.SHARE,
     help="The share of rows that the intervals should hold. [default: 0.9]",
 )
+@click.option(
+    "--horizon",
+    "horizons",
+    metavar="T",
+    type=float,
+    multiple=True,
+    help="For censored times: add the chance of the event by this time. Repeatable.",
+)
 @click.option("--far", is_flag=True, help="Add far and far_score: is the row unlike every case?")
 @click.option(
     "--false-alarms",
@@ -40,6 +48,7 @@ def command(
     output: Path | None,
     interval: bool,
     coverage: float | None,
+    horizons: tuple[float, ...],
     far: bool,
     false_alarms: float | None,
     threshold: tuple[str, float] | None,
@@ -69,17 +78,17 @@ def command(
     for flag, given, method, kind in (
         ("--interval", coverage, "predict_interval", "that predicts numbers"),
         ("--threshold", threshold, "predict_proba", "that predicts classes"),
+        ("--horizon", horizons, "predict_survival", "that was fitted with --status"),
         ("--far", far or false_alarms, "is_far", "from `nearwise fit`"),
     ):
         if given and not hasattr(model, method):
             held = type(model).__name__
             raise ValueError(f"{flag} needs a model {kind}, but {model_file} holds a {held}.")
-    asked = {
-        "coverage": coverage,
-        "far": far,
-        "threshold": threshold,
-        "false_alarm_rate": false_alarms,
-    }
+    asked: dict[str, Any] = {"far": far, "false_alarm_rate": false_alarms}
+    if hasattr(model, "predict_survival"):
+        asked["horizons"] = horizons
+    else:
+        asked |= {"coverage": coverage, "threshold": threshold}
     say_search(model)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
     with on_cluster(scheduler):

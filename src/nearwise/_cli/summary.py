@@ -108,7 +108,13 @@ def _lines(names: list[str]) -> list[str]:
 def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:
     """Say how the target was taken, and how many rows lack it."""
     known = outcomes.y[outcomes.known]
-    if outcomes.kind == "numbers":
+    if outcomes.kind == "durations":
+        n_events = int(known["event"].sum())
+        taken = (
+            f"times of up to {known['time'].max():,.7g}: {counted(n_events, 'event')}, and "
+            f"{len(known) - n_events:,} censored"
+        )
+    elif outcomes.kind == "numbers":
         taken = f"numbers from {known.to_numpy().min():,.7g} to {known.to_numpy().max():,.7g}"
     elif outcomes.labels:
         taken = "labels of two classes each"
@@ -117,6 +123,7 @@ def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:
         shown = ", ".join(f"{spell(name)} ({count:,})" for name, count in counts[:10].items())
         taken = f"{len(counts):,} classes: {shown}{', ...' * (len(counts) > 10)}"
     numeric = all(data.frame[name].dtype.kind in "iuf" for name in data.targets)
+    numeric &= outcomes.kind != "durations"
     other = "classes" if outcomes.kind == "numbers" else "numbers"
     say(
         f"Target {listing(data.targets)} is taken as {taken}."

@@ -82,7 +82,7 @@ def _counts_rows(values: Array, name: str) -> bool:
 def _warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:
     """``sample`` holds these rows of the table's numbers and category codes."""
     target = target_array(y)
-    if target.ndim not in (1, 2) or len(target) != n_rows:
+    if target.dtype.names or target.ndim not in (1, 2) or len(target) != n_rows:
         return  # whoever reads the target refuses it
     copies = np.zeros(len(names), dtype=bool)
     for column in target[rows].reshape(len(rows), -1).T[:20]:

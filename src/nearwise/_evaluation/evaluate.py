@@ -7,11 +7,18 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
-from nearwise._evaluation.held_out import COLUMNS, LEARNED, PLAIN, CannotScore, score_held_out
+from nearwise._evaluation.held_out import (
+    COLUMNS,
+    LEARNED,
+    PLAIN,
+    CannotScore,
+    read_trial,
+    score_held_out,
+)
 from nearwise._evaluation.pairs import metric_alone, score_pairs
 from nearwise._evaluation.retrieval import score_search
 from nearwise._evaluation.thresholds import score_table
-from nearwise._evaluation.trial import Trial, has_cases
+from nearwise._evaluation.trial import has_cases
 from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
@@ -71,7 +78,9 @@ def evaluate(
     told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
     is_own = has_cases(model, table)
     groups = model.cases_.groups if groups is None and is_own else groups
-    predicts = y is not None and (is_classifier(model) or is_regressor(model))
+    predicts = y is not None and (
+        is_classifier(model) or is_regressor(model) or isinstance(model, Predictor)
+    )
     if dates is not None and not predicts:
         raise ValueError("dates is for a predictor and its y.")
     if predicts:
@@ -110,5 +119,5 @@ def _surveyed(model: Any, X: Table, y: Any, told: dict[str, Any]) -> Any:
     encoder = Encoder.fit(X, y=y, **column_options(model))
     if told["dates"] is None and "date" in encoder.column_types.values():
         return clone(model).fit(X, y, **told)
-    Trial.read(X, y, is_classifier(model), **told).surveyed(encoder.training_rows(X))
+    read_trial(model, X, y, **told).surveyed(encoder.training_rows(X))
     return clone(model)

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
 from nearwise._evaluation.own_answers import trusted_answers
+from nearwise._evaluation.survival import KAPLAN_MEIER, SurvivalTrial
 from nearwise._evaluation.trial import CannotScore as CannotScore
 from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
 from nearwise._math.measures import Measure, Score
@@ -98,7 +99,7 @@ def score_held_out(
     random_state: Seed = None,
     **told: Any,
 ) -> HeldOutScores:
-    """Cross-validate copies of a ``MetricClassifier`` or ``MetricRegressor``.
+    """Cross-validate copies of a predictor.
 
     ``told`` holds the other arguments of ``fit``. No row that is tested reaches training, nor does
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
@@ -107,17 +108,17 @@ def score_held_out(
     """
     rng = make_rng(random_state)
     with quietly():  # a fit has already said what there is to say of these rows
-        whole = Trial.read(X, y, is_classifier(model), **told).surveyed(encoded_rows(model, X))
+        whole = read_trial(model, X, y, **told).surveyed(encoded_rows(model, X))
     found = own and trusted_answers(whole, model, own, rng)
     trial = found[0] if found else whole.split(rng)
     predictions = {
         LEARNED: found[1] if found else _answers(trial, model, "held-out"),
         PLAIN: trial.answers(plain_distance(model), judged=False),
-        GUESS: trial.guess(),
+        (guess := KAPLAN_MEIER if isinstance(trial, SurvivalTrial) else GUESS): trial.guess(),
     }
     scores = dict[str, dict[str, Score]]()
     for method, answers in predictions.items():
-        for name, score in _scores(trial, answers, method == GUESS).items():
+        for name, score in _scores(trial, answers, method == guess).items():
             scores.setdefault(name, {})[method] = score
     forward = None
     if not trial.is_forward and has_cases(model, X) and (column := carrying_date(model)):
@@ -127,6 +128,12 @@ def score_held_out(
                 if name in scores:
                     scores[name][FORWARD] = score
     return HeldOutScores(trial, predictions, scores, forward, is_refitted=not found)
+
+
+def read_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
+    """The target as this predictor reads it."""
+    kind = SurvivalTrial if hasattr(model, "predict_survival") else Trial
+    return kind.read(X, y, is_classifier(model), **told)
 
 
 def share_score(share: Measure, draws: Array, counted: Array) -> Score:
@@ -140,7 +147,8 @@ def share_score(share: Measure, draws: Array, counted: Array) -> Score:
 
 def plain_distance(model: Any) -> Any:
     """A predictor like ``model`` that votes among neighbours on the standardised columns."""
-    return clone(model).set_params(metric=StandardScaler(with_mean=False), rule="vote")
+    plain = clone(model).set_params(metric=StandardScaler(with_mean=False))
+    return plain.set_params(rule="vote") if hasattr(model, "rule") else plain
 
 
 def _answers(trial: Trial, model: Any, which: str, *, dated: bool = True) -> Predictions:

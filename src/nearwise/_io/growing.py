@@ -17,15 +17,23 @@ from nearwise._utils.messages import listing, warn
 
 
 def add_file(
-    model: Any, path: Path, reading: dict[str, Any], targets: Sequence[str], labels: Path | None
+    model: Any,
+    path: Path,
+    reading: dict[str, Any],
+    targets: Sequence[str],
+    labels: Path | None,
+    replace: bool = False,
 ) -> int:
-    """Add a file's rows to a model as cases, and count the rows."""
+    """Add a file's rows to a model as cases, and count the rows. See ``add_cases``."""
     known, records, predicts = roles_of(model), model.cases_.records, hasattr(model, "predict")
     names = list(targets or known.targets) if predicts else []
     if predicts and (not names or len(names) != len(known.targets or names)):
         raise ValueError("Name each target of the model with --target.")
+    if replace and known.id is None:
+        raise ValueError("--replace needs a model that was fitted with --id.")
     roles = known.id, known.group, known.weight if predicts else None
-    numbers = [*filter(None, [known.weight]), *([] if hasattr(model, "classes_") else names)]
+    measured = names[:1] if hasattr(model, "predict_survival") else names  # a status may be words
+    numbers = [*filter(None, [known.weight]), *([] if hasattr(model, "classes_") else measured)]
     columns: dict[str, Any] = {
         "needed": [*names, *filter(None, roles)],
         "wanted": list(records.columns),
@@ -37,10 +45,13 @@ def add_file(
     ids, last = data.ids, records.names(np.array([records.n_rows - 1]))
     if ids is None and records.ids is not None and last.dtype.kind == "i":
         ids = last + 1 + np.arange(len(rows.frame))  # the positions in a sampled file go on
-    elif ids is not None and data.group != data.id_column:
+    elif ids is not None and not replace and data.group != data.id_column:
         present = records.id_codes[0][model.positions_]
         if len(again := pd.unique(ids[np.isin(records.find(ids), present[present >= 0])])):
-            warn(f"The model already has ID {listing(again, 3)}. It now has both rows.")
+            warn(
+                f"The model already has ID {listing(again, 3)}. It now has both rows. To keep "
+                "only the new, add --replace."
+            )
     renamed = {old: rows.frame[new] for old, new in zip(known.targets, names, strict=False)}
     told = {"groups": data.groups, "ids": ids, "show": rows.frame.assign(**renamed)}
     if predicts:
@@ -48,7 +59,7 @@ def add_file(
         if pd.DataFrame(y).isna().any(axis=1).all():
             raise ValueError(f"No row of {path} has a target, so there is no case to add.")
         told |= {"y": y, "sample_weight": data.weights}
-    model.add_cases(rows.X, **told)
+    model.add_cases(rows.X, replace=replace, **told)
     return len(rows.frame)
 
 

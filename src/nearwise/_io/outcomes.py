@@ -8,10 +8,11 @@ import pandas as pd
 
 from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import read_column
-from nearwise._columns.parsing.text import meaning, spell
+from nearwise._columns.parsing.text import meaning, spell, text_of
 from nearwise._io.dataset import Dataset
-from nearwise._supervision.targets import kind_of_target, warn_of_many_classes
-from nearwise._utils.messages import row_name
+from nearwise._supervision.targets import Durations, kind_of_target, warn_of_many_classes
+from nearwise._supervision.targets.durations import read_events
+from nearwise._utils.messages import listing, row_name
 from nearwise._utils.types import Array
 
 
@@ -20,7 +21,7 @@ class Outcomes:
     """``y`` is a series, or a frame for several targets. Several of classes are 0/1 labels."""
 
     y: Any
-    kind: str  # "classes" or "numbers"
+    kind: str  # "classes", "numbers" or "durations"
     labels: dict[str, list[Any]] = field(default_factory=dict)  # what 0 and 1 stand for
 
     @property
@@ -48,8 +49,33 @@ def read_outcomes(data: Dataset, kind: str = "auto") -> Outcomes:
     return Outcomes(_as_flags(classes, labels), kind, labels)
 
 
+def read_durations(data: Dataset, event: str | None, *, learning: bool = True) -> Outcomes:
+    """The two targets as a time and its status. ``event`` is the status that is not a censoring."""
+    if len(data.targets) != 2:
+        raise ValueError("A time and its status must be two different columns.")
+    time, status = _values(data, data.targets[0], "numbers", learning=False), data.targets[1]
+    cells = pd.Series(text_of(data.frame[status]), time.index)
+    try:
+        if event is None:
+            happened = read_events(cells)
+        else:
+            if learning:
+                find_class(event, cells.dropna().unique(), "--event")
+            is_event = {cell: meaning(cell) == meaning(event) for cell in cells.dropna().unique()}
+            happened = cells.map(is_event).to_numpy(np.float64)
+        y = pd.DataFrame({"time": time, "event": happened})
+        (Durations.read if learning else Durations.parse)(y, len(y))
+    except ValueError as error:
+        raise ValueError(f"{data.source}, columns {listing(data.targets)}: {error}") from None
+    return Outcomes(y, "durations", {} if event is None else {status: [None, event]})
+
+
 def outcomes_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> Any:
     """The targets of more cases for a fitted predictor, spelled as it knows them."""
+    if hasattr(model, "predict_survival"):
+        return read_durations(
+            data, next((own[1] for own in labels.values()), None), learning=False
+        ).y
     if not hasattr(model, "classes_"):
         columns = [_values(data, name, "numbers", learning=False) for name in data.targets]
         return columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)

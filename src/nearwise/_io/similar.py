@@ -31,12 +31,13 @@ def similar_lines(
     rows: NewRows,
     count: int,
     shown: list[str],
+    chosen: dict[str, Any],
     *,
     is_queried: bool,
     include_own: bool,
     repeat_groups: bool,
 ) -> pd.DataFrame:
-    """As ``similar_cases``. ``is_queried`` says that the rows are the finder's own."""
+    """As ``similar_cases``, told ``chosen``. ``is_queried``: the rows are the finder's own."""
     cases, roles = finder.cases_, roles_of(finder)
     groups = None if include_own or cases.groups is None else rows.groups
     if groups is None and not include_own and cases.groups is not None:
@@ -45,7 +46,11 @@ def similar_lines(
     has_ids = roles.id or not hasattr(finder, "roles_")
     comparable = is_queried or bool(rows.id_column and has_ids)
     own = rows.ids if comparable and not include_own else None
-    lines, found = similar_rows(finder, rows.X, count, rows.ids, own, groups, repeat_groups)
+    chosen = {name: value for name, value in chosen.items() if value}
+    table = rows.frame if hasattr(finder, "feature_names_in_") else None
+    lines, found = similar_rows(
+        finder, rows.X, count, rows.ids, own, groups, repeat_groups, table, **chosen
+    )
     if roles.targets:  # their cells are shown as they were typed
         lines = lines.loc[:, :"distance"]
     records = cases.records

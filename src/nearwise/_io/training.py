@@ -12,7 +12,7 @@ from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_re
 from nearwise._io.grades import read_grades
 from nearwise._io.judgements import read_answers
 from nearwise._io.labels import check_lengths, read_labels, with_labels
-from nearwise._io.outcomes import Outcomes, read_outcomes
+from nearwise._io.outcomes import Outcomes, read_durations, read_outcomes
 from nearwise._io.tables import read_table, sample_table
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import kind_of_target
@@ -41,9 +41,14 @@ def read_training(given: dict[str, Any]) -> Training:
     if given["target_type"] != "auto":
         forced = "numeric" if given["target_type"] == "numbers" else "categorical"
         roles[forced] = [*roles[forced], *targets]
+    if given["status"]:
+        targets, roles["numeric"] = [*targets, given["status"]], [*roles["numeric"], *targets]
     reader = {"read": source.read, "labels": given["labels"]}
     data = load_table(given["table"], given["reading"], targets=targets, **reader, **roles)
-    outcomes = read_outcomes(data, given["target_type"]) if targets else None
+    if given["status"]:
+        outcomes: Outcomes | None = read_durations(data, given["event"])
+    else:
+        outcomes = read_outcomes(data, given["target_type"]) if targets else None
     judgements = source.judgements(data.ids, len(data.frame))
     if (pairs := judgements.get("pairs")) is not None and not len(pairs.similar) + len(
         pairs.dissimilar
@@ -124,7 +129,7 @@ class _Source:
         """A few rows of every class, if the sample has too few of one. Else none."""
         given, none = self.given, np.empty(0, np.intp)
         targets = given["targets"] or self.sole_label()
-        if len(targets) != 1 or given["target_type"] == "numbers":
+        if len(targets) != 1 or given["target_type"] == "numbers" or given["status"]:
             return none
         if given["labels"] is None and not given["table"].is_file():
             warn(

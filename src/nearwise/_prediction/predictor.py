@@ -199,7 +199,7 @@ class Predictor(CaseFinder):
         self._add(
             X, encoded, target, weight, is_case, groups=groups, dates=dates, ids=ids, show=show
         )
-        self.rule_ = self.rule_.extended(self.cases_, self._queries(encoded[is_case]))
+        self._admit(encoded[is_case])
         self._settle_added(weight, ids, replace)
         return self
 
@@ -356,6 +356,10 @@ class Predictor(CaseFinder):
             tested.append(np.searchsorted(self.positions_, fold))
             scores.append(rule.scores(cases, Queries(encoded[fold], metric, self.n_jobs)))
         return np.concatenate(tested), np.concatenate(scores)
+
+    def _admit(self, added: Matrix) -> None:
+        """Let the rule know of the store's last cases, which have these rows."""
+        self.rule_ = self.rule_.extended(self.cases_, self._queries(added))
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
         self.rule_ = self.rule_.reduced(self.cases_, is_kept, self.n_jobs)

@@ -99,7 +99,7 @@ def _by_target(model: Any, stem: str, values: Array, as_labels: bool = False) ->
     values = values.reshape(len(values), -1)
     if values.shape[1] == 1:
         return {stem: values[:, 0]}
-    labels = roles_of(model).labels if as_labels else {}
+    labels = roles_of(model).labels if as_labels and hasattr(model, "classes_") else {}
     return {
         f"{stem}_{name}": np.array(labels[name])[cells.astype(int)] if labels else cells
         for name, cells in zip(_target_names(model, values.shape[1]), values.T, strict=True)
@@ -107,4 +107,6 @@ def _by_target(model: Any, stem: str, values: Array, as_labels: bool = False) ->
 
 
 def _target_names(model: Any, count: int) -> list[str]:
+    if hasattr(model, "predict_survival"):
+        return roles_of(model).targets or list(model.cases_.outcomes.outcome_names)
     return roles_of(model).targets or [str(position) for position in range(count)]

@@ -57,6 +57,9 @@ def _marks(axes: Any, chart: Chart) -> None:
         x, y, low, high = chart.curve.T
         axes.fill_between(x, low, high, color=PALETTE[0], alpha=0.15, linewidth=0)
         axes.plot(x, y, color=PALETTE[0], marker="o", markersize=3.5, linewidth=1.4)
+    for colour, curve in zip(PALETTE, chart.steps, strict=False):
+        axes.step(*curve.T, where="post", color=colour, linewidth=1.4)
+        axes.set_ylim(0, 102)
     if chart.dots is not None and len(chart.dots):
         colours = to_rgba_array(PALETTE)[[0] if chart.kinds is None else chart.kinds]
         if chart.shades is not None:

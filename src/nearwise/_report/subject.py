@@ -11,10 +11,11 @@ from sklearn.base import is_classifier, is_regressor
 
 from nearwise._evaluation.held_out import HeldOutScores
 from nearwise._evaluation.pairs import PairScore
+from nearwise._evaluation.survival import SurvivalTrial
 from nearwise._evaluation.trial import Trial, take_rows
 from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._report import words
-from nearwise._supervision.targets import kind_of_target
+from nearwise._supervision.targets import Durations, kind_of_target
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix, Table
@@ -50,7 +51,11 @@ class Subject:
 
     @property
     def predicts(self) -> bool:
-        return bool(is_classifier(self.model) or is_regressor(self.model))
+        return bool(is_classifier(self.model) or is_regressor(self.model) or self.is_survival)
+
+    @property
+    def is_survival(self) -> bool:
+        return hasattr(self.model, "predict_survival")
 
     @cached_property
     def trial(self) -> Trial | None:
@@ -59,6 +64,8 @@ class Subject:
             return None
         if self.held_out is not None:
             return self.held_out.trial
+        if self.is_survival or Durations.claims(self.y):
+            return SurvivalTrial.read(self.X, self.y, **self.told)
         kind = getattr(getattr(self.model, "metric", None), "target", "auto")
         kind = kind_of_target(self.y) if kind == "auto" else kind
         classifies = is_classifier(self.model) if self.predicts else kind == "classes"
@@ -68,6 +75,8 @@ class Subject:
     def targets(self) -> list[str]:
         """The names of the target's columns, if they have any."""
         named = [name for name, role in self.roles.items() if role == "target"]
+        if self.is_survival and named:
+            return named
         if hasattr(self.y, "columns"):
             return [str(name) for name in self.y.columns]
         own = getattr(self.y, "name", None)

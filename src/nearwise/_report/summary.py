@@ -5,7 +5,7 @@ from typing import Any
 import nearwise
 from nearwise._report import words
 from nearwise._report.blocks import Section
-from nearwise._report.sections import benefit, clusters, matches, scores, shifts
+from nearwise._report.sections import benefit, clusters, matches, scores, shifts, survival
 from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
 from nearwise._report.sections.examples import examples
@@ -49,6 +49,9 @@ def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
     title, own = "Which rows are similar", []
     if hasattr(model, "n_clusters_"):
         title, own = "Clusters of similar rows", [clusters.clusters, clusters.broken_links]
+    elif subject.is_survival:
+        title = "Predicting the time to an event from similar cases"
+        own = [survival.scores, survival.calibration, survival.examples]
     elif subject.predicts:
         title = f"Predicting {named or 'the target'} from similar cases"
         own = [scores.prediction_scores, errors]

@@ -52,9 +52,9 @@ def report(
     Parameters
     ----------
     model : fitted estimator, or ``shifts.Evaluation``
-        ``MetricClassifier``, ``MetricRegressor``, ``MetricNeighbors``, ``MetricClustering``,
-        ``PairClassifier``, ``RecordMatcher``, ``BenefitEstimator`` or ``AutoMetric``; or what
-        ``ShiftPredictor.evaluate`` gave, which needs no X.
+        ``MetricClassifier``, ``MetricRegressor``, ``MetricSurvival``, ``MetricNeighbors``,
+        ``MetricClustering``, ``PairClassifier``, ``RecordMatcher``, ``BenefitEstimator`` or
+        ``AutoMetric``; or what ``ShiftPredictor.evaluate`` gave, which needs no X.
     path : str or path
         The file, which is written whole or not at all.
     X : table of shape (n_rows, n_columns), optional

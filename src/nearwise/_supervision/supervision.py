@@ -12,7 +12,7 @@ from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.judgements import Judgements, check_weights
 from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
-from nearwise._supervision.targets import read_target
+from nearwise._supervision.targets import Durations, read_target
 from nearwise._utils.messages import row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -151,6 +151,12 @@ class Supervision:
                 "kept on one side of every split, so scores and intervals are for new rows."
             )
         return joined
+
+    def of_durations(self, target: Durations, encoded: Matrix) -> Self:
+        """As ``with_copies`` and ``steadied``, for censored times. No residual counts as wild."""
+        timed = replace(self, values=target.outcomes(np.arange(self.n_rows)))
+        weight = replace(self, values=None).steadied().weight
+        return replace(self, weight=weight, copies=timed.with_copies(encoded).copies)
 
     def without_lone_dissimilar(self) -> Self:
         """Without the pairs if none is similar: alone, the rest teach a metric nothing."""

@@ -16,7 +16,7 @@ N_EXAMPLES, _N_SIMILAR, _N_COLUMNS, _MOST_TARGETS = 3, 3, 5, 4
 
 def examples(subject: Subject) -> Section | None:
     """Held-out predictions if there are any, and otherwise rows drawn at random."""
-    if not subject.rows or not hasattr(subject.model, "kneighbors"):
+    if not subject.rows or not hasattr(subject.model, "kneighbors") or subject.is_survival:
         return None
     held_out = subject.held_out
     blocks: list[Block] = [

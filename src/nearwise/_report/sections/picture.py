@@ -13,6 +13,7 @@ from nearwise._report.blocks import Block, Chart, Figures, Section, Text
 from nearwise._report.dots import POOLED, pooled
 from nearwise._report.drawing import PALETTE
 from nearwise._report.subject import MOST_DOTS, Subject
+from nearwise._supervision.targets import Durations
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix
@@ -65,6 +66,8 @@ def picture(subject: Subject) -> Section:
     elif trial is not None and trial.classifies:
         names = [f"{subject.target()}: {subject.outcome(value)}" for value in (0.0, 1.0)]
         colours = by_kind(trial.known[rows, 0].astype(np.intp), names)
+    elif trial is not None and isinstance(trial.target, Durations):
+        colours = by_kind(trial.target.event[rows].astype(np.intp), ["censored", "had the event"])
     elif trial is not None:
         colours = by_value(trial.known[rows, 0], subject.target())
     elif pairs is not None and subject.rows and len(pairs.similar):

@@ -41,7 +41,7 @@ _GUESSING = Text(
     "Most rows are of one class, so always guessing it has a high accuracy, and accuracy says "
     "little of a model."
 )
-_FROZEN = Text(
+FROZEN = Text(
     "The metric was frozen, so it was not learned again without the tested rows. If it was learned "
     "from these rows, the scores are too good.",
     "caution",
@@ -127,7 +127,7 @@ def prediction_scores(subject: Subject) -> Section | None:
     meanings = [text for key, text in _MEANINGS.items() if any(n.startswith(key) for n in names)]
     better = "higher" if trial.classifies else "lower"
     blocks: list[Block] = [
-        *[_FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
+        *[FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
         Text(_method(subject, trial, held_out.is_refitted)),
         Text(f"{words.short(first[0].upper() + first[1:])} ({better} is better)", "heading"),
         Ranges(ranges[first] + later),
@@ -203,7 +203,7 @@ def pair_scores(subject: Subject) -> Section | None:
         f"{verdict} plain distance."
     )
     blocks: list[Block] = [
-        *[_FROZEN] * isinstance(getattr(subject.model, "metric", None), FrozenEstimator),
+        *[FROZEN] * isinstance(getattr(subject.model, "metric", None), FrozenEstimator),
         Text(
             f"{score.n_tested:,} of the {score.n_pairs:,} judged pairs were tested, each under a "
             "metric that was learned without either of its rows. The score (AUC) is how often a "

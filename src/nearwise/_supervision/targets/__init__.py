@@ -6,6 +6,7 @@ import pandas as pd
 
 from nearwise._supervision.targets.base import KINDS, Target, target_array
 from nearwise._supervision.targets.classes import Classes
+from nearwise._supervision.targets.durations import Durations
 from nearwise._supervision.targets.multilabel import MultiLabel
 from nearwise._supervision.targets.numbers import Numbers
 from nearwise._utils.checks import check_choice
@@ -13,6 +14,7 @@ from nearwise._utils.messages import either, warn
 
 __all__ = [
     "Classes",
+    "Durations",
     "MultiLabel",
     "Numbers",
     "Target",

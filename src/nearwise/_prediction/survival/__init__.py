@@ -1,0 +1,1 @@
+"""Predicting censored times."""
