@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from nearwise._columns.encoder import Encoder, column_options
+from nearwise._columns.kinds.category import CategoryEncoder
 from nearwise._evaluation.trial import take_rows
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import make_rng
@@ -31,7 +32,11 @@ def baseline(method: str, like: Any, seed: int) -> Any:
 
 
 class _Baseline(BaseEstimator):
-    """One of scikit-learn's models for each column of the target, on the encoded columns."""
+    """One of scikit-learn's models for each column of the target, on the encoded columns.
+
+    It gets the cycles of dates, the scores of texts and the means of levels that nearwise gets.
+    Boosting gets gaps and categories as they are, since it has its own ways with them.
+    """
 
     def __init__(self, method: str, columns: dict[str, Any], seed: int, n_jobs: int | None) -> None:
         self.method = method
@@ -47,9 +52,12 @@ class _Baseline(BaseEstimator):
         self.encoder_ = Encoder.fit(X, **self.columns)
         width = X.nnz // len(rows) + 1 if sparse.issparse(X) else len(self.encoder_.names)
         rows = told.sample_rows(max(_LEAST_ROWS, MOST_CELLS // width), make_rng(self.seed))
-        encoded, y = self.encoder_.transform(take_rows(X, rows)), y[rows]
-        self.scaler_ = StandardScaler(with_mean=not sparse.issparse(encoded)).fit(encoded)
-        Z, weight = self.scaler_.transform(encoded), told.take(rows).weight
+        X, y, told = take_rows(X, rows), y[rows], told.take(rows)
+        encoded, gaps = self.encoder_.read(X)
+        table = self.encoder_.supervised(X, encoded, told, make_rng(self.seed))
+        self.encoder_ = table.encoder
+        self.scaler_ = StandardScaler(with_mean=not sparse.issparse(encoded)).fit(table.training)
+        Z, weight = self._inputs(table.training, gaps), told.weight
         with one_blas_thread(), self._threads(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             columns = y.reshape(len(y), -1).T
@@ -61,15 +69,39 @@ class _Baseline(BaseEstimator):
             return LogisticRegression(max_iter=300) if is_classifier(self) else RidgeCV(_RIDGES)
         from sklearn import ensemble
 
+        settings = {
+            "random_state": self.seed,
+            "categorical_features": [*range(len(self._flags()))] or None,
+        }
         if is_classifier(self):
-            return ensemble.HistGradientBoostingClassifier(random_state=self.seed)
-        return ensemble.HistGradientBoostingRegressor(random_state=self.seed)
+            return ensemble.HistGradientBoostingClassifier(**settings)
+        return ensemble.HistGradientBoostingRegressor(**settings)
+
+    def _flags(self) -> list[slice]:
+        """The encoded columns of each category that has a flag for each of several levels."""
+        return [
+            span
+            for _, own, span in self.encoder_.spans()
+            if isinstance(own, CategoryEncoder) and len(own.levels) > 2 and not own.ranked
+        ]
+
+    def _inputs(self, encoded: Matrix, gaps: dict[int, Array]) -> Matrix:
+        Z = self.scaler_.transform(encoded)
+        if self.method == LINEAR or sparse.issparse(Z):
+            return Z
+        for index, rows in gaps.items():
+            Z[rows, slice(*self.encoder_.edges[index : index + 2])] = np.nan
+        kept, codes = np.ones(Z.shape[1], dtype=bool), []
+        for span in self._flags():
+            kept[span], flags = False, encoded[:, span]
+            codes.append(np.where(flags.any(axis=1), flags.argmax(axis=1), np.nan))
+        return np.column_stack([*codes, Z[:, kept]])
 
     def _threads(self) -> Any:
         return threadpool_limits(thread_count(self.n_jobs), user_api="openmp")
 
     def _each(self, action: str, X: Table) -> list[Array]:
-        Z: Matrix = self.scaler_.transform(self.encoder_.transform(X))
+        Z = self._inputs(*self.encoder_.read(X))
         with self._threads():
             return [getattr(model, action)(Z) for model in self.models_]
 
