@@ -84,6 +84,9 @@ def test_groups_stay_whole_so_that_copies_cannot_flatter():
     X, y = table(30)
     groups = np.repeat(np.arange(30), 3)
     X, y = X[groups, 2:], y[groups] + 0.01 * table(90)[1]  # no column says anything of the target
+    with pytest.warns(nw.NearwiseWarning, match="copies"):
+        assert compare(X, y, []).score[PLAIN] < 0.2
+    X = X + 1e-3 * np.random.default_rng(0).normal(size=X.shape)  # now only the groups tell
     assert compare(X, y, []).score[PLAIN] > 0.7
     Spy.seen.clear()
     with pytest.warns(nw.NearwiseWarning, match="looks like an ID"):

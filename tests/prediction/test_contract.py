@@ -18,8 +18,8 @@ import nearwise as nw
     expected_failed_checks=lambda _: CANNOT_APPLY,
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    # One split of the rows in place of four runs the same code in a quarter of the time.
-    monkeypatch.setattr("nearwise._metrics.auto.labelled._n_splits", lambda _: 1)
+    # Members for one fold in place of five run the same code in a fifth of the time.
+    monkeypatch.setattr("nearwise._metrics.auto.labelled._n_folds", lambda _: (5, 1))
     check(estimator)
 
 

@@ -146,7 +146,7 @@ def test_groups_keep_repeated_visits_from_looking_like_skill():
 def test_a_table_of_many_cells_loses_nothing_at_their_seams(monkeypatch, regressor, train, new):
     monkeypatch.setattr("nearwise._prediction.rules.kriging.cell_size", lambda _: 250)
     cut = nw.MetricRegressor(random_state=0).fit(train["X"], train["level"])
-    assert len(cut.rule_.views[0].means) == 4
+    assert len(cut.rule_.kriging.views[0].means) == 4
     errors = [np.std(model.predict(new["X"]) - new["level"]) for model in (cut, regressor)]
     assert errors[0] < 1.03 * errors[1]
     parts = cut.explain(new["X"][:20], None)

@@ -66,7 +66,7 @@ def test_the_gradient_of_the_narrow_network(labels):
     rng = np.random.default_rng(0)
     X, weights = np.column_stack([rng.normal(size=(9, 2)), np.ones(9)]), rng.normal(size=17)
     train = TrainingSet(
-        X, PiecewiseLinear.none(), rng.normal(size=(9, 2)), labels, rng.uniform(1, 2, 9), None
+        X, PiecewiseLinear.none(), rng.normal(size=(9, 2)), labels, rng.uniform(1, 2, 9), None, 2
     )
     gradient = narrow_loss(weights, X, train)[1]
     assert_gradient(lambda at: narrow_loss(at, X, train)[0], weights, gradient)
@@ -135,7 +135,7 @@ def test_the_trend_is_a_ridge_prediction_that_still_parts_rows_of_equal_predicti
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 4)).astype(np.float32)
     y = (X[:, :1] + X[:, 1:2] ** 2 + rng.normal(size=(60, 1))).astype(np.float32)
-    train = TrainingSet(X, PiecewiseLinear.fit(X), y, None, np.ones(60, np.float32), None)
+    train = TrainingSet(X, PiecewiseLinear.fit(X), y, None, np.ones(60, np.float32), None, 1)
     member = additive.trend(train, rng)
     theirs = RidgeCV(ridge._PENALTIES * 60).fit(X, y[:, 0])
     points = member.apply(train.features(slice(None)))

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from nearwise._columns.gaps import gappy_columns, medians
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._columns.kinds.base import KINDS, ColumnEncoder, kind_of
+from nearwise._columns.kinds.base import KINDS, ColumnEncoder, codes_of, kind_of
+from nearwise._columns.kinds.free_text import TextEncoder
 from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.names import match_columns
 from nearwise._columns.parts import Parts, split
@@ -118,6 +119,11 @@ class Encoder:
             flags[span] = own.indicators(span.stop - span.start)
         return flags
 
+    @cached_property
+    def dates(self) -> Array:
+        """The encoded columns that hold a place in time."""
+        return np.array([at.start for _, own, at in self.spans() if own.kind == "date"], np.intp)
+
     def spans(self) -> Iterator[tuple[int, ColumnEncoder, slice]]:
         """Each column with an encoder: its position in ``columns``, that, and where it writes."""
         for index, name in enumerate(self.columns if self.encoders else ()):
@@ -157,6 +163,16 @@ class Encoder:
             np.insert(rows, ends, np.hstack(own), axis=1) for own in (further, crossed)
         )
         return Encoded(as_new, replace(self, encoders=encoders), training)
+
+    def texts(self, X: Table) -> Iterator[tuple[str, TextEncoder, slice, list[str]]]:
+        """Each column of free text: its name, its encoder, where that writes, and its cells."""
+        for index, own, span in self.spans():
+            if isinstance(own, TextEncoder):
+                name, (table, given) = self.columns[index], as_table(X)
+                with quietly():
+                    parts = split(table, [self._find(table, given)[index]], [name], [own.kind], {})
+                labels = [*parts.others[0].labels, ""]
+                yield name, own, span, [labels[at] for at in codes_of(parts.others[0])]
 
     def encoder_of(self, index: int) -> ColumnEncoder:
         """The encoder of the column at this position in ``columns``."""

@@ -15,7 +15,7 @@ from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import make_rng
 from nearwise._utils.parallel import one_blas_thread
-from nearwise._utils.types import Array, Matrix
+from nearwise._utils.types import Array, Matrix, Table
 
 _MOST_CLOSENESS = 20  # cases of a row whose columns are compared with its own
 
@@ -29,7 +29,7 @@ class Explainer:
 
     @one_blas_thread()
     def explain(
-        self, n_cases: int | None, imputed: Iterable[Imputed], effects: Array
+        self, X: Table, n_cases: int | None, imputed: Iterable[Imputed], effects: Array
     ) -> Explanation:
         """``effects`` holds each column's part in the distance."""
         cases, target, encoded = self.cases, self.cases.outcomes, self.queries.encoded
@@ -64,7 +64,14 @@ class Explainer:
             target.outcomes(found),
             *self._closeness(found[:, :_MOST_CLOSENESS], effects),
             cases.records.names(cases.positions[found]),
+            self._words(X, cases.positions[found[:, :_MOST_CLOSENESS]]),
         )
+
+    def _words(self, X: Table, positions: Array) -> dict[str, list[list[str]]]:
+        return {
+            name: own.words_towards(texts, self.cases.rows[:, span][positions])
+            for name, own, span, texts in self.encoder.texts(X)
+        }
 
     def _pooled(self, draws: Matrix, n_draws: int) -> tuple[Array, Matrix, Array]:
         """The scores, weights and baselines of rows, each the mean over its draws."""

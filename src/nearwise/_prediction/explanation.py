@@ -1,6 +1,6 @@
 """The cases behind predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,8 @@ class Explanation:
     columns: list[str]
     closeness: Array
     ids: Array
+    # For each column of free text, row and case: the row's words that draw it to the case.
+    _words: dict[str, list[list[str]]] = field(default_factory=dict, repr=False)
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each row and case: row, rank, position, weight, distance, outcome, near_in."""
@@ -65,4 +67,6 @@ class Explanation:
         if rank >= self.closeness.shape[1]:
             return ""
         closeness = self.closeness[row, rank]
-        return "; ".join(self.columns[at] for at in np.argsort(-closeness)[:3] if closeness[at] > 0)
+        names = [self.columns[at] for at in np.argsort(-closeness)[:3] if closeness[at] > 0]
+        words = [self._words[name][row][rank] if name in self._words else "" for name in names]
+        return "; ".join(f"{n} ({own})" if own else n for n, own in zip(names, words, strict=True))

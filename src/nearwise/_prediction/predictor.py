@@ -20,9 +20,12 @@ from nearwise._prediction.explainer import Explainer
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.out_of_fold import OutOfFold, listener
 from nearwise._prediction.rules.base import Queries, Rule
+from nearwise._prediction.rules.blend import Blend
 from nearwise._prediction.rules.kriging import Kriging, chosen_kernels
 from nearwise._prediction.rules.mean_distance import MeanDistance
+from nearwise._prediction.rules.repeats import Repeats
 from nearwise._prediction.rules.vote import Vote
+from nearwise._prediction.scorers.training import train_scorers
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
@@ -282,7 +285,7 @@ class Predictor(CaseFinder):
         check_count("n_cases", n_cases, optional=True)
         encoded, gaps = self._read(X)
         explainer = Explainer(self.cases_, self.rule_, self._queries(encoded), self.encoder_)
-        return explainer.explain(n_cases, self._imputed(encoded, gaps), self._column_effects)
+        return explainer.explain(X, n_cases, self._imputed(encoded, gaps), self._column_effects)
 
     @property
     def feature_importances_(self) -> Array:
@@ -323,8 +326,15 @@ class Predictor(CaseFinder):
         masks = [
             np.isin(positions, fold) for fold in metric.validation or [positions[:0]] * len(views)
         ]
-        rule, tested, scores = Kriging.fit(cases, views, kernels, masks, kept.units, self.n_jobs)
-        return cases, rule, (tested, scores) if metric.validation else None
+        kriging, tested, scores = Kriging.fit(cases, views, kernels, masks, kept.units, self.n_jobs)
+        rule: Rule = kriging
+        if not metric.validation:
+            return cases, rule, None
+        if self.rule == "auto" and (scored := train_scorers(table, supervision, rng, self.n_jobs)):
+            rule, tested, scores = Blend.fit(cases, kriging, tested, scores, scored)
+        if kept.copies is not None and kept.groups is None:
+            rule = Repeats.around(rule, cases, tested, scores)
+        return cases, rule, (tested, scores)
 
     def _refitted_scores(
         self, encoded: Matrix, target: Target, supervision: Supervision, rng: Rng

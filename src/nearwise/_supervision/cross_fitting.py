@@ -58,21 +58,15 @@ class CrossFit(NamedTuple):
         Only rows of different folds are compared, so a group's own rows prove nothing. The
         smoothing is the variance within levels over that between them, as in empirical Bayes.
         """
-        n_levels, squares = (
-            int(codes.max()) + 1,
-            self.weight**2 * np.square(self.targets).sum(axis=1),
-        )
-
-        def squared(among: Array | slice) -> Array:
-            sums = np.square(self.level_sums(codes, n_levels, among))
-            own = np.bincount(codes[among], squares[among], n_levels)
-            return np.array([sums[:, 0], sums[:, 1:].sum(axis=1), own**2])
-
-        within = sum(
-            squared(np.flatnonzero(self.folds == at)) for at in range(self.folds.max() + 1)
-        )
-        share = 1 / (np.bincount(codes, self.weight) + 5)  # or the largest level would decide
-        n_pairs, products, noise = squared(slice(None)) - within
+        n_levels, n_folds = int(codes.max()) + 1, int(self.folds.max()) + 1
+        cells = codes * n_folds + np.maximum(self.folds, 0)
+        squares = self.weight**2 * np.square(self.targets).sum(axis=1)
+        own = np.bincount(cells, squares, n_levels * n_folds)
+        sums = np.column_stack([self.level_sums(cells, n_levels * n_folds), own])
+        sums = sums.reshape(n_levels, n_folds, -1)
+        across = np.square(sums.sum(axis=1)) - np.square(sums).sum(axis=1)
+        n_pairs, products, noise = across[:, 0], across[:, 1:-1].sum(axis=1), across[:, -1]
+        share = 1 / (sums[:, :, 0].sum(axis=1) + 5)  # or the largest level would decide
         n_pairs, noise = np.maximum(n_pairs, 0), np.maximum(noise, 0)
         spread = np.sqrt(2 * share**2 @ noise / max(1, self.targets.shape[1] - 1))
         between = max(share @ products / (share @ n_pairs + 1e-300), 1e-12)

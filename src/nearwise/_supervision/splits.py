@@ -42,6 +42,14 @@ def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Arr
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
+def bagging_folds(supervision: Supervision, n_folds: int, rng: Rng) -> list[Array]:
+    """The labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare."""
+    rows = supervision.labelled()
+    dealt = fold_of_rows(supervision, n_folds, rng)[rows]
+    folds = (dealt == fold for fold in range(n_folds))
+    return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
+
+
 def fold_of_rows(supervision: Supervision, n_folds: int, rng: Rng) -> Array:
     """Each row's fold, or -1 if it has no target: (n_rows,). With dates, a span of time."""
     rows, folds = supervision.labelled(), np.full(supervision.n_rows, -1)

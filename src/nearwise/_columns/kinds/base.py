@@ -60,6 +60,14 @@ class ColumnEncoder:
         """The factor of each encoded column in plain distance, given their standard deviations."""
         return reciprocal(spreads)
 
+    def levels_of(self, width: int) -> Array:
+        """Sums of the encoded columns, (width, n), each of which takes one value for each level."""
+        return np.empty((width, 0))
+
+    def quantities(self, width: int) -> Array:
+        """Which of the encoded columns are quantities, that can be subtracted and divided."""
+        return np.zeros(width, bool)
+
     def names(self, name: str) -> list[str]:
         """The names of the encoded columns."""
         return [name]

@@ -83,6 +83,10 @@ class CategoryEncoder(ColumnEncoder):
     def indicators(self, width: int) -> Array:
         return np.arange(width) < self.n_flags
 
+    def levels_of(self, width: int) -> Array:
+        places = np.arange(width)[:, None]
+        return 1.0 * (places == self.n_flags) if self.ranked else places + 1.0
+
     def write(self, out: Array, column: Column) -> None:
         places = (self._ranked if self.ranked and not self.levels else self._levels).find(
             column.labels

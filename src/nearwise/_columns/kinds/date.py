@@ -53,6 +53,13 @@ class DateEncoder(NumberEncoder):
             parts[column.gaps] = 0.5, 0, 0  # the middle of the circle
             out[:, 1:] = parts.reshape(len(out), -1)
 
+    def levels_of(self, width: int) -> Array:
+        """The places in the cycles. A date itself will not come again."""
+        return np.eye(width)[:, 1 :: len(_PARTS)]
+
+    def quantities(self, width: int) -> Array:
+        return np.arange(width) == 0
+
     def scales(self, spreads: Array) -> Array:
         cyclic = np.tile([0, 1, 1], len(self.cycles)) * np.sqrt(
             _CYCLES_IN_DISTANCE / max(1, len(self.cycles))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
-from nearwise._columns.ngrams import Ngrams
+from nearwise._columns.ngrams import LONGEST, Ngrams
 from nearwise._columns.parsing.column import Column
 from nearwise._columns.parsing.text import names_an_id
 from nearwise._columns.pretrained import PretrainedText
@@ -137,29 +137,42 @@ class TextEncoder(ColumnEncoder):
         if self.scores is not None:
             out[:, width:] = np.pad(self.scores.embed(column.labels), ((0, 1), (0, 0)))[codes]
 
+    def words_towards(self, texts: list[str], cases: Array, most: int = 3) -> list[list[str]]:
+        """For each text and each of its cases, the text's words that point most towards the case.
+
+        ``cases`` holds their encoded columns: (n_texts, n_cases, width).
+        """
+        words = [list(dict.fromkeys(_WORD.findall(text[:LONGEST].lower()))) for text in texts]
+        place = {word: at for at, word in enumerate(sorted({w for own in words for w in own}))}
+        if not place:
+            return [[""] * cases.shape[1] for _ in texts]
+        parts = [own for own in (self.meaning, self.scores) if own is not None]
+        vectors = [
+            (own.embed(list(place)) + own.origin) * own.ngrams.rarity(list(place))[:, None]
+            if isinstance(own, NgramMap)
+            else own.embed(list(place)) - self.fill
+            for own in parts
+        ]
+        width, found = len(self.fill), []
+        for own, near in zip(words, cases, strict=True):
+            rows, sides = (
+                [place[word] for word in own],
+                (near[:, :width] - self.fill, near[:, width:]),
+            )
+            pulls = (side @ part[rows].T for side, part in zip(sides, vectors, strict=False))
+            pull = sum(p / (np.abs(p).max(axis=1, keepdims=True, initial=0) + 1e-12) for p in pulls)
+            found.append(
+                [
+                    ", ".join(own[at] for at in np.argsort(-row)[:most] if row[at] > row.max() / 2)
+                    for row in np.asarray(pull)
+                ]
+            )
+        return found
+
     def scales(self, spreads: Array) -> Array:
         """Its columns share a unit, and together count as a few columns of numbers do."""
         own = np.arange(len(spreads)) < len(self.fill)
         return own * 2 / (np.linalg.norm(spreads[own]) or np.inf)
-
-
-def shared_words(first: str, second: str, encoder: TextEncoder, most: int = 3) -> list[str]:
-    """The words of two texts that do most to make them near: the rarest that they share."""
-    words = sorted({*re.findall(r"\w+", first.lower())} & {*re.findall(r"\w+", second.lower())})
-    known = next(
-        (own for own in (encoder.scores, encoder.meaning) if isinstance(own, NgramMap)), None
-    )
-    worth = np.array([len(word) for word in words], dtype=float)
-    if known is not None and words:
-        worth = known.ngrams.rarity(words)
-        worth *= (
-            np.linalg.norm(known.embed(words) + known.origin, axis=1)
-            if known is encoder.scores
-            else 1
-        )
-    return [
-        words[at] for at in np.argsort(-worth, kind="stable")[:most] if worth[at] >= worth.max() / 3
-    ]
 
 
 def _learned_from(column: Column) -> tuple[Array, list[str], Array]:

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from scipy import sparse
 
+from nearwise._columns.encoder import Encoder
 from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
 from nearwise._metrics.base import standardise, standardising
 from nearwise._utils.blocks import dense
@@ -27,9 +28,12 @@ class Basis:
     axes: Annotated[Array, "axes: float[_, axes]"]  # none unless the table is wide
     origin: Annotated[Array, "origin: float[axes]"]
     piecewise: Annotated[PiecewiseLinear, "piecewise"]
+    # The first and last value of each date. A trend is not carried on beyond them.
+    dates: Annotated[Array | None, "dates?: int[dates]"] = None
+    span: Annotated[Array | None, "span?: float[2, dates]"] = None
 
     @classmethod
-    def fit(cls, X: Matrix, targets: Array, indicator: Array, rng: Rng) -> Self:
+    def fit(cls, X: Matrix, targets: Array, encoder: Encoder, rng: Rng) -> Self:
         """X's rows are in random order. ``targets`` are centred, and serve only to screen."""
         mean, scale = standardising(X)
         columns, axes = np.flatnonzero(scale), np.empty((X.shape[1], 0))
@@ -40,8 +44,12 @@ class Basis:
             scores, basis = standardise(X[:_SURVEYED], count, rng)
             axes = basis.T * np.sqrt(_N_AXES / scores.var(axis=0).sum())
         sample = dense(X[:_SURVEYED][:, columns])
-        scaler = RobustScaler.fit(sample, indicator[columns])
-        return cls(columns, scaler, axes, mean @ axes, PiecewiseLinear.fit(scaler.apply(sample)))
+        scaler = RobustScaler.fit(sample, encoder.indicator[columns])
+        basis = cls(columns, scaler, axes, mean @ axes, PiecewiseLinear.fit(scaler.apply(sample)))
+        if len(dates := np.flatnonzero(np.isin(columns, encoder.dates))):
+            days = X[:, columns[dates]]
+            basis.dates, basis.span = dates, np.array([days.min(axis=0), days.max(axis=0)])
+        return basis
 
     def straightened(self, X: Matrix, indicator: Array) -> Self:
         """With no ramps and only far outliers drawn in, so that exact sums of columns survive."""
@@ -51,7 +59,11 @@ class Basis:
 
     def scaled(self, X: Matrix, dtype: type) -> Array:
         chosen = X if len(self.columns) == X.shape[1] else X[:, self.columns]
-        scaled = self.scaler.apply(chosen.toarray() if sparse.issparse(X) else chosen, dtype)
+        chosen = chosen.toarray() if sparse.issparse(X) else chosen
+        if self.span is not None:
+            chosen = chosen.copy()
+            chosen[:, self.dates] = np.clip(chosen[:, self.dates], *self.span)
+        scaled = self.scaler.apply(chosen, dtype)
         if not len(self.origin):
             return scaled
         scores = np.clip(X @ self.axes - self.origin, -1e6, 1e6)

@@ -31,6 +31,8 @@ class Ensemble(Map):
     projection: Annotated[Array, "projection: float[_, _]"]
     # What pairs or comparisons taught: a linear map that follows the members in the distance.
     judged: Annotated[Array | None, "judged: float[_, _]"] = None
+    # The factor of each of the first basis's scaled columns, in a plain distance that comes last.
+    plain: Annotated[Array | None, "plain?: float[_]"] = None
 
     @classmethod
     def of(cls, parts: list[tuple[Basis, Network, KernelParameters]]) -> Self:
@@ -61,9 +63,16 @@ class Ensemble(Map):
     def _joined(self, views: list[Array], like: Matrix) -> Array:
         points: Array = np.empty((len(views[0]), self.projection.shape[1]), _precision(like))
         for block in slices(len(points), 8 * _BLOCK):
-            judged = [] if self.judged is None else [like[block] @ self.judged]
-            points[block] = np.hstack([*(view[block] for view in views), *judged]) @ self.projection
+            parts = *(view[block] for view in views), *self.further(like[block])
+            points[block] = np.hstack(parts) @ self.projection
         return points
+
+    def further(self, rows: Matrix) -> list[Array]:
+        """The parts of the distance that no member predicts by."""
+        parts = [] if self.judged is None else [rows @ self.judged]
+        if self.plain is not None:
+            parts.append(self.bases[0].scaled(rows, _precision(rows)) * self.plain)
+        return parts
 
     def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
         """As ``join`` of ``views``, without holding the views of all rows at once."""

@@ -1,18 +1,20 @@
 """The non-linear default: members of several kinds, weighed by rows that they did not see."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from nearwise._columns.encoder import Encoded
 from nearwise._math import kriging, linalg
 from nearwise._math.kriging import KernelParameters
-from nearwise._metrics.auto.basis import MOST_COLUMNS, Basis
+from nearwise._metrics.auto.bagging import Bag
+from nearwise._metrics.auto.basis import Basis
 from nearwise._metrics.auto.ensemble import Ensemble
+from nearwise._metrics.auto.joining import main_axes, plain_scales, projection
 from nearwise._metrics.auto.judged import count_judgements, learn_from_judgements
 from nearwise._metrics.auto.members import training
 from nearwise._metrics.auto.members.additive import additive, trend
@@ -20,14 +22,12 @@ from nearwise._metrics.auto.members.maps import Network
 from nearwise._metrics.auto.members.narrow import narrow
 from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._metrics.auto.members.weights import best_weights
-from nearwise._supervision.cross_fitting import coded_targets
-from nearwise._supervision.splits import others, validation_folds
+from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import map_blocks
 from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.messages import progress, quietly
 from nearwise._utils.parallel import run_tasks
-from nearwise._utils.types import Array, Matrix, Rng
+from nearwise._utils.types import Array, Rng
 
 
 class MemberKind(NamedTuple):
@@ -49,12 +49,13 @@ KINDS = {
     "trend": MemberKind(trend, nu=1.5, length=1.0, rows=range(1001)),
 }
 
-_MOST_ROWS, _MOST_CELLS = 150_000, 2**23  # in a member's sample
-_TRIAL_ROWS, _TESTED_ROWS = 10_000, 2000
+_TRIAL_ROWS = 10_000
+_TESTED_ROWS, _VALIDATION_ROWS = 2400, 12_000  # to choose the noise, and for a predictor's use
 _UNTESTED_NOISE = 0.15
 
 
 class Trained(NamedTuple):
+    basis: Basis
     member: Network  # scaled so that the kernel's length is 1
     errors: Array  # (n_noises, n_tested, n_targets), weighted
 
@@ -68,135 +69,126 @@ def learn_ensemble(
 ) -> Ensemble:
     """The ensemble, which says for each member which labelled rows it did not see.
 
-    A small table is split several times, with members for each split. One that is too small to
-    split gives no validation rows.
+    Each fold has members that were trained without it. Every kind is tried on the first folds, and
+    those that earn a weight go on to the rest. A table that is too small to split gives no
+    validation rows.
     """
-    encoded, indicator = table.rows, table.encoder.indicator
-    judged = replace(supervision, labels=None, values=None)
+    encoded, judged = table.rows, replace(supervision, labels=None, values=None)
     supervision = replace(supervision, pairs=None, comparisons=None)
     n_cases = len(supervision.labelled())
-    folds = validation_folds(supervision, _n_splits(n_cases), rng)
-    folds = [fold for fold in folds if _varies(encoded, supervision, fold)]
+    n_folds, n_used = _n_folds(n_cases)
+    bag = Bag.of(table, supervision, n_folds, rng)
     kinds = [kind for kind in KINDS.values() if n_cases in kind.rows]
-    kinds = kinds if folds else [KINDS["additive"]]
+    kinds = kinds if bag.n_folds else [KINDS["additive"]]
+    folds = [np.flatnonzero(bag.folds == at) for at in range(min(n_used, bag.n_folds))]
     width = int(np.clip(2**25 // n_cases, 24, 128))
-    bases, tasks = [], []
-    for fold in folds or [np.empty(0, np.intp)]:
-        forms = _training_sets(encoded, indicator, supervision, fold, rng)
-        for kind, seed in zip(kinds, draw_seeds(rng, len(kinds)), strict=True):
-            basis, train = forms[kind.straight]
-            bases.append(basis)
-            tasks.append((kind, train, min(len(fold), _TESTED_ROWS), width, seed))
-    progress(f"Training {len(tasks)} members")
-    trained = run_tasks(_train, tasks, n_jobs)
-    settings = _settings(trained, kinds, len(kinds) if n_cases < 100_000 else 3)
-    kept = [at for at, setting in enumerate(settings) if setting.weight]
-    ensemble = Ensemble.of([(bases[at], trained[at].member, settings[at]) for at in kept])
-    sample = encoded[supervision.sample_rows(2000, rng)]
+    progress("Training the metric's members")
+    trainer = _Trainer(bag, folds or [np.empty(0, np.intp)], width, rng, n_jobs)
+    n_heats, most = -(-len(trainer.folds) // 3), 4 if n_cases < 100_000 else 3
+    trained = trainer.train(kinds, range(n_heats))
+    kinds = list(_settings(trained, most))
+    later = trainer.train(kinds, range(n_heats, len(trainer.folds)))
+    trained = {kind: trained[kind] + later[kind] for kind in kinds}
+    settings = _settings(trained, most)
+    ensemble = Ensemble.of(
+        [(own.basis, own.member, settings[kind]) for kind in settings for own in trained[kind]]
+    )
+    sample = encoded[rng.permutation(supervision.sample_rows(2000, rng))]
     if count := count_judgements(judged):
         source, most = table.encoder.source, min(100, encoded.shape[1])  # so the map is dense
         with quietly():  # beside a target, plain distance is never all that is kept
             matrix = learn_from_judgements(encoded, source, judged, rng, n_jobs, most)
         ensemble.judged = (matrix / kriging.typical_distance(linalg.apply_map(sample, matrix))).T
         ensemble.judged *= np.sqrt(count / (count + 200))  # its say levels off at the target's
-    ensemble.projection = _projection(ensemble, sample, n_components, min(width, 64))
+    ensemble.projection = projection(ensemble, sample, n_components, min(width, 64))
     if n_components is None:  # a user who asks for a narrower map gets answers under that map
-        ensemble.validation = [folds[at // len(kinds)] for at in kept] if folds else []
+        ensemble.plain = plain_scales(ensemble, sample, table.encoder.source)
+        ensemble.projection = projection(ensemble, sample, None, min(width, 64))
+        ensemble.validation = len(settings) * [
+            bag.rows[fold[: _VALIDATION_ROWS // len(folds)]] for fold in folds
+        ]
     else:
         ensemble.kernels = []
     return ensemble
 
 
-def _n_splits(n_cases: int) -> int:
-    """A small table is split more often, to have enough rows to weigh and calibrate by."""
-    return 1 if n_cases > kriging.FEW_ROWS else int(np.clip(round(1200 / n_cases), 3, 5))
+def _n_folds(n_cases: int) -> tuple[int, int]:
+    """How many folds to deal, and for how many to train members. More rows need less bagging."""
+    if n_cases > 120_000:
+        return 8, 1
+    count = 5 if n_cases <= 1200 else 3 if n_cases <= 8000 else 2
+    return count, count
 
 
-def _varies(encoded: Matrix, supervision: Supervision, fold: Array) -> bool:
-    """Whether the rows outside a fold differ at all. Only a small table is in doubt."""
-    seen = np.setdiff1d(supervision.labelled(), fold)
-    return len(seen) > 2000 or bool(linalg.column_moments(encoded[seen])[1].any())
+class _Trainer:
+    """Trains members of any kinds on a bag."""
+
+    def __init__(
+        self, bag: Bag, folds: list[Array], width: int, rng: Rng, n_jobs: int | None
+    ) -> None:
+        self.folds, self._width, self._rng, self._n_jobs = folds, width, rng, n_jobs
+        self._forms = [
+            [
+                (own, bag.under(own))
+                for own in (basis, basis.straightened(bag.X, bag.encoder.indicator))
+            ]
+            for basis in bag.bases(rng)
+        ]
+
+    def train(self, kinds: list[MemberKind], folds: range) -> dict[MemberKind, list[Trained]]:
+        """Of each kind, a member for each of these folds."""
+        seeds = iter(draw_seeds(self._rng, len(folds) * len(kinds)))
+
+        def tasks() -> Iterator[tuple[MemberKind, TrainingSet, int, int]]:
+            for at in folds:
+                fold, form = self.folds[at], self._forms[at % len(self._forms)]
+                tested = fold[: _TESTED_ROWS // len(self.folds)]
+                rows = np.concatenate([others(len(form[0][1]), fold), tested])
+                sets = [train.take(rows) for _, train in form]
+                yield from ((k, sets[k.straight], len(tested), next(seeds)) for k in kinds)
+
+        found = run_tasks(partial(_train, self._width), tasks(), self._n_jobs) if folds else []
+        forms = [self._forms[at % len(self._forms)] for at in folds]
+        return {
+            kind: [
+                Trained(form[kind.straight][0], *own)
+                for form, own in zip(forms, found[at :: len(kinds)], strict=True)
+            ]
+            for at, kind in enumerate(kinds)
+        }
 
 
-def _training_sets(
-    encoded: Matrix, indicator: Array, supervision: Supervision, fold: Array, rng: Rng
-) -> list[tuple[Basis, TrainingSet]]:
-    """A bounded sample of the rows outside ``fold``, followed by some of the fold to test on.
-
-    It comes twice: scaled, then straightened.
-    """
-    seen = np.intersect1d(others(supervision.n_rows, fold), supervision.labelled(), True)
-    stored = encoded.nnz // encoded.shape[0] if sparse.issparse(encoded) else encoded.shape[1]
-    cells = max(stored, min(encoded.shape[1], MOST_COLUMNS))
-    most = int(np.clip(_MOST_CELLS // cells, 1000 if cells > 4000 else 8000, _MOST_ROWS))
-    seen = rng.permutation(seen[supervision.take(seen).sample_rows(most, rng)])
-    rows = np.concatenate([seen, rng.permutation(fold)[:_TESTED_ROWS]])
-    X, known = encoded[rows], supervision.take(rows)
-    targets = coded_targets(known.take(np.arange(len(seen))), rng)
-    basis = Basis.fit(X[: len(seen)], targets, indicator, rng)
-    forms, seed = [], draw_seeds(rng, 1)[0]  # both code the classes alike
-    for own in basis, basis.straightened(X[: len(seen)], indicator):
-        scale = partial(own.scaled, dtype=np.float32)
-        scaled = map_blocks(X, scale, own.width, dtype=np.float32)
-        forms.append((own, TrainingSet.of(scaled, own.piecewise, known, make_rng(seed))))
-    return forms
-
-
-def _train(kind: MemberKind, train: TrainingSet, n_tested: int, width: int, seed: int) -> Trained:
+def _train(
+    width: int, kind: MemberKind, train: TrainingSet, n_tested: int, seed: int
+) -> tuple[Network, Array]:
     """Train a member on all but the last ``n_tested`` rows, and try it on those."""
     member = kind.fit(train.take(slice(len(train) - n_tested)), make_rng(seed))
     trial = train.take(slice(-_TRIAL_ROWS, None))
     points = member.apply(trial.features(slice(None)))
-    axes = _main_axes(points[:2000], width)
+    axes = main_axes(points[:2000], width)
     axes /= kind.length * kriging.typical_distance(points[:2000] @ axes)
     if not n_tested:
-        return Trained(member.then(axes), np.empty((0, 0, 0)))
+        return member.then(axes), np.empty((0, 0, 0))
     validation = np.arange(len(trial)) >= len(trial) - n_tested
     known = trial.targets, validation, trial.weight, trial.groups
     tested, errors = kriging.noise_trials(points @ axes, *known, nu=kind.nu)
     errors *= np.sqrt(trial.weight[tested, None])
-    return Trained(member.then(axes), errors[:, np.argsort(tested)])
+    return member.then(axes), errors[:, np.argsort(tested)]
 
 
-def _settings(trained: list[Trained], kinds: list[MemberKind], most: int) -> list[KernelParameters]:
-    """Each member's setting, from the errors of its kind on every split together."""
-    if not trained[0].errors.size:
-        return [KernelParameters(1.0, 1.0, _UNTESTED_NOISE)]
-    count, n_splits = len(kinds), len(trained) // len(kinds)
-    tried = [np.hstack([own.errors for own in trained[at::count]]) for at in range(count)]
+def _settings(
+    trained: dict[MemberKind, list[Trained]], most: int
+) -> dict[MemberKind, KernelParameters]:
+    """For the members of each kind that earns a weight, by its errors on all folds together."""
+    kinds, runs = list(trained), list(trained.values())
+    if not runs[0][0].errors.size:
+        return {kinds[0]: KernelParameters(1.0, 1.0, _UNTESTED_NOISE)}
+    tried = [np.hstack([own.errors for own in run]) for run in runs]
     best = [int(np.square(errors).sum(axis=(1, 2)).argmin()) for errors in tried]
     errors = np.array([own[at].ravel() for own, at in zip(tried, best, strict=True)], dtype=float)
-    shares = best_weights(errors, tried[0].shape[1], most) / n_splits
-    return n_splits * [
-        KernelParameters(share, 1.0, kriging.NOISES[at], kind.nu)
+    shares = best_weights(errors, tried[0].shape[1], most) / len(runs[0])
+    return {
+        kind: KernelParameters(share, 1.0, kriging.NOISES[at], kind.nu)
         for share, at, kind in zip(shares.tolist(), best, kinds, strict=True)
-    ]
-
-
-def _main_axes(points: Array, most: int) -> Array:
-    """At most ``most`` principal axes, as columns, less those along which rows barely differ."""
-    centred = points - points.mean(axis=0, dtype=np.float64)
-    values, axes = np.linalg.eigh(centred.T @ centred)
-    count = np.clip((np.cumsum(values) > 1e-5 * values.sum()).sum(), 1, most)
-    return linalg.fix_signs(axes[:, : -count - 1 : -1].T).T
-
-
-def _projection(ensemble: Ensemble, sample: Matrix, n_components: int | None, most: int) -> Array:
-    """The map from the members' points side by side to the few outputs that keep most distance."""
-    views = ensemble.views(sample, 1)
-    shares = np.array([setting.weight for setting in ensemble.kernels])
-    scales = np.sqrt(shares) / [kriging.typical_distance(view) for view in views]
-    scaling = np.repeat(scales, [view.shape[1] for view in views])
-    if ensemble.judged is not None:
-        views.append(sample @ ensemble.judged)
-        scaling = np.append(scaling, np.ones(ensemble.judged.shape[1]))
-    points = np.hstack(views) * scaling
-    points -= points.mean(axis=0)
-    if len(points) < points.shape[1]:  # the rows span less than the columns
-        span = np.linalg.qr(points.T)[0]
-        axes = span @ _main_axes(points @ span, n_components or most)
-    else:
-        axes = _main_axes(points, n_components or most)
-    return np.pad(
-        scaling[:, None] * axes, ((0, 0), (0, (n_components or axes.shape[1]) - axes.shape[1]))
-    )
+        if share
+    }

@@ -192,7 +192,7 @@ class Kriging(Rule):
             weights += sparse.csr_array((values, tuple(where)), shape=shape)
         return weights, baseline
 
-    def extended(self, cases: CaseStore, added: Queries) -> Rule:
+    def extended(self, cases: CaseStore, added: Queries) -> Self:
         both = zip(self.views, added.views(), strict=True)
         views = [np.vstack([view.points, points]) for view, points in both]
         none = [np.zeros(len(cases), dtype=bool)] * len(views)
@@ -200,7 +200,7 @@ class Kriging(Rule):
             cases, views, [view.kernel for view in self.views], none, None, added.n_jobs
         )[0]
 
-    def reduced(self, cases: CaseStore, is_kept: Array, n_jobs: int | None) -> Rule:
+    def reduced(self, cases: CaseStore, is_kept: Array, n_jobs: int | None) -> Self:
         left = (np.add.reduceat(is_kept[v.cells], v.edges[:-1], dtype=int) for v in self.views)
         if min(sizes.min() for sizes in left) >= min(len(cases), cell_size(len(cases)) // 4):
             return replace(

@@ -37,7 +37,7 @@ class HazardMap(Map):
         """From these rows, which have this target and these weights."""
         chosen = rng.permutation(len(rows))[: n_tried(len(rows))]
         X, known = table.training[rows[chosen]], target.take(chosen)
-        basis = Basis.fit(X, known.known - known.known.mean(), table.encoder.indicator, rng)
+        basis = Basis.fit(X, known.known - known.known.mean(), table.encoder, rng)
         if not basis.width:
             raise ValueError("No column varies among the cases, so there is nothing to learn from.")
         scaled = basis.scaled(X, np.float64)

@@ -22,12 +22,15 @@ class TrainingSet:
     labels: Array | None
     weight: Array
     groups: Array | None
+    n_outputs: int  # how many numbers it takes to predict the answers
 
     @classmethod
     def of(cls, scaled: Array, ramps: PiecewiseLinear, known: Supervision, rng: Rng) -> Self:
         weight = np.ones(len(scaled)) if known.weight is None else known.weight
         weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
-        return cls(scaled, ramps, coded_targets(known, rng), known.labels, weight, known.groups)
+        targets = coded_targets(known, rng)
+        n_outputs = targets.shape[1] if known.labels is None else int(known.labels.max()) + 1
+        return cls(scaled, ramps, targets, known.labels, weight, known.groups, n_outputs)
 
     def __len__(self) -> int:
         return len(self.scaled)
@@ -45,11 +48,6 @@ class TrainingSet:
     def answers(self) -> Array:
         """Class numbers, or else the targets."""
         return self.targets if self.labels is None else self.labels
-
-    @property
-    def n_outputs(self) -> int:
-        """How many numbers it takes to predict the answers."""
-        return self.targets.shape[1] if self.labels is None else int(self.labels.max()) + 1
 
     def features(self, rows: Array | slice) -> Array:
         return self.piecewise.expand(self.scaled[rows]) if self._kept is None else self._kept[rows]

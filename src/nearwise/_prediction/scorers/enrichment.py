@@ -1,0 +1,59 @@
+"""Further columns for the scorers: statistics of levels, and arithmetic on pairs of quantities."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from nearwise._metrics.auto.members.features import RobustScaler
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array
+
+OPERATIONS = "difference", "ratio", "product"
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+
+
+@stored("level-table")
+@dataclass(eq=False)
+class LevelTable:
+    """Of each level of a variable, or combination of levels: its mean target, and its log count."""
+
+    variables: Annotated[list[int], "variables"]
+    keys: Annotated[Array, "keys: int[levels]"]  # sorted
+    values: Annotated[Array, "values: float[levels, _]"]
+
+    def look_up(self, levels: Array) -> Array:
+        """Zeros for a level that no case had."""
+        keys = level_keys(levels[:, self.variables])
+        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.asarray(self.values[places] * (self.keys[places] == keys)[:, None])
+
+
+@stored("enrichment")
+@dataclass(eq=False)
+class Enrichment:
+    sums: Annotated[Array, "sums: float[_, _]"]  # from encoded columns to variables with levels
+    tables: Annotated[list[LevelTable], "tables"]
+    pairs: Annotated[Array, "pairs: int[_, 3]"]  # two encoded columns, and one of OPERATIONS
+    scaler: Annotated[RobustScaler, "scaler"]
+
+    def columns(self, encoded: Array) -> Array:
+        levels = encoded @ self.sums
+        found = [table.look_up(levels) for table in self.tables]
+        return self.scaler.apply(np.hstack([*found, combined(encoded, self.pairs)]), np.float32)
+
+
+def level_keys(levels: Array) -> Array:
+    """A 32-bit hash of each row of up to three numbers."""
+    bits = (levels.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
+    mixed = (bits * _MIXERS[: bits.shape[1]]).sum(axis=1, dtype=np.uint64)
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * _MIXERS[0]
+    return np.asarray(mixed >> np.uint64(32), np.uint32)
+
+
+def combined(encoded: Array, pairs: Array) -> Array:
+    """(n_rows, n_pairs). A ratio is kept as an angle, so that it is finite."""
+    first, second = (encoded[:, side].astype(np.float64) for side in pairs.T[:2])
+    with np.errstate(over="ignore"):
+        results = first - second, np.arctan2(first, np.abs(second)), first * second
+    return np.clip(np.choose(pairs[:, 2], results), -1e100, 1e100)
