@@ -57,8 +57,9 @@ def against_cvxpy(name, diagonal):
     }
 
 
-def against_mmc(name, python):
-    X, pairs = load(name, 1000)
+def one_draw(name, python, seed):
+    """Our seconds, MMC's fit, and our objective over MMC's."""
+    X, pairs = load(name, 1000, seed)
     copies = X[np.vstack([pairs.similar, pairs.dissimilar])]
 
     def ours():
@@ -67,21 +68,35 @@ def against_mmc(name, python):
     before = ours()
     peer = fit_peer(python, "MMC", copies, np.repeat([1, -1], 1000), repeats=3, random_state=0)
     seconds, metric = min(before, ours(), key=lambda run: run[0])
-    return peer.seconds / seconds, {
+    if peer.components is None:
+        return seconds, peer, np.nan
+    return seconds, peer, objective(X, pairs, metric.components_) / objective(X, pairs, peer[1])
+
+
+def against_mmc(name, python, n_draws):
+    seconds, peers, gains = zip(*(one_draw(name, python, s) for s in range(n_draws)), strict=True)
+    theirs = np.array([peer.seconds for peer in peers])
+    ratios = (theirs / seconds)[~np.isnan(theirs)]
+    return {
         "table": name,
-        "nearwise, ms": 1000 * seconds,
-        "MMC, ms": peer.shown(1000 * peer.seconds),
-        "times faster": peer.shown(peer.seconds / seconds),
-        "objective": f"{objective(X, pairs, metric.components_):.3f}",
-        "MMC's": peer.error if peer.components is None else f"{objective(X, pairs, peer[1]):.3f}",
+        "nearwise, ms": 1000 * float(np.median(seconds)),
+        "MMC, ms": 1000 * float(np.nanmedian(theirs)),
+        "times faster": geometric_mean(ratios),
+        "least": float(ratios.min()),
+        "most": float(ratios.max()),
+        "objective over MMC's": f"{np.nanmin(gains):.3f} to {np.nanmax(gains):.3f}",
+        "MMC stopped or failed": sum(peer.components is None for peer in peers),
     }
 
 
 def main():
-    arguments = add_peer_argument(parser(__doc__)).parse_args()
+    arguments = add_peer_argument(parser(__doc__))
+    arguments.add_argument("--draws", type=int, default=5, help="of the pairs")
+    options = arguments.parse_args()
     print_machine()
-    ratios, rows = zip(*(against_mmc(name, arguments.peer_python) for name in TABLES), strict=True)
-    print_table([*rows, {"table": "geometric mean", "times faster": geometric_mean(ratios)}])
+    rows = [against_mmc(name, options.peer_python, options.draws) for name in TABLES]
+    mean = geometric_mean([row["times faster"] for row in rows])
+    print_table([*rows, {"table": "geometric mean", "times faster": mean}])
     print_table([against_cvxpy(name, form) for name in TABLES[:3] for form in (False, True)])
 
 
