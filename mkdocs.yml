@@ -5,7 +5,6 @@ strict: true
 use_directory_urls: false # so that site/index.html opens from the disk
 
 validation:
-  omitted_files: warn
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn

@@ -61,6 +61,11 @@ def test_the_reference_has_every_public_name():
     assert set(re.findall(r"^::: \S+\.(\w+)$", text, re.MULTILINE)) == public
 
 
+def test_the_menu_has_every_page():
+    listed = re.findall(r": (\S+\.md)$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.M)
+    assert {ROOT / "docs" / name for name in listed} == set((ROOT / "docs").rglob("*.md"))
+
+
 def test_the_readmes_links_lead_somewhere():
     links = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[0].read_text(encoding="utf-8"))
     assert links and [link for link in links if not (ROOT / link).exists()] == []
