@@ -12,13 +12,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
+from nearwise._io.derived import add_derived, subtract_derived
 from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_data, to_tree
 from nearwise._utils.types import Array
 
 FORMAT = 2
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 2**30
-MAX_PACKING = 100  # save does not compress, and zipping a model again gains far less than this
+MAX_PACKING = 100  # of a large file: save does not pack one, and zipping it gains far less
+_SMALL_BYTES = 2**26
 
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -63,15 +65,30 @@ def save(model: Any, path: PathLike) -> None:
     if hasattr(model, "get_params"):
         check_is_fitted(model)
     arrays: list[Array] = []
-    text = json.dumps({"format": FORMAT, "model": to_tree(model, arrays)}, allow_nan=False)
-    if len(text) > MAX_JSON_BYTES or len(text) + sum(a.nbytes for a in arrays) > MAX_BYTES:
+    document = {"format": FORMAT, "model": to_tree(model, arrays)}
+    text = json.dumps(document, allow_nan=False)
+    size = len(text) + sum(array.nbytes + 256 for array in arrays)  # with room for each header
+    if len(text) > MAX_JSON_BYTES or size > MAX_BYTES:
         raise ValueError(f"The model is past the file's limit of {MAX_BYTES >> 30} GiB.")
+    is_small = size <= _SMALL_BYTES
+    if is_small and (derived := subtract_derived(model, arrays)):
+        text = json.dumps(document | {"derived": derived}, allow_nan=False)
     with write_whole(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), text)  # undated: one model, one file
         for position, array in enumerate(arrays):
             entry = zipfile.ZipInfo(f"arrays/{position}.npy")
+            if is_small and _packs_well(array):
+                entry.compress_type = zipfile.ZIP_DEFLATED
             with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _packs_well(array: Array) -> bool:
+    """Whether its first numbers shrink by a third. Unpacking the rest would only slow loading."""
+    if array.dtype.kind not in "biuf" or array.nbytes < 4096:
+        return False
+    sample = array.flat[:4096].tobytes()
+    return 3 * len(zlib.compress(sample, 1)) < 2 * len(sample)
 
 
 def load(path: PathLike) -> Any:
@@ -117,7 +134,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     packed = sum(member.compress_size for member in archive.infolist())
     if unpacked > MAX_BYTES or archive.getinfo("model.json").file_size > MAX_JSON_BYTES:
         raise _Refusal(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB (1 GiB of JSON)")
-    if unpacked > max(MAX_PACKING * packed, 2**26):
+    if unpacked > max(MAX_PACKING * packed, _SMALL_BYTES):
         raise _Refusal(f"unpacks to more than the limit of {MAX_PACKING} times its size")
 
 
@@ -147,4 +164,6 @@ def _read(archive: zipfile.ZipFile) -> Any:
         from nearwise._io.format_1 import upgrade
 
         data = map_parts(data, upgrade)
-    return map_parts(data, build)
+    model = map_parts(data, build)
+    add_derived(model, [(read_array(at), source) for at, source in document.get("derived", [])])
+    return model

@@ -44,6 +44,23 @@ def test_the_default_comes_back_exactly_and_can_grow(path):
     np.testing.assert_array_equal(*(own.predict_proba(NEW_TABLE) for own in grown))
 
 
+def test_the_cases_points_are_derived_and_come_back_exactly(path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2300, 20))
+    target = np.sin(rows[:, 0]) + rows[:, 1] * rows[:, 2]
+    model = nw.MetricRegressor(random_state=0).fit(rows[:150], target[:150])
+    model.add_cases(rows[150:2200], target[150:2200]).remove_cases([3, 700])
+    nw.save(model, path)
+    loaded = nw.load(path)
+    np.testing.assert_array_equal(loaded.cases_.index.points, model.cases_.index.points)
+    np.testing.assert_array_equal(loaded.predict(rows[2200:]), model.predict(rows[2200:]))
+    with zipfile.ZipFile(path) as archive:
+        assert path.stat().st_size < sum(entry.file_size for entry in archive.infolist()) / 2
+    rewrite(path, "model.json", lambda text: json.dumps(json.loads(text) | {"derived": [[0, 0]]}))
+    with pytest.raises(ValueError, match="damaged"):
+        nw.load(path)
+
+
 def test_sparse_rows_come_back(path):
     model = nw.MetricNeighbors().fit(sparse.csr_array(np.maximum(X, 0)))
     nw.save(model, path)
