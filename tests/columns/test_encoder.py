@@ -14,6 +14,7 @@ import nearwise as nw
 from nearwise._columns import encoder as encoder_module
 from nearwise._columns.encoder import Encoder
 from nearwise._columns.kinds.category import MAX_LEVELS
+from nearwise._utils.messages import quietly
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -225,3 +226,18 @@ def test_a_patients_own_number_is_not_copied_by_their_other_columns():
     with pytest.warns(UserWarning, match="copies the target") as caught:
         Encoder.fit(np.column_stack([X, 2 * y]), y=y)
     assert ["'x4'" in str(warning.message) for warning in caught] == [True]
+
+
+CELLS = st.sampled_from(["a", " A ", "b", "NA", "", "?", "7", "007", "true", 7, 7.0, True, None])
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(CELLS, min_size=3, max_size=3), st.sampled_from([object, "category"]))
+def test_one_row_alone_is_read_as_it_is_twice_over(cells, dtype):
+    known = {"p": ["a", "b", "c"], "q": [7, 8, 9], "r": [True, False, True], "x": [1.0, 2.0, 4.0]}
+    encoder = Encoder.fit(pd.DataFrame(known), categorical=["q"])
+    row = {name: pd.Series([cell], dtype=dtype) for name, cell in zip("pqr", cells, strict=True)}
+    row = pd.DataFrame(row).assign(x=np.float32(0.1))
+    with quietly():
+        alone, twice = encoder.transform(row), encoder.transform(pd.concat([row, row]))
+    np.testing.assert_array_equal(alone, twice[:1], strict=True)

@@ -20,9 +20,9 @@ def boosted(**settings):
 def test_boosted_trees_by_numpy_and_compiled_agree_with_lightgbm(monkeypatch):
     booster = boosted(objective="multiclass", num_class=3)
     forest = Forest.from_lightgbm(booster, 9)
-    monkeypatch.setattr(trees._add_trees, "_compiled", None)
+    monkeypatch.setattr(trees._add_trees, "is_due", lambda seconds: False)
     plain = forest.predict(X)
-    monkeypatch.setattr(trees, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(trees._add_trees, "is_due", lambda seconds: True)
     np.testing.assert_array_equal(forest.predict(X), plain)
     np.testing.assert_allclose(plain, booster.predict(X, 0, 9, raw_score=True), atol=1e-5)
 

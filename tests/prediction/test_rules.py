@@ -1,6 +1,7 @@
 """Rules, similar cases and explanations, against scikit-learn and brute force."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -146,3 +147,21 @@ def test_a_frozen_default_keeps_its_distances(classifier, train):
 def test_refusals_name_the_cause(model, y, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(X, y)
+
+
+def test_rows_one_by_one_get_the_answers_of_a_batch(monkeypatch):
+    monkeypatch.setattr("nearwise._prediction.rules.kriging.cell_size", lambda n_cases: 40)
+    rows = np.random.default_rng(0).normal(size=(330, 3))
+    model = nw.MetricRegressor(nw.Covariance(), rule="kriging")
+    model.fit(rows[:200], np.sin(rows[:200]).sum(axis=1))
+    for change in (
+        lambda: model.add_cases(rows[200:300], rows[200:300, 0]),
+        lambda: model.remove_cases([0, 1]),
+    ):
+        size, singly = (
+            len(pickle.dumps(model.rule_)),
+            [model.predict(row[None]) for row in rows[300:]],
+        )
+        np.testing.assert_allclose(np.concatenate(singly), model.predict(rows[300:]), atol=1e-9)
+        assert len(pickle.dumps(model.rule_)) == size
+        change()

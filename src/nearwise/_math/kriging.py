@@ -46,7 +46,9 @@ class Centres:
 
     def __init__(self, B: Array, nu: float, compiled: bool = False) -> None:
         self._centre, self._nu, self._count = B.mean(axis=0), nu, len(B)
-        self._right = np.empty((len(B), B.shape[1] + 2), B.dtype)
+        self._right = np.empty((len(B), B.shape[1] + 2), B.dtype, order="F")
+        # The constant rounds off the cusp at 0, where the root would magnify rounding errors.
+        self._cusp = np.sqrt(np.finfo(B.dtype).eps) / 16
         centred = np.subtract(B, self._centre, out=self._right[:, :-2])
         self._right[:, -2], self._right[:, -1] = 1, np.einsum("ij,ij->i", centred, centred)
         self._loops: Any = None
@@ -81,13 +83,19 @@ class Centres:
             out[block] = self._of_squares(left[block] @ self._right.T) @ coefficients
         return out
 
+    def sum_of_one(self, row: Array, coefficients: Array) -> Array:
+        """``sums`` for one row, in few calls. Not for compiled centres."""
+        left = np.empty(len(row) + 2)
+        centred = np.subtract(row, self._centre, out=left[:-2])
+        left[-2], left[-1] = centred.dot(centred) + self._cusp, 1
+        centred *= -2
+        return np.asarray(self._of_squares(self._right.dot(left)).dot(coefficients))
+
     def _left(self, A: Array) -> Array:
         centred = A - self._centre
         left = np.empty((len(A), len(self._centre) + 2), centred.dtype)
-        # The constant rounds off the cusp at 0, where the root would magnify rounding errors.
-        cusp = np.sqrt(np.finfo(left.dtype).eps) / 16
         left[:, :-2], left[:, -1] = -2 * centred, 1
-        left[:, -2] = np.einsum("ij,ij->i", centred, centred) + cusp
+        left[:, -2] = np.einsum("ij,ij->i", centred, centred) + self._cusp
         return left
 
     def _of_squares(self, squares: Array, out: Array | None = None) -> Array:

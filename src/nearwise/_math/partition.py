@@ -44,6 +44,13 @@ class Partition:
             cells = halves
         return cls(np.reshape(normals, (-1, points.shape[1])), np.array(offsets)), cells
 
+    def cell_of(self, point: Array) -> int:
+        """The cell that one point falls in."""
+        node, count = 0, len(self.offsets)
+        while node < count:
+            node = 2 * node + (2 if self.normals[node].dot(point) > self.offsets[node] else 1)
+        return node - count
+
     def sort(self, points: Array) -> list[tuple[int, Array]]:
         """Each cell that some of these points fall in, with their positions."""
         nodes = np.zeros(len(points), dtype=np.intp)

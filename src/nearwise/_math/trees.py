@@ -11,7 +11,7 @@ from nearwise._utils.compiled import Compiled
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-_WORTH_COMPILING = 2_000_000  # rows × trees
+_SECONDS_A_CALL, _SECONDS_A_TREE = 2e-4, 1.5e-7  # in NumPy, roughly
 
 
 @stored("forest")
@@ -93,7 +93,7 @@ class Forest:
         feature, child, value, root, output = arrays = self._checked
         if X.shape[1] < self._n_features:
             raise ValueError(f"The trees need {self._n_features} features, not {X.shape[1]}.")
-        if _add_trees.is_loaded or len(X) * len(root) > _WORTH_COMPILING:
+        if _add_trees.is_due(_SECONDS_A_CALL + _SECONDS_A_TREE * len(X) * len(root)):
             _add_trees(X, *arrays, out)
             return out
         for block in slices(len(X), 2**16 // len(root)):

@@ -1,5 +1,6 @@
 """Loops that Numba compiles, each beside a NumPy version for jobs too small to wait for it."""
 
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -41,10 +42,20 @@ class Compiled:
     def __init__(self, loop: Callable[..., Any], **options: Any) -> None:
         self.loop, self._options = loop, options
         self._compiled: Any = None
+        self._seconds = 0.0
 
     @property
     def is_loaded(self) -> bool:
         return self._compiled is not None
+
+    def is_due(self, seconds: float) -> bool:
+        """Whether to use this for a job that takes NumPy so long, if the two give the same bits.
+
+        It is due once such jobs add up to the time that loading it takes.
+        """
+        self._seconds += seconds
+        is_imported = "numba" in sys.modules
+        return self.is_loaded or self._seconds > (0.02 if is_imported else 0.3)
 
     def __call__(self, *arguments: Any) -> Any:
         if self._compiled is None:

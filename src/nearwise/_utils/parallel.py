@@ -1,5 +1,6 @@
 """Running tasks side by side, with a result that does not depend on how many run at once."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,14 +25,22 @@ Result = TypeVar("Result")
 _LEAST_ROWS_A_TASK = 2000
 _SECONDS_FOR_PROCESSES = 1.5  # of all tasks: less is over before a worker has started
 _SECONDS_FOR_THREADS = 0.02  # of one task: a shorter one mostly holds the lock
+_held = threading.local()
 _BLAS = Blas(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS to one thread: its rounding changes with the number of threads."""
-    with _BLAS.limited():
+    if getattr(_held, "is_limited", False):  # asking each library again would slow a single row
         yield
+        return
+    with _BLAS.limited():
+        _held.is_limited = True
+        try:
+            yield
+        finally:
+            _held.is_limited = False
 
 
 def thread_count(n_jobs: int | None) -> int:

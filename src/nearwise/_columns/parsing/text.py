@@ -66,6 +66,14 @@ def spell(value: Any) -> str:
     return str(value)
 
 
+def plain_label(cell: Any) -> str | None:
+    """The label of a cell of text or a whole number, unless it could be a gap."""
+    if not isinstance(cell, str | int | np.integer | np.bool_) or isinstance(cell, np.timedelta64):
+        return None
+    label = str(cell).strip(PADDING)
+    return None if label in GAPS else label
+
+
 def spelled(column: pd.Series) -> tuple[Array, list[str]]:
     """Each cell's position among the column's distinct values, -1 for a gap, and their text."""
     if isinstance(column.dtype, pd.ArrowDtype) and not _can_factorize(column.dtype.pyarrow_dtype):

@@ -5,7 +5,8 @@ in different places, and their average hides the seams.
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +20,8 @@ from nearwise._utils.blocks import slices
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
+
+_MOST_KEPT = 2**21  # numbers that a view keeps ready for single rows
 
 
 def cell_size(n_cases: int) -> int:
@@ -63,6 +66,27 @@ class KrigedView:
     def similarities(self, points: Array, cell: int) -> Array:
         scaled = points.astype(np.float64) / self.kernel.length_scale
         return kriging.kernel(scaled, self.near(cell), nu=self.kernel.nu)
+
+    def score_one(self, point: Array) -> Array:
+        """One row's score. Its cell is kept ready for the next, as a server asks row by row."""
+        point = point.astype(np.float64)
+        cell = self.partition.cell_of(point)
+        if (ready := self._ready.get(cell)) is None:
+            near = self.near(cell)
+            if len(self._ready) * near.size > _MOST_KEPT:
+                self._ready.clear()
+            ready = self._ready[cell] = kriging.Centres(near, self.kernel.nu), self.span(cell)
+        point /= self.kernel.length_scale
+        return np.asarray(
+            self.means[cell] + ready[0].sum_of_one(point, self.coefficients[ready[1]])
+        )
+
+    @cached_property
+    def _ready(self) -> dict[int, tuple[kriging.Centres, slice]]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ready"}
 
     def solve(
         self, cases: CaseStore, cell: int, validation: Array, units: Array | None
@@ -146,6 +170,9 @@ class Kriging(Rule):
 
     def scores(self, cases: CaseStore, queries: Queries) -> Array:
         points = queries.views()
+        if len(points[0]) == 1:
+            parts = zip(self.views, points, strict=True)
+            return np.array([sum(v.kernel.weight * v.score_one(own[0]) for v, own in parts)])
         compiled = len(points[0]) >= (1000 if self.views[0].is_large else 10_000)
 
         def score(task: tuple[int, int, Array]) -> Array:
