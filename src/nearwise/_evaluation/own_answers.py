@@ -25,7 +25,8 @@ _LEAST_LEAD = 5.0  # over guessing, in standard errors
 def own_answers(whole: Trial, model: Any, own: OutOfFold, rng: Rng) -> tuple[Trial, Predictions]:
     """Folds of the rows that the fit held out, for other methods, and its answers for them."""
     order = np.argsort(own.rows)
-    trial = whole.split(rng, among=own.rows[order])
+    # Spans of time differ far more than random folds do, so none that was answered is left out.
+    trial = whole.split(rng, every_fold=whole.is_forward, among=own.rows[order])
     answers = own.answers[order[np.searchsorted(own.rows[order], trial.rows)]]
     if not trial.classifies:
         return trial, Predictions(answers, None)
