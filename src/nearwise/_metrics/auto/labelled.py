@@ -147,7 +147,8 @@ class _Trainer:
                 sets = [train.take(rows) for _, train in form]
                 yield from ((k, sets[k.straight], len(tested), next(seeds)) for k in kinds)
 
-        found = run_tasks(partial(_train, self._width), tasks(), self._n_jobs) if folds else []
+        train, count = partial(_train, self._width), len(folds) * len(kinds)
+        found = run_tasks(train, tasks(), self._n_jobs, count=count) if folds else []
         forms = [self._forms[at % len(self._forms)] for at in folds]
         return {
             kind: [

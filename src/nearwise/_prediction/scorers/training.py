@@ -68,7 +68,7 @@ def train_scorers(
             held_inputs.append(rows.scaled[held])
             yield from ((own, rows.take(~held), rows.take(held), next(seeds)) for own in trainers)
 
-    trained = run_tasks(_call, tasks(), n_jobs)
+    trained = run_tasks(_call, tasks(), n_jobs, count=len(folds) * len(trainers))
     order, scorers, scores = np.argsort(np.concatenate(held_rows)), [], []
     for runs in (trained[at :: len(trainers)] for at in range(len(trainers))):
         stage = best_stage([run.losses for run in runs])
