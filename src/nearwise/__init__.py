@@ -34,6 +34,7 @@ _HOMES = {
     "suggest_pairs": "_matching.suggestions",
     "BenefitEstimator": "_benefit.estimator",
     "evaluate": "_evaluation.evaluate",
+    "find_mistakes": "_evaluation.mistakes",
     "compare": "_evaluation.compare",
     "report": "_report",
     "read_table": "_io.tables",

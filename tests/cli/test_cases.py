@@ -80,3 +80,25 @@ def test_cases_are_removed_and_replaced(run, refusal, table_of, visits):
     assert "Removed 1 older case" in run("add less.nw fixed.csv --replace -o less.nw").stderr
     lines = table_of("neighbors less.nw fixed.csv --include-own --repeat-groups")
     assert lines.loc[lines["neighbor_id"] == 3, "days"].tolist() == [12.34]
+
+
+def test_columns_explain_a_prediction(table_of, new):
+    lines = table_of("explain sick.nw new.csv --columns --class yes")
+    signal = lines[lines["column"] == "signal"]
+    assert np.corrcoef(signal["contribution"], np.sign(new["signal"]))[0, 1] > 0.9
+    rows = lines.groupby("query_id")
+    total = rows["contribution"].sum() + rows["baseline"].first()
+    np.testing.assert_allclose(total, rows["score"].first(), atol=1e-6)
+
+
+def test_a_mistyped_target_is_listed_in_the_file_and_the_report(run, visits):
+    visits.loc[31, "days"] *= 2
+    visits.to_csv("typo.csv", index=False)
+    roles = "--id visit --group patient --target days --ignore sick --method nca"
+    run(f"fit typo.csv {roles} -o m.nw --mistakes check.csv --report r.html")
+    lines = Path("check.csv").read_text().splitlines()
+    assert lines[0] == "id,outcome,prediction,suspicion" and len(lines) == 91
+    assert lines[1].startswith("0031,")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "0031" in page.partition('id="mistakes"')[2].partition("</table>")[0]
+    assert "“signal” (+" in page and "Half of the weight is on" in page

@@ -12,6 +12,11 @@ from nearwise._cli.console import legible
 @options.model
 @click.argument("table", type=options.TABLE, required=False)
 @options.count
+@click.option(
+    "--columns",
+    is_flag=True,
+    help="List how far each column raises or lowers the score, as SHAP does.",
+)
 @options.output
 @asking.threshold
 @click.option(
@@ -28,6 +33,7 @@ def command(
     model_file: Path,
     table: Path | None,
     count: int,
+    columns: bool,
     output: Path | None,
     threshold: tuple[str, float] | None,
     of_class: str | None,
@@ -57,9 +63,13 @@ def command(
     advice = "has no predictions to explain. Use `nearwise neighbors`, or fit with --target."
     model = open_model(model_file, jobs, "explain", advice)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
-    parts = (part for rows in chunks for part in rows.parts(count * 16))
+    parts = (
+        part for rows in chunks for part in rows.parts(16 * (rows.X.shape[1] if columns else count))
+    )
     tables = (
-        model.explain_table(rows.X, count, ids=rows.ids, threshold=threshold, of_class=of_class)
+        model.explain_table(
+            rows.X, count, ids=rows.ids, threshold=threshold, of_class=of_class, columns=columns
+        )
         for rows in parts
     )
     write_table(map(legible, tables), output)

@@ -7,7 +7,7 @@ import click
 
 import nearwise
 from nearwise._cli import asking, options, reporting
-from nearwise._cli.console import say
+from nearwise._cli.console import legible, say
 from nearwise._cli.methods import make_metric
 
 
@@ -76,6 +76,12 @@ from nearwise._cli.methods import make_metric
     help="Keep this column for `neighbors --show` even if it is ignored. Repeatable.",
 )
 @options.scores
+@click.option(
+    "--mistakes",
+    type=options.OUTPUT,
+    callback=options.table_name,
+    help="Write the rows to this table, those whose target is likeliest to be wrong first.",
+)
 @click.option("--no-score", is_flag=True, help="Skip the held-out score, which may fit again.")
 @reporting.report_options
 @options.seed
@@ -122,6 +128,8 @@ def command(**given: Any) -> None:
             model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
         skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
         scores = skipped if given["no_score"] else _score(model, training, given["seed"], own)
+        if given["mistakes"]:
+            _write_mistakes(model, training, scores.get("held_out"), given)
     say_importances(model)
     say_search(model, even_exact=True)
     labels, told = outcomes.labels if outcomes else {}, dict(training.told)
@@ -153,6 +161,9 @@ def _check(given: dict[str, Any]) -> None:
             and (len(given["targets"]) != 1 or searches or given["target_type"] != "auto")
         ),
         "--event needs --status.": given["event"] and not given["status"],
+        "--mistakes needs --target, without --status or --task search.": (
+            given["mistakes"] and (given["status"] or not predicts)
+        ),
         "--max-rows must be at least 2.": given["max_rows"] == 1,
         "--drop-clashes needs --pairs.": given["drop_clashes"] and not given["pair_files"],
         "--task search needs the default --method.": searches and method != "auto",
@@ -165,7 +176,7 @@ def _check(given: dict[str, Any]) -> None:
         if applies:
             raise click.UsageError(message)
     inputs: list[Path | None] = [given[name] for name in ("table", "grades", "labels")]
-    outputs = [given[name] for name in ("output", "scores", "report")]
+    outputs = [given[name] for name in ("output", "scores", "mistakes", "report")]
     options.check_outputs(outputs, [*inputs, *given["pair_files"]])
 
 
@@ -194,6 +205,22 @@ def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> 
     if kind == "numbers" and not searches:
         return nearwise.MetricRegressor(metric, **settings)
     return nearwise.MetricNeighbors(metric, **settings)
+
+
+def _write_mistakes(model: Any, training: Any, held_out: Any, given: dict[str, Any]) -> None:
+    from nearwise._evaluation.mistakes import mistakes_of
+    from nearwise._io.tables import write_table
+
+    data, labels = training.data, training.outcomes.labels
+    lines = mistakes_of(
+        model, data.X, ids=data.names, scored=held_out, seed=given["seed"], **training.told
+    )
+    for name in ("outcome", "prediction") if labels else ():
+        lines[name] = [
+            labels[of][int(at)] for of, at in zip(lines["target"], lines[name], strict=True)
+        ]
+    write_table(legible(lines.reset_index(drop=True)), given["mistakes"])
+    say(f"Wrote {given['mistakes']}. Check its first rows against their source.")
 
 
 def _score(model: Any, training: Any, seed: int, own: list[Any]) -> dict[str, Any]:

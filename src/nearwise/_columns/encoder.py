@@ -143,7 +143,7 @@ class Encoder:
         if not wanted or not supervision.has_target:
             return Encoded(rows, self)
         X, given = as_table(X)
-        places, names = self._find(X, given), [self.columns[index] for index in wanted]
+        places, names = self.find(X, given), [self.columns[index] for index in wanted]
         kinds = [self.column_types[name] for name in names]
         with quietly():
             parts = split(X, [places[index] for index in wanted], names, kinds, self.conventions)
@@ -170,7 +170,7 @@ class Encoder:
             if isinstance(own, TextEncoder):
                 name, (table, given) = self.columns[index], as_table(X)
                 with quietly():
-                    parts = split(table, [self._find(table, given)[index]], [name], [own.kind], {})
+                    parts = split(table, [self.find(table, given)[index]], [name], [own.kind], {})
                 labels = [*parts.others[0].labels, ""]
                 yield name, own, span, [labels[at] for at in codes_of(parts.others[0])]
 
@@ -186,7 +186,7 @@ class Encoder:
         """The encoded rows, and which rows have a gap in each of ``columns`` that has any."""
         X, given = as_table(X)
         kinds = [self.column_types[name] for name in self.columns]
-        parts = split(X, self._find(X, given), self.columns, kinds, self.conventions)
+        parts = split(X, self.find(X, given), self.columns, kinds, self.conventions)
         gappy = _gappy(parts, self.columns)
         if not (parts.others or self.flagged.any() or gappy.any()):
             return parts.numbers, {}
@@ -200,7 +200,7 @@ class Encoder:
         index = X.index if isinstance(X, pd.DataFrame) else None
         return tame_cells(self.transform(X), self.names, index, spared)
 
-    def _find(self, X: Table, given: list[str] | None) -> list[int]:
+    def find(self, X: Table, given: list[str] | None) -> list[int]:
         """Where the used columns are in X."""
         if given is None or not self.by_name:
             if X.shape[1] != len(self.column_types):

@@ -112,7 +112,7 @@ def score_held_out(
     found = own and trusted_answers(whole, model, own, rng)
     trial = found[0] if found else whole.split(rng)
     predictions = {
-        LEARNED: found[1] if found else _answers(trial, model, "held-out"),
+        LEARNED: found[1] if found else fold_answers(trial, model, "held-out"),
         PLAIN: trial.answers(plain_distance(model), judged=False),
         (guess := KAPLAN_MEIER if isinstance(trial, SurvivalTrial) else GUESS): trial.guess(),
     }
@@ -151,7 +151,8 @@ def plain_distance(model: Any) -> Any:
     return plain.set_params(rule="vote") if hasattr(model, "rule") else plain
 
 
-def _answers(trial: Trial, model: Any, which: str, *, dated: bool = True) -> Predictions:
+def fold_answers(trial: Trial, model: Any, which: str, *, dated: bool = True) -> Predictions:
+    """As ``Trial.answers``, saying how far it has come."""
     parts = []
     with steps(trial.splits, len(trial.splits)) as splits:
         for turn, split in enumerate(splits, 1):
@@ -178,4 +179,6 @@ def _forward(whole: Trial, model: Any, column: str, rng: Rng) -> Forward:
     trial = replace(whole, supervision=dated).split(rng)
     count = np.searchsorted(np.cumsum([len(test) for test in trial.tests]), _FORWARD_ROWS) + 1
     trial = replace(trial, splits=trial.splits[:count])
-    return Forward(column, trial, _answers(trial, model, "later", dated=False))  # as it was fitted
+    return Forward(
+        column, trial, fold_answers(trial, model, "later", dated=False)
+    )  # as it was fitted

@@ -1,6 +1,6 @@
 """Finding the cases and the columns behind some rows' scores."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,12 +29,18 @@ class Explainer:
 
     @one_blas_thread()
     def explain(
-        self, X: Table, n_cases: int | None, imputed: Iterable[Imputed], effects: Array
+        self,
+        X: Table,
+        n_cases: int | None,
+        imputed: Iterable[Imputed],
+        effects: Array,
+        by_column: Callable[[Array], Array],
     ) -> Explanation:
-        """``effects`` holds each column's part in the distance."""
+        """``effects`` holds each column's part in the distance. ``by_column`` shares out scores."""
         cases, target, encoded = self.cases, self.cases.outcomes, self.queries.encoded
         n_rows = encoded.shape[0]
-        score, baseline, total = np.empty((3, n_rows, target.n_outputs))
+        score, baseline, total, fared = np.empty((4, n_rows, target.n_outputs))
+        n_half = np.empty(n_rows, np.intp)
         listed: dict[int, tuple[Array, Array]] = {}
         for rows, completed in (Imputed(np.arange(n_rows), encoded), *imputed):
             n_draws = completed.shape[0] // len(rows)
@@ -44,8 +50,11 @@ class Explainer:
                 score[own], weights, baseline[own] = self._pooled(draws, n_draws)
                 total[own] = target.sums(weights)
                 for row, start, stop in zip(own, weights.indptr, weights.indptr[1:], strict=False):
-                    top = start + np.argsort(-weights.data[start:stop], kind="stable")[:n_cases]
-                    listed[row] = weights.indices[top], weights.data[top]
+                    order = start + np.argsort(-weights.data[start:stop], kind="stable")
+                    listed[row] = weights.indices[order[:n_cases]], weights.data[order[:n_cases]]
+                    carried = np.maximum(weights.data[order], 0).cumsum()
+                    n_half[row] = np.searchsorted(carried, carried[-1:].sum() / 2 * (1 - 1e-9)) + 1
+                    fared[row] = target.take(weights.indices[order[: n_half[row]]]).mean(None)
         found = np.full((n_rows, max(len(top) for top, _ in listed.values())), -1)
         shown, distances = np.zeros(found.shape), np.full(found.shape, np.inf)
         for row, point in enumerate(self.queries.points()):
@@ -64,6 +73,9 @@ class Explainer:
             target.outcomes(found),
             *self._closeness(found[:, :_MOST_CLOSENESS], effects),
             cases.records.names(cases.positions[found]),
+            n_half,
+            fared,
+            by_column,
             self._words(X, cases.positions[found[:, :_MOST_CLOSENESS]]),
         )
 

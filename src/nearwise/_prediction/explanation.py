@@ -1,6 +1,8 @@
 """The cases behind predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,11 @@ class Explanation:
     closeness : array of shape (n_rows, min(n_cases, 20), n_columns)
         How much nearer each column puts the case than it would put a random one, as a share of the
         distance to a random one, summed over columns. It is negative where it sets the two apart.
+    n_half : array of shape (n_rows,)
+        How many of the heaviest cases, listed or not, carry half of all positive weight.
+    half_outcome : array of shape (n_rows, n_targets)
+        How those cases fared: their mean target, or each class's share of them. For censored
+        times, the share that had the event.
     """
 
     score: Array
@@ -47,8 +54,21 @@ class Explanation:
     columns: list[str]
     closeness: Array
     ids: Array
+    n_half: Array
+    half_outcome: Array
+    _by_column: Callable[[Array], Array] = field(repr=False)
     # For each column of free text, row and case: the row's words that draw it to the case.
     _words: dict[str, list[list[str]]] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def column_contributions(self) -> Array:
+        """How far each input column raises or lowers each score: (n_rows, n_columns, n_targets).
+
+        They are estimates of Shapley values, as SHAP's are, in the order of the training table's
+        columns. A row's add up to its score less that of an average case. They are found when first
+        asked for, at the cost of about 300 predictions a row.
+        """
+        return self._by_column(self.score)
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each row and case: row, rank, position, weight, distance, outcome, near_in."""

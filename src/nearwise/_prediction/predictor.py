@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from nearwise._prediction.rules.mean_distance import MeanDistance
 from nearwise._prediction.rules.repeats import Repeats
 from nearwise._prediction.rules.vote import Vote
 from nearwise._prediction.scorers.training import train_scorers
+from nearwise._prediction.shapley import Shapley
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
@@ -246,6 +248,7 @@ class Predictor(CaseFinder):
         ids: Any = None,
         threshold: tuple[Any, float] | None = None,
         of_class: Any = None,
+        columns: bool = False,
     ) -> pd.DataFrame:
         """The cases behind each prediction, as the command writes them.
 
@@ -259,14 +262,20 @@ class Predictor(CaseFinder):
             As for ``predict_table``.
         of_class : optional
             Explain the score of this class, whichever is predicted.
+        columns : bool, default=False
+            List the columns' contributions in place of the cases.
 
         Returns
         -------
         DataFrame
             A line for each row and case: query_id, prediction, rank, neighbor_id, outcome,
-            distance, near_in, weight, contribution, rest, baseline and score. The last four are
-            for the predicted class.
+            distance, near_in, weight, contribution, rest, baseline, score, n_half and half_outcome,
+            as in ``Explanation``. With ``columns``, a line for each row and column, largest first:
+            query_id, prediction, column, value, contribution, baseline and score. Of classes, the
+            figures are for the predicted one.
         """
+        if columns:
+            return tables.column_parts(self, X, ids, threshold, of_class)
         return tables.explanations(self, X, n_cases, ids, threshold, of_class)
 
     def explain(self, X: Table, n_cases: int | None = 5) -> Explanation:
@@ -285,7 +294,11 @@ class Predictor(CaseFinder):
         check_count("n_cases", n_cases, optional=True)
         encoded, gaps = self._read(X)
         explainer = Explainer(self.cases_, self.rule_, self._queries(encoded), self.encoder_)
-        return explainer.explain(X, n_cases, self._imputed(encoded, gaps), self._column_effects)
+        # Copied, since they are read later, and may be the caller's own array.
+        by_column = partial(self._shapley.contributions, encoded.copy(), gaps)
+        return explainer.explain(
+            X, n_cases, self._imputed(encoded, gaps), self._column_effects, by_column
+        )
 
     @property
     def feature_importances_(self) -> Array:
@@ -366,6 +379,11 @@ class Predictor(CaseFinder):
             tested.append(np.searchsorted(self.positions_, fold))
             scores.append(rule.scores(cases, Queries(encoded[fold], metric, self.n_jobs)))
         return np.concatenate(tested), np.concatenate(scores)
+
+    @cached_property
+    def _shapley(self) -> Shapley:
+        parts = self.cases_, self.rule_, self.map_, self.encoder_
+        return Shapley.of(*parts, self._column_effects, self.n_jobs)
 
     def _admit(self, added: Matrix) -> None:
         """Let the rule know of the store's last cases, which have these rows."""

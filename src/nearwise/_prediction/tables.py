@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from nearwise._cases.records import checked_ids
+from nearwise._columns.inputs import as_table
 from nearwise._columns.names import find_class
-from nearwise._columns.parsing.text import spell
+from nearwise._columns.parsing.column import holds_vectors
+from nearwise._columns.parsing.text import spell, text_of
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._prediction.decisions import decide
+from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_number
 from nearwise._utils.messages import either
 from nearwise._utils.types import Array, Table
@@ -55,30 +58,76 @@ def explanations(
     explained = model.explain(X, n_cases)
     lines = explained.to_frame()
     row, rank = lines["row"].to_numpy(), lines["rank"].to_numpy() - 1
+    parts = {"contribution": explained.contributions[row, rank]}
+    parts |= {name: getattr(explained, name)[row] for name in ("rest", "baseline", "score")}
+    parts["half_outcome"] = explained.half_outcome[row]
+    columns, figures = _for_lines(model, X, row, ids, threshold, of_class, parts)
+    columns |= {"rank": rank + 1, "neighbor_id": explained.ids[row, rank]}
+    columns |= _by_target(model, "outcome", explained.outcomes[row, rank], True)
+    columns |= {name: lines[name].to_numpy() for name in ("distance", "near_in", "weight")}
+    table = pd.DataFrame(columns | figures)
+    first = next(at for at, name in enumerate(table) if str(name).startswith("half_outcome"))
+    table.insert(first, "n_half", explained.n_half[row])
+    return table
+
+
+def column_parts(
+    model: Any, X: Table, ids: Any, threshold: Threshold, of_class: Any
+) -> pd.DataFrame:
+    """See ``Predictor.explain_table``. A row's score is baseline + its columns' contributions."""
+    explained, encoder = model.explain(X, 1), model.encoder_
+    is_used = np.array([kind != "ignored" for kind in encoder.column_types.values()])
+    shares, score = explained.column_contributions[:, is_used], explained.score
+    row, column = np.indices(shares.shape[:2]).reshape(2, -1)
+    parts = {"contribution": shares[row, column], "baseline": (score - shares.sum(axis=1))[row]}
+    front, figures = _for_lines(
+        model, X, row, ids, threshold, of_class, parts | {"score": score[row]}
+    )
+    table, given = as_table(X)
+    places = encoder.find(table, given)
+    cells = (
+        table.iloc[:, places]
+        if isinstance(table, pd.DataFrame)
+        else pd.DataFrame(dense(table[:, places]))
+    )
+    texts = [
+        np.full(len(own), None) if holds_vectors(own) else text_of(own) for _, own in cells.items()
+    ]
+    named = {"column": np.array(encoder.columns)[column], "value": np.array(texts)[column, row]}
+    sizes = np.abs([own for name, own in figures.items() if name.startswith("contribution")])
+    order = np.lexsort((-sizes.sum(axis=0), row))
+    return pd.DataFrame(front | named | figures).iloc[order].reset_index(drop=True)
+
+
+def _for_lines(
+    model: Any,
+    X: Table,
+    row: Array,
+    ids: Any,
+    threshold: Threshold,
+    of_class: Any,
+    parts: dict[str, Array],
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """For lines about these rows: IDs and predictions, and ``parts`` for the class explained."""
     if hasattr(model, "predict_proba"):
         predicted = decide(
             model, model.predict_proba(X), _read_threshold(threshold, _class_names(model))
-        )[row]
+        )
     elif threshold is not None or of_class is not None:
         raise ValueError("A threshold or a class to explain needs a model that predicts classes.")
     else:
-        predicted = model.predict(X)[row]
-    parts = {"contribution": explained.contributions[row, rank]}
-    parts |= {name: getattr(explained, name)[row] for name in ("rest", "baseline", "score")}
+        predicted = model.predict(X)
     if of_class is not None:
         at = find_class(of_class, _class_names(model), either("of_class", "--class"))
         parts = {name: values[:, at] for name, values in parts.items()}
     elif hasattr(model, "classes_") and predicted.ndim == 1:  # the score of the predicted class
-        chosen = np.arange(len(row)), pd.Index(model.classes_).get_indexer(predicted)
+        chosen = np.arange(len(row)), pd.Index(model.classes_).get_indexer(predicted[row])
         parts = {name: values[chosen] for name, values in parts.items()}
-    names = row if ids is None else checked_ids(ids, len(explained.score)).to_numpy()[row]
-    columns = {"query_id": names, **_by_target(model, "prediction", predicted, True)}
-    columns |= {"rank": rank + 1, "neighbor_id": explained.ids[row, rank]}
-    columns |= _by_target(model, "outcome", explained.outcomes[row, rank], True)
-    columns |= {name: lines[name].to_numpy() for name in ("distance", "near_in", "weight")}
+    names = row if ids is None else checked_ids(ids, len(predicted)).to_numpy()[row]
+    figures: dict[str, Array] = {}
     for name, values in parts.items():
-        columns |= _by_target(model, name, values)
-    return pd.DataFrame(columns)
+        figures |= _by_target(model, name, values)
+    return {"query_id": names, **_by_target(model, "prediction", predicted[row], True)}, figures
 
 
 def _read_threshold(threshold: Threshold, names: Any) -> tuple[int, float] | None:

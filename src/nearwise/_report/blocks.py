@@ -102,6 +102,7 @@ class Example:
     verdict: str
     grid: Grid
     wrong: bool = False
+    notes: tuple[str, ...] = ()
 
 
 Block: TypeAlias = Text | Grid | Bars | Ranges | Figures | Example

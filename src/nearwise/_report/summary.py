@@ -10,6 +10,7 @@ from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
 from nearwise._report.sections.examples import examples
 from nearwise._report.sections.influence import influence
+from nearwise._report.sections.mistakes import mistakes
 from nearwise._report.sections.picture import picture
 from nearwise._report.subject import Subject
 from nearwise._utils.messages import quietly
@@ -54,7 +55,7 @@ def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
         own = [survival.scores, survival.calibration, survival.examples]
     elif subject.predicts:
         title = f"Predicting {named or 'the target'} from similar cases"
-        own = [scores.prediction_scores, errors]
+        own = [scores.prediction_scores, errors, mistakes]
     shared = (scores.pair_scores, scores.search_scores, picture, influence, examples, columns_read)
     return title, [part(subject) for part in (*own, *shared)]
 

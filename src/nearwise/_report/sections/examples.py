@@ -6,6 +6,7 @@ from nearwise._evaluation.held_out import LEARNED, HeldOutScores
 from nearwise._math.linalg import reciprocal
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Example, Grid, Section, Text
+from nearwise._report.reasons import reasons
 from nearwise._report.subject import Subject
 from nearwise._report.thumbnails import pictured, thumbnails
 from nearwise._utils.checks import make_rng
@@ -104,5 +105,9 @@ def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False)
         ]
     captions = ["this row", "nearest", "second", "third"][: len(rows)]
     return Example(
-        subject.name(row), verdict, side_by_side(subject, rows, captions, targets), wrong
+        subject.name(row),
+        verdict,
+        side_by_side(subject, rows, captions, targets),
+        wrong,
+        reasons(subject, row),
     )

@@ -22,6 +22,7 @@ from nearwise._report.blocks import (
     Section,
     Text,
 )
+from nearwise._report.reasons import reasons
 from nearwise._report.sections.examples import N_EXAMPLES, side_by_side
 from nearwise._report.sections.scores import FROZEN, share_range
 from nearwise._report.subject import Subject
@@ -155,7 +156,7 @@ def examples(subject: Subject) -> Section | None:
         )
         grid: Grid = side_by_side(subject, cases.positions[shown], captions, fates)
         blocks += [
-            Example(subject.name(row), verdict, grid),
+            Example(subject.name(row), verdict, grid, notes=reasons(subject, row)),
             Figures(
                 [Chart(f"The curves of {subject.name(row)}", _AXES, steps=curves)],
                 ["predicted", f"the {len(near)} most similar cases", "all cases"],

@@ -90,6 +90,10 @@ class Durations(Target):
     def outcome_names(self) -> list[str]:
         return ["time", "event"]
 
+    def mean(self, weight: Array | None) -> Array:
+        """The share of the rows that had the event."""
+        return np.array([np.average(self.event, weights=weight)])
+
     def to_frame(self) -> pd.DataFrame:
         """A y that gives these rows again."""
         return pd.DataFrame(self.outcomes(np.arange(len(self.time))), columns=self.outcome_names)
