@@ -43,6 +43,8 @@ nav:
   - Guides:
       - Tables: tables.md
       - Predicting: predicting.md
+      - Working with cases: cases.md
+      - Times to an event: survival.md
       - When a score can be trusted: trust.md
       - Expert pairs: expert-pairs.md
       - Matching records: matching.md

@@ -64,6 +64,14 @@ def test_the_file_holds_nothing_of_a_removed_row(kind, tmp_path):
     assert (model.kneighbors()[1][GONE] == -1).all()
 
 
+def test_the_file_holds_nothing_of_a_removed_time(tmp_path):
+    X, y, told = table()
+    model = nw.MetricSurvival(random_state=0).fit(X, {"time": y, "event": X["age"] > 50}, **told)
+    numbers, points = [CELLS["age"], CELLS["dose"], y[GONE]], [model.transform(X)[GONE]]
+    assert {*numbers, "place"} <= {*traces(model, tmp_path / "m", numbers, points)}
+    assert not traces(model.remove_cases([f"case-{GONE}-x"]), tmp_path / "m", numbers, points)
+
+
 @pytest.mark.parametrize("kind", [nw.MetricRegressor, nw.MetricNeighbors])
 def test_the_file_holds_nothing_of_a_row_of_weight_zero(kind, tmp_path):
     X, y, told = table()

@@ -1,9 +1,11 @@
 """Censored times, and choosing, removing and replacing cases, from the command."""
 
+import re
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearwise as nw
@@ -102,3 +104,25 @@ def test_a_mistyped_target_is_listed_in_the_file_and_the_report(run, visits):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "0031" in page.partition('id="mistakes"')[2].partition("</table>")[0]
     assert "“signal” (+" in page and "Half of the weight is on" in page
+
+
+def test_ordered_classes_keep_their_order(run, table_of, visits):
+    table = visits[["signal", "noise"]].assign(
+        stay=pd.qcut(visits["days"], 3, ["short", "mid", "long"])
+    )
+    table.to_csv("stays.csv", index=False)
+    table.to_parquet("stays.parquet")
+    fit = "--target stay --method nca -o m.nw"
+    for given in (
+        "stays.parquet --no-score",
+        "stays.csv --order 'none,Short, mid,long' --report r.html",
+    ):
+        said = run(f"fit {given} {fit}").stderr
+        assert re.search(r"3 ordered classes: short .*, mid .*, long", said)
+        assert list(table_of("predict m.nw new.csv"))[1] == "probability_short"
+    assert "mean steps off" in said
+    page = Path("r.html").read_text(encoding="utf-8").partition("by truth and prediction")[2]
+    assert page.index("short") < page.index("mid") < page.index("long")
+    assert (
+        "lacks the class 'mid'" in run(f"fit stays.csv --order short,long {fit}", status=2).stderr
+    )

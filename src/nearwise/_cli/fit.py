@@ -43,6 +43,9 @@ from nearwise._cli.methods import make_metric
     help="Take the target as classes or as numbers. [default: auto]",
 )
 @click.option(
+    "--order", metavar="A,B,C", help="The target's classes, lowest first, if they have an order."
+)
+@click.option(
     "--class-weight",
     type=click.Choice(["balanced"]),
     help="Count each class equally in decisions. Probabilities stay as they are.",
@@ -163,6 +166,13 @@ def _check(given: dict[str, Any]) -> None:
         "--event needs --status.": given["event"] and not given["status"],
         "--mistakes needs --target, without --status or --task search.": (
             given["mistakes"] and (given["status"] or not predicts)
+        ),
+        "--order needs one --target of classes.": given["order"]
+        and (
+            len(given["targets"]) > 1
+            or given["status"]
+            or not predicts
+            or given["target_type"] == "numbers"
         ),
         "--max-rows must be at least 2.": given["max_rows"] == 1,
         "--drop-clashes needs --pairs.": given["drop_clashes"] and not given["pair_files"],

@@ -119,9 +119,11 @@ def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:
     elif outcomes.labels:
         taken = "labels of two classes each"
     else:
-        counts = known.value_counts()
+        is_ordered = getattr(known.dtype, "ordered", False)
+        counts = known.value_counts(sort=not is_ordered)
         shown = ", ".join(f"{spell(name)} ({count:,})" for name, count in counts[:10].items())
-        taken = f"{len(counts):,} classes: {shown}{', ...' * (len(counts) > 10)}"
+        noun = "ordered classes" if is_ordered else "classes"
+        taken = f"{len(counts):,} {noun}: {shown}{', ...' * (len(counts) > 10)}"
     numeric = all(data.frame[name].dtype.kind in "iuf" for name in data.targets)
     numeric &= outcomes.kind != "durations"
     other = "classes" if outcomes.kind == "numbers" else "numbers"

@@ -151,6 +151,8 @@ class Trial:
         given = self.supervision.take(rest).fit_arguments()
         if not judged:
             given = {name: given[name] for name in given.keys() - {"pairs", "comparisons"}}
+        if (order := self.supervision.order) is not None and hasattr(model, "add_cases"):
+            given["y"] = pd.Categorical(given["y"], order.argsort(), ordered=True)
         if not dated:
             given.pop("dates", None)
         if self.classes is not None and isinstance(getattr(model, "class_weight", None), dict):

@@ -1,6 +1,8 @@
 """The target's columns as a predictor's ``y``."""
 
-from dataclasses import dataclass, field
+import csv
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,27 @@ def read_outcomes(data: Dataset, kind: str = "auto") -> Outcomes:
         return Outcomes(classes[0], kind)
     labels = {str(column.name): _two_labels(column, data) for column in classes}
     return Outcomes(_as_flags(classes, labels), kind, labels)
+
+
+def in_order(outcomes: Outcomes, data: Dataset, typed: str | None) -> Outcomes:
+    """With its classes in the order that was ``typed`` with commas, or that the file declares."""
+    if outcomes.kind != "classes" or len(data.targets) > 1:
+        return outcomes
+    dtype, classes = data.frame[data.targets[0]].dtype, outcomes.y.dropna().unique()
+    if typed is not None:
+        names = [name.strip() for name in next(csv.reader([typed], skipinitialspace=True))]
+    elif getattr(dtype, "ordered", False) and data.path.suffix.lower() != ".dta":
+        names = list(map(spell, dtype.categories))  # Stata orders every label, whatever it means
+    else:
+        return outcomes
+    places: dict[int, int] = {}
+    for place, name in enumerate(names):
+        with suppress(ValueError):  # a class of the scale that no row has
+            places.setdefault(find_class(name, classes, "--order"), place)
+    if lacking := [name for at, name in enumerate(classes) if at not in places]:
+        raise ValueError(f"--order lacks the class {listing(lacking)} of {data.targets[0]!r}.")
+    ranked = pd.CategoricalDtype(classes[list(places)].tolist(), ordered=True)
+    return replace(outcomes, y=outcomes.y.astype(ranked))
 
 
 def read_durations(data: Dataset, event: str | None, *, learning: bool = True) -> Outcomes:

@@ -12,7 +12,7 @@ from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_re
 from nearwise._io.grades import read_grades
 from nearwise._io.judgements import read_answers
 from nearwise._io.labels import check_lengths, read_labels, with_labels
-from nearwise._io.outcomes import Outcomes, read_durations, read_outcomes
+from nearwise._io.outcomes import Outcomes, in_order, read_durations, read_outcomes
 from nearwise._io.tables import read_table, sample_table
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import kind_of_target
@@ -48,7 +48,8 @@ def read_training(given: dict[str, Any]) -> Training:
     if given["status"]:
         outcomes: Outcomes | None = read_durations(data, given["event"])
     else:
-        outcomes = read_outcomes(data, given["target_type"]) if targets else None
+        kind = "classes" if given["order"] else given["target_type"]
+        outcomes = in_order(read_outcomes(data, kind), data, given["order"]) if targets else None
     judgements = source.judgements(data.ids, len(data.frame))
     if (pairs := judgements.get("pairs")) is not None and not len(pairs.similar) + len(
         pairs.dissimilar

@@ -69,6 +69,8 @@ def fit_metric(
             found = copy.copy(found)
             found.validation = ()
         return metric, found
+    if isinstance(metric, AutoMetric) and metric.task == "predict":
+        supervision = supervision.as_ranks()
     metric = _fresh(metric, supervision, rng, n_jobs)
     if (is_ours := type(metric) in TAGS) and supervision.kinds == ["y"]:
         supervision = replace(supervision, groups=supervision.units)  # a copy is no neighbour

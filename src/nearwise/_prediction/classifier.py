@@ -12,6 +12,7 @@ from sklearn.utils.validation import column_or_1d
 from nearwise._math.kriging import typical_distance
 from nearwise._prediction.calibration import fit_link, probabilities, untested_link
 from nearwise._prediction.decisions import classes_of, costs, decide
+from nearwise._prediction.ordinal import fit_ordinal, smoothed
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.rules.mean_distance import MeanDistance
 from nearwise._prediction.rules.vote import Vote
@@ -26,6 +27,8 @@ MAX_CLASS_CELLS = 2**28  # rows × classes
 @stored("MetricClassifier")
 class MetricClassifier(ClassifierMixin, Predictor):
     """Predicts a class, or several labels at once, as a weighted sum of training cases.
+
+    Classes that come as an ordered pandas categorical are learned and scored in their order.
 
     Parameters
     ----------
@@ -65,6 +68,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
     """
 
     calibrator_: Annotated[Array | float, "calibrator?"]  # see calibration.py; a vote has none
+    ordinal_: Annotated[Array, "ordinal?: float[_]"]  # for ordered classes: see ordinal.py
 
     _rules = ("auto", "kriging", "vote", "mean_distance")
 
@@ -134,7 +138,10 @@ class MetricClassifier(ClassifierMixin, Predictor):
         if isinstance(self.rule_, MeanDistance):
             return softmax(np.where(self._prior() > 0, self.calibrator_ * scores, -np.inf), axis=1)
         if isinstance(self.cases_.target, Classes):
-            return probabilities(scores, self._prior(), np.asarray(self.calibrator_))
+            plain = probabilities(scores, self._prior(), np.asarray(self.calibrator_))
+            order = self.cases_.target.order
+            is_ordered = order is not None and hasattr(self, "ordinal_")
+            return smoothed(plain, np.asarray(order), self.ordinal_) if is_ordered else plain
         labels = zip(scores.T, self._prior(), np.asarray(self.calibrator_), strict=True)
         return np.column_stack([probabilities(_both(s), _both(p), k)[:, 1] for s, p, k in labels])
 
@@ -149,7 +156,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
             if self.rule == "mean_distance":
                 raise ValueError("The mean-distance rule takes one column of classes, not several.")
         else:
-            target = Classes.read(column_or_1d(array, warn=True), n_rows)
+            target = Classes.read(column_or_1d(array, warn=True), n_rows).ordered_as(y)
             _check_classes(target.classes, n_rows)
         costs(self.class_weight, target, np.ones(target.n_outputs))
         return target
@@ -175,6 +182,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
             self.calibrator_ = unit * np.exp(minimize_scalar(loss, bounds=(-3, 8)).x)
         elif len(tested):
             self.calibrator_ = fit_link(scores, known[tested], prior, weight)
+            if (order := getattr(self.cases_.target, "order", None)) is not None:
+                self.ordinal_ = fit_ordinal(self._calibrated(scores), known[tested], order, weight)
         else:
             self.calibrator_ = untested_link(len(known))
 

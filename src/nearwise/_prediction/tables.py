@@ -35,9 +35,8 @@ def predictions(
         probabilities, names = model.predict_proba(X), _class_names(model)
         predicted = decide(model, probabilities, _read_threshold(threshold, names))
         columns = _by_target(model, "prediction", predicted, True)
-        columns |= {
-            f"probability_{spell(n)}": p for n, p in zip(names, probabilities.T, strict=True)
-        }
+        shown = getattr(model.cases_.target, "shown", range(len(names)))
+        columns |= {f"probability_{spell(names[at])}": probabilities[:, at] for at in shown}
     elif threshold is not None:
         raise ValueError("threshold is for a model that predicts classes.")
     else:

@@ -35,6 +35,7 @@ class Supervision:
     groups: Array | None = None  # (n_rows,) group numbers
     dates: Array | None = None  # (n_rows,) the rank of when each row was recorded
     copies: Array | None = None  # (n_rows,) sets of equal rows, once they have been looked for
+    order: Array | None = None  # (n_classes,) the rank of each class, if they are ordered
 
     @classmethod
     def read(
@@ -75,9 +76,8 @@ class Supervision:
         no_pairs = pairs is not None and not len(pairs.similar) + len(pairs.dissimilar)
         if no_pairs and (has_target or comparisons is not None):
             pairs = None
-        return cls(
-            n_rows, labels, values, pairs, comparisons, weight, codes, read_dates(dates, n_rows)
-        )
+        when, order = read_dates(dates, n_rows), getattr(read, "order", None)
+        return cls(n_rows, labels, values, pairs, comparisons, weight, codes, when, order=order)
 
     @property
     def has_target(self) -> bool:
@@ -157,6 +157,13 @@ class Supervision:
         timed = replace(self, values=target.outcomes(np.arange(self.n_rows)))
         weight = replace(self, values=None).steadied().weight
         return replace(self, weight=weight, copies=timed.with_copies(encoded).copies)
+
+    def as_ranks(self) -> Self:
+        """With ordered classes as numbers, so that a near miss counts for less than a far one."""
+        if self.order is None or self.labels is None:
+            return self
+        ranks = np.where(self.labels < 0, np.nan, self.order[self.labels])
+        return replace(self, labels=None, values=ranks[:, None], order=None)
 
     def without_lone_dissimilar(self) -> Self:
         """Without the pairs if none is similar: alone, the rest teach a metric nothing."""

@@ -128,6 +128,8 @@ def _with_interval(share: Score) -> Cell:
 
 def _confusions(held_out: HeldOutScores, classes: Array) -> list[Block]:
     truth, predicted = held_out.truth, held_out.predictions[LEARNED].predicted
+    if (order := held_out.trial.supervision.order) is not None:
+        truth, predicted, classes = order[truth], order[predicted], classes[order.argsort()]
     names = [words.cell(name) for name in classes]
     if len(classes) <= _MOST_TABULATED:
         cells = np.bincount(truth * len(names) + predicted, minlength=len(names) ** 2)

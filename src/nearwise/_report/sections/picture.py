@@ -61,6 +61,8 @@ def picture(subject: Subject) -> Section:
     if clusters is not None:
         names = [f"cluster {at}" for at in range(subject.model.n_clusters_)]
         colours = by_kind(clusters[rows], names)
+    elif trial is not None and (order := trial.supervision.order) is not None:
+        colours = by_kind(order[trial.known[rows]], trial.names[order.argsort()])
     elif trial is not None and trial.classes is not None:
         colours = by_kind(trial.known[rows], trial.classes)
     elif trial is not None and trial.classifies:

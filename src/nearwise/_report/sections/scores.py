@@ -33,6 +33,10 @@ _MEANINGS = {
     "average precision": "Average precision is the share of flagged rows that are of the class, "
     "averaged over all thresholds: guessing gets the class's share of the rows.",
     "recall": "Recall is the share of a class that is found.",
+    "mean steps off": "Mean steps off is how many classes lie, on average, from a prediction to "
+    "the truth.",
+    "ranked probability": "The ranked probability score is the squared error of the chance of "
+    "each class or a lower one: 0 is perfect.",
     "RMSE": "RMSE is the typical error in the target's own units, with large errors counted more.",
     "R2": "R2 is the share of the variation that is explained: 1 is perfect, 0 no better than the "
     "mean.",

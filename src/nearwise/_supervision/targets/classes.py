@@ -28,6 +28,7 @@ class Classes(Target):
     kind = "classes"
 
     classes: Annotated[Array, "classes: array[_]"]  # sorted
+    order: Annotated[Array | None, "order?: int[_]"] = None  # of ordered classes: each one's rank
 
     @classmethod
     def claims(cls, y: Any) -> bool:
@@ -71,7 +72,19 @@ class Classes(Target):
             )
         labels = np.full(len(array), -1)
         labels[~missing] = np.argsort(order)[codes]
-        return cls(labels, np.asarray(classes, dtype=known.dtype)[order])
+        return cls(labels, np.asarray(classes, dtype=known.dtype)[order]).ordered_as(y)
+
+    def ordered_as(self, y: Any) -> Self:
+        """In the order of y, if that is an ordered categorical of more than two classes."""
+        dtype = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+        if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered) or self.n_outputs < 3:
+            return self
+        return replace(self, order=dtype.categories.get_indexer(self.classes).argsort().argsort())
+
+    @property
+    def shown(self) -> Array:
+        """The classes' positions, in the order in which to show them."""
+        return np.arange(self.n_outputs) if self.order is None else self.order.argsort()
 
     def read_more(self, y: Any, n_rows: int) -> Self:
         if (array := target_array(y)).shape != (n_rows,):
@@ -126,6 +139,10 @@ class Classes(Target):
             rare = self.rarer(weight)
             found = average_precision(truth == rare, probabilities[:, rare], weight)
             yield f"average precision of {self.classes[rare]}", found
-        for at in present:
+        if self.order is not None:
+            yield "mean steps off", mean(np.abs(self.order[predicted] - self.order[truth]), weight)
+            gaps = (probabilities - self.coded())[:, self.shown].cumsum(axis=1)[:, :-1]
+            yield "ranked probability score", mean(np.square(gaps).mean(axis=1), weight)
+        for at in self.shown[np.isin(self.shown, present)]:
             recall = mean(predicted == at, weight * (truth == at))
             yield f"recall of {self.classes[at]}", recall
