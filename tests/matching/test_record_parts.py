@@ -1,6 +1,7 @@
 """The matcher's search, solver and linkage, each against an independent answer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_people import answered, people
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -77,3 +78,23 @@ def test_many_answers_give_probabilities_that_come_true(tmp_path):
     np.testing.assert_array_equal(
         nw.load(tmp_path / "m.nw").predict_pairs_proba(X, tested), chances
     )
+
+
+def _products(seed, count):
+    """Each product beside itself with a word added. Six words make it another, and six do not."""
+    rng = np.random.default_rng(seed)
+    words = np.array(
+        ["".join(own) for own in np.random.default_rng(0).choice(list("abcdefg"), (12, 5))]
+    )
+    names = [" ".join(map("".join, rng.choice(list("hijklmnop"), (3, 6)))) for _ in range(count)]
+    added = rng.integers(12, size=count)
+    longer = [f"{name} {word}" for name, word in zip(names, words[added], strict=True)]
+    return pd.DataFrame({"name": names + longer}), np.arange(2 * count).reshape(2, -1).T, added < 6
+
+
+def test_it_learns_which_words_matter_and_knows_them_in_new_rows(tmp_path):
+    X, ends, same = _products(1, 300)
+    pairs = nw.Pairs(ends[same], ends[~same], n_rows=len(X))
+    nw.save(nw.RecordMatcher(random_state=0).fit(X, pairs=pairs), tmp_path / "m.nw")
+    new, ends, same = _products(2, 100)
+    assert np.mean(nw.load(tmp_path / "m.nw").predict_pairs(new, ends) == same) > 0.95

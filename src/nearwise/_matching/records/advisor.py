@@ -22,7 +22,7 @@ MOST_POOLED = 60_000
 _CLOSEST = 5000  # of the pool, by log odds, from which a round is chosen
 _NOVELTY = 1.5  # the log odds that a new pattern of agreement is worth
 _FIRST_ROUND = 25
-_SETTLED = 0.01  # of the matches
+_SETTLED, _MUCH_DOUBT = 0.01, 0.05  # of the matches
 
 
 class MatchAdvisor(Advisor):
@@ -69,8 +69,13 @@ class MatchAdvisor(Advisor):
         with one_blas_thread():
             others = [self._log_odds(told.take(folds != fold)) > 0 for fold in range(N_PARTS)]
         changed = np.mean([self.stands_for @ (is_open & (own != matches)) for own in others])
-        share = changed / max(1, self.stands_for @ matches)
-        helps = bool(share > _SETTLED and changed >= 1)
+        n_matches = max(1, self.stands_for @ matches)
+        # While many pairs are in doubt, small changes go on adding up.
+        share, bar = (
+            changed / n_matches,
+            _SETTLED / (4 if doubtful > _MUCH_DOUBT * n_matches else 1),
+        )
+        helps = bool(share > bar and changed >= 1)
         self.outlook = Outlook(
             helps,
             f"Answers {'still help' if helps else 'hardly help now'}: without a quarter of them, "

@@ -12,7 +12,7 @@ from rapidfuzz.process import cpdist
 from nearwise._matching.records.table import Records, Sets
 from nearwise._utils.types import Array
 
-_N_WHOLE, _N_MEASURES = 16, {"text": 10, "date": 11, "number": 12}
+_N_WHOLE, _N_MEASURES = 20, {"text": 10, "date": 11, "number": 12}
 
 
 class Overlap(NamedTuple):
@@ -103,6 +103,7 @@ def compare(records: Records, ends: Array, seen: Glance) -> Array:
             seen.trigrams if kind == "grams" else Overlap.of(records, records.joined[kind], a, b)
         )
         measures += [*overlap.measures(), overlap.shared / overlap.more - 0.5]
+        measures.append(np.log1p(overlap.shared) - (1.5 if kind == "grams" else 0.5))
     for at, field in enumerate(records.fields):
         first, second = field.codes[a], field.codes[b]
         cells = records.cells[at]

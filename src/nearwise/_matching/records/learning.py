@@ -29,7 +29,7 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> tuple[Scorer, Array, Array
     judged[told.ends] = True
     near = table.candidates[judged[table.candidates].any(axis=1)]
     near_features = table.features(near)
-    fit = partial(Scorer.fit, near=near, near_features=near_features, n_records=n_records)
+    fit = partial(Scorer.fit, near=near, near_features=near_features, records=table.records)
     fit = partial(fit, sided=bool(table.sources), seed=draw_seeds(rng, 1)[0])
     if len(told.ends) and told.same.all():
         told = _with_stand_ins(told, table, rng)
@@ -44,7 +44,9 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> tuple[Scorer, Array, Array
             rivals = rivals_by_score(
                 near, along(scorer.first, near_features), kept.ends, kept.same, n_records
             )
-            log_odds[folds == fold] = scorer.log_odds(tested.features, rivals.of(tested.ends))
+            log_odds[folds == fold] = scorer.log_odds(
+                table.records, tested.ends, tested.features, rivals.of(tested.ends)
+            )
             return scorer
 
         return run_threads(without, range(-1, N_FOLDS), table.n_jobs)[0], log_odds, told.same

@@ -112,7 +112,8 @@ class RecordModel:
 
     def _log_odds(self, ends: Array) -> Array:
         ends = in_order(ends, self.source)
-        return self.scorer.log_odds(self.survey.features(self.records, ends), self.rivals.of(ends))
+        features = self.survey.features(self.records, ends)
+        return self.scorer.log_odds(self.records, ends, features, self.rivals.of(ends))
 
     def _evidence(self, ends: Array) -> Array:
         measures = self.survey.features(self.records, in_order(ends, self.source))[:, 1:]

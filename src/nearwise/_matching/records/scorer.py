@@ -1,8 +1,8 @@
 """From a pair's features to the log odds of a match, learned from the answers.
 
 A logistic regression starts from the first guess, and may only count agreement for a match. A
-second one also sees how the first scored each record's best rival. With many answers, extra trees
-join it.
+second one also sees how the first scored each record's best rival. With many answers, a weight
+for each word corrects it, and extra trees join it.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,10 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import expit, logit
 
+from nearwise._matching.records.lexicon import Lexicon
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.survey import GUESS_UNIT
+from nearwise._matching.records.table import Records
 from nearwise._math.trees import Forest
 from nearwise._supervision.pairs import pair_keys
 from nearwise._utils.schema import stored
@@ -110,11 +112,12 @@ def rivals_by_score(
 @stored("pair scorer")
 @dataclass(frozen=True)
 class Scorer:
-    """The two lines, and any trees."""
+    """The two lines, and any trees and weights of words."""
 
     first: Annotated[Array, "first: float[_]"]
     second: Annotated[Array, "second: float[_]"]
     trees: Annotated[Forest | None, "trees"]
+    lexicon: Annotated[Lexicon | None, "lexicon"]
     sided: Annotated[bool, "sided"]  # whether a pair's ends are of two sources, in order
 
     @classmethod
@@ -123,12 +126,12 @@ class Scorer:
         told: Examples,
         near: Array,
         near_features: Array,
-        n_records: int,
+        records: Records,
         sided: bool,
         seed: int,
     ) -> Self:
         """``near`` holds every candidate of the judged records, and ``near_features`` theirs."""
-        first = fit_line(*told[1:])
+        first, n_records = fit_line(*told[1:]), records.n_records
         rivals = rivals_by_score(near, along(first, near_features), told.ends, told.same, n_records)
         features = _with_rivals(told.features, first, rivals.of(told.ends), sided)
         second = fit_line(features, told.same, told.weight)
@@ -137,7 +140,7 @@ class Scorer:
             len(features) < _FEWEST_FOR_TREES
             or min(n_same, len(features) - n_same) < _FEWEST_OF_A_KIND
         ):
-            return cls(first, second, None, sided)
+            return cls(first, second, None, None, sided)
         from sklearn.ensemble import ExtraTreesClassifier
 
         # Suggested pairs are all close calls. The trees must also see what a clear case is like.
@@ -150,7 +153,9 @@ class Scorer:
             np.append(told.same, log_odds[clear] > 0),
             np.append(told.weight, np.full(len(clear), 0.05)),
         )
-        return cls(first, second, Forest.from_sklearn(forest), sided)
+        fitted = along(second, features)
+        lexicon = Lexicon.fit(records, told.ends, fitted, told.same, told.weight, sided)
+        return cls(first, second, Forest.from_sklearn(forest), lexicon, sided)
 
     def lines(self, features: Array) -> Array:
         """The first line's log odds, and the second's before any rival counts: (n_pairs, 2)."""
@@ -162,11 +167,13 @@ class Scorer:
         rivalry = _rivalry(first, rivals, self.sided)
         return second + along(np.append(self.second[-1 - rivalry.shape[1] : -1], 0), rivalry)
 
-    def log_odds(self, features: Array, rivals: Array) -> Array:
+    def log_odds(self, records: Records, ends: Array, features: Array, rivals: Array) -> Array:
         """(n_pairs,), given the first line's score of each end's best rival, (n_pairs, 2)."""
         log_odds, second = self.lines(features).T
         open_ = log_odds > HOPELESS
         second = self.second_line(log_odds[open_], second[open_], rivals[open_])
+        if self.lexicon is not None:
+            second = second + self.lexicon.log_odds(records, ends[open_])
         if self.trees is not None:
             features = _with_rivals(features[open_], self.first, rivals[open_], self.sided)
             votes = self.trees.predict(features)[:, 0].clip(0, 1)
@@ -180,8 +187,10 @@ class Scorer:
 def _rivalry(first: Array, rivals: Array, sided: bool) -> Array:
     """For each end: how unlikely its best rival is, and how far the pair leads it."""
     rivals = rivals if sided else np.sort(rivals, axis=1)
-    lead = np.clip(first[:, None] - rivals, -5, 5)
-    return np.column_stack([1 - 2 * expit(rivals), lead / 4]).astype(np.float32)
+    lead = first[:, None] - rivals
+    near, far = np.clip(lead, -5, 5), np.clip(lead.max(axis=1), -8, 8)
+    measures = [1 - 2 * expit(rivals), np.tanh(lead) / 2, near / 4, near.min(axis=1) / 4, far / 4]
+    return np.column_stack(measures).astype(np.float32)
 
 
 def _with_rivals(features: Array, first: Array, rivals: Array, sided: bool) -> Array:

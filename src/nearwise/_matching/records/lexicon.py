@@ -1,0 +1,62 @@
+"""What single words say of a pair. A seller may leave out "new", but "upgrade" is another thing."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from nearwise._matching.records.table import Records
+from nearwise._utils.schema import stored
+from nearwise._utils.types import Array
+
+_SIDED = 0.7  # a priori, a word's weight on one side beside that on either
+
+
+@stored("lexicon")
+@dataclass(frozen=True)
+class Lexicon:
+    """The log odds that a word adds if only a pair's first end has it, only its second, or both."""
+
+    keys: Annotated[Array, "keys: array[words]"]
+    weights: Annotated[Array, "weights: float[3, words]"]
+    intercept: Annotated[float, "intercept"]
+
+    @classmethod
+    def fit(
+        cls, records: Records, ends: Array, log_odds: Array, same: Array, weight: Array, sided: bool
+    ) -> Self:
+        """A ridge logistic regression on what ``log_odds`` leave unexplained."""
+        places = np.unique(records.joined["words"].members[ends.ravel()].indices)
+        first, second, both = _patterns(records, ends, places)
+        side, ones = _SIDED * sided, np.ones((len(ends), 1))
+        design = sparse.hstack([first + second, side * first, side * second, both, ones], "csr")
+
+        def loss(line: Array) -> tuple[float, Array]:
+            odds = log_odds + design @ line
+            value = weight @ (np.logaddexp(0, odds) - same * odds) + line @ line / 2
+            return value, (weight * (expit(odds) - same)) @ design + line
+
+        line = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+        either, *own, shared = line[:-1].reshape(4, -1)
+        weights = np.array([*(either + side * part for part in own), shared], np.float32)
+        return cls(records.keys.to_numpy()[places], weights, float(line[-1]))
+
+    def log_odds(self, records: Records, ends: Array) -> Array:
+        """What the words add: (n_pairs,)."""
+        keys = records.keys.to_numpy()
+        places = np.searchsorted(keys, self.keys)
+        known = places < len(keys)
+        known[known] = keys[places[known]] == self.keys[known]
+        each = zip(_patterns(records, ends, places[known]), self.weights[:, known], strict=True)
+        return np.asarray(self.intercept + sum(pattern @ own for pattern, own in each))
+
+
+def _patterns(records: Records, ends: Array, places: Array) -> tuple[Any, Any, Any]:
+    """Which of these words only the first end has, only the second, and both."""
+    words = records.joined["words"].members
+    first, second = (words[rows][:, places].astype(np.float64) for rows in ends.T)
+    both = first.multiply(second)
+    return first - both, second - both, both
