@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from made_people import people
 from sklearn.datasets import make_classification
 
 import nearwise as nw
@@ -73,6 +74,20 @@ def test_searches_and_maps_are_shared_and_equal_the_local_ones(client, metric):
             remote = job()
         assert tasks_run(client) >= before + n_tasks
         np.testing.assert_allclose(remote, job(), atol=1e-6)
+
+
+def test_matching_is_shared_and_equals_the_local_result(client, monkeypatch):
+    monkeypatch.setattr("nearwise._utils.parallel._LEAST_ROWS_A_TASK", 50)
+    records, truth = people(120)
+    ends = np.column_stack([np.arange(40), 120 + np.arange(40) // 2 * 2])
+    same = np.equal(*truth[ends].T)
+    pairs = nw.Pairs(ends[same], ends[~same], n_rows=len(records))
+    local = nw.RecordMatcher(random_state=0).fit(records, pairs=pairs).best_matches()
+    before = tasks_run(client)
+    with joblib.parallel_config(backend="dask", client=client):
+        remote = nw.RecordMatcher(random_state=0).fit(records, pairs=pairs)
+    assert tasks_run(client) >= before + 6  # the search and two passes over the candidates
+    assert remote.best_matches().equals(local)
 
 
 def test_a_model_is_sent_once_and_again_when_it_changes(client, monkeypatch):

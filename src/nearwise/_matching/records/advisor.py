@@ -69,7 +69,7 @@ class MatchAdvisor(Advisor):
         with one_blas_thread():
             others = [self._log_odds(told.take(folds != fold)) > 0 for fold in range(N_PARTS)]
         changed = np.mean([self.stands_for @ (is_open & (own != matches)) for own in others])
-        n_matches = max(1, self.stands_for @ matches)
+        n_matches = max(1.0, float(self.stands_for @ matches))
         # While many pairs are in doubt, small changes go on adding up.
         share, bar = (
             changed / n_matches,
