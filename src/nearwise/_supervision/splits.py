@@ -1,5 +1,6 @@
 """The one splitter: every split of rows, inside a fit or for a score, is made here."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +44,12 @@ def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Arr
 
 
 def bagging_folds(supervision: Supervision, n_folds: int, rng: Rng) -> list[Array]:
-    """The labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare."""
+    """The labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare.
+
+    They are dealt at random even with dates: a member without a span of time may lack a season.
+    """
     rows = supervision.labelled()
-    dealt = fold_of_rows(supervision, n_folds, rng)[rows]
+    dealt = fold_of_rows(replace(supervision, dates=None), n_folds, rng)[rows]
     folds = (dealt == fold for fold in range(n_folds))
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 

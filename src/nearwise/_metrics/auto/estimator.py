@@ -121,8 +121,8 @@ class AutoMetric(TableEstimator, Metric):
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's. No training pair lies within a group.
         dates : array-like of shape (n_rows,), optional
-            When each row was recorded, as any values that sort. Members are then weighed on
-            spans of time that they did not see.
+            When each row was recorded, as any values that sort. Columns that are learned from
+            the target are then fitted without the row's span of time.
 
         Returns
         -------
