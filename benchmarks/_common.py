@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_info
 
 REGRESSION = (
@@ -97,6 +98,15 @@ def task_error(task, model, X, y):
     if task == "binary":
         return float(1 - roc_auc_score(np.asarray(y) == model.classes_[1], chances[:, 1]))
     return float(log_loss(y, chances, labels=model.classes_))
+
+
+def boosting(numbers, frame):
+    """scikit-learn's boosting, given gaps as they are and told which columns are categories."""
+    kind = HistGradientBoostingRegressor if numbers else HistGradientBoostingClassifier
+    if isinstance(frame, np.ndarray):
+        return kind(random_state=0)
+    types = dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category")
+    return make_pipeline(FunctionTransformer(lambda X: X.astype(types)), kind(random_state=0))
 
 
 def catboost(numbers, frame, **settings):

@@ -1,4 +1,4 @@
-"""The default predictors beside CatBoost, boosting, tuned kNN and a linear model, on 33 tables."""
+"""The default predictors beside CatBoost, boosting and four more usual models, on 33 tables."""
 
 import warnings
 from pathlib import Path
@@ -6,17 +6,20 @@ from pathlib import Path
 import _common as common
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier, CatBoostRegressor
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC, SVR
 
 import nearwise as nw
 
-MODELS = ("nearwise", "catboost", "boosting", "knn", "linear")
+MODELS = ("nearwise", "catboost", "boosting", "svm", "mlp", "knn", "linear")
 CLINICAL = ("heart_cleveland", "pima", "support2_sepsis", "physionet2012")
 CATBOOST_COLUMNS = 200
 
@@ -25,11 +28,15 @@ def make_model(model, X, numbers):
     if model == "nearwise":
         return (nw.MetricRegressor if numbers else nw.MetricClassifier)(random_state=0)
     if model == "catboost":
-        kind = CatBoostRegressor if numbers else CatBoostClassifier
-        peer = kind(verbose=False, allow_writing_files=False)
-    elif model == "boosting":
-        kind = HistGradientBoostingRegressor if numbers else HistGradientBoostingClassifier
-        peer = kind(random_state=0)
+        return make_pipeline(FunctionTransformer(common.with_text), common.catboost(numbers, X))
+    if model == "boosting":
+        return common.boosting(numbers, X)
+    if model == "svm":
+        svc = CalibratedClassifierCV(SVC(), ensemble=False, cv=3)
+        peer = TransformedTargetRegressor(SVR(), transformer=StandardScaler()) if numbers else svc
+    elif model == "mlp":
+        peer = (MLPRegressor if numbers else MLPClassifier)(random_state=0)
+        peer = TransformedTargetRegressor(peer, transformer=StandardScaler()) if numbers else peer
     elif model == "knn":
         kind = KNeighborsRegressor if numbers else KNeighborsClassifier
         peer = GridSearchCV(kind(weights="distance"), {"n_neighbors": [1, 3, 5, 10, 20]})

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import _common as common
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.pipeline import make_pipeline
 
 import nearwise as nw
 
@@ -18,10 +16,7 @@ def measure(peer, name, X, y, X_test, y_test):
     warnings.simplefilter("ignore")
     numbers = name in common.REGRESSION
     if peer:
-        kind = HistGradientBoostingRegressor if numbers else HistGradientBoostingClassifier
-        model = kind(random_state=0)
-        if not isinstance(X, np.ndarray):
-            model = make_pipeline(common.peer_encoder(X), model)
+        model = common.boosting(numbers, X)
     else:
         model = (nw.MetricRegressor if numbers else nw.MetricClassifier)(random_state=0)
     fit_seconds = common.timed(model.fit, X, y)[0]

@@ -35,7 +35,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
     metric : learner, optional
         Cloned and fitted, unless inside a ``FrozenEstimator``. By default ``AutoMetric``.
     rule : "auto", "kriging", "vote" or "mean_distance"
-        "auto" is kriging, or a vote if ``n_neighbors`` is given.
+        "auto" is kriging, blended with the scores of trees and a network, or a vote if
+        ``n_neighbors`` is given. "kriging" alone is quicker, and less accurate on untidy tables.
     n_neighbors : int, optional
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     class_weight : "balanced" or dict, optional
