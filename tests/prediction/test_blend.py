@@ -17,6 +17,8 @@ from nearwise._prediction.rules.blend import Blend
 from nearwise._prediction.scorers.network import Layers
 from nearwise._prediction.scorers.training import best_stage
 
+pytestmark = pytest.mark.usefixtures("full_effort")
+
 
 def accounts(n_rows, seed):
     """A step in the ratio of two long-tailed amounts, which no distance on the columns shows."""
@@ -28,7 +30,7 @@ def accounts(n_rows, seed):
 
 
 @pytest.fixture(scope="module")
-def blended():
+def blended(full_effort):
     return nw.MetricRegressor(random_state=0).fit(*accounts(600, 0))
 
 
@@ -87,9 +89,11 @@ def test_a_row_that_repeats_a_case_gets_its_outcome_and_a_new_row_does_not():
     assert abs(model.remove_cases([0, 100]).predict(X[:1]) - y[0]) > 1e-3
 
 
-def test_many_classes_fit_beside_a_class_of_one_row():
+def test_many_classes_fit_beside_a_class_of_one_row(monkeypatch):
+    monkeypatch.setattr("nearwise._metrics.auto.labelled._n_folds", lambda _: (3, 3))
+    monkeypatch.setattr("nearwise._prediction.scorers.training.N_FOLDS", 3)
     rng = np.random.default_rng(0)
-    centres, y = 3 * rng.normal(size=(151, 8)), np.append(np.repeat(np.arange(150), 3), 150)
+    centres, y = 3 * rng.normal(size=(151, 8)), np.append(np.repeat(np.arange(150), 2), 150)
     with warnings.catch_warnings(action="ignore"):
         model = nw.MetricClassifier(random_state=0)
         model.fit(centres[y] + 0.3 * rng.normal(size=(len(y), 8)), y)
@@ -117,9 +121,19 @@ def test_training_stops_where_the_folds_together_do_best():
     assert best_stage([np.array([5, 3, 4.0]), np.array([5, 4, 2, 1, 3.0])]) == 3
 
 
-def test_neighbours_mostly_survive_another_seed(train, new, classifier):
-    other = nw.AutoMetric(random_state=1).fit(train["X"], train["outcome"])
-    cases, queries = other.transform(train["X"]), other.transform(new["X"][:200])
-    theirs = np.linalg.norm(queries[:, None] - cases, axis=2).argsort(axis=1)[:, :5]
-    ours = classifier.kneighbors(new["X"][:200], n_neighbors=5)[1]
+def test_a_table_too_large_to_bag_is_calibrated_on_the_rows_that_the_metric_held_out(monkeypatch):
+    monkeypatch.setattr("nearwise._metrics.auto.labelled._n_folds", lambda _: (5, 1))
+    monkeypatch.setattr("nearwise._prediction.scorers.training._MOST_BAGGED", 0)
+    model = nw.MetricRegressor(random_state=0).fit(*accounts(1000, 0))
+    X, y = accounts(1000, 1)
+    low, high = model.predict_interval(X).T
+    assert len(model.rule_.views[0].rows) == 200
+    assert 0.85 < np.mean((low <= y) & (y <= high)) < 0.95
+
+
+def test_neighbours_mostly_survive_another_seed(train, new):
+    models = (nw.MetricClassifier(rule="vote", random_state=seed) for seed in range(2))
+    ours, theirs = (
+        model.fit(train["X"], train["outcome"]).kneighbors(new["X"][:200], 5)[1] for model in models
+    )
     assert np.mean([len({*a} & {*b}) for a, b in zip(ours, theirs, strict=True)]) > 3.8

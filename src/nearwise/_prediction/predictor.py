@@ -343,7 +343,9 @@ class Predictor(CaseFinder):
         rule: Rule = kriging
         if not metric.validation:
             return cases, rule, None
-        if self.rule == "auto" and (scored := train_scorers(table, supervision, rng, self.n_jobs)):
+        if self.rule == "auto" and (
+            scored := train_scorers(table, supervision, positions[tested], rng, self.n_jobs)
+        ):
             rule, tested, scores = Blend.fit(cases, kriging, tested, scores, scored)
         if kept.copies is not None and kept.groups is None:
             rule = Repeats.around(rule, cases, tested, scores)

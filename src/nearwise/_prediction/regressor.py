@@ -25,7 +25,9 @@ class MetricRegressor(RegressorMixin, Predictor):
     metric : learner, optional
         Cloned and fitted, unless inside a ``FrozenEstimator``. By default ``AutoMetric``.
     rule : "auto", "kriging" or "vote"
-        "auto" is kriging, or the mean of the nearest cases (a vote) if ``n_neighbors`` is given.
+        "auto" is kriging, blended with the scores of trees and a network, or the mean of the
+        nearest cases (a vote) if ``n_neighbors`` is given. "kriging" alone is quicker, and less
+        accurate on untidy tables.
     n_neighbors : int, optional
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     search : "auto", "exact" or "approximate"

@@ -34,18 +34,34 @@ class Bag:
     seed: int  # so that every form of the sample codes the classes alike
 
     @classmethod
-    def of(cls, table: Encoded, supervision: Supervision, n_folds: int, rng: Rng) -> Self:
+    def of(
+        cls,
+        table: Encoded,
+        supervision: Supervision,
+        n_folds: int,
+        rng: Rng,
+        wanted: Array | None = None,
+    ) -> Self:
+        """The sample holds the rows ``wanted``, whatever else it draws."""
         encoded = table.training
         stored = encoded.nnz // encoded.shape[0] if sparse.issparse(encoded) else encoded.shape[1]
         cells = max(stored, min(encoded.shape[1], MOST_COLUMNS))
         most = int(np.clip(_MOST_CELLS // cells, 1500 if cells > 4000 else 10_000, _MOST_ROWS))
         labelled = supervision.labelled()
-        rows = rng.permutation(labelled[supervision.take(labelled).sample_rows(most, rng)])
+        rows = labelled[supervision.take(labelled).sample_rows(most, rng)]
+        rows = rng.permutation(rows if wanted is None else np.union1d(rows, wanted))
         X, known, folds = encoded[rows], supervision.take(rows), np.full(len(rows), -1)
         usable = [fold for fold in bagging_folds(known, n_folds, rng) if _varies(X, fold)]
         for at, fold in enumerate(usable):
             folds[fold] = at
         return cls(rows, X, known, table.encoder, folds, len(usable), draw_seeds(rng, 1)[0])
+
+    def hold_out(self, rows: Array) -> None:
+        """Make these rows of the table the first fold, with their groups and copies."""
+        units = self.rows if self.known.units is None else self.known.units
+        held = np.isin(units, units[np.isin(self.rows, rows)])
+        if held.mean() < 0.5:
+            self.folds = np.where(held, 0, np.where(self.folds == 0, 1, self.folds))
 
     @property
     def is_wide(self) -> bool:

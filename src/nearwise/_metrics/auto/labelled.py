@@ -49,6 +49,7 @@ KINDS = {
     "trend": MemberKind(trend, nu=1.5, length=1.0, rows=range(1001)),
 }
 
+_FOLDS_OF_FEW = 5
 _TRIAL_ROWS = 10_000
 _TESTED_ROWS, _VALIDATION_ROWS = 2400, 12_000  # to choose the noise, and for a predictor's use
 _UNTESTED_NOISE = 0.15
@@ -116,7 +117,7 @@ def _n_folds(n_cases: int) -> tuple[int, int]:
     """How many folds to deal, and for how many to train members. More rows need less bagging."""
     if n_cases > 120_000:
         return 8, 1
-    count = 5 if n_cases <= 1200 else 3 if n_cases <= 8000 else 2
+    count = _FOLDS_OF_FEW if n_cases <= 1200 else 3 if n_cases <= 8000 else 2
     return count, count
 
 

@@ -18,6 +18,7 @@ from nearwise._utils.types import Array, Rng
 _WIDTHS = 128, 64
 _RATE, _GATE_RATE, _DECAY, _DROPOUT = 6e-3, 0.02, 0.3, 0.15
 _STAGES = np.round(12 * 1.35 ** np.arange(22)).astype(int)  # the steps at which it is tried
+_MOST_STEPS = 1500, 5000  # for few rows, and for many
 _PATIENCE = 2
 _TESTED_ROWS = 4000
 
@@ -114,7 +115,7 @@ def train_network(train: TrainingSet, held: TrainingSet, seed: int) -> Stages:
         return layers.backward(output_loss(outputs, train.answers[rows], train.weight[rows])[1])
 
     def schedule() -> Iterator[float]:
-        last = _STAGES[np.clip(50 * len(train) // size, 1500, 5000) >= _STAGES][-1]
+        last = _STAGES[np.clip(50 * len(train) // size, *_MOST_STEPS) >= _STAGES][-1]
         for step in range(1, last + 1):
             yield min(1.0, step / 10)
             if step % 4 == 0:

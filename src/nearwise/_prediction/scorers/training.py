@@ -25,6 +25,8 @@ from nearwise._utils.types import Array, Rng
 Trainer = Callable[[TrainingSet, TrainingSet, int], Boosted | Stages]
 
 FEWEST_CASES = 300  # on fewer, kriging alone does as well
+N_FOLDS = 6
+_MOST_BAGGED = 120_000  # a larger table gets one scorer of each kind
 _MOST_OUTPUTS = 512
 
 
@@ -35,16 +37,22 @@ class Scored(NamedTuple):
 
 
 def train_scorers(
-    table: Encoded, supervision: Supervision, rng: Rng, n_jobs: int | None
+    table: Encoded, supervision: Supervision, tested: Array, rng: Rng, n_jobs: int | None
 ) -> Scored | None:
-    """None for a table that has too few cases or too many outputs."""
+    """None for a table that has too few cases or too many outputs.
+
+    However large the table is, the rows ``tested`` are among those that get a held-out score.
+    """
     n_cases, labels, values = len(supervision.labelled()), supervision.labels, supervision.values
     n_outputs = np.asarray(values).shape[1] if labels is None else int(labels.max()) + 1
     if n_cases < FEWEST_CASES or n_outputs > _MOST_OUTPUTS:
         return None
-    bag = Bag.of(table, supervision, 3 if table.rows.shape[1] > MOST_COLUMNS else 6, rng)
+    is_large = n_cases > 50_000 or table.rows.shape[1] > MOST_COLUMNS
+    bag = Bag.of(table, supervision, 3 if is_large else N_FOLDS, rng, tested)
     if bag.n_folds < 3:
         return None
+    if n_cases > _MOST_BAGGED:
+        bag.hold_out(tested)
     trainers: list[Trainer] = [train_network]
     if n_outputs <= (1 if labels is None else MOST_CLASSES) and _has_trees():
         trainers.append(boost)
@@ -53,7 +61,7 @@ def train_scorers(
     progress("Training trees and networks")
     if boost in trainers and not (bag.is_wide or sparse.issparse(bag.X)):
         enricher = scout(bag, forms[0], bases[0].columns, rng, n_jobs)
-    folds, held_rows, held_inputs = range(bag.n_folds if n_cases <= 120_000 else 1), [], []
+    folds, held_rows, held_inputs = range(bag.n_folds if n_cases <= _MOST_BAGGED else 1), [], []
     seeds = iter(draw_seeds(rng, len(folds) * len(trainers)))
 
     def tasks() -> Iterator[tuple[Any, ...]]:

@@ -10,6 +10,7 @@ from nearwise._utils.types import Array
 
 MOST_CLASSES = 12  # each takes a tree in every round
 _MOST_TREES = 1200
+_UNHURRIED = 8e6  # cells that a round visits. More get fewer, longer steps.
 
 
 class Boosted(NamedTuple):
@@ -30,6 +31,8 @@ def boost(train: TrainingSet, held: TrainingSet, seed: int, haste: float = 1.0) 
     """Grow trees until the held-out loss stops falling. ``haste`` multiplies the learning rate."""
     import lightgbm
 
+    work = train.scaled.size * (train.n_outputs if train.n_outputs > 2 else 1)
+    haste = max(haste, min(2.5, (work / _UNHURRIED) ** 0.5))
     settings = _settings(train) | {"seed": seed % 2**31}
     settings["learning_rate"] *= haste
     data = lightgbm.Dataset(train.scaled, _labels(train), weight=train.weight, params=settings)
