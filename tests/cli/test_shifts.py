@@ -80,6 +80,19 @@ def test_evaluate_scores_draws_and_names_the_offset(run):
     assert "referencing offset is likely" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_each_frame_is_written(table_of):
+    write_pdb(Path("two.pdb"), *(protein(seed, sequence="ACDEFGHIK")[0] for seed in (1, 2)))
+    frames = table_of("shifts predict model.nw two.pdb --each-frame")
+    second = table_of("shifts predict model.nw two.pdb --conformer 2")
+    assert frames.frame.tolist() == [1] * 9 + [2] * 9
+    assert frames.shift_ppm[9:].tolist() == pytest.approx(second.shift_ppm.tolist(), abs=0.002)
+
+
+def test_evaluate_writes_the_list_without_its_offset(run, table_of):
+    run("shifts evaluate model.nw new.pdb new.csv --rereferenced fixed.str")
+    assert abs(table_of("shifts evaluate model.nw new.pdb fixed.str").offset_ppm.item()) < 0.002
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -90,6 +103,14 @@ def test_evaluate_scores_draws_and_names_the_offset(run):
         ("evaluate model.nw new.pdb lists/p0.str", "another protein"),
         ("evaluate model.nw new.pdb new.csv --chain Q", "no protein chain 'Q'"),
         ("evaluate model.nw new.pdb new.csv --plot a.doc", "Cannot draw a.doc"),
+        ("predict new.csv", "new.csv is neither a model nor a structure"),
+        ("predict new.csv new.pdb", "new.csv is neither a model nor a structure"),
+        ("predict model.nw", "Give a structure after it"),
+        ("predict absent.nw new.pdb", "absent.nw does not exist"),
+        ("predict model.nw new.pdb --side-chains", "Fit it with --side-chains"),
+        ("predict model.nw structures -o a.nef", "NEF holds one protein"),
+        ("predict model.nw structures --each-frame", "give one"),
+        ("predict model.nw new.pdb --stride 2", "--trajectory"),
         ("fit lists lists -o m.nw", "lists holds no PDB or mmCIF file"),
     ],
 )

@@ -19,7 +19,7 @@ SECTIONS = {
     "pairs": {"warnings", "pairs", "picture", "influence", "examples", "columns"},
     "cluster": {"clusters", "links", "pairs", "picture", "influence", "columns"},
     "benefit": {"effect-1", "assumptions", "influence", "picture", "examples", "columns"},
-    "shifts": {"scores", "offsets", "examples"},
+    "shifts": {"scores", "offsets", "secondary", "examples"},
 }
 PHONE = 360
 

@@ -1,7 +1,9 @@
+import os
+from pathlib import Path
+
 import pytest
 from made_proteins import protein, write_pdb, write_training_set
 
-from nearwise import Xing
 from nearwise.shifts import ShiftPredictor
 from nearwise.shifts._structure_files import read_models
 
@@ -15,9 +17,17 @@ def training(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(training):
-    """With Xing, which is much quicker than the default to fit six times."""
-    model = ShiftPredictor(Xing(), random_state=0)
-    return model.fit(training / "structures", training / "shifts.csv")
+    return ShiftPredictor(random_state=0).fit(training / "structures", training / "shifts.csv")
+
+
+@pytest.fixture(scope="session")
+def raw():
+    """The folder of files from the PDB, the BMRB and simulations."""
+    beside = Path(__file__).parents[3] / "shared/data"
+    folder = Path(os.environ.get("NEARWISE_DATA", beside)) / "shifts/raw"
+    if not folder.is_dir():
+        pytest.skip("The public protein files are absent. NEARWISE_DATA names their folder.")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -135,6 +135,16 @@ def test_a_saved_model_loads_in_a_fresh_process(model, atoms, pdb, tmp_path):
     assert float(done.stdout) == pytest.approx(expected)
 
 
+def test_a_given_metric_predicts_from_similar_residues(training, atoms, shifts, pdb):
+    measured = pd.read_csv(training / "shifts.csv").query("atom == 'CA'")
+    with pytest.warns(nw.NearwiseWarning, match="will not be predicted"):
+        model = ShiftPredictor(nw.Xing(), random_state=0).fit(training / "structures", measured)
+    assert model.evaluate(pdb(atoms), shifts[shifts.atom == "CA"]).scores.rmse_ppm.item() < 0.7
+    assert set(model.neighbors(training / "structures/p3.pdb", 1).neighbor_protein_id) == {"p3"}
+    with pytest.raises(ValueError, match="must be kept"):
+        model.fit(training / "structures", measured, weights_only=True)
+
+
 def test_a_model_with_other_features_or_none_is_refused(model, monkeypatch):
     monkeypatch.setattr(model, "_version", 0)
     with pytest.raises(ValueError, match="Fit it again"):

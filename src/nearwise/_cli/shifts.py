@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import click
 
@@ -10,7 +11,7 @@ from nearwise._cli.console import say, say_table
 from nearwise._cli.methods import make_metric
 from nearwise._utils.messages import counted
 
-_STAR = (".str", ".star", ".nmrstar")
+_WRITERS = dict.fromkeys((".str", ".star", ".nmrstar"), "write_star") | {".nef": "write_nef"}
 _PICTURES = (".png", ".pdf", ".svg")
 _DECIMALS = 3
 
@@ -18,6 +19,13 @@ _DECIMALS = 3
 _structures = click.argument(
     "structures",
     metavar="STRUCTURE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(readable=False, path_type=Path),
+)
+_model_and_structures = click.argument(
+    "files",
+    metavar="[MODEL] STRUCTURE...",
     nargs=-1,
     required=True,
     type=click.Path(readable=False, path_type=Path),
@@ -30,6 +38,24 @@ _conformer = click.option(
     type=int,
     help="Only the model of this number in each structure. [default: their average]",
 )
+_side_chains = click.option(
+    "--side-chains", is_flag=True, help="Also the hydrogens and carbons of side chains."
+)
+_homologues = click.option(
+    "--no-homologues",
+    "homologues",
+    flag_value=False,
+    default=True,
+    help="Do not use the measured shifts of related proteins in MODEL.",
+)
+_trajectory = click.option(
+    "--trajectory",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use the frames of this .xtc, .trr, .dcd or .nc file, which has STRUCTURE's atoms.",
+)
+_stride = click.option(
+    "--stride", metavar="N", type=options.COUNT, default=1, help="Use every Nth frame of it."
+)
 
 
 def _table_option(name: str, description: str) -> options.Decorator:
@@ -38,10 +64,11 @@ def _table_option(name: str, description: str) -> options.Decorator:
 
 @click.group("shifts")
 def command() -> None:
-    """Predict a protein's backbone NMR shifts from its structure.
+    """Predict a protein's NMR shifts from its structure.
 
-    A STRUCTURE is a PDB or mmCIF file, plain or gzipped, or a folder of them. SHIFTS is a table
-    (protein_id, chain, res_num, res_name, atom, shift_ppm), an NMR-STAR file or a folder of them.
+    A STRUCTURE is a PDB, mmCIF, GRO or PQR file, plain or gzipped, or a folder of them. SHIFTS is a
+    table (protein_id, chain, res_num, res_name, atom, shift_ppm), an NMR-STAR, NEF or TALOS file,
+    or a folder of such files.
     """
 
 
@@ -49,6 +76,12 @@ def command() -> None:
 @_structures
 @_shifts
 @options.model_output
+@_side_chains
+@click.option(
+    "--weights-only",
+    is_flag=True,
+    help="Keep no training residue in the model. It then has no similar residues or homologues.",
+)
 @_conformer
 @_table_option("--unmatched", "Write the shifts that were left out, with the reasons.")
 @options.method
@@ -59,6 +92,8 @@ def fit(
     structures: tuple[Path, ...],
     shifts: Path,
     output: Path,
+    side_chains: bool,
+    weights_only: bool,
     conformer: int | None,
     unmatched: Path | None,
     method: str,
@@ -66,13 +101,21 @@ def fit(
     jobs: int | None,
     reading: options.Reading,
 ) -> None:
-    """Learn a metric for each nucleus from structures and their measured shifts."""
+    """Learn a model of your own from structures and their measured shifts."""
     from nearwise._io.model_file import save
     from nearwise.shifts import ShiftPredictor
 
     options.check_outputs([output, unmatched], [shifts, *structures])
-    model = ShiftPredictor(make_metric(method), random_state=seed, n_jobs=jobs)
-    model.fit(structures, _measured(shifts, reading), conformer=conformer)
+    if weights_only and unmatched:
+        raise ValueError("--weights-only keeps no shift for --unmatched to list. Give one of them.")
+    metric = None if method == "auto" else make_metric(method)
+    model = ShiftPredictor(metric, random_state=seed, n_jobs=jobs).fit(
+        structures,
+        _measured(shifts, reading, side_chains),
+        conformer=conformer,
+        side_chains=side_chains,
+        weights_only=weights_only,
+    )
     save(model, output)
     say(f"Wrote {output}, learned from {counted(sum(model.n_shifts_.values()), 'shift')}.")
     if unmatched:
@@ -81,82 +124,98 @@ def fit(
 
 
 @command.command()
-@options.model
-@_structures
+@_model_and_structures
 @click.option(
     "-o",
     "--output",
     type=options.OUTPUT,
-    help="Write to this file: NMR-STAR 3 if it ends in .str, or else a table such as .csv.",
+    help="Write to this file: NMR-STAR 3 (.str), NEF (.nef), or a table such as .csv.",
 )
+@_side_chains
 @_chain
 @_conformer
-@_table_option("--neighbors", "Write each shift's most similar training residues.")
+@_trajectory
+@_stride
+@click.option("--each-frame", is_flag=True, help="Write every model or frame, not their average.")
+@_homologues
+@_table_option("--neighbors", "Write each backbone shift's most similar training residues.")
 @options.count
 def predict(
-    model_file: Path,
-    structures: tuple[Path, ...],
+    files: tuple[Path, ...],
     output: Path | None,
-    chain: str | None,
     conformer: int | None,
+    each_frame: bool,
     neighbors: Path | None,
     count: int,
+    **asked: Any,
 ) -> None:
-    """Predict H, HA, N, CA, CB and C, each with its uncertainty."""
-    from nearwise._io.tables import check_output
-    from nearwise.shifts import write_star
+    """Predict H, HA, N, CA, CB and C, or side chains too, each with its uncertainty."""
+    from nearwise._io.tables import check_output, write_table
 
-    options.check_outputs([output, neighbors], [model_file, *structures])
-    star = output if output and output.suffix.lower() in _STAR else None
-    if not star:
+    options.check_outputs([output, neighbors], [*files, asked["trajectory"]])
+    if each_frame or not _writer(output):
         check_output(output)
-    model = _load(model_file)
-    table = model.predict(structures, chain=chain, conformer=conformer)
-    if star:
-        write_star(table, star)
-    else:
-        _write(table, output)
+    model, structures = _model_among(files)
+    if each_frame and (len(structures) > 1 or conformer is not None):
+        raise ValueError("With --each-frame, give one structure and no --conformer.")
+    if neighbors and asked["trajectory"]:
+        raise ValueError("--neighbors is for structures. Save a frame as one, and give that.")
     if neighbors:
-        _write(model.neighbors(structures, count, chain=chain, conformer=conformer), neighbors)
-    _end(table.attrs["skipped"])
+        similar = model.neighbors(structures, count, chain=asked["chain"], conformer=conformer)
+        _write(similar, neighbors)
+    if each_frame:
+        frames = model.predict_frames(structures[0], **asked)
+        write_table((table.round(_DECIMALS) for table in frames), output)
+    else:
+        table = model.predict(structures, conformer=conformer, **asked)
+        _write_shifts(table, output)
+        _end(table.attrs["skipped"])
 
 
 @command.command()
-@options.model
-@_structures
+@_model_and_structures
 @_shifts
 @options.output
+@_side_chains
 @_chain
 @_conformer
+@_trajectory
+@_stride
+@_homologues
+@click.option(
+    "--rereferenced",
+    type=options.OUTPUT,
+    help="Write the measured shifts without their offsets: .str, .nef or a table.",
+)
 @click.option("--plot", type=options.OUTPUT, help="Draw the comparison in this .png, .pdf or .svg.")
 @_table_option("--errors", "Write every measured shift beside its prediction.")
 @_table_option("--unmatched", "Write the shifts that were left out, with the reasons.")
 @reporting.report_options
 @options.reading
 def evaluate(
-    model_file: Path,
-    structures: tuple[Path, ...],
+    files: tuple[Path, ...],
     shifts: Path,
     output: Path | None,
-    chain: str | None,
-    conformer: int | None,
+    rereferenced: Path | None,
     plot: Path | None,
     errors: Path | None,
     unmatched: Path | None,
     report: Path | None,
     reading: options.Reading,
+    **asked: Any,
 ) -> None:
     """Compare with measured shifts: RMSE, referencing offsets and doubtful assignments."""
     from nearwise._io.atomic import write_whole
+    from nearwise._io.tables import check_output
 
-    outputs = [output, plot, errors, unmatched, report]
-    options.check_outputs(outputs, [model_file, shifts, *structures])
+    outputs = [output, plot, errors, unmatched, report, rereferenced]
+    options.check_outputs(outputs, [shifts, *files, asked["trajectory"]])
+    if not _writer(rereferenced):
+        check_output(rereferenced)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"Cannot draw {plot}. End its name in {', '.join(_PICTURES)}.")
-    model = _load(model_file)
-    result = model.evaluate(
-        structures, _measured(shifts, reading), chain=chain, conformer=conformer
-    )
+    model, structures = _model_among(files)
+    result = model.evaluate(structures, _measured(shifts, reading, asked["side_chains"]), **asked)
     _write(result.scores, output)
     for table, path in ((result.shifts, errors), (result.unmatched, unmatched)):
         if path:
@@ -165,6 +224,11 @@ def evaluate(
         with write_whole(plot) as stream:
             result.plot().savefig(stream, format=plot.suffix[1:].lower(), dpi=150)
     _say_findings(result)
+    if rereferenced:
+        corrected = result.rereferenced(_measured(shifts, reading, True))
+        _write_shifts(corrected, rereferenced)
+        changed = int((corrected["correction_ppm"] != 0).sum())
+        say(f"Wrote {rereferenced}, with {changed:,} of its {len(corrected):,} shifts corrected.")
     reporting.write(report, result, source=shifts.name)
     _end(result.skipped)
 
@@ -194,20 +258,49 @@ def _say_findings(result: Any) -> None:
     say_table(rows)
 
 
-def _load(path: Path) -> Any:
+def _model_among(files: tuple[Path, ...]) -> tuple[Any, tuple[Path, ...]]:
+    """The model that the first file holds, or else the ready one; and the structures."""
     from nearwise._io.model_file import load
     from nearwise.shifts import ShiftPredictor
+    from nearwise.shifts._structure_files import looks_like_structure
 
-    model = load(path)
+    first = files[0]
+    if looks_like_structure(first):
+        raise ValueError(f"{first} is a structure. Give a model before it.")
+    if not first.exists():
+        raise ValueError(f"{first} does not exist. Give a model or a structure.")
+    if first.suffix.lower() != ".nw" and not is_zipfile(first):
+        raise ValueError(
+            f"{first} is neither a model nor a structure. Give a PDB, mmCIF, GRO or PQR file, "
+            "after a model from `nearwise shifts fit` if you have one."
+        )
+    model = load(first)
     if not isinstance(model, ShiftPredictor):
-        raise ValueError(f"{path} is not a model of shifts. Make one with: nearwise shifts fit")
-    return model
+        raise ValueError(f"{first} is not a model of shifts. Make one with: nearwise shifts fit")
+    if len(files) == 1:
+        raise ValueError(f"{first} is a model. Give a structure after it.")
+    return model, files[1:]
 
 
-def _measured(shifts: Path, reading: options.Reading) -> Any:
+def _measured(shifts: Path, reading: options.Reading, side_chains: bool) -> Any:
     from nearwise.shifts import read_shifts
 
-    return read_shifts(shifts, **reading) if reading and shifts.is_file() else shifts
+    if reading and shifts.is_file():
+        return read_shifts(shifts, side_chains=side_chains, **reading)
+    return shifts
+
+
+def _writer(path: Path | None) -> str | None:
+    return _WRITERS.get(path.suffix.lower()) if path else None
+
+
+def _write_shifts(table: Any, path: Path | None) -> None:
+    import nearwise.shifts
+
+    if name := _writer(path):
+        getattr(nearwise.shifts, name)(table, path)
+    else:
+        _write(table, path)
 
 
 def _write(table: Any, path: Path | None) -> None:

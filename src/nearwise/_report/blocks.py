@@ -80,6 +80,8 @@ class Chart:
     links: Array | None = None  # (n_links, 2, 2), the ends of segments
     curve: Array | None = None  # (n_steps, 4): x, y, and the interval of y
     guide: Array | None = None  # (2, 2), the ends of a dashed line
+    view: Array | None = None  # (2, 2), the lower left and the upper right corner
+    fine: bool = False  # whether the marks are small, as where they crowd
     steps: tuple[
         Array, ...
     ] = ()  # curves of percentages, each (n_steps, 2), in the palette's order

@@ -40,6 +40,8 @@ def _frame(axes: Any, chart: Chart) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel(chart.axes[0], color=_INK)
     axes.set_ylabel(chart.axes[1], color=_INK)
+    if chart.view is not None:
+        axes.set(xlim=chart.view[:, 0], ylim=chart.view[:, 1])
     axes.locator_params(nbins=5)
     axes.ticklabel_format(scilimits=(-3, 5))
     axes.tick_params(color=_FAINT, labelcolor=_INK)
@@ -56,7 +58,8 @@ def _marks(axes: Any, chart: Chart) -> None:
     if chart.curve is not None:
         x, y, low, high = chart.curve.T
         axes.fill_between(x, low, high, color=PALETTE[0], alpha=0.15, linewidth=0)
-        axes.plot(x, y, color=PALETTE[0], marker="o", markersize=3.5, linewidth=1.4)
+        size = 0.5 if chart.fine else 1
+        axes.plot(x, y, color=PALETTE[0], marker="o", markersize=3.5 * size, linewidth=1.4 * size)
     for colour, curve in zip(PALETTE, chart.steps, strict=False):
         axes.step(*curve.T, where="post", color=colour, linewidth=1.4)
         axes.set_ylim(0, 102)
@@ -65,5 +68,5 @@ def _marks(axes: Any, chart: Chart) -> None:
         if chart.shades is not None:
             ramp = LinearSegmentedColormap.from_list("ramp", RAMP).with_extremes(bad=PALETTE[-1])
             colours = ramp(chart.shades)
-        size = np.clip(4000 / len(chart.dots), 8, 26)
+        size = 6 if chart.fine else np.clip(4000 / len(chart.dots), 8, 26)
         axes.scatter(*chart.dots.T, s=size, c=colours, alpha=0.75, linewidths=0)

@@ -5,7 +5,7 @@ from typing import Any
 import nearwise
 from nearwise._report import words
 from nearwise._report.blocks import Section
-from nearwise._report.sections import benefit, clusters, matches, scores, shifts, survival
+from nearwise._report.sections import benefit, clusters, matches, scores, shifts, spectra, survival
 from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
 from nearwise._report.sections.examples import examples
@@ -33,7 +33,14 @@ def summarise(subject: Subject) -> dict[str, Any]:
 def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
     model = subject.model
     if subject.X is None:
-        parts = (shifts.agreement, shifts.offsets, shifts.worst_residues, shifts.left_out)
+        parts = (
+            shifts.agreement,
+            shifts.offsets,
+            spectra.secondary_shifts,
+            spectra.hsqc,
+            shifts.worst_residues,
+            shifts.left_out,
+        )
         return "Predicted and measured chemical shifts", [part(subject) for part in parts]
     if hasattr(model, "n_entities_"):
         return "Rows that are the same", matches.sections(subject)

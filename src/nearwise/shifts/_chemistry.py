@@ -14,8 +14,18 @@ ATOMS = ("H", "HA", "HA2", "HA3", "N", "CA", "CB", "C")
 RESIDUE_ALIASES = {
     "MSE": "MET",
     **dict.fromkeys(("HID", "HIE", "HIP", "HSD", "HSE", "HSP"), "HIS"),
-    **dict.fromkeys(("CYX", "CYM", "CSS"), "CYS"),
-    **{"ASH": "ASP", "GLH": "GLU", "LYN": "LYS"},
+    **dict.fromkeys(("HISA", "HISB", "HISD", "HISE", "HISH", "HISP", "HIS1"), "HIS"),
+    **dict.fromkeys(("CYX", "CYM", "CSS", "CYS1", "CYS2", "CYSH"), "CYS"),
+    **dict.fromkeys(("ASH", "ASPH", "ASPP"), "ASP"),
+    **dict.fromkeys(("GLH", "GLUH", "GLUP"), "GLU"),
+    **dict.fromkeys(("LYN", "LSN", "LYSH", "LYSN", "LYP"), "LYS"),
+    "ARGN": "ARG",
+}
+# Amber's residues at either end of a chain, such as NALA and CHIE.
+RESIDUE_ALIASES |= {
+    end + name: RESIDUE_ALIASES.get(name, name)
+    for end in "NC"
+    for name in (*NAMES, "HID", "HIE", "HIP", "CYX", "LYP")
 }
 
 # Water, and what is added to grow and freeze crystals: an NMR sample's protein does not bind them.
@@ -24,6 +34,7 @@ SOLVENT = frozenset(
     | {"SO4", "NO3", "ACT", "ACY", "FMT", "CIT", "FLC", "SCN", "AZI", "NH4", "IMD", "BME", "DMS"}
     | {"GOL", "EDO", "MPD", "MRD", "IPA", "EOH", "PEG", "PGE", "PG4", "1PE", "PE3", "PE4", "P6G"}
     | {"MES", "EPE", "TRS"}
+    | {"TIP4", "TIP5", "TP3", "T3P", "T4P", "SPC", "SPCE", "HO4", "NA+", "CL-", "K+", "POT"}
 )
 
 # Each ring's atoms in order, and its current relative to benzene's.

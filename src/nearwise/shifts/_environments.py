@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
+from scipy.ndimage import convolve1d
 
 from nearwise._utils.types import Array
 from nearwise.shifts._assembly import in_solution
 from nearwise.shifts._chemistry import DELTA, EPSILON, GAMMA
 from nearwise.shifts._geometry import Sources, angle, backbone, torsion, unit
+from nearwise.shifts._side_sites import SideSites, measure_sides
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._surroundings import Columns, Surroundings
 
@@ -23,6 +26,8 @@ _SITES = {
     "C": ("O", 2.5, (0, 0)),
     "O": ("C", 1.9, (0, 0)),
 }
+# The atom that tells one side of a site's bond from the other.
+_PLANES = {"H": "CA", "HA": "N", "CB": "N", "O": "CA"}
 _SPLITTING = ("ring", "peptide_across", "peptide_along", "dipole_field", "hbond", "covered")
 
 
@@ -32,6 +37,7 @@ class Environments:
 
     columns: Columns  # each (n_residues,) or (n_residues, width)
     segment: Array  # (n_residues,) ascending, and equal within an unbroken run
+    sides: SideSites | None = None
 
     def at(self, name: str, rows: Array, step: int = 0) -> Array:
         """The measurement of the residue ``step`` on from each row; NaN past an end or a gap."""
@@ -44,20 +50,26 @@ class Environments:
     def joined(cls, parts: list[Self]) -> Self:
         """All the parts' residues. The parts are emptied, so that nothing is held twice."""
         starts = np.cumsum([0, *(part.segment[-1] + 1 for part in parts)])
+        sides = [part.sides for part in parts if part.sides is not None]
+        sizes = [len(part.segment) for part in parts]
         return cls(
             {
                 name: np.concatenate([part.columns.pop(name) for part in parts])
                 for name in list(parts[0].columns)
             },
             np.concatenate([part.segment + at for part, at in zip(parts, starts, strict=False)]),
+            SideSites.joined(sides, sizes) if sides else None,
         )
 
 
-def measure(structure: Structure, chain: str) -> Environments:
+def measure(structure: Structure, chain: str, side_chains: bool = False) -> Environments:
     """The environments of a chain's residues, in the order of ``structure.rows(chain)``."""
     structure = in_solution(structure, chain)
     rows, atoms = structure.rows(chain), backbone(structure)
-    columns = {name: values[rows] for name, values in _conformation(structure, atoms).items()}
+    whole = _conformation(structure, atoms)
+    columns = {name: values[rows] for name, values in whole.items()}
+    columns["partners"] = _partners(structure, atoms, whole)[rows]
+    columns["depth"] = _depth(atoms, rows, columns)
     around = Surroundings(structure, atoms)
     for site in _SITES:
         found = _at_site(around, site, atoms[site][rows], atoms, rows)
@@ -67,24 +79,22 @@ def measure(structure: Structure, chain: str) -> Environments:
     return Environments(
         {name: values.astype(np.float32) for name, values in columns.items()},
         structure.segment[rows],
+        measure_sides(structure, rows, around) if side_chains else None,
     )
 
 
 def _at_site(around: Surroundings, site: str, xyz: Array, atoms: Columns, rows: Array) -> Columns:
     partner, first, steps = _SITES[site]
-    sites, axis = Sources(xyz), unit(xyz - atoms[partner][rows])
-    peptides = rows[:, None] + steps
-    found = {
-        **around.ring_currents(sites, rows),
-        **around.anisotropy(sites, rows, peptides),
-        **around.electric_field(sites, axis, peptides),
-        **around.burial(sites, rows, axis),
-        "packing": around.packing(sites, rows, axis, first).reshape(len(rows), -1),
-    }
+    axis = unit(xyz - atoms[partner][rows])
+    found, near = around.at(xyz, rows, axis, rows[:, None] + steps)
+    found["packing"] = around.packing(near, rows, axis, first).reshape(len(rows), -1)
+    if site in _PLANES:
+        plane = atoms[_PLANES[site]][rows] - xyz
+        found["lateral"] = around.lateral(near, rows, axis, plane, first)
     if site.startswith("H"):
-        found |= around.donated_bonds(sites, rows, axis)
+        found |= around.donated_bonds(Sources(xyz), rows, axis)
     if site == "O":
-        found |= around.accepted_bonds(sites, rows, axis)
+        found |= around.accepted_bonds(near, rows, axis)
     return found
 
 
@@ -100,6 +110,34 @@ def _with_second_hydrogen(
         for name, values in second.items():
             found[name][glycine] = (found[name][glycine] + values) / 2
     return found
+
+
+def _partners(structure: Structure, atoms: Columns, conformation: Columns) -> Array:
+    """(n_residues, 16): the bonds and torsions of the residues that H, then O, is bonded to."""
+    near = Sources(atoms["O"]).near(Sources(atoms["H"]), 3.2)
+    strength = (2 / near.distance.clip(1.7)) ** 3 * near.fade * (abs(near.site - near.source) > 1)
+    bonds = sparse.csr_array((strength, (near.site, near.source)), (near.n_sites,) * 2)
+    given, taken = bonds.sum(axis=1), bonds.sum(axis=0)
+    columns = [given, taken, structure.along(given, 1, 0), structure.along(taken, -1, 0)]
+    columns += [wave(conformation[name]) for name in ("phi", "psi") for wave in (np.cos, np.sin)]
+    own = np.nan_to_num(np.column_stack(columns))
+    return np.hstack([bonds @ own, bonds.T @ own])
+
+
+def _depth(atoms: Columns, rows: Array, conformation: Columns) -> Array:
+    """(n_residues, 5): how deep in the fold a residue and its stretch lie, and how helical."""
+    near = Sources(atoms["CB"]).near(Sources(atoms["CB"][rows]), 24.0)
+    crowd = near.total(1 / near.distance.clip(3.5) ** 2)
+    phi, psi = conformation["phi"], conformation["psi"]
+    helical = np.nan_to_num(np.maximum(np.cos(psi + 0.6), 0) * np.maximum(-np.sin(phi), 0))
+    window = np.exp(-abs(np.arange(-12, 13)) / 4)
+    total, *sums = (
+        convolve1d(values, window, mode="constant")
+        for values in (np.ones(len(rows)), crowd - np.median(crowd), helical)
+    )
+    close, wide = (near.total(np.exp(-((near.distance / reach) ** 2))) for reach in (8, 14))
+    columns = [crowd - 1.2, 2 * sums[0] / total, 2 * sums[1] / total - 0.8, close / 10 - 1.2]
+    return np.column_stack([*columns, wide / 40 - 1.1])
 
 
 def _conformation(structure: Structure, atoms: Columns) -> Columns:
@@ -131,6 +169,7 @@ def _conformation(structure: Structure, atoms: Columns) -> Columns:
         "chi1": torsion(n, ca, cb, gamma),
         "chi2": torsion(ca, cb, gamma, delta),
         "chi3": torsion(cb, gamma, delta, epsilon),
+        "chi4": torsion(gamma, delta, epsilon, structure.atom("NZ", "CZ")),
         "C-N-CA": angle(before, n, ca),
         "N-CA-C": angle(n, ca, c),
         "N-CA-CB": angle(n, ca, cb),

@@ -1,25 +1,31 @@
 """Predicted against measured shifts: errors, referencing offsets and doubtful assignments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nearwise.shifts._chemistry import NUCLEI
-from nearwise.shifts._matching import nucleus_of
+from nearwise.shifts._measured import Shifts, gather
+from nearwise.shifts._side_atoms import ALL_NUCLEI, PARTNER, nucleus_of, side_number
 from nearwise.shifts._structure import LABELS
+from nearwise.shifts._text import Skipped
 
 _RESIDUE = ["protein_id", *LABELS]
 _PPM = ["measured_ppm", "predicted_ppm", "uncertainty_ppm"]
 _MEDIAN_ERROR = 1.2533  # a median's standard error over a mean's
 _LEAST_FOR_OFFSET = 10  # shifts: of fewer, the median would swallow a real disagreement
+_LIKE_SIDE_CHAINS = {"H": ["HA"], "C": ["CA", "CB"], "N": ["N"]}
 _SIGNIFICANT = 3.0  # standard errors
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """What ``ShiftPredictor.evaluate`` found. A glycine counts once under HA, by its mean.
+
+    Side chains count as four nuclei: methyl H, methyl C, and side H and side C for the others. The
+    two shifts of a pair, such as a CH2's hydrogens, are compared in order of size; one that is
+    measured alone, with the mean of the two predictions.
 
     Each parameter is an attribute.
 
@@ -35,11 +41,14 @@ class Evaluation:
         times its error. Subtract the offset from the measured shifts to correct them.
     shifts : DataFrame
         A row for each shift: its residue, atom, measured_ppm, predicted_ppm, uncertainty_ppm,
-        error_ppm (measured minus predicted) and z (the error less the offset, in uncertainties).
+        error_ppm (measured minus predicted), z (the error less the offset, in uncertainties)
+        and nucleus.
     unmatched : DataFrame
         The measured shifts that were left out, each with its reason.
     skipped : dict
         The files that could not be used, each with its reason.
+    lists : dict, optional
+        For each protein_id of the measured shifts, that of its structure.
 
     Examples
     --------
@@ -71,6 +80,39 @@ class Evaluation:
     shifts: pd.DataFrame
     unmatched: pd.DataFrame
     skipped: dict[str, str]
+    lists: dict[str, str] = field(default_factory=dict, kw_only=True)
+
+    def rereferenced(self, shifts: Shifts) -> pd.DataFrame:
+        """The measured shifts, without their referencing offsets.
+
+        If a nucleus is ``misreferenced``, each nucleus of that element in the protein has its own
+        offset taken out. Side chains take the mean offset of HA, of CA and CB, or of N, unless they
+        were evaluated.
+
+        Parameters
+        ----------
+        shifts : path or DataFrame
+            Those that were evaluated.
+
+        Returns
+        -------
+        DataFrame of shape (n_shifts, 9)
+            Every shift as ``read_shifts(side_chains=True)`` gives it, in its own numbering, and the
+            ``correction_ppm`` that was added.
+        """
+        table = gather(shifts, Skipped(), side_chains=True)[0]
+        protein = table["protein_id"].map(self.lists).fillna(table["protein_id"])
+        nucleus, element = nucleus_of(table), table["atom"].str[0]
+        correction = pd.Series(0.0, table.index)
+        for (name, symbol), rows in self.offsets.groupby(
+            ["protein_id", self.offsets["nucleus"].map(lambda own: own.split()[-1][0])]
+        ):
+            if rows["misreferenced"].any():
+                offsets = rows.set_index("nucleus")["offset_ppm"]
+                other = np.nan_to_num(offsets.reindex(_LIKE_SIDE_CHAINS[symbol]).mean())
+                own = (protein == name) & (element == symbol)
+                correction[own] = -nucleus[own].map(offsets).fillna(other)
+        return table.assign(shift_ppm=table["shift_ppm"] + correction, correction_ppm=correction)
 
     def worst_residues(self, n_residues: int = 10) -> pd.DataFrame:
         """The residues that disagree most: candidates for a wrong assignment.
@@ -106,7 +148,7 @@ class Evaluation:
         n_rows = -(-len(self.scores) // n_columns)
         figure = Figure(figsize=(3.6 * n_columns, 3.7 * n_rows), layout="constrained")
         for at, score in enumerate(self.scores.itertuples(), 1):
-            rows = self.shifts[self.shifts["atom"] == score.nucleus]
+            rows = self.shifts[nucleus_of(self.shifts) == score.nucleus]
             axes = figure.add_subplot(n_rows, n_columns, at, box_aspect=1)
             ends = rows[_PPM[:2]].min(axis=None), rows[_PPM[:2]].max(axis=None)
             axes.plot(ends, ends, color="0.6", linewidth=0.8, zorder=0)
@@ -140,9 +182,31 @@ def compare(measured: pd.DataFrame, predicted: pd.DataFrame) -> tuple[pd.DataFra
     both = measured.merge(predicted, on=[*_RESIDUE, "atom"], how="left")
     known = both["predicted_ppm"].notna()
     pairs = both[known].rename(columns={"shift_ppm": "measured_ppm"})
-    pairs["atom"] = nucleus_of(pairs["atom"])
+    pairs["atom"] = pairs["atom"].replace({"HA2": "HA", "HA3": "HA"})
+    pairs = _in_order_of_size(pairs, predicted)
     pairs = pairs.groupby([*_RESIDUE, "atom"], sort=False)[_PPM].mean().reset_index()
     return pairs, both.loc[~known, measured.columns].assign(reason="not predicted")
+
+
+def _in_order_of_size(pairs: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    """Gives the larger measured shift of each pair of atoms the larger prediction."""
+
+    def twos(table: pd.DataFrame) -> pd.DataFrame:
+        atom = side_number(table)
+        other = np.append(PARTNER, -1)[atom]
+        return table.assign(pair=np.minimum(atom, other))[atom != other]
+
+    keys, values = [*_RESIDUE, "pair"], _PPM[1:]
+    if (own := twos(pairs)).empty:
+        return pairs
+    own = own.assign(pair=own.groupby(keys).ngroup(), first=own["pair"])
+    in_order = own.sort_values(["pair", "measured_ppm"]).index
+    pairs.loc[in_order, values] = own.sort_values(["pair", "predicted_ppm"])[values].to_numpy()
+    if len(alone := own[~own["pair"].duplicated(keep=False)]):
+        alone = alone.assign(pair=alone["first"])
+        means = twos(predicted).groupby(keys)[values].mean()
+        pairs.loc[alone.index, values] = alone[keys].join(means, on=keys)[values]
+    return pairs
 
 
 def evaluation_of(
@@ -150,10 +214,11 @@ def evaluation_of(
     spreads: dict[str, float],
     unmatched: pd.DataFrame,
     skipped: dict[str, str],
+    lists: dict[str, str],
 ) -> Evaluation:
     """``spreads`` is how far a well-referenced protein's offset strays, by nucleus."""
     error = shifts["measured_ppm"] - shifts["predicted_ppm"]
-    nucleus = pd.Series(pd.Categorical(shifts["atom"], NUCLEI), name="nucleus")
+    nucleus = pd.Series(pd.Categorical(nucleus_of(shifts), ALL_NUCLEI), name="nucleus")
     own = error.groupby([shifts["protein_id"], nucleus], observed=True)
     enough = own.transform("size") >= _LEAST_FOR_OFFSET
     corrected = error - own.transform("median").where(enough, 0)
@@ -177,7 +242,10 @@ def evaluation_of(
     return Evaluation(
         summary([nucleus]),
         offsets[offsets["n_shifts"] >= _LEAST_FOR_OFFSET].reset_index(drop=True),
-        shifts.assign(error_ppm=error, z=corrected / shifts["uncertainty_ppm"]),
+        shifts.assign(
+            error_ppm=error, z=corrected / shifts["uncertainty_ppm"], nucleus=nucleus.astype(str)
+        ),
         unmatched,
         skipped,
+        lists=lists,
     )

@@ -78,9 +78,18 @@ class Near(NamedTuple):
     direction: Array  # (n_pairs, 3), from the site
     fade: Array  # (n_pairs,) falls to 0 over the last Å, so that no sum jumps as an atom moves
 
+    def within(self, reach: float) -> "Near":
+        kept = np.flatnonzero(self.distance <= reach)
+        site, source, distance, direction = (own.take(kept, 0) for own in self[1:5])
+        return Near(
+            self.n_sites, site, source, distance, direction, np.minimum(reach - distance, 1)
+        )
+
     def total(self, values: Array) -> Array:
         """(n_sites,): the sum over each site's pairs."""
-        return np.bincount(self.site, np.nan_to_num(values * self.fade), self.n_sites) * 1.0
+        terms = values * self.fade
+        terms[np.isnan(terms)] = 0
+        return np.bincount(self.site, terms, self.n_sites) * 1.0
 
 
 class Sources:

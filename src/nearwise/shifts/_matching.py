@@ -9,6 +9,7 @@ from nearwise._utils.messages import warn
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._sequences import MAX_RESIDUES, align
+from nearwise.shifts._side_atoms import nucleus_of
 from nearwise.shifts._structure import LABELS, Structure
 
 _LEAST_IDENTITY = 0.8  # of the aligned residues
@@ -22,16 +23,16 @@ _POSSIBLE = {
     "CA": (30, 85),
     "CB": (5, 90),
     "C": (155, 195),
+    "methyl H": (-4, 5),
+    "methyl C": (3, 35),
+    "side H": (-4, 15),
+    "side C": (10, 195),
 }
 
 
 class Match(NamedTuple):
     shifts: pd.DataFrame  # chain, res_num, ins_code, res_name, as in the structure; atom, shift_ppm
     unmatched: pd.DataFrame  # the same columns as they were given, and reason
-
-
-def nucleus_of(atom: pd.Series) -> pd.Series:
-    return atom.str.rstrip("23")
 
 
 def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) -> Match:
@@ -45,7 +46,7 @@ def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) 
         preferred = [named] if named in chains else [c for c in chains if c not in taken]
         best, partner = _best_chain(structure, listed, chains, preferred, named in chains)
         at = partner[residues.ngroup().to_numpy()]
-        low, high = np.transpose(nucleus_of(rows["atom"]).map(_POSSIBLE).tolist())
+        low, high = np.transpose(nucleus_of(rows).map(_POSSIBLE).tolist())
         reasons = {
             "the list fits no chain": np.full(len(rows), best is None),
             "not in the structure": at < 0,

@@ -1,5 +1,6 @@
-"""The model of one nucleus: contributions as features, and a ``MetricRegressor`` over them."""
+"""A nucleus's contributions, and the paper's form of model: a ``MetricRegressor`` over them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -13,14 +14,14 @@ from nearwise._utils.blocks import slices
 from nearwise._utils.messages import quietly
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
+from nearwise.shifts._boosting import ONE_SIGMA
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._conformers import Conformers, averaged
 from nearwise.shifts._contributions import Contributions, Fit, fit_contributions
-from nearwise.shifts._terms import Features
+from nearwise.shifts._terms import Features, TermBlocks
 from nearwise.shifts._training import MeasuredShifts
 
 LEAST_CASES = 20
-ONE_SIGMA = 0.6827
 _RESIDUES_AT_ONCE = 2048
 _LEAST_GROUPS = 5  # with fewer, holding one out would leave too little to calibrate on
 
@@ -32,16 +33,51 @@ def type_means(cases: MeasuredShifts) -> Array:
 
 
 def fit_cases(
-    ensemble: Conformers, cases: MeasuredShifts, nucleus: str, n_jobs: int | None
-) -> tuple[Fit, Array]:
-    """The contributions to the cases' secondary shifts, and the cases' plain description."""
+    ensemble: Conformers,
+    cases: MeasuredShifts,
+    nucleus: str,
+    n_jobs: int | None,
+    terms_of: Callable[[Features], TermBlocks] = Features.terms,
+) -> Fit:
+    """The contributions to the cases' secondary shifts."""
     stretches = slices(len(cases.residue), _RESIDUES_AT_ONCE)
     parts = (ensemble.features(cases.residue[rows], nucleus) for rows in stretches)
-    terms = (averaged(features.terms(), mean) for features, mean in parts)
+    terms = (averaged(terms_of(features), mean) for features, mean in parts)
     secondary = cases.shift - type_means(cases)[cases.kind]
-    fit = fit_contributions(terms, secondary, cases.weight, cases.chain, cases.family, n_jobs)
-    features, mean = ensemble.features(cases.residue, nucleus)
-    return fit, mean(features.description())
+    return fit_contributions(terms, secondary, cases.weight, cases.chain, cases.family, n_jobs)
+
+
+def offset_spread(offsets: Array, chain: Array) -> float:
+    """How far the training chains' offsets stray."""
+    return float(median_abs_deviation(offsets[np.unique(chain)], scale="normal"))
+
+
+def nearest_of_type(
+    ensemble: Conformers,
+    residues: Array,
+    queries: Array,
+    cases: Any,
+    points_of: Callable[[Array], Array],
+    count: int,
+) -> pd.DataFrame:
+    """By residue, its nearest cases: rank, distance, and their position and shift_ppm.
+
+    ``cases`` has the arrays residue, kind and shift.
+    """
+    kinds, parts = ensemble.residues["kind"].to_numpy()[residues], []
+    for kind in np.unique(kinds):
+        theirs, ours = np.flatnonzero(cases.kind == kind), kinds == kind
+        search = ExactSearch(points_of(theirs))
+        distance, found = search.nearest(queries[ours], min(count, len(theirs)))
+        query, rank = np.indices(found.shape).reshape(2, -1)
+        columns = {
+            "rank": rank + 1,
+            "distance": distance.ravel(),
+            "position": cases.residue[theirs[found.ravel()]],
+            "shift_ppm": cases.shift[theirs[found.ravel()]],
+        }
+        parts.append(pd.DataFrame(columns, residues[ours][query]))
+    return pd.concat(parts)
 
 
 @stored("nucleus-shifts")
@@ -60,9 +96,11 @@ class NucleusShifts:
 
     @classmethod
     def fit(
-        cls, nucleus: str, cases: MeasuredShifts, fit: Fit, description: Array, **settings: Any
+        cls, ensemble: Conformers, cases: MeasuredShifts, nucleus: str, **settings: Any
     ) -> Self:
-        """``fit`` and ``description`` are what ``fit_cases`` gave."""
+        fit = fit_cases(ensemble, cases, nucleus, settings["n_jobs"])
+        features, mean = ensemble.features(cases.residue, nucleus)
+        description = mean(features.description())
         groups = next(
             (g for g in (cases.family, cases.chain) if len(set(g)) >= _LEAST_GROUPS), None
         )
@@ -76,14 +114,16 @@ class NucleusShifts:
             type_means(cases),
             fit.contributions,
             regressor,
-            float(median_abs_deviation(fit.offsets[np.unique(cases.chain)], scale="normal")),
+            offset_spread(fit.offsets, cases.chain),
             cases.residue,
             cases.kind,
             cases.shift,
             _row(fit.in_sample, description),
         )
 
-    def predict(self, ensemble: Conformers, residues: Array) -> tuple[Array, Array]:
+    def predict(
+        self, ensemble: Conformers, residues: Array, _links: object = None
+    ) -> tuple[Array, Array]:
         """Each residue's shift and uncertainty, averaged over its models."""
         features, mean = ensemble.features(residues, self.nucleus)
         rows = self._rows(features)
@@ -94,22 +134,14 @@ class NucleusShifts:
         return means + mean(shifts), mean((high - low) / 2)
 
     def similar(self, ensemble: Conformers, residues: Array, count: int) -> pd.DataFrame:
-        """Each residue's nearest cases of its own type: residue, rank, case and distance."""
+        """Each residue's nearest cases of its own type, as ``nearest_of_type`` gives them."""
         features, mean = ensemble.features(residues, self.nucleus)
         queries = self.regressor.transform(mean(self._rows(features)))
-        kinds, parts = ensemble.residues["kind"].to_numpy()[residues], []
-        for kind in np.unique(kinds):
-            cases, ours = np.flatnonzero(self.kind == kind), kinds == kind
-            search = ExactSearch(self.regressor.transform(self.rows[cases]))
-            distance, found = search.nearest(queries[ours], min(count, len(cases)))
-            query, rank = np.indices(found.shape).reshape(2, -1)
-            columns = {
-                "residue": residues[ours][query],
-                "rank": rank + 1,
-                "case": cases[found.ravel()],
-            }
-            parts.append(pd.DataFrame(columns).assign(distance=distance.ravel()))
-        return pd.concat(parts, ignore_index=True)
+
+        def points_of(cases: Array) -> Array:
+            return np.asarray(self.regressor.transform(self.rows[cases]))
+
+        return nearest_of_type(ensemble, residues, queries, self, points_of, count)
 
     def _rows(self, features: Features) -> Array:
         return _row(self.contributions.of(features.terms()), features.description())
@@ -148,4 +180,4 @@ class GlycineSplitting:
         if self.contributions is None or not len(residues):
             return np.full(len(residues), self.mean)
         features, mean = ensemble.features(residues, "HA")
-        return (self.mean + mean(self.contributions.of(features.splitting())[:, 0])).clip(0)
+        return self.mean + mean(self.contributions.of(features.splitting())[:, 0])

@@ -15,6 +15,7 @@ from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._matching import match
 from nearwise.shifts._measured import Shifts, gather
 from nearwise.shifts._sequences import shared_words
+from nearwise.shifts._side_atoms import nucleus_of
 from nearwise.shifts._structure import Structure, residue_names
 from nearwise.shifts._structure_files import STRUCTURE_FILES, read_models
 from nearwise.shifts._text import Skipped, files_in, stem
@@ -31,6 +32,7 @@ class Protein(NamedTuple):
     models: list[Structure]
     shifts: pd.DataFrame
     unmatched: pd.DataFrame
+    lists: list[str]  # the shifts' own protein_id
 
 
 def structure_paths(structures: Structures) -> dict[str, Path]:
@@ -57,10 +59,16 @@ def matched_proteins(
     chain: str | None,
     conformer: int | None,
     skipped: Skipped,
+    side_chains: bool = False,
 ) -> Iterator[Protein]:
     """Each protein that has both a structure and shifts. Faulty files go into ``skipped``."""
     paths = structure_paths(structures)
-    table, entries = gather(shifts, skipped)
+    table, entries = gather(shifts, skipped, side_chains)
+    table = table[nucleus_of(table) != ""]
+    if table.empty:
+        raise ValueError(
+            "No measured shift is of an atom that can be predicted. Check their names."
+        )
     lists = dict(iter(table.groupby("protein_id", sort=False)))
     found = []
     for name, ids in _pairs(paths, lists, entries).items():
@@ -74,7 +82,7 @@ def matched_proteins(
             if placed.empty:
                 raise ValueError(f"No shift fits {paths[name]}: {unmatched['reason'].iloc[0]}.")
             found.append(name)
-            yield Protein(name, models, placed, unmatched.assign(protein_id=name))
+            yield Protein(name, models, placed, unmatched.assign(protein_id=name), ids)
     skipped.require(found)
 
 

@@ -1,46 +1,50 @@
-"""The estimator: structures in, backbone shifts out."""
+"""The estimator: structures in, shifts out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._io.atomic import PathLike
 from nearwise._utils.checks import check_count, draw_seeds, make_rng
-from nearwise._utils.messages import listing, progress, warn
+from nearwise._utils.messages import either, listing, progress, warn
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Seed
-from nearwise.shifts._chemistry import ATOMS, NUCLEI
-from nearwise.shifts._conformers import Conformers
+from nearwise.shifts._answers import PLACE, Answers, batches
+from nearwise.shifts._backbone import BackboneNucleus, fit_backbone
+from nearwise.shifts._chemistry import NUCLEI
 from nearwise.shifts._evaluation import Evaluation, compare, evaluation_of
+from nearwise.shifts._homologues import Sequences
 from nearwise.shifts._measured import Shifts
-from nearwise.shifts._nucleus import LEAST_CASES, GlycineSplitting, NucleusShifts, fit_cases
+from nearwise.shifts._nucleus import LEAST_CASES, GlycineSplitting, NucleusShifts
 from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched, structure_paths
-from nearwise.shifts._structure import Structure, residue_names
+from nearwise.shifts._side_chains import SideChainShifts
+from nearwise.shifts._structure import Structure
 from nearwise.shifts._structure_files import read_models
 from nearwise.shifts._terms import VERSION
 from nearwise.shifts._text import Skipped
 from nearwise.shifts._training import TrainingProteins
-
-_PLACE = ["protein_id", "chain", "res_num", "res_name"]
-_LACKING = {"H": "PRO", "CB": "GLY"}
+from nearwise.shifts._trajectory import read_frames
 
 
 @stored("ShiftPredictor")
 class ShiftPredictor(BaseEstimator):
-    """Predicts the shifts of H, HA, N, CA, CB and C from a structure, with a metric for each.
+    """Predicts a protein's NMR shifts from its structure: the backbone's, and the side chains'.
 
-    ``structures`` is everywhere a PDB or mmCIF file (plain or gzipped), a folder of them, or a list
-    of either. A file's ``protein_id`` is its name without the ending. A faulty file among several
-    gets a warning, and the rest go on.
+    ``structures`` is everywhere a PDB, mmCIF,
+    GRO or PQR file (plain or gzipped), a folder of them, or a list of either. A file's
+    ``protein_id`` is its name without the ending. A faulty file among several gets a warning, and
+    the rest go on.
 
     Parameters
     ----------
     metric : learner, optional
-        Cloned and fitted for each nucleus. By default ``AutoMetric``.
+        If given, each backbone nucleus is predicted from its similar residues alone, under a clone
+        of this. By default an ensemble predicts, and its metric weighs the shifts of homologues.
     random_state : int, optional
     n_jobs : int, optional
 
@@ -79,11 +83,13 @@ class ShiftPredictor(BaseEstimator):
 
     n_shifts_: Annotated[dict[str, int], "n_shifts"]
     skipped_: Annotated[dict[str, str], "skipped"]
-    _nuclei: Annotated[dict[str, NucleusShifts], "nuclei"]
+    _nuclei: Annotated[dict[str, BackboneNucleus | NucleusShifts], "nuclei"]
     _splitting: Annotated[GlycineSplitting, "splitting"]
     _version: Annotated[int, "version"]  # of the terms that describe a residue
     _residues: Annotated[dict[str, Array], "residues"]
     _unmatched: Annotated[dict[str, Array], "unmatched"]
+    _sides: Annotated[dict[str, SideChainShifts], "sides?"]  # by element
+    _sequences: Annotated[Sequences, "sequences?"]  # of the possible homologues
 
     def __init__(
         self, metric: Any = None, *, random_state: Seed = None, n_jobs: int | None = None
@@ -93,49 +99,82 @@ class ShiftPredictor(BaseEstimator):
         self.n_jobs = n_jobs
 
     @fresh_fit
-    def fit(self, structures: Structures, shifts: Shifts, *, conformer: int | None = None) -> Self:
+    def fit(
+        self,
+        structures: Structures,
+        shifts: Shifts,
+        *,
+        conformer: int | None = None,
+        side_chains: bool = False,
+        weights_only: bool = False,
+    ) -> Self:
         """Learn from structures and their measured shifts, which are matched by sequence.
 
         Parameters
         ----------
         structures : path or list of paths
         shifts : path or DataFrame
-            A table, as for ``read_shifts``; an NMR-STAR file; or a folder of NMR-STAR files.
+            A table or a file, as for ``read_shifts``; or a folder of NMR-STAR, NEF or TALOS files.
         conformer : int, optional
             The number of the one model to use of each file. By default up to five are averaged.
+        side_chains : bool, default=False
+            Whether to learn their ¹H and ¹³C too.
+        weights_only : bool, default=False
+            Whether to keep no training residue or shift. The model can then be shared without
+            them, but lists no similar residues and uses no homologue's shifts.
 
         Returns
         -------
         self
         """
-        skipped = Skipped()
-        training = TrainingProteins.read(structures, shifts, conformer, skipped)
-        prepared = {}
-        for nucleus in NUCLEI:
-            cases = training.cases(nucleus)
-            if len(cases.shift) >= LEAST_CASES and np.ptp(cases.shift):
-                progress(f"Fitting the contributions to {len(cases.shift):,} shifts of {nucleus}")
-                prepared[nucleus] = (
-                    cases,
-                    *fit_cases(training.ensemble, cases, nucleus, self.n_jobs),
-                )
-        if not prepared:
+        if weights_only and self.metric is not None:
+            metric, flag = either("metric=", "--method"), either("weights_only=", "--weights-only")
+            raise ValueError(
+                f"With {metric} the training residues make the prediction, so they must be kept. "
+                f"Leave out that, or {flag}."
+            )
+        skipped, rng = Skipped(), make_rng(self.random_state)
+        training = TrainingProteins.read(structures, shifts, conformer, skipped, side_chains)
+        ensemble, links, self._sides = training.ensemble, None, {}
+        measured = {nucleus: training.cases(nucleus) for nucleus in NUCLEI}
+        measured = {
+            nucleus: cases
+            for nucleus, cases in measured.items()
+            if len(cases.shift) >= LEAST_CASES and cases.shift.min() < cases.shift.max()
+        }
+        if not weights_only:
+            self._sequences = Sequences.of(ensemble.residues)
+            links = self._sequences.links(self._sequences)
+        seeds = dict(zip((*NUCLEI, "side"), draw_seeds(rng, len(NUCLEI) + 1), strict=True))
+        self._nuclei = {}
+        if measured and self.metric is None:
+            self._nuclei |= fit_backbone(ensemble, measured, links, rng, self.n_jobs)
+        for nucleus, cases in measured.items() if self.metric is not None else ():
+            progress(f"Learning the metric of {nucleus} from {len(cases.shift):,} shifts")
+            settings = {
+                "metric": self.metric,
+                "random_state": seeds[nucleus],
+                "n_jobs": self.n_jobs,
+            }
+            self._nuclei[nucleus] = NucleusShifts.fit(ensemble, cases, nucleus, **settings)
+        self.n_shifts_ = {nucleus: len(cases.shift) for nucleus, cases in measured.items()}
+        absent = [nucleus for nucleus in NUCLEI if nucleus not in measured]
+        for element in "HC" * side_chains:
+            table = training.side_cases(element)
+            progress(f"Fitting {len(table):,} shifts of the side chains' {element}")
+            if fitted := SideChainShifts.fit(ensemble, table, links, seeds["side"], self.n_jobs):
+                self._sides[element] = fitted
+                self.n_shifts_ |= table.groupby("nucleus").size().to_dict()
+            else:
+                absent.append(f"side-chain {element}")
+        if not self.n_shifts_:
             raise ValueError(f"No nucleus has {LEAST_CASES} matched shifts. Give more proteins.")
-        if absent := [nucleus for nucleus in NUCLEI if nucleus not in prepared]:
+        if absent:
             warn(f"Under {LEAST_CASES} shifts of {listing(absent)}: they will not be predicted.")
-        splitting = GlycineSplitting.fit(training.ensemble, training.cases("HA"), self.n_jobs)
-        residues = _packed(training.ensemble.residues[[*_PLACE, "ins_code"]])
-        unmatched = _packed(training.unmatched)
-        del training  # the metrics need its memory, and not its measurements
-        seeds, nuclei = draw_seeds(make_rng(self.random_state), len(NUCLEI)), {}
-        for nucleus, seed in zip(NUCLEI, seeds, strict=True):
-            if nucleus in prepared:
-                progress(f"Learning the metric of {nucleus}")
-                settings = {"metric": self.metric, "random_state": seed, "n_jobs": self.n_jobs}
-                nuclei[nucleus] = NucleusShifts.fit(nucleus, *prepared.pop(nucleus), **settings)
-        self._nuclei, self._splitting, self._version = nuclei, splitting, VERSION
-        self._residues, self._unmatched = residues, unmatched
-        self.n_shifts_ = {nucleus: len(fitted.shift) for nucleus, fitted in nuclei.items()}
+        self._splitting = GlycineSplitting.fit(ensemble, training.cases("HA"), self.n_jobs)
+        kept = slice(0 if weights_only else None)
+        self._residues = _packed(ensemble.residues[[*PLACE, "ins_code"]][kept])
+        self._unmatched, self._version = _packed(training.unmatched[kept]), VERSION
         self.skipped_ = dict(skipped)
         return self
 
@@ -145,9 +184,17 @@ class ShiftPredictor(BaseEstimator):
         return pd.DataFrame(self._unmatched)
 
     def predict(
-        self, structures: Structures, *, chain: str | None = None, conformer: int | None = None
+        self,
+        structures: Structures,
+        *,
+        chain: str | None = None,
+        conformer: int | None = None,
+        side_chains: bool = False,
+        homologues: bool = True,
+        trajectory: PathLike | None = None,
+        stride: int = 1,
     ) -> pd.DataFrame:
-        """Predict every protein chain or the one named, averaged over a file's models or in one.
+        """Predict every protein chain or the one named, averaged over a file's models or frames.
 
         Parameters
         ----------
@@ -156,6 +203,15 @@ class ShiftPredictor(BaseEstimator):
             By default every protein chain.
         conformer : int, optional
             The number of the one model to use of each file. By default they are averaged.
+        side_chains : bool, default=False
+            Whether to predict their ¹H and ¹³C too. A methyl's protons are one row.
+        homologues : bool, default=True
+            Whether to use the measured shifts of the training proteins that are relatives.
+        trajectory : path, optional
+            An XTC, TRR, DCD or NetCDF file with the atoms of the one structure, whose frames take
+            the place of its models. They are read a few at a time.
+        stride : int, default=1
+            Use every so many frames of the trajectory.
 
         Returns
         -------
@@ -164,7 +220,49 @@ class ShiftPredictor(BaseEstimator):
             About 68% of measured shifts lie within the uncertainty. ``attrs["skipped"]`` has the
             files that could not be used.
         """
-        return self._each(self._predicted, structures, chain, conformer)
+        answers = self._answers(side_chains, homologues)
+        read = _reader(structures, conformer, trajectory, stride)
+
+        def answer(name: str, path: Path) -> pd.DataFrame:
+            ensembles = batches(name, read(path), None if chain is None else [chain], side_chains)
+            return answers.average(ensembles, str(path))
+
+        return _each(answer, structures)
+
+    def predict_frames(
+        self,
+        structure: PathLike,
+        *,
+        chain: str | None = None,
+        side_chains: bool = False,
+        homologues: bool = True,
+        trajectory: PathLike | None = None,
+        stride: int = 1,
+    ) -> Iterator[pd.DataFrame]:
+        """Predict each model of one structure, or each frame of its trajectory, as it is read.
+
+        Parameters
+        ----------
+        structure : path
+        chain : str, optional
+        side_chains : bool, default=False
+        homologues : bool, default=True
+        trajectory : path, optional
+        stride : int, default=1
+            These five are as for ``predict``.
+
+        Returns
+        -------
+        iterator of DataFrame
+            For each, ``frame`` and then the columns of ``predict``. Frames count from 1.
+        """
+        answers = self._answers(side_chains, homologues)
+        (name, path), *others = structure_paths(structure).items()
+        if others:
+            raise ValueError(f"{structure} holds several structures. For each frame, give one.")
+        models = _reader(path, None, trajectory, stride)(path)
+        ensembles = batches(name, models, None if chain is None else [chain], side_chains)
+        return answers.frames(ensembles, str(path))
 
     def neighbors(
         self,
@@ -174,7 +272,7 @@ class ShiftPredictor(BaseEstimator):
         chain: str | None = None,
         conformer: int | None = None,
     ) -> pd.DataFrame:
-        """For each shift, the training residues of its type that are nearest under its metric.
+        """For each backbone shift, the nearest training residues of its type under its metric.
 
         Parameters
         ----------
@@ -193,7 +291,21 @@ class ShiftPredictor(BaseEstimator):
             ``neighbor_``. Glycine's two α hydrogens count as one HA, at their mean.
         """
         check_count("n_neighbors", n_neighbors)
-        return self._each(lambda one: self._similar(one, n_neighbors), structures, chain, conformer)
+        answers = self._answers(False, False)
+        if not len(self._residues["res_num"]):
+            fit = either("ShiftPredictor().fit(structures, shifts)", "nearwise shifts fit")
+            raise ValueError(
+                "This model holds no training residues: like the ready one, it has weights only. "
+                f"Similar residues need a model of your own, from {fit}."
+            )
+
+        def answer(name: str, path: Path) -> pd.DataFrame:
+            ensembles = batches(
+                name, read_models(path, conformer), None if chain is None else [chain]
+            )
+            return answers.similar(list(ensembles), str(path), n_neighbors)
+
+        return _each(answer, structures)
 
     def evaluate(
         self,
@@ -202,6 +314,10 @@ class ShiftPredictor(BaseEstimator):
         *,
         chain: str | None = None,
         conformer: int | None = None,
+        side_chains: bool = False,
+        homologues: bool = True,
+        trajectory: PathLike | None = None,
+        stride: int = 1,
     ) -> Evaluation:
         """Compare predictions with measured shifts, which are given and matched as for ``fit``.
 
@@ -213,128 +329,79 @@ class ShiftPredictor(BaseEstimator):
             By default every protein chain.
         conformer : int, optional
             The number of the one model to use of each file. By default they are averaged.
+        side_chains : bool, default=False
+            Whether to compare their ¹H and ¹³C too.
+        homologues : bool, default=True
+            As for ``predict``. A training protein is its own homologue, and then agrees too well.
+        trajectory : path, optional
+            As for ``predict``.
+        stride : int, default=1
 
         Returns
         -------
         Evaluation
         """
-        self._check()
-        skipped, compared, unmatched = Skipped(), [], []
-        for protein in matched_proteins(structures, shifts, chain, conformer, skipped):
+        answers = self._answers(side_chains, homologues)
+        read = _reader(structures, conformer, trajectory, stride)
+        skipped, compared, unmatched, lists = Skipped(), [], [], dict[str, str]()
+        for protein in matched_proteins(structures, shifts, chain, conformer, skipped, side_chains):
             chains = list(protein.shifts["chain"].unique())
-            predicted = self._predicted(_ensemble(protein.name, protein.models, chains))
+            models = read(Path(protein.models[0].source)) if trajectory else protein.models
+            predicted = answers.average(batches(protein.name, models, chains, side_chains))
             pairs, unpredicted = compare(protein.shifts.assign(protein_id=protein.name), predicted)
             compared.append(pairs)
             unmatched.append(pd.concat([protein.unmatched, unpredicted]))
+            lists |= dict.fromkeys(protein.lists, protein.name)
         left_out, table = report_unmatched(unmatched), pd.concat(compared, ignore_index=True)
         if table.empty:
             raise ValueError(
-                f"No measured shift is of a nucleus in the model: {listing(self._nuclei)}."
+                f"No measured shift is of a nucleus in the model: {listing(self.n_shifts_, 10)}."
             )
-        spreads = {nucleus: fitted.offset_spread for nucleus, fitted in self._nuclei.items()}
-        return evaluation_of(table, spreads, left_out, dict(skipped))
+        return evaluation_of(table, answers.offset_spreads(), left_out, dict(skipped), lists)
 
-    def _check(self) -> None:
+    def _answers(self, side_chains: bool, homologues: bool) -> Answers:
         check_is_fitted(self)
         if self._version != VERSION:
             raise ValueError("This model has the features of another release. Fit it again.")
-
-    def _each(
-        self,
-        answer: Callable[[Conformers], pd.DataFrame],
-        structures: Structures,
-        chain: str | None,
-        conformer: int | None,
-    ) -> pd.DataFrame:
-        self._check()
-        skipped, tables = Skipped(), []
-        for name, path in structure_paths(structures).items():
-            with skipped.on_error(path):
-                models = list(read_models(path, conformer))
-                ensemble = _ensemble(name, models, None if chain is None else [chain])
-                self._name_unpredicted(ensemble, str(path))
-                tables.append(answer(ensemble))
-        skipped.require(tables)
-        table = pd.concat(tables, ignore_index=True)
-        table.attrs["skipped"] = dict(skipped)
-        return table
-
-    def _name_unpredicted(self, ensemble: Conformers, source: str) -> None:
-        residues = ensemble.residues
-        if next(self._predictable(ensemble), None) is None:
-            raise ValueError(f"{source} has no residue that can be predicted.")
-        for fault, rows in residues[residues["fault"] != ""].groupby("fault"):
-            warn(f"{source}: not predicted, {fault}: {listing(residue_names(rows), 30)}.")
-        for nucleus, fitted in self._nuclei.items():
-            rows = residues[_has(residues, nucleus) & np.isnan(fitted.means[residues["kind"]])]
-            if len(rows):
-                warn(
-                    f"{source}: {nucleus} not predicted, as no training residue of the type has "
-                    f"one: {listing(residue_names(rows), 30)}."
-                )
-
-    def _predictable(self, ensemble: Conformers) -> Iterator[tuple[NucleusShifts, Array]]:
-        residues = ensemble.residues
-        for nucleus, fitted in self._nuclei.items():
-            able = _has(residues, nucleus) & np.isfinite(fitted.means[residues["kind"]])
-            if able.any():
-                yield fitted, np.flatnonzero(able)
-
-    def _predicted(self, ensemble: Conformers) -> pd.DataFrame:
-        parts = [ensemble.residues[:0].assign(atom="", shift_ppm=0.0, uncertainty_ppm=0.0)]
-        for fitted, residues in self._predictable(ensemble):
-            shift, uncertainty = fitted.predict(ensemble, residues)
-            rows = ensemble.residues.iloc[residues]
-            rows = rows.assign(atom=fitted.nucleus, shift_ppm=shift, uncertainty_ppm=uncertainty)
-            parts += self._with_glycines_split(ensemble, rows) if fitted.nucleus == "HA" else [rows]
-        table = _in_order(pd.concat(parts))
-        return table[[*_PLACE, "atom", "shift_ppm", "uncertainty_ppm", "ins_code"]]
-
-    def _with_glycines_split(self, ensemble: Conformers, rows: pd.DataFrame) -> list[pd.DataFrame]:
-        glycines = rows[rows["res_name"] == "GLY"]
-        half = self._splitting.predict(ensemble, glycines.index.to_numpy()) / 2
-        wider = np.hypot(glycines["uncertainty_ppm"], self._splitting.error / 2)
-        pair = (
-            glycines.assign(
-                atom=atom, shift_ppm=glycines["shift_ppm"] + step, uncertainty_ppm=wider
+        sides, flag = getattr(self, "_sides", {}), either("side_chains=True", "--side-chains")
+        if side_chains and not sides:
+            raise ValueError(
+                f"This model has no side chains. Fit it with {flag}, or use the ready one."
             )
-            for atom, step in (("HA2", half), ("HA3", -half))
+        if not side_chains and not self._nuclei:
+            raise ValueError(f"This model has side chains only. Give {flag}.")
+        sides = sides if side_chains else {}
+        lends = bool(sides) or any(
+            isinstance(own, BackboneNucleus) for own in self._nuclei.values()
         )
-        return [rows.drop(glycines.index), *pair]
-
-    def _similar(self, ensemble: Conformers, count: int) -> pd.DataFrame:
-        parts = []
-        for fitted, residues in self._predictable(ensemble):
-            found = fitted.similar(ensemble, residues, count)
-            cases = found["case"].to_numpy()
-            theirs = {name: cells[fitted.residue[cases]] for name, cells in self._residues.items()}
-            del theirs["res_name"]
-            rows = ensemble.residues.iloc[found["residue"]].assign(atom=fitted.nucleus)
-            parts.append(
-                rows[[*_PLACE, "atom", "ins_code"]].assign(
-                    rank=found["rank"].to_numpy(),
-                    distance=found["distance"].to_numpy(),
-                    **{f"neighbor_{name}": cells for name, cells in theirs.items()},
-                    neighbor_shift_ppm=fitted.shift[cases],
-                )
-            )
-        return _in_order(pd.concat(parts))
+        sequences = getattr(self, "_sequences", None) if homologues and lends else None
+        return Answers(self._nuclei, self._splitting, sides, self._residues, sequences)
 
 
-def _ensemble(name: str, models: list[Structure], chains: list[str] | None) -> Conformers:
-    chains = chains or models[0].chains()
-    models[0].warn_if_bare(np.concatenate([models[0].rows(chain) for chain in chains]))
-    return Conformers.joined([Conformers.of_chain(name, models, chain) for chain in chains])
+def _reader(
+    structures: Structures, conformer: int | None, trajectory: PathLike | None, stride: int
+) -> Callable[[Path], Iterable[Structure]]:
+    """What gives a structure file's models, or the frames that go with it."""
+    check_count("stride", stride)
+    flag = either("trajectory=", "--trajectory")
+    if trajectory is None:
+        if stride > 1:
+            raise ValueError(f"A stride is for the frames of {flag}. Give one, or leave it out.")
+        return lambda path: read_models(path, conformer)
+    if conformer is not None or len(structure_paths(structures)) > 1:
+        raise ValueError(f"With {flag}, give one structure and no conformer.")
+    return lambda path: read_frames(path, trajectory, stride)
 
 
-def _has(residues: pd.DataFrame, nucleus: str) -> pd.Series:
-    return (residues["fault"] == "") & (residues["res_name"] != _LACKING.get(nucleus, ""))
-
-
-def _in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """By residue, which is the index, then by atom."""
-    order = np.lexsort([pd.Index(ATOMS).get_indexer(table["atom"]), table.index])
-    return table.iloc[order].reset_index(drop=True)
+def _each(answer: Callable[[str, Path], pd.DataFrame], structures: Structures) -> pd.DataFrame:
+    skipped, tables = Skipped(), []
+    for name, path in structure_paths(structures).items():
+        with skipped.on_error(path):
+            tables.append(answer(name, path))
+    skipped.require(tables)
+    table = pd.concat(tables, ignore_index=True)
+    table.attrs["skipped"] = dict(skipped)
+    return table
 
 
 def _packed(table: pd.DataFrame) -> dict[str, Array]:

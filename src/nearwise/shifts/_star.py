@@ -1,40 +1,51 @@
-"""Assigned shifts in NMR-STAR: reading versions 2.1 and 3, and writing version 3."""
+"""Reading assigned shifts: NMR-STAR 2.1 and 3, NEF, and the tables of TALOS."""
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
-from nearwise._io.atomic import PathLike, write_whole
+from nearwise._io.atomic import PathLike
 from nearwise.shifts._text import read_text, stem
 
-STAR_FILES = re.compile(r"\.(str|star|nmrstar|bmrb|corr|pdbresno)(\.gz)?$", re.IGNORECASE)
+STAR_FILES = re.compile(r"\.(str|star|nmrstar|bmrb|corr|pdbresno|nef)(\.gz)?$", re.IGNORECASE)
+LIST_FILES = re.compile(rf"{STAR_FILES.pattern}|\.(tab|talos)(\.gz)?$", re.IGNORECASE)
 
-# Each column's tags in version 3, then in version 2.1. The first that has values is read.
+# Each column's tags in version 3, in version 2.1 and in NEF. The first that has values is read.
 _TAGS = {
-    "res_num": ("Seq_ID", "Comp_index_ID", "Auth_seq_ID", "Residue_seq_code"),
-    "res_name": ("Comp_ID", "Auth_comp_ID", "Residue_label"),
+    "res_num": ("Seq_ID", "Comp_index_ID", "Auth_seq_ID", "Residue_seq_code", "sequence_code"),
+    "res_name": ("Comp_ID", "Auth_comp_ID", "Residue_label", "residue_name"),
     "atom": ("Atom_ID", "Auth_atom_ID", "Atom_name"),
-    "shift_ppm": ("Val", "Chem_shift_value"),
+    "shift_ppm": ("Val", "Chem_shift_value", "value"),
 }
-_OPTIONAL_TAGS = {"chain": ("Auth_asym_ID",), "entity": ("Entity_assembly_ID", "Entity_ID")}
+_OPTIONAL_TAGS = {
+    "chain": ("Auth_asym_ID", "chain_code"),
+    "entity": ("Entity_assembly_ID", "Entity_ID"),
+}
 # Only these loops are parsed, so that a slip elsewhere in an entry does no harm.
-_SHIFT_TAG = re.compile(r"_(Atom_chem_shift\.Val|Chem_shift_value)$", re.IGNORECASE)
+_SHIFT_TAG = re.compile(
+    r"_((Atom|Theoretical)_chem_shift\.Val|Chem_shift_value|nef_chemical_shift\.value)$", re.I
+)
 _TOKEN = re.compile(r"""^;.*?^;|#[^\n]*|'[^\n]*?'(?=\s)|"[^\n]*?"(?=\s)|\S+""", re.M | re.S)
-_ISOTOPES = {"H": 1, "C": 13, "N": 15}
+_TALOS_TAGS = {"RESID": "res_num", "RESNAME": "res_name", "ATOMNAME": "atom", "SHIFT": "shift_ppm"}
+_TALOS_HEADER = re.compile(r"^[ \t]*VARS((?:[ \t]+\w+)+)", re.M)
 
 
-def is_star(path: PathLike) -> bool:
-    """Whether the file is NMR-STAR: by its name or, under a name such as .txt, by its start."""
+def is_list(path: PathLike) -> bool:
+    """Whether the file is read here: by its name or, under a name such as .txt, by its text."""
     name = str(path).lower().removesuffix(".gz")
-    if name.endswith(".txt"):
-        return bool(re.match(r"(\s*#.*\n)*+\s*data_\S*\s*\n", read_text(path)))
+    if name.endswith((".txt", ".tab", ".talos", ".tbl", ".cs", ".dat")) and Path(path).is_file():
+        text = read_text(path)
+        return bool(re.match(r"(\s*#.*\n)*+\s*data_\S*\s*\n", text) or _talos_header(text))
     return bool(STAR_FILES.search(name))
 
 
-def read_star(path: PathLike) -> pd.DataFrame:
+def read_list(path: PathLike) -> pd.DataFrame:
     """Every assigned shift, as text. ``list`` numbers the file's lists and their molecules."""
     text, frames = read_text(path), []
+    if header := _talos_header(text):
+        return _talos(header, path).assign(protein_id=stem(path))
     for number, (tags, cells) in enumerate(_loops(_as_loop(text) + "\n", path)):
         columns = {
             re.sub(r"^_(\w+\.)?", "", tag).lower(): cells[at :: len(tags)]
@@ -49,9 +60,12 @@ def read_star(path: PathLike) -> pd.DataFrame:
             frames.append(pd.DataFrame(frame).assign(loop=number))
     if not frames:
         raise ValueError(
-            f"{path} holds no assigned chemical shifts. It is truncated, or is not NMR-STAR."
+            f"{path} holds no assigned chemical shifts. It is truncated, or is not NMR-STAR or NEF."
         )
     shifts = pd.concat(frames, ignore_index=True)
+    if "_nef_chemical_shift." in text:  # it also lists resonances that are not assigned, as @12
+        assigned = shifts["res_num"].str.fullmatch(r"-?\d+[A-Za-z]?") & (shifts["res_name"] != "")
+        shifts = shifts[assigned & ~shifts["chain"].str.startswith(("@", "#"))]
     lists = shifts.groupby(["loop", "entity", "chain"], sort=False).ngroup()
     return shifts[["chain", *_TAGS]].assign(protein_id=stem(path), ins_code="", list=lists)
 
@@ -96,77 +110,22 @@ def _as_loop(text: str) -> str:
     return "\n".join(["loop_", *tags, *rows, "stop_"])
 
 
-def write_star(shifts: pd.DataFrame, path: PathLike) -> None:
-    """Write what ``ShiftPredictor.predict`` gave as NMR-STAR 3, with one list for each protein.
-
-    Parameters
-    ----------
-    shifts : DataFrame of shape (n_shifts, 8)
-    path : str or path
-        The file, which is written whole or not at all.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from nearwise.shifts import read_shifts, write_star
-    >>> residue = {"protein_id": "1abc", "chain": "A", "res_num": 2, "res_name": "GLN"}
-    >>> shifts = {"atom": ["H", "CA"], "shift_ppm": [8.9, 55.1], "uncertainty_ppm": [0.4, 0.9]}
-    >>> write_star(pd.DataFrame(residue | shifts).assign(ins_code=""), "1abc.str")
-    >>> read_shifts("1abc.str")["shift_ppm"].tolist()
-    [8.9, 55.1]
-    """
-    with write_whole(path) as stream:
-        stream.write(star_text(shifts).encode())
+def _talos_header(text: str) -> re.Match[str] | None:
+    found = _TALOS_HEADER.search(text)
+    return found if found and "RESID" in found[1] else None
 
 
-def star_text(shifts: pd.DataFrame) -> str:
-    lines = ["data_predicted_shifts"]
-    for number, (name, rows) in enumerate(shifts.groupby("protein_id", sort=False), 1):
-        code = f"assigned_chem_shift_list_{number}"
-        header = {
-            "Sf_category": "assigned_chemical_shifts",
-            "Sf_framecode": code,
-            "ID": number,
-            "Name": _quoted(name),
-            "Details": "'Predicted from the structure by nearwise, not measured'",
-        }
-        table = _loop(rows.reset_index(drop=True), number)
-        lines += ["", f"save_{code}"]
-        lines += [
-            f"   _Assigned_chem_shift_list.{tag:<14} {value}" for tag, value in header.items()
-        ]
-        lines += ["", "   loop_", *(f"      _Atom_chem_shift.{tag}" for tag in table), ""]
-        lines += [f"      {' '.join(map(str, row))}" for row in table.itertuples(index=False)]
-        lines += ["   stop_", "", "save_"]
-    return "\n".join([*lines, ""])
-
-
-def _loop(rows: pd.DataFrame, number: int) -> pd.DataFrame:
-    # Seq_ID counts from 1 and has no insertion codes; it keeps the gaps of the author's numbers.
-    residue = rows[["chain", "res_num", "ins_code"]]
-    step = rows["res_num"].diff().clip(lower=1) * residue.ne(residue.shift()).any(axis=1)
-    step = step.where(rows["chain"] == rows["chain"].shift(), rows["res_num"].clip(lower=1))
-    place, element = step.groupby(rows["chain"]).cumsum().astype(int), rows["atom"].str[0]
-    return pd.DataFrame(
-        {
-            "ID": rows.index + 1,
-            "Entity_assembly_ID": pd.factorize(rows["chain"])[0] + 1,
-            "Comp_index_ID": place,
-            "Seq_ID": place,
-            "Comp_ID": rows["res_name"],
-            "Atom_ID": rows["atom"],
-            "Atom_type": element,
-            "Atom_isotope_number": element.map(_ISOTOPES),
-            "Val": rows["shift_ppm"].map("{:.3f}".format),
-            "Val_err": rows["uncertainty_ppm"].map("{:.3f}".format).replace(["nan", "inf"], "."),
-            "Ambiguity_code": 1 + rows["atom"].isin(("HA2", "HA3")),
-            "Auth_asym_ID": rows["chain"].map(_quoted),
-            "Auth_seq_ID": rows["res_num"].astype(str) + rows["ins_code"],
-            "Assigned_chem_shift_list_ID": number,
-        }
-    )
-
-
-def _quoted(value: object) -> str:
-    text = re.sub(r"[\s']+", " ", str(value)).strip()
-    return text if text.isalnum() else f"'{text}'" if text else "."
+def _talos(header: re.Match[str], path: PathLike) -> pd.DataFrame:
+    names, text, rows = header[1].split(), header.string, []
+    if absent := [name for name in _TALOS_TAGS if name not in names]:
+        raise ValueError(f"{path} has no {absent[0]} after VARS. Give the shifts that TALOS reads.")
+    first = text.count("\n", 0, header.end()) + 2
+    for number, line in enumerate(text[header.end() :].split("\n")[1:], first):
+        cells = line.split()
+        if not cells or line.lstrip().startswith(("#", "FORMAT", "REMARK", "DATA", "NULL")):
+            continue
+        if len(cells) < len(names):
+            raise ValueError(f"{path}, line {number}: give {', '.join(names)} on every line.")
+        rows.append(cells[: len(names)])
+    table = pd.DataFrame(rows, columns=names)[list(_TALOS_TAGS)].rename(columns=_TALOS_TAGS)
+    return table[pd.to_numeric(table["shift_ppm"], errors="coerce") != 9999]  # its word for none

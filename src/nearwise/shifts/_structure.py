@@ -1,6 +1,6 @@
 """One model of a structure, as arrays of residues and heavy atoms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import GAMMA, NAMES
 
-_LONGEST_PEPTIDE_BOND = 2.0  # Å
+LONGEST_PEPTIDE_BOND = 2.0  # Å
 _MOST_BARE = 0.3
 
 LABELS = ["chain", "res_num", "ins_code", "res_name"]
@@ -21,11 +21,13 @@ class Structure:
     """The amino acids come first, chain by chain, and the ligands after them."""
 
     source: str  # the file, for messages
-    residues: pd.DataFrame  # chain, res_num, ins_code, res_name; parent, which is "" for a ligand
+    # chain, res_num, ins_code, res_name; parent, which is "" for a ligand; plddt, or NaN
+    residues: pd.DataFrame
     owner: Array  # (n_atoms,) positions in residues, ascending
     name: Array  # (n_atoms,)
     element: Array  # (n_atoms,) symbols; "M" for any metal
     xyz: Array  # (n_atoms, 3) in Å
+    number: int = 1  # of the model or the frame
 
     @cached_property
     def parent(self) -> Array:
@@ -45,7 +47,7 @@ class Structure:
     def segment(self) -> Array:
         """A number for each unbroken run of residues. Bonds decide, and the numbering does not."""
         gap = np.linalg.norm(self.atom("N")[1:] - self.atom("C")[:-1], axis=1)
-        bonded = (gap < _LONGEST_PEPTIDE_BOND) & (self.chain[1:] == self.chain[:-1])
+        bonded = (gap < LONGEST_PEPTIDE_BOND) & (self.chain[1:] == self.chain[:-1])
         return np.concatenate([[0], np.cumsum(~bonded)])
 
     def atom(self, *names: str) -> Array:
@@ -64,6 +66,13 @@ class Structure:
         moved[(other != inside) | (self.segment[inside] != self.segment)] = fill
         return moved
 
+    def moved(self, xyz: Array, source: str = "", number: int | None = None) -> "Structure":
+        """The same atoms at other places."""
+        number = self.number if number is None else number
+        other = replace(self, xyz=xyz, source=source or self.source, number=number)
+        vars(other).update(parent=self.parent, kind=self.kind, chain=self.chain)
+        return other
+
     def only(self, kept: Array) -> "Structure":
         """The residues that the mask (n_residues,) marks."""
         atoms = kept[self.owner]
@@ -74,6 +83,7 @@ class Structure:
             self.name[atoms],
             self.element[atoms],
             self.xyz[atoms],
+            self.number,
         )
 
     def faults(self) -> Array:

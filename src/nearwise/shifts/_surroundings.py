@@ -6,6 +6,7 @@ vary by some tenths, so that related ones can share a penalty.
 """
 
 import numpy as np
+from scipy import sparse
 
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import CHARGES, RINGS
@@ -18,6 +19,9 @@ Columns = dict[str, Array]
 _CLASSES = ("C", "ring", "N", "side_N", "O", "acid_O", "side_O", "S", "metal", "H", "HA", "side_H")
 SHELLS = 6
 _SHELL_WIDTH = 0.7  # Å
+_COARSE_CLASSES = np.array([0, 1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 6])
+LATERAL_SHELLS = 3  # each 1 Å wide
+_FARTHEST_CONTACT = 7.0  # Å
 _BACKBONE_CHARGES = {"C": 0.45, "O": -0.45, "N": -0.25, "H": 0.25}
 # Each planar group's carbon, its oxygen, and a third atom of its plane.
 _SIDE_CARBONYLS = (("CG", "OD1", "CB"), ("CD", "OE1", "CG"))
@@ -38,7 +42,8 @@ class Surroundings:
         placed = np.repeat(["H", "HA", "HA", "side_H"], [len(residues)] * 3 + [len(side)])
         name = np.concatenate([structure.name, placed])
         parent = structure.parent[self._owner]
-        formal = np.array([CHARGES.get(key, 0.0) for key in zip(parent, name, strict=True)])
+        keys = zip(parent.tolist(), name.tolist(), strict=True)
+        formal = np.array([CHARGES.get(key, 0.0) for key in keys])
         element = np.concatenate([structure.element, placed])
         self._class = _classes(name, element, parent, formal)
         self._main = np.isin(name, ("N", "CA", "C", "O", "H", "HA")) & (parent != "")
@@ -119,9 +124,9 @@ class Surroundings:
         }
         return {name: near.total(term) for name, term in terms.items()}
 
-    def accepted_bonds(self, sites: Sources, owner: Array, axis: Array) -> Columns:
+    def accepted_bonds(self, near: Near, owner: Array, axis: Array) -> Columns:
         """A carbonyl oxygen's bonds from amide hydrogens, side chains and metals."""
-        near = self._atoms.near(sites, 4.2)
+        near = near.within(4.2)
         kind, apart = self._class[near.source], self._apart(near, owner)
         head_on = dot(near.direction, axis[near.site])
         amide = (kind == _CLASSES.index("H")) & ~np.isin(apart, (0, 1))
@@ -138,13 +143,13 @@ class Surroundings:
         }
         return {name: near.total(term) for name, term in terms.items()}
 
-    def packing(self, sites: Sources, owner: Array, axis: Array, first: float) -> Array:
+    def packing(self, near: Near, owner: Array, axis: Array, first: float) -> Array:
         """(n_sites, 3, n_classes, n_shells): atoms by class and distance, from ``first`` Å on.
 
         They are counted plainly, and weighted by the cosine to the site's bond and by its square.
         The residue's own backbone is left out.
         """
-        near = self._atoms.near(sites, first + SHELLS * _SHELL_WIDTH)
+        near = near.within(first + SHELLS * _SHELL_WIDTH)
         counted = ~(self._main[near.source] & (self._owner[near.source] == owner[near.site]))
         place = np.clip((near.distance - first) / _SHELL_WIDTH, 0, SHELLS - 1e-9)
         inner = place.astype(int)
@@ -158,9 +163,32 @@ class Surroundings:
         ]
         return np.stack([count.reshape(shape)[..., :-1] for count in counts], axis=1)
 
-    def burial(self, sites: Sources, owner: Array, axis: Array) -> Columns:
+    def lateral(self, near: Near, owner: Array, axis: Array, plane: Array, first: float) -> Array:
+        """(n_sites, width): what ``packing`` leaves out, which is on which side of the bond.
+
+        By shell and class, the spherical harmonics up to degree 2 that turn about the bond.
+        ``plane`` is a direction that fixes the angle's origin.
+        """
+        near = near.within(first + LATERAL_SHELLS)
+        counted = ~(self._main[near.source] & (self._owner[near.source] == owner[near.site]))
+        normal = unit(np.cross(axis, plane))
+        frame = np.nan_to_num([np.cross(normal, axis), normal, axis])
+        x, y, z = (dot(near.direction, own[near.site]) for own in frame)
+        harmonics = [x, y, 1.7 * x * z, 1.7 * y * z, 0.87 * (x * x - y * y), 1.7 * x * y]
+        place = np.clip(near.distance - first, 0, LATERAL_SHELLS - 1e-9)
+        inner, width = place.astype(int), _COARSE_CLASSES[-1] + 1
+        cell = (near.site * (LATERAL_SHELLS + 1) + inner) * width
+        cell += _COARSE_CLASSES[self._class[near.source]]
+        shares = np.column_stack([1 + inner - place, place - inner]) * counted[:, None]
+        spread = sparse.csc_array(
+            (shares.ravel(), (cell[:, None] + [0, width]).ravel(), 2 * np.arange(len(cell) + 1)),
+            (near.n_sites * (LATERAL_SHELLS + 1) * width, len(cell)),
+        )
+        sums = (spread @ np.column_stack(harmonics)).reshape(near.n_sites, LATERAL_SHELLS + 1, -1)
+        return np.asarray(sums[:, :-1].reshape(near.n_sites, -1))
+
+    def burial(self, near: Near, owner: Array, axis: Array) -> Columns:
         """Contacts with other residues, as in Zhang and Brüschweiler's order parameter."""
-        near = self._atoms.near(sites, 7.0)
         heavy = self._class[near.source] < _CLASSES.index("H")
         other = heavy & (np.abs(self._apart(near, owner)) > 1)
         ahead = np.maximum(dot(near.direction, axis[near.site]), 0)
@@ -168,6 +196,18 @@ class Surroundings:
             "contacts": near.total(other * np.exp(-np.maximum(near.distance, 2.5))),
             "covered": near.total(other * ahead / np.maximum(near.distance, 2.5) ** 2),
         }
+
+    def at(self, xyz: Array, owner: Array, axis: Array, peptides: Array) -> tuple[Columns, Near]:
+        """What every kind of site is given, and the atoms around the sites."""
+        sites = Sources(xyz)
+        near = self._atoms.near(sites, _FARTHEST_CONTACT)
+        found = {
+            **self.ring_currents(sites, owner),
+            **self.anisotropy(sites, owner, peptides),
+            **self.electric_field(sites, axis, peptides),
+            **self.burial(near, owner, axis),
+        }
+        return found, near
 
     def _apart(self, near: Near, owner: Array) -> Array:
         """How many residues on from the site's each source lies; 99 if not in its segment."""

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import LETTERS
 from nearwise.shifts._environments import Environments
-from nearwise.shifts._surroundings import SHELLS
+from nearwise.shifts._surroundings import LATERAL_SHELLS, SHELLS
 
 VERSION = 1
 
@@ -25,6 +25,7 @@ TermBlocks = dict[
 _FAMILIES = ("G", "P", "VIT", "DN", "FYWH", "SC", "A", "L", "RQEKM")
 _IN_FAMILY = np.array([[letter in f for f in _FAMILIES] for letter in LETTERS], np.float32)
 
+_TORSIONS = ("phi", "psi", "chi1", "chi2")
 _SYMMETRIC = {"chi2": [LETTERS.index(letter) for letter in "DFY"], "chi3": [LETTERS.index("E")]}
 
 _USUAL_ANGLES = {
@@ -49,6 +50,14 @@ _PACKED = {
     "CA": (("HA", 0),),
     "CB": (("HA", 0),),
     "C": (("O", 0), ("H", 1)),
+}
+_LATERAL = {
+    "H": (("H", 0), ("O", -1)),
+    "N": (("H", 0), ("O", -1)),
+    "HA": (("HA", 0), ("O", -1)),
+    "CA": (("HA", 0),),
+    "CB": (("CB", 0),),
+    "C": (("O", 0),),
 }
 _THROUGH_SPACE = {
     "ring currents": ("ring", "own_ring"),
@@ -81,6 +90,57 @@ class Features:
         }
         return {kind: [b for b in blocks if b.shape[1]] for kind, blocks in terms.items()}
 
+    def more_terms(self) -> TermBlocks:
+        """``terms``, and those that only the ensemble's regression has."""
+        terms, depth = self.terms(), self._at("depth")
+        for site, step in _LATERAL[self._nucleus]:
+            terms["packing"] += np.split(self._at(f"{site}.lateral", step), LATERAL_SHELLS, 1)
+        partners = [self._at("partners"), self._at("partners", -1)[:, 8:]]
+        terms["hydrogen bonds"].append(np.hstack([*partners, self._at("partners", 1)[:, :8]]))
+        shape = [self._surface(0, 1), self._waves("psi", -1), self._waves("chi1")]
+        shape.append(self._plain(["H.hbond", f"{self._nucleus}.ring"]))
+        terms["flexibility"] += [depth, times(depth[:, [1, 2, 4]], np.hstack(shape))]
+        return terms
+
+    def inputs(self) -> dict[str, Array]:
+        """What the networks and the trees see, by group. It is the same for every nucleus."""
+        steps, sums = (-1, 0, 1), tuple(name for own in _THROUGH_SPACE.values() for name in own)
+        sites = [(site, 0) for site in (*_NEARBY, "O")] + [("O", -1), ("H", 1), ("HA", -1)]
+        packed = (("H", 0), ("HA", 0), ("CB", 0), ("O", 0), ("O", -1))
+        shells = np.hstack([self._at(f"{site}.packing", step)[:, :144] for site, step in packed])
+        groups = {
+            "types": [*map(self._type, steps), self._family(-2), self._family(2)],
+            "torsions": [
+                *(self._waves(name, step, 2) for name in _TORSIONS for step in steps),
+                *map(self._rama, (-4, -3, -2, 2, 3, 4)),
+                self._waves("chi3", 0, 2),
+            ],
+            "angles": [self._twists((0, 1)), self._bends((0,))],
+            "setting": [
+                self._bonded(),
+                self._plain(["start", "end", "depth"]),
+                self._burial,
+                self._plain(["crowding"], (-1, 1)),
+            ],
+            "sites": [self._sums(sites, sums, "ring_")],
+            "partners": [self._at("partners")],
+            "packing": [shells[:, at::SHELLS] + shells[:, at + 1 :: SHELLS] for at in (0, 2)],
+        }
+        return {name: np.hstack(parts, dtype=np.float32) for name, parts in groups.items()}
+
+    def conformation(self) -> dict[str, Array]:
+        """What bears on the atoms of a side chain."""
+        chis = ("chi1", "chi2", "chi3", "chi4")
+        return {
+            "rotamer": np.hstack([self._waves(name) for name in chis]),
+            "finer": np.hstack([self._waves(name, 0, 2)[:, 1::2] for name in chis[:2]]),
+            "backbone": self._rama(0),
+            "mobility": np.hstack([self._burial[:, 1:], self._plain(["start", "end"])]),
+            "bonded": np.hstack([self._bonded(), self._twists((0,))[:, :1]]),
+            "beside": np.hstack([self._family(-1), self._family(1), self._rama(-1), self._rama(1)]),
+            "fold": np.hstack([self._at("depth"), self._bends((0,))]),
+        }
+
     def description(self) -> Array:
         """(n_rows, width): what a spectroscopist would compare in two residues."""
         return np.hstack(
@@ -99,14 +159,14 @@ class Features:
         gaps = self._at("HA.gaps")
         ring, rest = gaps[:, :1], gaps[:, 1:]
         sizes = np.hstack([np.abs(gaps), np.abs(ring + rest / 2), np.abs(ring - rest / 2)])
-        torsions = [self._surface(0, 3), _times(self._burial, self._surface(0, 1))]
-        return {"splitting": [sizes, self._burial, _times(ring, rest), *torsions]}
+        torsions = [self._surface(0, 3), times(self._burial, self._surface(0, 1))]
+        return {"splitting": [sizes, self._burial, times(ring, rest), *torsions]}
 
     def _own_backbone(self) -> list[Array]:
         return [
             self._surface(0, 4),
-            _times(self._family(0)[:, :7], self._surface(0, 2)),
-            _times(self._type(0), self._rama(0)),
+            times(self._family(0)[:, :7], self._surface(0, 2)),
+            times(self._type(0), self._rama(0)),
         ]
 
     def _neighbours(self) -> list[Array]:
@@ -115,16 +175,16 @@ class Features:
             first, chi = min(step, 0), self._waves("chi1", step, 2)
             backbone = _with_one(self._waves("phi", step), self._waves("psi", step, 2))
             across = [
-                _times(self._waves("psi", first, order), self._waves(name, first + 1, order))
+                times(self._waves("psi", first, order), self._waves(name, first + 1, order))
                 for name, order in (("phi", 3), ("psi", 2))
             ]
             family = self._family(step)[:, :7]
             blocks += [
                 self._surface(step, 3),
                 np.hstack(across),
-                _times(family, np.hstack([self._rama(step), self._rama(0)])),
-                _times(self._type(step), self._waves("chi1", step)),
-                np.hstack([_times(chi, backbone), _times(family, self._waves("chi2", step, 2))]),
+                times(family, np.hstack([self._rama(step), self._rama(0)])),
+                times(self._type(step), self._waves("chi1", step)),
+                np.hstack([times(chi, backbone), times(family, self._waves("chi2", step, 2))]),
             ]
         return blocks
 
@@ -132,12 +192,12 @@ class Features:
         chi1, chi2 = self._waves("chi1", 0, 2), self._waves("chi2", 0, 2)
         family = self._family(0)
         return [
-            _times(self._type(0), chi1),
-            _times(self._type(0), chi2),
-            _times(self._type(0)[:, [*map(LETTERS.index, "CEQMKR")]], self._waves("chi3", 0, 2)),
-            _times(family[:, [2, 3, 4, 7, 8]], _times(self._waves("chi1"), chi2)),
-            _times(chi1, self._surface(0, 2)),
-            _times(family[:, 2:6], _times(self._waves("chi1"), self._rama(0))),
+            times(self._type(0), chi1),
+            times(self._type(0), chi2),
+            times(self._type(0)[:, [*map(LETTERS.index, "CEQMKR")]], self._waves("chi3", 0, 2)),
+            times(family[:, [2, 3, 4, 7, 8]], times(self._waves("chi1"), chi2)),
+            times(chi1, self._surface(0, 2)),
+            times(family[:, 2:6], times(self._waves("chi1"), self._rama(0))),
         ]
 
     def _through_space(self) -> TermBlocks:
@@ -146,7 +206,7 @@ class Features:
         for kind, starts in _THROUGH_SPACE.items():
             here = self._sums(own, starts)
             nearby = self._sums(_NEARBY[self._nucleus], starts, "ring_")
-            terms[kind] = [here, _times(setting, self._sums(own, starts, "ring_")), nearby]
+            terms[kind] = [here, times(setting, self._sums(own, starts, "ring_")), nearby]
         for site, step in (*own, *_PACKED[self._nucleus]):
             shells = self._at(f"{site}.packing", step).reshape(len(self._rows), -1, SHELLS)
             terms["packing"] += [part.reshape(len(part), -1) for part in np.split(shells, 3, 2)]
@@ -161,9 +221,9 @@ class Features:
         rotamer = np.hstack([self._waves("chi1"), self._waves("chi2")])
         return [
             np.hstack([mobility, ends == 1]),
-            _times(mobility, np.hstack(shape)),
-            _times(self._burial[:, 1:], self._type(0)),
-            _times(self._burial[:, 2:], _times(self._type(0), rotamer)),
+            times(mobility, np.hstack(shape)),
+            times(self._burial[:, 1:], self._type(0)),
+            times(self._burial[:, 2:], times(self._type(0), rotamer)),
         ]
 
     @cached_property
@@ -179,7 +239,7 @@ class Features:
         return np.column_stack([3 * (order - 0.8), self._at("crowding") - 1])
 
     def _at(self, name: str, step: int = 0) -> Array:
-        return np.nan_to_num(self._raw(name, step), copy=False)
+        return _filled(self._raw(name, step))
 
     def _raw(self, name: str, step: int) -> Array:
         return self._environments.at(name, self._rows, step)
@@ -195,7 +255,7 @@ class Features:
             wanted = tuple(f"{site}.{start}" for start in starts)
             chosen = [name for name in names if name.startswith(wanted) and f".{but}" not in name]
             columns += [self._raw(name, step) for name in chosen]
-        return np.nan_to_num(np.array(columns, np.float32).reshape(-1, len(self._rows)).T)
+        return _filled(np.array(columns, np.float32).reshape(-1, len(self._rows)).T)
 
     def _type(self, step: int) -> Array:
         return (self._raw("kind", step)[:, None] == np.arange(len(LETTERS))).astype(np.float32)
@@ -213,7 +273,7 @@ class Features:
         turns = self._raw(torsion, step)[:, None] * k
         if torsion in _SYMMETRIC:  # which of two equal atoms has which name must not matter
             turns[np.isin(self._raw("kind", step), _SYMMETRIC[torsion]), ::2] = np.nan
-        return np.nan_to_num(np.hstack([np.cos(turns) / k, np.sin(turns) / k]), copy=False)
+        return _filled(np.hstack([np.cos(turns) / k, np.sin(turns) / k]))
 
     def _rama(self, step: int) -> Array:
         return np.hstack([self._waves("phi", step), self._waves("psi", step)])
@@ -221,7 +281,7 @@ class Features:
     def _surface(self, step: int, order: int) -> Array:
         """A Fourier series over the Ramachandran plane."""
         phi, psi = (_with_one(self._waves(name, step, order)) for name in ("phi", "psi"))
-        return _times(phi, psi)[:, 1:]
+        return times(phi, psi)[:, 1:]
 
     def _twists(self, steps: tuple[int, ...]) -> Array:
         """Whether each peptide bond is cis, and how far it is from flat."""
@@ -237,7 +297,12 @@ class Features:
         return 20 * np.nan_to_num(np.column_stack(bends)).clip(-0.15, 0.15)
 
 
-def _times(first: Array, second: Array) -> Array:
+def _filled(values: Array) -> Array:
+    values[np.isnan(values)] = 0
+    return values
+
+
+def times(first: Array, second: Array) -> Array:
     """Every column of one times every column of the other."""
     return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
 

@@ -53,7 +53,7 @@ class Skipped(dict[str, str]):
         try:
             yield
         except OSError as error:
-            self[str(path)] = f"{path}: {error.strerror}."
+            self[str(path)] = f"{error.filename or path}: {error.strerror}."
         except ValueError as error:
             self[str(path)] = str(error)
 

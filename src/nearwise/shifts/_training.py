@@ -10,10 +10,10 @@ from nearwise._utils.messages import progress
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._conformers import Conformers
-from nearwise.shifts._matching import nucleus_of
 from nearwise.shifts._measured import Shifts
 from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched
 from nearwise.shifts._sequences import families
+from nearwise.shifts._side_atoms import nucleus_of, side_number
 from nearwise.shifts._structure import LABELS
 from nearwise.shifts._text import Skipped
 
@@ -39,21 +39,26 @@ class MeasuredShifts(NamedTuple):
 @dataclass
 class TrainingProteins:
     ensemble: Conformers
-    shifts: pd.DataFrame  # residue, nucleus, shift_ppm, kind, number (of the chain), family
+    shifts: pd.DataFrame  # residue, atom, nucleus, shift_ppm, kind, number (of the chain), family
     unmatched: pd.DataFrame
 
     @classmethod
     def read(
-        cls, structures: Structures, shifts: Shifts, conformer: int | None, skipped: Skipped
+        cls,
+        structures: Structures,
+        shifts: Shifts,
+        conformer: int | None,
+        skipped: Skipped,
+        side_chains: bool = False,
     ) -> Self:
         parts: list[Conformers] = []
         tables, unmatched, sequences = [], [], []
         n_residues = 0
-        for protein in matched_proteins(structures, shifts, None, conformer, skipped):
+        for protein in matched_proteins(structures, shifts, None, conformer, skipped, side_chains):
             unmatched.append(protein.unmatched)
             models = protein.models[:: -(-len(protein.models) // MOST_MODELS)]
             for chain, rows in protein.shifts.groupby("chain", sort=False):
-                part = Conformers.of_chain(protein.name, models, chain)
+                part = Conformers.of_chain(protein.name, models, chain, side_chains)
                 places = part.residues[LABELS].assign(residue=part.residues.index + n_residues)
                 places = places.drop_duplicates(LABELS)
                 tables.append(rows.merge(places).assign(number=len(parts)))
@@ -64,7 +69,7 @@ class TrainingProteins:
                 progress(f"Measured {len(unmatched)} structures")
         table = pd.concat(tables, ignore_index=True)
         table = table.assign(
-            nucleus=nucleus_of(table["atom"]),
+            nucleus=nucleus_of(table),
             kind=pd.Index(NAMES).get_indexer(table["res_name"]),
             family=families(sequences)[table["number"]],
         )
@@ -83,3 +88,11 @@ class TrainingProteins:
             first.groupby("family")["number"].transform("nunique") ** -_REPEATS,
         )
         return MeasuredShifts(*map(np.asarray, columns))
+
+    def side_cases(self, element: str) -> pd.DataFrame:
+        """The shifts of H or C, with each atom as its position in ``SIDE_ATOMS``, and a weight."""
+        rows = self.shifts[self.shifts["nucleus"].str.endswith(f" {element}")]
+        return rows[["residue", "nucleus", "shift_ppm", "number", "family"]].assign(
+            atom=side_number(rows),
+            weight=rows.groupby("family")["number"].transform("nunique") ** -_REPEATS,
+        )

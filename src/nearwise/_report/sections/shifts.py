@@ -9,6 +9,7 @@ from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, 
 from nearwise._report.dots import POOLED, diagonal, pooled
 from nearwise._report.subject import MOST_DOTS, Subject
 from nearwise._utils.checks import make_rng
+from nearwise.shifts._side_atoms import nucleus_of
 
 _ENOUGH_PROTEINS, _MOST_LISTED, _FAR = 10, 40, 4
 
@@ -18,7 +19,7 @@ def agreement(subject: Subject) -> Section:
     result, lines, charts, errors = subject.model, list[list[Cell]](), [], []
     by_protein = result.shifts["protein_id"].nunique() >= _ENOUGH_PROTEINS
     for score in result.scores.itertuples():
-        own = result.shifts[result.shifts["atom"] == score.nucleus]
+        own = result.shifts[nucleus_of(result.shifts) == score.nucleus]
         both = own[["predicted_ppm", "measured_ppm"]].to_numpy()
         draws = pd.factorize(own["protein_id"])[0] if by_protein else np.arange(len(own))
         value, error = measures.rmse(both[:, 1], both[:, 0], np.ones(len(own))).score(draws)
@@ -63,7 +64,7 @@ def agreement(subject: Subject) -> Section:
 
 def _type_error(own: pd.DataFrame) -> str:
     """The RMSE of predicting each shift by the others of its residue type."""
-    types = own.groupby("res_name")["measured_ppm"]
+    types = own.groupby(["res_name", "atom"])["measured_ppm"]
     count = types.transform("size")
     gaps = ((own["measured_ppm"] - types.transform("mean")) * count / (count - 1))[count > 1]
     return f"{np.sqrt(np.mean(gaps**2)):.2f}" if len(gaps) else ""

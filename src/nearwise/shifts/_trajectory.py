@@ -1,0 +1,103 @@
+"""The frames of a simulation, read by MDTraj a few at a time."""
+
+import ctypes
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearwise._io.atomic import PathLike
+from nearwise._utils.messages import counted, import_extra, progress, warn
+from nearwise.shifts._periodic import cell_vectors, made_whole
+from nearwise.shifts._structure import Structure
+from nearwise.shifts._structure_files import TRAJECTORY_ENDINGS, read_topology
+
+_FRAMES_AT_ONCE = 16
+
+
+def read_frames(topology: PathLike, path: PathLike, stride: int = 1) -> Iterator[Structure]:
+    """Every ``stride``-th frame, made whole. ``topology`` is a structure with the same atoms."""
+    if Path(path).suffix.lower() not in TRAJECTORY_ENDINGS:
+        raise ValueError(
+            f"{path} is not a trajectory that can be read. Give {', '.join(TRAJECTORY_ENDINGS)}."
+        )
+    structure, positions, n_atoms = read_topology(topology)
+    number, wrapped = 0, False
+    for xyz, box in _coordinates(path):
+        number += 1
+        if len(xyz) != n_atoms:
+            raise ValueError(
+                f"{path} has {len(xyz):,} atoms and {topology} has {n_atoms:,}. Give a structure "
+                "with the trajectory's atoms, in their order."
+            )
+        if (number - 1) % stride:
+            continue
+        if not np.isfinite(xyz[positions]).all():
+            raise ValueError(f"{path}, frame {number}: a coordinate is not a number.")
+        frame = structure.moved(xyz[positions].astype(float), f"{path}, frame {number}", number)
+        whole = made_whole(frame, box, simulated=True)
+        _check_order(whole, topology)
+        if whole is not frame and not wrapped:
+            wrapped = True
+            warn(f"{path} is wrapped across its periodic box. Its frames were made whole.")
+        if number > 1 and not (number - 1) % (200 * stride):
+            progress(f"Read {number - 1:,} frames")
+        yield whole
+    if not number:
+        raise ValueError(f"{path} holds no frame.")
+    progress("%s holds %s.", path, counted(number, "whole frame"))
+
+
+def _coordinates(path: PathLike) -> Iterator[tuple[Any, Any]]:
+    """Each frame's atoms (n_atoms, 3) and its box (3, 3) or None, in Å."""
+    mdtraj = import_extra("mdtraj", "trajectories")
+    Path(path).open("rb").close()  # a missing file is then named as any other is
+    try:
+        with _hushed():
+            file = mdtraj.open(str(path))
+        with file:
+            in_nm = file.distance_unit == "nanometers"
+            while True:
+                with _hushed():
+                    xyz, *rest = file.read(_FRAMES_AT_ONCE)
+                if not len(xyz):
+                    return
+                if in_nm:  # GROMACS's: time, step, box
+                    boxes = [None] * len(xyz) if rest[2] is None else 10 * rest[2].astype(float)
+                elif rest[-1] is None:
+                    boxes = [None] * len(xyz)
+                else:
+                    boxes = [cell_vectors(*cell) for cell in np.hstack(rest[-2:]).astype(float)]
+                yield from zip(xyz * (10 if in_nm else 1), boxes, strict=True)
+    except (AssertionError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())[:120]
+        raise ValueError(f"{path} is truncated, damaged or not a trajectory ({reason}).") from None
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """The DCD reader prints from C, to the standard output on which a table may be going out."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    try:
+        with Path(os.devnull).open("wb") as nowhere, warnings.catch_warnings(action="ignore"):
+            os.dup2(nowhere.fileno(), 1)
+            yield
+    finally:
+        ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _check_order(frame: Structure, topology: PathLike) -> None:
+    bonds = np.linalg.norm(frame.atom("N") - frame.atom("CA"), axis=1)
+    if np.mean(abs(bonds[np.isfinite(bonds)] - 1.46) > 0.4) > 0.1:
+        raise ValueError(
+            f"{frame.source}: the bonds of {topology} have impossible lengths. Give a structure "
+            "with the trajectory's atoms, in their order."
+        )

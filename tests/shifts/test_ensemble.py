@@ -1,0 +1,83 @@
+"""The networks, the homologues, the model without cases, and the one that ships."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_proteins import LETTERS, protein
+
+import nearwise as nw
+from nearwise.shifts import ShiftPredictor, _backbone, _networks
+
+
+def test_the_networks_gradient_is_that_of_its_loss():
+    rng = np.random.default_rng(0)
+    X, targets, weight = rng.normal(size=(9, 4)), 2 * rng.normal(size=(9, 2)), rng.random((9, 2))
+    layers = [rng.normal(size=(5, 3)), rng.normal(size=(4, 2))]
+
+    def loss():
+        error = abs(_networks._forward(layers, X)[0] - targets)
+        return np.sum(weight * np.where(error < 1.5, error**2 / 2, 1.5 * (error - 0.75))) / 9
+
+    for layer, found in zip(
+        layers, _networks.gradients(layers, X, targets, weight, [1]), strict=True
+    ):
+        for at in np.ndindex(layer.shape):
+            before = loss()
+            layer[at] += 1e-6
+            assert (loss() - before) / 1e-6 == pytest.approx(found[at], abs=1e-4)
+
+
+def test_networks_learn_a_product_that_they_have_not_seen(monkeypatch):
+    monkeypatch.setattr(_networks, "_MEMBERS", 2)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3)).astype(np.float32)
+    y = X[:, :1] * X[:, 1:2]
+    fit = {"torsions": X}, y, np.ones_like(y), np.arange(3000) // 100
+    networks, held_out = _networks.Networks.fit(*fit, rng, 1)
+    assert np.std(held_out - y) < 0.5  # no linear model gets under 1
+    assert np.std(networks.predict({"torsions": X})[0] - y) < 0.5
+
+
+def test_a_homologue_lends_what_the_structure_does_not_explain(training, pdb):
+    rng = np.random.default_rng(0)
+    sequence = "".join(rng.choice(list(LETTERS), 60))
+    atoms, shifts = protein(50, 60, sequence)
+    shifts = shifts[shifts.atom == "CA"].assign(protein_id="relative")
+    shifts["shift_ppm"] += rng.normal(0, 0.7, 60)
+    measured = pd.concat([pd.read_csv(training / "shifts.csv").query("atom == 'CA'"), shifts])
+    with pytest.warns(nw.NearwiseWarning, match="will not be predicted"):
+        model = ShiftPredictor(random_state=0)
+        model.fit([training / "structures", pdb(atoms, name="relative.pdb")], measured)
+    mutant = atoms[atoms.res_num > 5].assign(res_num=atoms.res_num + 100)
+    mutant = pdb(mutant.replace({"LYS": "ARG"}))
+    lent, plain = (model.predict(mutant, homologues=used) for used in (True, False))
+    errors = [np.std(own.shift_ppm - shifts.shift_ppm[5:].to_numpy()) for own in (lent, plain)]
+    assert errors[0] < 0.75 * errors[1]
+    assert (lent.uncertainty_ppm < plain.uncertainty_ppm).all()
+    stranger = pdb(protein(51, 60)[0])
+    assert model.predict(stranger).equals(model.predict(stranger, homologues=False))
+
+
+def test_weights_alone_answer_as_the_full_model_whatever_the_jobs(training, monkeypatch, tmp_path):
+    monkeypatch.setattr(_backbone, "LEAST_FOR_NETWORKS", (100, 6))
+    measured = pd.read_csv(training / "shifts.csv").query("atom == 'N'")
+    given, path = (training / "structures", measured), training / "structures/p1.pdb"
+    with pytest.warns(nw.NearwiseWarning, match="will not be predicted"):
+        full = ShiftPredictor(random_state=0, n_jobs=1).fit(*given)
+        bare = ShiftPredictor(random_state=0, n_jobs=2).fit(*given, weights_only=True)
+    assert full._nuclei["N"].networks is not None
+    nw.save(bare, tmp_path / "bare.nw")
+    assert nw.load(tmp_path / "bare.nw").predict(path).equals(full.predict(path, homologues=False))
+    assert "p1".encode("utf-32-le") not in (tmp_path / "bare.nw").read_bytes()
+    assert measured.shift_ppm.iloc[7].tobytes() not in (tmp_path / "bare.nw").read_bytes()
+
+
+def test_rereferencing_takes_out_an_offset_and_only_that(model, atoms, shifts, pdb):
+    side = shifts[shifts.atom == "CB"].assign(atom="CG1", shift_ppm=20.0)
+    true = pd.concat([shifts, side], ignore_index=True).assign(res_num=lambda own: own.res_num + 9)
+    carbon = true.atom.str[0] == "C"
+    off = true.assign(shift_ppm=true.shift_ppm + 2.66 * carbon)
+    found = model.evaluate(pdb(atoms), off).rereferenced(off)
+    assert found.res_num.tolist() == true.res_num.tolist()
+    np.testing.assert_allclose(found.shift_ppm[carbon], true.shift_ppm[carbon], atol=0.25)
+    assert found.shift_ppm[~carbon].equals(true.shift_ppm[~carbon])
