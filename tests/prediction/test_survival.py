@@ -163,8 +163,9 @@ def test_a_bad_target_is_refused(y, message):
 def test_a_regressor_does_not_take_censored_times_silently():
     with pytest.warns(nw.NearwiseWarning, match="look like a time and its event"):
         nw.MetricRegressor(nw.Covariance()).fit(X[:60], Y[:60])
-    with pytest.raises(ValueError, match="Use MetricSurvival"):
-        nw.MetricRegressor().fit(X, Y.to_records(index=False))
+    for fit in nw.MetricRegressor().fit, nw.MetricClassifier().fit, nw.compare:
+        with pytest.raises(ValueError, match="use MetricSurvival"):
+            fit(X, Y.to_records(index=False))
 
 
 def test_held_out_scores_foretell_those_on_new_rows(model):

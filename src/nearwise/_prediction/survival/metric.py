@@ -38,8 +38,6 @@ class HazardMap(Map):
         chosen = rng.permutation(len(rows))[: n_tried(len(rows))]
         X, known = table.training[rows[chosen]], target.take(chosen)
         basis = Basis.fit(X, known.known - known.known.mean(), table.encoder, rng)
-        if not basis.width:
-            raise ValueError("No column varies among the cases, so there is nothing to learn from.")
         scaled = basis.scaled(X, np.float64)
         features, width = basis.piecewise.expand(scaled), basis.width
         sets = RiskSets.of(known.time, known.event, weight[chosen])

@@ -70,12 +70,13 @@ class Hazards(Rule):
         leaves: Leaves | None,
         variance: float,
         evidence: float,
+        start: Array | None = None,
     ) -> tuple[CaseStore, Self]:
         """As ``fit``, under these kernels."""
         target, features = cast(Durations, cases.target), landmarks.features(cases.index.points)
         target.check_order()
         sets = _risk_sets(cases, evidence)
-        found = fit_cox(features, sets, variance, tolerance=1e-10).coefficients
+        found = fit_cox(features, sets, variance, start, 1e-10).coefficients
         scores = features @ found
         centre, expected = float(np.average(scores, weights=sets.weight)), sets.expected(scores)
         excess = sets.event - expected * (1 - (scores - centre))
@@ -116,7 +117,8 @@ class Hazards(Rule):
             spare = spare[[point.tobytes() not in held for point in spare]]
             points = np.vstack([points, spare[:lacking]])
         landmarks = replace(self.landmarks, points=points)
-        return self.solve(cases, landmarks, self.leaves, self.variance, self.evidence)
+        start = (self._by_kernel(points)[:, 0] + self.centre) @ landmarks.root
+        return self.solve(cases, landmarks, self.leaves, self.variance, self.evidence, start)
 
     def scores(self, cases: CaseStore, queries: Queries) -> Array:
         return self._every_score(queries)[:, :1]

@@ -132,6 +132,10 @@ def checked_array(y: Any, n_rows: int) -> tuple[Array, Array]:
             f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape "
             f"{array.shape}."
         )
+    if array.dtype.names:
+        raise ValueError(
+            "The target is a structured array. For censored times, use MetricSurvival."
+        )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: the target must be real.")
     if array.dtype.kind == "f" and np.isinf(array).any():

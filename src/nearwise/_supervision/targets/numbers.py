@@ -15,7 +15,7 @@ from nearwise._supervision.targets.base import (
     target_array,
     target_kind,
 )
-from nearwise._supervision.targets.durations import Durations, warn_of_censoring
+from nearwise._supervision.targets.durations import warn_of_censoring
 from nearwise._utils.types import Array
 
 
@@ -30,8 +30,6 @@ class Numbers(Target):
 
     @classmethod
     def read(cls, y: Any, n_rows: int) -> Self:
-        if Durations.claims(y):
-            raise ValueError("The target holds censored times. Use MetricSurvival.")
         warn_of_censoring(y)
         return cls(varying_numbers(y, n_rows), target_array(y).ndim == 1)
 
