@@ -150,9 +150,10 @@ def _classifier(old: Old, _: Any) -> dict[str, Any]:
     if labels is None:
         target = Part("multilabel-target", {"known": values, "like": old.pop("label_like_")})
     else:
-        target = Part("classes-target", {"known": labels, "classes": classes})
+        target = Part("classes-target", {"known": labels, "classes": classes, "order": ABSENT})
     link = "link_>calibrator" + "?" * (old["rule_"].tag == "vote")
-    return take(old, f"rule_ n_neighbors_? {link}") | _finder(old, target=target)
+    own = take(old, f"rule_ n_neighbors_? {link}") | {"ordinal": ABSENT}
+    return own | _finder(old, target=target)
 
 
 def _regressor(old: Old, _: Any) -> dict[str, Any]:
