@@ -1,11 +1,14 @@
 """Exact search beside scikit-learn's and FAISS's, and approximate search beside exact."""
 
+from functools import partial
+
 import faiss
 import numpy as np
 from _common import best_times, large_table, matmul_rate, parser, print_machine, print_table, timed
 from sklearn.neighbors import NearestNeighbors
 
 import nearwise as nw
+from nearwise._search.exact import ExactSearch
 from nearwise._search.index import Index
 
 N_QUERIES = 10_000
@@ -57,17 +60,21 @@ def rate(n_rows):
     peak = matmul_rate()
     print(f"float32 matrix product: {peak / 1e9:.0f} Gflop/s\n")
 
-    def row(width):
+    for width in 8, 16, 50, 128:
         rows = np.random.default_rng(0).standard_normal((n_rows + 2048, width), np.float32)
-        index, queries = index_of(rows[:n_rows]), rows[n_rows:]
-        runs = best_times([lambda k=k: index.nearest(queries, k) for k in COUNTS])
-        shares = (2 * n_rows * queries.size / seconds / peak for seconds, _ in runs)
-        return {"columns": width} | {
-            f"share, {k} neighbours": f"{share:.0%}"
-            for k, share in zip(COUNTS, shares, strict=True)
-        }
-
-    return [row(width) for width in (8, 16, 50, 128, 384)]
+        index, queries, flat = index_of(rows[:n_rows]), rows[n_rows:], faiss.IndexFlatL2(width)
+        flat.add(rows[:n_rows])
+        for k in COUNTS:
+            (seconds, found), (flat_seconds, theirs) = best_times(
+                [partial(index.nearest, queries, k), partial(flat.search, queries, k)]
+            )
+            yield {
+                "columns": width,
+                "neighbours": k,
+                "share": f"{2 * n_rows * queries.size / seconds / peak:.0%}",
+                "times faster than FAISS flat": flat_seconds / seconds,
+                "same neighbours": f"{recall(found[1], theirs[1]):.5f}",
+            }
 
 
 def approximate(n_rows):
@@ -77,22 +84,26 @@ def approximate(n_rows):
     for name, rows in ("learned metric", learned), ("raw columns", X):
         points, queries = np.split(rows, [n_rows])
         building, quick = timed(index_of, points, "approximate")
-        slow = index_of(points)
+        slow = ExactSearch(points)
         for k in COUNTS:
-            (seconds, found), (exact_seconds, truth) = best_times(
+            few = queries[:1024]
+            (seconds, found), (exact_seconds, truth), (plain_seconds, _) = best_times(
                 [
-                    lambda k=k, index=quick, new=queries: index.nearest(new, k)[1],
-                    lambda k=k, index=slow, new=queries[:2048]: index.nearest(new, k)[1],
+                    partial(quick.nearest, queries, k),
+                    partial(slow.nearest, few, k),
+                    partial(slow._by_products, few[:512], k, None, 0, None),
                 ]
             )
-            each, exact_each = seconds / len(found), exact_seconds / len(truth)
+            found, truth = found[1], truth[1]
+            each, plain_each = seconds / len(found), plain_seconds / 512
             yield {
                 "points": f"{name}, {rows.shape[1]} dimensions",
                 "build, s": building,
                 "neighbours": k,
-                "exact, µs a query": 1e6 * exact_each,
+                "matrix product, µs a query": 1e6 * plain_each,
+                "compiled exact, µs": 1e6 * exact_seconds / len(few),
                 f"{quick.kind} index, µs": 1e6 * each,
-                "times faster": exact_each / each,
+                "times faster than the product": plain_each / each,
                 "recall": recall(found[: len(truth)], truth),
                 "stated recall": quick.recall,
             }
