@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from every_learner import table
 from scipy.spatial.distance import cdist
@@ -13,6 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
+from nearwise._prediction.rules.repeats import Repeats
 
 X, Y = table(90, gap=1.5)
 NEW = table(30, seed=1, gap=1.5)[0]
@@ -165,3 +167,20 @@ def test_rows_one_by_one_get_the_answers_of_a_batch(monkeypatch):
         np.testing.assert_allclose(np.concatenate(singly), model.predict(rows[300:]), atol=1e-9)
         assert len(pickle.dumps(model.rule_)) == size
         change()
+
+
+def test_one_row_of_a_sparse_frame():
+    rows = np.random.default_rng(0).poisson(0.4, size=(60, 5)).astype(float)
+    frame = pd.DataFrame(rows).astype(pd.SparseDtype(float, 0))
+    model = nw.MetricRegressor(random_state=0).fit(frame, rows[:, 0] + rows[:, 1] ** 2)
+    np.testing.assert_allclose(model.predict(frame[:1]), model.predict(frame)[:1], atol=1e-4)
+
+
+def test_one_row_that_repeats_some_cases_is_answered_as_in_a_batch():
+    rng = np.random.default_rng(0)
+    rows, own = rng.normal(size=(70, 3)), np.arange(180) % 60
+    model = nw.MetricRegressor(random_state=0)
+    model.fit(rows[own], rng.normal(size=60)[own], sample_weight=rng.integers(1, 4, 180))
+    assert isinstance(model.rule_, Repeats)
+    singly = [model.predict(row[None])[0] for row in rows[55:]]
+    np.testing.assert_allclose(singly, model.predict(rows[55:]), atol=1e-5)

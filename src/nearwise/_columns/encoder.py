@@ -236,7 +236,7 @@ class Encoder:
             out[rows, edges[index]] = self.fill[index]
         for index, column in parts.others.items():
             self.encoder_of(index).write(out[:, edges[index] : edges[index + 1]], column)
-            if (rows := column.gaps).any():
+            if np.count_nonzero(rows := column.gaps):
                 gaps[index] = rows
         for index, rows in gaps.items():
             if self.flagged[index]:

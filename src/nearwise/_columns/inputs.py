@@ -17,11 +17,11 @@ from nearwise._utils.types import Table
 
 def as_table(X: Table) -> tuple[Table, list[str] | None]:
     """A pandas frame or a matrix of real numbers, never a copy of one, and the names if given."""
-    if hasattr(X, "collect") and hasattr(X, "collect_schema"):
-        raise ValueError("X is a lazy frame. Call its collect() first.")
-    if hasattr(X, "to_pandas") and hasattr(X, "schema"):  # polars or Arrow
-        X = X.to_pandas()
-    X = from_dicts(X)
+    if not isinstance(X, pd.DataFrame):
+        if hasattr(X, "collect") and hasattr(X, "collect_schema"):
+            raise ValueError("X is a lazy frame. Call its collect() first.")
+        is_foreign = hasattr(X, "to_pandas") and hasattr(X, "schema")  # polars or Arrow
+        X = X.to_pandas() if is_foreign else from_dicts(X)
     if not isinstance(X, pd.DataFrame):
         return _from_array(X), None
     if 0 in X.shape:
@@ -31,6 +31,8 @@ def as_table(X: Table) -> tuple[Table, list[str] | None]:
     if len(set(names)) < len(names):
         twice = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"More than one column is named {listing(twice)}. Rename or drop one.")
+    if len(X) == 1:  # it may as well be dense, and asking for dtypes is slow
+        return X, names
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes):
         return _from_array(X.sparse.to_coo()), names
     return X, names

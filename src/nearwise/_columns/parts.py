@@ -13,6 +13,8 @@ from nearwise._columns.parsing.column import Column, read_column
 from nearwise._columns.parsing.text import plain_label
 from nearwise._utils.types import Matrix, Table
 
+_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -33,10 +35,11 @@ def split(
 ) -> Parts:
     """Read the columns at these positions, which have these names and kinds (None to guess)."""
     framed = isinstance(X, pd.DataFrame)
+    if framed and len(X) == 1 and (parts := _one_row(X, positions, names, kinds, conventions)):
+        return parts
     dtypes = X.dtypes.tolist() if framed else [X.dtype] * X.shape[1]
     labels = X.index if framed else range(X.shape[0])
     plain, others = [], {}
-    row = _only_row(X) if framed else None
     for index, (position, kind) in enumerate(zip(positions, kinds, strict=True)):
         code = dtypes[position].kind
         if (kind is None and code in "iuf") or (kind == "number" and code in "iufb"):
@@ -46,34 +49,46 @@ def split(
                 f"A sparse matrix holds only numbers, but column {names[index]!r} is a {kind}. "
                 "One-hot encode it first, or pass a frame."
             )
-        elif row and kind == "category" and (label := plain_label(row[position])) is not None:
-            others[index] = Column("category", np.zeros(1), [label], None, names[index], labels)
         else:
             cells = X[X.columns[position]] if framed else pd.Series(X[:, position])
             others[index] = read_column(
                 cells, names[index], kind and parsed_as(kind), conventions.get(names[index])
             )
     chosen = [positions[index] for index in plain]
-    single = framed and all(dtypes[position] == np.float32 for position in chosen)
-    native = framed and all(isinstance(dtypes[position], np.dtype) for position in chosen)
-    if row and native:
-        numbers = np.array([[row[at] for at in chosen]], np.float32 if single else np.float64)
-        return Parts(numbers, plain, others, labels)
     if chosen != list(range(X.shape[1])):
         X = X.take(chosen, axis=1) if framed else X[:, chosen]
     if framed:
+        single = all(dtypes[position] == np.float32 for position in chosen)
+        native = all(isinstance(dtypes[position], np.dtype) for position in chosen)
         X = X.to_numpy(
             np.float32 if single else np.float64, **({} if native else {"na_value": np.nan})
         )
     return Parts(X, plain, others, labels)
 
 
-def _only_row(X: pd.DataFrame) -> list[Any] | None:
-    """The cells of a frame of one row, if pandas gives each in its own type.
+def _one_row(
+    X: pd.DataFrame,
+    positions: Sequence[int],
+    names: Sequence[str],
+    kinds: Sequence[str | None],
+    conventions: Mapping[str, str],
+) -> Parts | None:
+    """As ``split``, from the row's own cells: taking one column costs as much as taking them all.
 
-    Taking a column from a frame costs as much as taking this row, and parsing one far more.
+    None if the kinds are yet to be guessed, or if pandas would give the cells a common type.
     """
-    if len(X) != 1:
-        return None
     row = X.iloc[0]
-    return row.tolist() if row.dtype == object or row.dtype == "string" else None
+    if None in kinds or not (row.dtype == object or isinstance(row.dtype, pd.StringDtype)):
+        return None
+    cells, numbers, plain, others = row.tolist(), [], [], {}
+    for index, (at, name, kind) in enumerate(zip(positions, names, kinds, strict=True)):
+        if kind == "number" and type(cells[at]) in _NUMBERS:
+            plain.append(index)
+            numbers.append(cells[at])
+        elif kind == "category" and (label := plain_label(cells[at])) is not None:
+            others[index] = Column("category", np.zeros(1), [label], None, name, X.index)
+        else:
+            read_as = parsed_as(str(kind))
+            others[index] = read_column(X[X.columns[at]], name, read_as, conventions.get(name))
+    single = all(type(number) is np.float32 for number in numbers)
+    return Parts(np.array([numbers], np.float32 if single else np.float64), plain, others, X.index)

@@ -91,7 +91,8 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return self._read(X)[0]
 
     def _read(self, X: Table) -> tuple[Matrix, dict[int, Array]]:
-        check_is_fitted(self, "encoder_")
+        if not hasattr(self, "encoder_"):  # the check itself is slow beside one row
+            check_is_fitted(self, "encoder_")
         shape: tuple[int, ...] = getattr(X, "shape", ())
         by_name = hasattr(X, "columns") and hasattr(self, "feature_names_in_")
         if not by_name and len(shape) == 2 and shape[1] != self.n_features_in_:

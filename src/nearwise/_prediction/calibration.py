@@ -17,7 +17,9 @@ _PULL = np.array([0.5, 3.0, 10.0])  # the precision of a normal prior around NEU
 
 def probabilities(scores: Array, prior: Array, link: Array) -> Array:
     """Scores of shape (n_rows, n_classes) as probabilities."""
-    return np.exp(_logs(scores, prior, link)[0])
+    logits = _logits(scores, prior, link)[0]
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def fit_link(scores: Array, labels: Array, prior: Array, weight: Array) -> Array:
@@ -47,10 +49,15 @@ def link_loss(
 
 def _logs(scores: Array, prior: Array, link: Array) -> tuple[Array, tuple[Array, ...]]:
     """Log probabilities, and the derivative of the logits by each parameter."""
-    beta, gamma = np.exp(np.clip(link[:2], -8, 8))
+    logits, sharp, soft, gamma, log_prior = _logits(scores, prior, link)
+    by_beta = gamma * expit(sharp) / soft * np.where(sharp > -30, sharp, 0)
+    return log_softmax(logits, axis=1), (by_beta, gamma * np.log(soft), log_prior)
+
+
+def _logits(scores: Array, prior: Array, link: Array) -> tuple[Array, ...]:
+    """The logits, and the steps on the way to them."""
+    beta, gamma = np.exp(link[:2].clip(-8, 8))
     # Below about −0.25 a score is an overshoot, not more evidence against its class.
     sharp = np.maximum(beta * scores, max(-beta / 4, -30.0))
-    soft = np.logaddexp(0, sharp)
-    evidence, log_prior = gamma * np.log(soft), np.log(np.maximum(prior, 1e-12))
-    by_beta = gamma * expit(sharp) / soft * np.where(sharp > -30, sharp, 0)
-    return log_softmax(evidence + link[2] * log_prior, axis=1), (by_beta, evidence, log_prior)
+    soft, log_prior = np.logaddexp(0, sharp), np.log(np.maximum(prior, 1e-12))
+    return gamma * np.log(soft) + link[2] * log_prior, sharp, soft, gamma, log_prior

@@ -97,6 +97,10 @@ class CategoryEncoder(ColumnEncoder):
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
+        if len(out) == len(places) == 1 and not unseen and not self.ranked:  # in one step
+            is_flag = len(self.levels) != 2
+            out[0, places[0] if is_flag else 0] = 1 if is_flag else places[0]
+            return
         place = np.array([*places, -1])[codes_of(column)]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other

@@ -47,6 +47,8 @@ class Column:
     @property
     def gaps(self) -> Array:
         """Which rows have a gap: (n_rows,)."""
+        if self.values.ndim == 1:
+            return np.asarray(np.isnan(self.values))
         missing = np.isnan(self.values.reshape(len(self.values), self.values[:1].size))
         return np.asarray(missing.any(axis=1) if missing.size else np.ones(len(missing), bool))
 

@@ -1,6 +1,7 @@
 """The non-linear default metric, once learned."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -46,6 +47,8 @@ class Ensemble(Map):
         """The rows under each member, as float32."""
         if not self.kernels:
             return super().views(encoded, n_jobs)
+        if encoded.shape[0] == 1 and encoded.dtype != np.float32:
+            return self._views(encoded, self._widened)
         shapes = [(encoded.shape[0], member.linear.shape[1]) for member in self.members]
         views = [np.empty(shape, np.float32) for shape in shapes]
 
@@ -84,13 +87,19 @@ class Ensemble(Map):
         run_threads(fill, self._blocks(encoded), n_jobs)
         return points
 
-    def _views(self, rows: Matrix) -> list[Array]:
+    @cached_property
+    def _widened(self) -> list[Network]:
+        """The members in float64, since converting their weights takes longer than one row."""
+        parts = ((own.linear, own.inner, own.bias, own.outer) for own in self.members)
+        return [Network(*(part.astype(np.float64) for part in own)) for own in parts]
+
+    def _views(self, rows: Matrix, members: list[Network] | None = None) -> list[Array]:
         features = [
             basis.piecewise.expand(basis.scaled(rows, _precision(rows))) for basis in self.bases
         ]
         return [
             member.apply(features[owner]).astype(np.float32, copy=False)
-            for member, owner in zip(self.members, self.owners, strict=True)
+            for member, owner in zip(members or self.members, self.owners, strict=True)
         ]
 
     def _blocks(self, encoded: Matrix) -> list[slice]:

@@ -50,6 +50,14 @@ class Repeats(Rule):
         return cls(rule, keys, float(_STRENGTHS[best]))
 
     def scores(self, cases: CaseStore, queries: Queries) -> Array:
+        if queries.encoded.shape[0] == 1:  # a sparse matrix takes longer to make than this
+            members, (place,) = self._sets[1], self._places(queries)
+            rows = members.indices[members.indptr[place] : members.indptr[place + 1]]
+            scores, weight = self.rule.scores(cases, queries), cases.sample_weight(rows)
+            if len(rows):
+                sums = weight @ cases.outcomes.coded(rows) + self.strength * scores
+                scores = sums / (weight.sum() + self.strength)
+            return scores
         equal, rest = self._equal(cases, queries)
         return np.asarray(cases.outcomes.sums(equal) + rest * self.rule.scores(cases, queries))
 
@@ -73,11 +81,15 @@ class Repeats(Rule):
         entries = np.ones(len(sets)), (sets, np.arange(len(sets)))
         return keys, sparse.csr_array(entries, shape=(len(keys) + 1, len(sets)))
 
+    def _places(self, queries: Queries) -> Array:
+        """Each query's row of ``_sets``."""
+        known, keys = self._sets[0], _keys(queries.encoded)
+        places = np.minimum(known.searchsorted(keys), len(known) - 1)
+        return np.where(known[places] == keys, places, len(known))
+
     def _equal(self, cases: CaseStore, queries: Queries) -> tuple[Matrix, Array]:
         """The weights of the cases that each query repeats, and the share left to the rule."""
-        (known, members), keys = self._sets, _keys(queries.encoded)
-        places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-        equal = members[np.where(known[places] == keys, places, len(known))]
+        equal = self._sets[1][self._places(queries)]
         equal.data = cases.sample_weight(equal.indices).astype(np.float64)
         total = equal.sum(axis=1) + self.strength
         equal.data /= np.repeat(total, np.diff(equal.indptr))

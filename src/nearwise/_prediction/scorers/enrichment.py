@@ -25,7 +25,7 @@ class LevelTable:
     def look_up(self, levels: Array) -> Array:
         """Zeros for a level that no case had."""
         keys = level_keys(levels[:, self.variables])
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
         return np.asarray(self.values[places] * (self.keys[places] == keys)[:, None])
 
 
@@ -53,6 +53,8 @@ def level_keys(levels: Array) -> Array:
 
 def combined(encoded: Array, pairs: Array) -> Array:
     """(n_rows, n_pairs). A ratio is kept as an angle, so that it is finite."""
+    if not len(pairs):
+        return np.empty((len(encoded), 0))
     first, second = (encoded[:, side].astype(np.float64) for side in pairs.T[:2])
     with np.errstate(over="ignore"):
         results = first - second, np.arctan2(first, np.abs(second)), first * second

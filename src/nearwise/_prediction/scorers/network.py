@@ -36,7 +36,8 @@ class Perceptron:
 
     def of_features(self, values: Array) -> Array:
         for at, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = (np.maximum(values, 0) if at else values) @ weight + bias
+            values = (np.maximum(values, 0, out=values) if at else values) @ weight
+            values += bias
         return values
 
 

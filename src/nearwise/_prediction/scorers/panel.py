@@ -26,6 +26,8 @@ class Panel:
 
     def scores(self, encoded: Matrix, n_jobs: int | None) -> list[Array]:
         """The rows' scores by each kind."""
+        if encoded.shape[0] == 1:
+            return self._scores(encoded)
         blocks = [encoded[block] for block in row_blocks(encoded, BLOCK_CELLS // 4096)]
         parts = run_threads(self._scores, blocks or [encoded], n_jobs)
         return [np.concatenate(own) for own in zip(*parts, strict=True)]
@@ -34,10 +36,10 @@ class Panel:
         further = [] if self.enrichment is None else [self.enrichment.columns(dense(rows))]
         inputs = [np.hstack([basis.scaled(rows, np.float32), *further]) for basis in self.bases]
         outputs = (
-            np.mean([own.predict(inputs[at % len(inputs)]) for at, own in enumerate(bag)], axis=0)
+            sum(own.predict(inputs[at % len(inputs)]) for at, own in enumerate(bag)) / len(bag)
             for bag in self.scorers
         )
-        return [as_scores(own, self.gives_logits) for own in outputs]
+        return [as_scores(np.asarray(own), self.gives_logits) for own in outputs]
 
 
 def as_scores(outputs: Array, are_logits: bool) -> Array:

@@ -1,6 +1,7 @@
 """What members see of a table: scaled columns, and ramps that let a member bend each one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class RobustScaler:
 
     def apply(self, X: Array, dtype: type = np.float64) -> Array:
         # Centring comes before rounding to ``dtype``, so that a huge offset loses nothing.
-        scaled = np.clip((X - self.centre) * self.slope, -1e30, 1e30).astype(dtype, copy=False)
+        scaled = ((X - self.centre) * self.slope).clip(-1e30, 1e30).astype(dtype, copy=False)
         np.arcsinh(scaled, out=scaled)
         scaled -= self.shift.astype(dtype)
         scaled *= self.gain.astype(dtype)
@@ -77,15 +78,27 @@ class PiecewiseLinear:
         """The features: the scaled columns, then the ramps."""
         if not len(self.source):
             return scaled
-        middle, slope, floor = (
-            part.astype(scaled.dtype) for part in (self.middle, self.slope, self.floor)
+        middle, slope, floor, ceiling = (
+            self._singles if scaled.dtype == np.float32 else self._doubles
         )
         ramps = scaled.take(self.source, axis=1)
         ramps -= middle
         ramps *= slope
         np.maximum(ramps, floor, out=ramps)
-        np.minimum(ramps, floor + 1, out=ramps)
-        return np.hstack([scaled, ramps])
+        np.minimum(ramps, ceiling, out=ramps)
+        return np.concatenate([scaled, ramps], axis=1)
+
+    @cached_property
+    def _singles(self) -> tuple[Array, ...]:
+        return self._rounded(np.float32)
+
+    @cached_property
+    def _doubles(self) -> tuple[Array, ...]:
+        return self._rounded(np.float64)
+
+    def _rounded(self, dtype: type) -> tuple[Array, ...]:
+        parts: list[Array] = [part.astype(dtype) for part in (self.middle, self.slope, self.floor)]
+        return *parts, parts[-1] + 1
 
     def columns(self, n_columns: int) -> Array:
         """The column of each feature."""
