@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import nearwise as nw
+from nearwise._clustering import count as count_module
 from nearwise._clustering.count import silhouette
 
 FACES = Path(__file__).parents[3] / "shared/data/tables/olivetti_faces.npz"
@@ -180,3 +181,18 @@ def test_many_small_entities_do_not_collapse_and_the_matcher_is_named():
     with pytest.warns(nw.NearwiseWarning, match="nearly as many.*RecordMatcher"):
         model = nw.MetricClustering(random_state=0).fit(X, pairs=pairs)
     assert adjusted_rand_score(y, model.labels_) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("costs", "silhouettes", "expected"),
+    [
+        ((0, 3), (0.1, 0.35), 40),  # the links can hardly tell, and the many are far better apart
+        ((0, 3), (0.1, 0.2), 4),
+        ((0, 5), (0.1, 0.9), 4),  # the links can tell
+        ((3, 0), (0.9, 0.1), 40),  # fewer clusters get no such room
+    ],
+)
+def test_many_clusters_win_where_the_links_cannot_tell(costs, silhouettes, expected):
+    each = zip((4, 40), costs, silhouettes, strict=True)
+    trials = {n: count_module._Trial(None, np.zeros(1), cost, apart, 0) for n, cost, apart in each}
+    assert count_module._best(trials) == expected

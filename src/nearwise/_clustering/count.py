@@ -154,7 +154,15 @@ def _excess(trials: dict[int, _Trial]) -> dict[int, float]:
 
 
 def _best(trials: dict[int, _Trial]) -> int:
-    """Among the numbers that the links allow, the best separated. The links decide near ties."""
+    """Among the numbers that the links allow, the best separated. The links decide near ties.
+
+    A few large clusters explain links between neighbours about as well as many small ones do. So a
+    number above the links' choice has twice the room, if it is much better separated.
+    """
     excess = _excess(trials)
-    allowed = (count for count in sorted(excess) if excess[count] <= 1)
-    return max(allowed, key=lambda count: trials[count].silhouette - 0.05 * excess[count])
+    choice = min(excess, key=excess.__getitem__)
+
+    def merit(count: int) -> float:
+        return trials[count].silhouette - 0.05 * excess[count] - 0.15 * max(0, excess[count] - 1)
+
+    return max((own for own in sorted(excess) if excess[own] <= 1 + (own > choice)), key=merit)
