@@ -1,5 +1,7 @@
 """Learning from an expert's pairs, with the true classes standing in for the expert."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from _common import parser, print_table, split
@@ -109,6 +111,7 @@ def with_their_class(y, found, rows):
 
 def sites(data, seeds, n_rows=200):
     """Small parts of the Chicago sites, where there is an entity for every three rows."""
+    warnings.simplefilter("ignore", nw.NearwiseWarning)
     table = pd.read_csv(data / "matching" / "chicago_sites.csv.gz")
     for seed in seeds:
         drawn = np.random.default_rng(seed).permutation(table["true_id"].unique())
