@@ -13,6 +13,7 @@ from scipy import sparse
 
 from nearwise._cases.store import CaseStore
 from nearwise._metrics.auto.members.weights import best_weights
+from nearwise._prediction.calibration import fit_link, link_loss
 from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._prediction.rules.kriging import Kriging
 from nearwise._prediction.scorers.panel import Panel
@@ -131,4 +132,16 @@ def _shares(cases: CaseStore, rows: Array, tried: Array) -> Array:
     shares = best_weights(errors.reshape(len(tried), -1), len(rows), len(tried), _PULL)
     if shares[0] < _LEAST_KRIGING:
         shares = np.append(_LEAST_KRIGING, shares[1:] * (1 - _LEAST_KRIGING) / shares[1:].sum())
-    return shares
+    if cases.outcomes.labels is None or targets.shape[1] == 2 or shares[0] == 1:
+        return shares
+    return _by_log_loss(cases, rows, tried, shares)
+
+
+def _by_log_loss(cases: CaseStore, rows: Array, tried: Array, shares: Array) -> Array:
+    """Kriging's scores of many classes are blunt until calibrated, so squared error wrongs it."""
+    outcomes = cases.outcomes
+    known = outcomes.known[rows], outcomes.mean(cases.weight), cases.sample_weight(rows)
+    mixes = [shares + more * (np.eye(len(shares))[0] - shares) for more in (0, 0.3, 0.55, 0.75, 1)]
+    blends = (np.tensordot(mix, tried, 1) for mix in mixes)
+    losses = [link_loss(fit_link(scores, *known), scores, *known)[0] for scores in blends]
+    return np.asarray(mixes[np.argmin(losses)])
