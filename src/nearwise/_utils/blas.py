@@ -55,12 +55,13 @@ class Blas:
         for library in self._libraries:
             if (count := library.num_threads) > 1:
                 own_counts[library] = count
-                _set_threads(library, 1)
                 if library not in self._is_shared:
                     with ThreadPoolExecutor(1) as other:
-                        self._is_shared[library] = (
-                            other.submit(library.get_num_threads).result() == 1
-                        )
+                        before = other.submit(library.get_num_threads).result()
+                        _set_threads(library, 1)
+                        after = other.submit(library.get_num_threads).result()
+                    self._is_shared[library] = after != before
+                _set_threads(library, 1)
                 if self._is_shared[library]:
                     self._shared_counts.setdefault(library, own_counts.pop(library))
 
