@@ -85,7 +85,9 @@ def command(**given: Any) -> None:
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
 
-    training = read_training(given | {"max_rows": None, "pair_files": (), "grades": None})
+    training = read_training(
+        given | {"max_rows": None, "pair_files": (), "grades": None, "status": None}
+    )
     data, outcomes = training.data, training.outcomes
     assert outcomes is not None
     say_columns(data, column_types(data.X, **data.column_options))
