@@ -229,9 +229,10 @@ def side_chains(model, data):
     means = table.groupby(keys)[methods].transform("mean").add_prefix("mean ")
     rows = table.join(means).merge(measured).sort_values([*keys, "atom"], ignore_index=True)
     both, pair = rows.duplicated(keys, keep=False), rows.groupby(keys).ngroup()
-    for name in (*methods, "shift_ppm"):
-        rows[name] = rows[name].to_numpy()[np.lexsort([rows[name], pair])]
-        rows[name] = rows[name].where(both, rows.get(f"mean {name}", rows[name]))
+    by_size = np.lexsort([rows["shift_ppm"], pair])
+    for name in methods:
+        rows.loc[by_size, name] = rows[name].to_numpy()[np.lexsort([rows[name], pair])]
+        rows[name] = rows[name].where(both, rows[f"mean {name}"])
     kept = ~((rows["shift_ppm"] - rows["centre"]).abs() > 5 * rows["spread"])
     methyls = {"ALA": "B", "THR": "G2", "VAL": "G*", "LEU": "D*", "ILE": "G2 D1", "MET": "E"}
     methyl = pd.Series(False, rows.index)

@@ -80,6 +80,17 @@ def test_evaluate_scores_draws_and_names_the_offset(run):
     assert "referencing offset is likely" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_without_a_model_the_ready_one_is_used(run, table_of):
+    table = table_of("shifts predict new.pdb --side-chains")
+    expected = ShiftPredictor.pretrained().predict("new.pdb", side_chains=True)
+    assert table.shift_ppm.tolist() == pytest.approx(expected.shift_ppm.tolist(), abs=6e-4)
+    run("shifts predict new.pdb --side-chains -o own.nef")
+    scores = table_of("shifts evaluate new.pdb own.nef --side-chains --report page.html")
+    assert len(scores) == 10 and scores.rmse_ppm.max() < 0.002
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "HSQC" in page and "Secondary shifts" in page and "methyl H" in page
+
+
 def test_each_frame_is_written(table_of):
     write_pdb(Path("two.pdb"), *(protein(seed, sequence="ACDEFGHIK")[0] for seed in (1, 2)))
     frames = table_of("shifts predict model.nw two.pdb --each-frame")
@@ -107,6 +118,7 @@ def test_evaluate_writes_the_list_without_its_offset(run, table_of):
         ("predict new.csv new.pdb", "new.csv is neither a model nor a structure"),
         ("predict model.nw", "Give a structure after it"),
         ("predict absent.nw new.pdb", "absent.nw does not exist"),
+        ("predict new.pdb --neighbors near.csv", "a model of your own"),
         ("predict model.nw new.pdb --side-chains", "Fit it with --side-chains"),
         ("predict model.nw structures -o a.nef", "NEF holds one protein"),
         ("predict model.nw structures --each-frame", "give one"),

@@ -21,6 +21,11 @@ def model(training):
 
 
 @pytest.fixture(scope="session")
+def ready():
+    return ShiftPredictor.pretrained()
+
+
+@pytest.fixture(scope="session")
 def raw():
     """The folder of files from the PDB, the BMRB and simulations."""
     beside = Path(__file__).parents[3] / "shared/data"

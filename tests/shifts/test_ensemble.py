@@ -1,12 +1,15 @@
 """The networks, the homologues, the model without cases, and the one that ships."""
 
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 import pytest
-from made_proteins import LETTERS, protein
+from made_proteins import LETTERS, build, protein
 
 import nearwise as nw
 from nearwise.shifts import ShiftPredictor, _backbone, _networks
+from nearwise.shifts._random_coil import coil_shifts
 
 
 def test_the_networks_gradient_is_that_of_its_loss():
@@ -70,6 +73,36 @@ def test_weights_alone_answer_as_the_full_model_whatever_the_jobs(training, monk
     assert nw.load(tmp_path / "bare.nw").predict(path).equals(full.predict(path, homologues=False))
     assert "p1".encode("utf-32-le") not in (tmp_path / "bare.nw").read_bytes()
     assert measured.shift_ppm.iloc[7].tobytes() not in (tmp_path / "bare.nw").read_bytes()
+
+
+def test_the_ready_model_is_small_and_holds_no_residue(ready, atoms, pdb):
+    assert len((files("nearwise.shifts") / "pretrained.nw").read_bytes()) < 10e6
+    assert all(own.cases is None for own in ready._nuclei.values())
+    assert all(own.known is None for own in ready._sides.values())
+    assert ready.unmatched_.empty
+    with pytest.raises(ValueError, match="a model of your own"):
+        ready.neighbors(pdb(atoms))
+
+
+def test_the_ready_model_knows_a_helix_from_a_strand(ready, pdb):
+    helix, strand = (
+        ready.predict(pdb(build("A" * 15, *torsions))).query("res_num == 8").set_index("atom")
+        for torsions in ((-62, -42), (-130, 140))
+    )
+    assert helix.shift_ppm["CA"] > 53.5 > 52.5 > strand.shift_ppm["CA"]  # 52.5 in a coil
+    assert helix.shift_ppm["HA"] < 4.3 < strand.shift_ppm["HA"]
+
+
+def test_the_ready_model_on_a_protein_outside_its_training_set(ready, raw):
+    result = ready.evaluate(
+        raw / "2jr2.pdb.gz", raw / "bmr15317.str", side_chains=True, conformer=1
+    )
+    errors = result.scores.set_index("nucleus").corrected_rmse_ppm
+    most = {"H": 0.5, "HA": 0.2, "N": 2.7, "CA": 1.0, "methyl H": 0.25, "side C": 1.2}
+    assert (errors[list(most)] < pd.Series(most)).all(), errors
+    secondary = result.shifts.measured_ppm - coil_shifts(result.shifts)
+    means = secondary.groupby(result.shifts.atom).mean()
+    assert means["CA"] > 1 and means["HA"] < -0.1  # the protein is helical
 
 
 def test_rereferencing_takes_out_an_offset_and_only_that(model, atoms, shifts, pdb):

@@ -2,7 +2,7 @@ import gemmi
 import numpy as np
 import pandas as pd
 import pytest
-from made_proteins import build, write_pdb
+from made_proteins import build, protein, write_pdb
 
 import nearwise as nw
 from nearwise.shifts import ShiftPredictor
@@ -66,3 +66,16 @@ def test_hydrogens_lie_where_the_pdb_has_those_of_their_names(name, raw):
             expected = np.mean([a.pos.tolist() for a in theirs[row] if a.name in names], axis=0)
             found = _placed(structure, np.array([row]), np.array([number]))[1][1:].mean(axis=0)
             assert np.linalg.norm(found - expected) < 0.25, atom
+
+
+def test_the_ready_model_names_a_methyl_once_and_turns_with_the_structure(ready, pdb):
+    atoms = protein(3, sequence="GAVFLSTGIK")[0]
+    found = ready.predict(pdb(atoms), side_chains=True)
+    names = found.groupby("res_name").atom.agg(" ".join)
+    assert names["ALA"] == "H HA N CA CB C HB"
+    assert names["VAL"] == "H HA N CA CB C HB CG1 HG1 CG2 HG2"
+    ring = found[found.res_name == "PHE"].set_index("atom").shift_ppm
+    assert ring["HD1"] == pytest.approx(ring["HD2"], abs=1e-4)
+    turned = ready.predict(pdb(atoms.assign(x=atoms.y, y=atoms.z, z=atoms.x)), side_chains=True)
+    np.testing.assert_allclose(turned.shift_ppm, found.shift_ppm, atol=0.01)
+    assert len(ready.predict(pdb(build("GGGG", -70, 150)), side_chains=True)) == 4 * 6

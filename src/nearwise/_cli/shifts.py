@@ -68,7 +68,7 @@ def command() -> None:
 
     A STRUCTURE is a PDB, mmCIF, GRO or PQR file, plain or gzipped, or a folder of them. SHIFTS is a
     table (protein_id, chain, res_num, res_name, atom, shift_ppm), an NMR-STAR, NEF or TALOS file,
-    or a folder of such files.
+    or a folder of such files. Without a MODEL, the one that comes with nearwise is used.
     """
 
 
@@ -266,7 +266,7 @@ def _model_among(files: tuple[Path, ...]) -> tuple[Any, tuple[Path, ...]]:
 
     first = files[0]
     if looks_like_structure(first):
-        raise ValueError(f"{first} is a structure. Give a model before it.")
+        return ShiftPredictor.pretrained(), files
     if not first.exists():
         raise ValueError(f"{first} does not exist. Give a model or a structure.")
     if first.suffix.lower() != ".nw" and not is_zipfile(first):

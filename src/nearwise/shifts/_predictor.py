@@ -1,6 +1,7 @@
 """The estimator: structures in, shifts out."""
 
 from collections.abc import Callable, Iterable, Iterator
+from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike
+from nearwise._io.model_file import load
 from nearwise._utils.checks import check_count, draw_seeds, make_rng
 from nearwise._utils.messages import either, listing, progress, warn
 from nearwise._utils.schema import stored
@@ -35,7 +37,7 @@ from nearwise.shifts._trajectory import read_frames
 class ShiftPredictor(BaseEstimator):
     """Predicts a protein's NMR shifts from its structure: the backbone's, and the side chains'.
 
-    ``structures`` is everywhere a PDB, mmCIF,
+    ``ShiftPredictor.pretrained()`` is ready to predict. ``structures`` is everywhere a PDB, mmCIF,
     GRO or PQR file (plain or gzipped), a folder of them, or a list of either. A file's
     ``protein_id`` is its name without the ending. A faulty file among several gets a warning, and
     the rest go on.
@@ -97,6 +99,27 @@ class ShiftPredictor(BaseEstimator):
         self.metric = metric
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    @classmethod
+    def pretrained(cls) -> "ShiftPredictor":
+        """The model that comes with nearwise, of the backbone and the side chains.
+
+        It was fitted on the 197 proteins of SHIFTX2's training set. It holds weights only, so it
+        lists no similar residues and uses no homologue's shifts.
+
+        Returns
+        -------
+        ShiftPredictor
+
+        Examples
+        --------
+        >>> from nearwise.shifts import ShiftPredictor
+        >>> list(ShiftPredictor.pretrained().n_shifts_)
+        ['H', 'HA', 'N', 'CA', 'CB', 'C', 'methyl H', 'side H', 'methyl C', 'side C']
+        """
+        with as_file(files("nearwise.shifts") / "pretrained.nw") as path:
+            model: ShiftPredictor = load(path)
+        return model
 
     @fresh_fit
     def fit(
