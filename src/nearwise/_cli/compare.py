@@ -85,9 +85,8 @@ def command(**given: Any) -> None:
     from nearwise._io.tables import write_table
     from nearwise._io.training import read_training
 
-    training = read_training(
-        given | {"max_rows": None, "pair_files": (), "grades": None, "status": None}
-    )
+    only_for_fit = dict.fromkeys(["max_rows", "grades", "status", "order"]) | {"pair_files": ()}
+    training = read_training(given | only_for_fit)
     data, outcomes = training.data, training.outcomes
     assert outcomes is not None
     say_columns(data, column_types(data.X, **data.column_options))
