@@ -20,9 +20,10 @@ from nearwise._utils.parallel import run_tasks
 from nearwise._utils.types import Array, Rng
 
 _SCOUTED_ROWS = 24_000
-_SIGNIFICANT = 4.0  # standard errors: many columns are tried
+# In standard errors. A level's mean that is chosen by chance does more harm than a ratio.
+_SIGNIFICANT, _SIGNIFICANT_PAIR = 4.0, 3.3
 _FEW_LEVELS = 12  # that trees tell apart by flags
-_N_PAIRED = 10  # of the most useful variables, and of quantities
+_N_PAIRED, _N_QUANTITIES = 10, 16  # of the most useful, that are tried in pairs
 _MOST_TABLES, _MOST_PAIRS = 32, 12
 
 
@@ -66,7 +67,7 @@ def scout(
     order = np.argsort(-by_source[np.abs(sums).argmax(axis=0)], kind="stable")
     chosen = _telling_levels(levels, order, ~quantities[sums.argmax(axis=0)], told, left)
     best = np.flatnonzero(quantities & (use > 0))
-    best = best[np.argsort(-use[best], kind="stable")[:_N_PAIRED]]
+    best = best[np.argsort(-use[best], kind="stable")[:_N_QUANTITIES]]
     pairs = _telling_pairs(bag.X[sample], best, left)
     if not chosen and not len(pairs):
         return None
@@ -160,6 +161,6 @@ def _telling_pairs(X: Array, columns: Array, left: CrossFit) -> Array:
         for values in combined(X, pairs).T:
             edges = np.quantile(values[:2000], np.arange(1, n_bins) / n_bins)
             scores.append(left.level_signal(np.searchsorted(edges, values))[0])
-        if max(scores) > _SIGNIFICANT:
+        if max(scores) > _SIGNIFICANT_PAIR:
             found.append((-max(scores), first, second, int(np.argmax(scores))))
     return np.array([own[1:] for own in sorted(found)[:_MOST_PAIRS]], np.intp).reshape(-1, 3)
