@@ -58,12 +58,13 @@ class Shapley:
         half = int(np.clip(_SCORES_A_ROW // n_players, _LEAST_PATHS, _MOST_PATHS)) // 2
         turns = rng.random((half, n_players)).argsort(axis=1)
         share = None if cases.weight is None else cases.weight / cases.weight.sum()
-        drawn = rng.choice(len(cases), (_N_DRAWS, 2 * half), p=share)
+        drawn = rng.choice(len(cases), (_N_DRAWS, half), p=share)
         # The draws that are most like the whole: few starts must stand for all the cases.
         means = np.array([cases.index.points[own].mean(axis=0) for own in drawn])
         drawn = drawn[np.square(means - means.mean(axis=0)).sum(axis=1).argsort()[: 1 + _N_WALKS]]
-        drawn = cases.positions[drawn]
-        turns = np.vstack([turns, n_players - 1 - turns])  # each order, and its reverse
+        # An order and its reverse start alike, and so split what two columns do together evenly.
+        drawn = np.tile(cases.positions[drawn], 2)
+        turns = np.vstack([turns, n_players - 1 - turns])
         return cls(cases, rule, metric, encoder, player, turns, drawn[0], drawn[1:], n_jobs)
 
     @one_blas_thread()
