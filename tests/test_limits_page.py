@@ -29,7 +29,7 @@ STATED = {
     "rows of a written": "_io.table_writer:SHEET_ROWS",
     "columns of a written": "_io.table_writer:SHEET_COLUMNS",
     "categories in all": "_columns.encoder:MAX_CATEGORIES",
-    "categories told apart": "_columns.kinds.category:MAX_LEVELS",
+    "levels of one column": "_columns.kinds.category:MAX_LEVELS",
     "options ticked": "_columns.parsing.ticks:MAX_OPTIONS",
     "cells after encoding": "_columns.encoder:MAX_CELLS",
     "rows × classes": "_prediction.classifier:MAX_CLASS_CELLS",

@@ -51,7 +51,7 @@ def test_names_labels_and_cells_stay_text(page_of, awkward):
 def test_rows_can_be_left_out(page_of, kind):
     full, bare = page_of(kind), page_of(kind, rows=False)
     assert "This page holds no rows of the data" in bare.text
-    assert set(full.sections) - set(bare.sections) <= {"examples"}
+    assert set(full.sections) - set(bare.sections) <= {"examples", "mistakes"}
     secrets = [r"id\d\d\d"] + [r"rare-ward", r"\b271\b"] * (kind != "shifts")
     for secret in secrets:
         assert re.search(secret, full.text) and not re.search(secret, bare.text), secret

@@ -70,7 +70,7 @@ def test_times_round_trip(tmp_path, name):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:matplotlib")
 def test_a_model_knows_that_the_night_spans_midnight(tmp_path):
-    minutes = np.random.default_rng(0).integers(1440, size=120)
+    minutes = np.random.default_rng(0).choice(1440, 120, replace=False)
     X = pd.DataFrame({"at": [f"{minute // 60}:{minute % 60:02}" for minute in minutes]})
     night = (minutes < 360) | (minutes > 1080)
     model = nw.MetricClassifier(nw.LFDA(n_components=1)).fit(X, night)
