@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
+from nearwise._prediction.out_of_fold import out_of_fold
 
 FILLER = """the a meal table evening waiter menu we ordered came back after with soup bread and our
 friends near station room corner plate second visit lunch"""
@@ -100,6 +101,54 @@ def test_a_column_of_noise_with_many_levels_costs_little_and_gets_no_importance(
     scores = [own.score(X[1600:], y[1600:]) for own in (model, clean)]
     assert scores[0] > max(scores[1] - 0.015, 0.75)  # the dose alone gives 0.44
     assert model.feature_importances_[2] < 0.05
+
+
+def titled(n_rows, rng):
+    """Rows that share 300 titles, and each row's title by number."""
+    words = ["".join(rng.choice(list("abcdefghiklmnoprstu"), 6)) for _ in range(900)]
+    titles, which = (
+        np.array([" ".join(rng.choice(words, 3)) for _ in range(300)]),
+        rng.integers(300, size=n_rows),
+    )
+    return pd.DataFrame({"title": titles[which], "x": rng.normal(size=n_rows)}), which
+
+
+def test_held_out_rows_are_predicted_no_better_than_new_ones():
+    rng = np.random.default_rng(0)
+    X, which = titled(4500, rng)
+    y = np.sign(rng.normal(size=300)[which] + rng.normal(size=4500))
+    with out_of_fold() as heard:
+        model = nw.MetricRegressor(rule="kriging", random_state=0).fit(X[:1500], y[:1500])
+    held = np.std(heard[0].answers[:, 0] - y[heard[0].rows])
+    assert held > 0.94 * np.std(model.predict(X[1500:]) - y[1500:])
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_a_trial_on_later_rows_knows_nothing_of_their_targets(dtype):
+    rng = np.random.default_rng(0)
+    X, which = titled(1500, rng)
+    X, day = X.astype({"title": dtype}), np.arange(1500)
+    y = rng.normal(size=300)[which] + 0.3 * rng.normal(size=1500)
+
+    def answers(y):
+        with out_of_fold() as heard:
+            nw.MetricRegressor(nw.Covariance(), rule="kriging", random_state=0).fit(X, y, dates=day)
+        return heard[0].answers[heard[0].rows >= 1200]
+
+    changed = np.append(y[:1200], rng.permutation(y[1200:]))
+    np.testing.assert_allclose(answers(changed), answers(y), atol=1e-4)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_a_categorical_of_many_dates_is_dates(spelling):
+    days = pd.date_range("2024", periods=200).strftime(spelling)
+    text = pd.DataFrame({"joined": days, "wave": days[np.arange(200) % 20]})
+    X = text.astype("category")
+    model = nw.MetricNeighbors(nw.Covariance()).fit(X)
+    assert model.column_types_ == {"joined": "date", "wave": "category"}
+    np.testing.assert_allclose(model.transform(X[1:4]), model.transform(text)[1:4], atol=1e-5)
+    told = nw.MetricNeighbors(nw.Covariance(), categorical=["joined"]).fit(X)
+    assert told.column_types_["joined"] == "category"
 
 
 def test_a_number_that_is_a_code_gets_a_hint():

@@ -128,7 +128,7 @@ class MetricNeighbors(CaseFinder):
             groups=groups,
         )
         table = self._supervise(X, encoded, supervision, rng)
-        self._fit_metric(table.training, supervision, rng)
+        self._fit_metric(table, supervision, rng)
         encoded = table.rows
         positions, points = np.arange(n_rows), self._embed(encoded)
         if comparisons is not None and comparisons.grades is not None:

@@ -19,7 +19,7 @@ from nearwise._columns.parts import Parts, split
 from nearwise._columns.suspects import is_text_id, warn_of_suspects
 from nearwise._columns.wild import tame_cells
 from nearwise._math.linalg import reciprocal
-from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.messages import either, listing, quietly, warn
 from nearwise._utils.schema import stored
@@ -162,7 +162,7 @@ class Encoder:
         as_new, training = (
             np.insert(rows, ends, np.hstack(own), axis=1) for own in (further, crossed)
         )
-        return Encoded(as_new, replace(self, encoders=encoders), training)
+        return Encoded(as_new, replace(self, encoders=encoders), training, told.folds)
 
     def texts(self, X: Table) -> Iterator[tuple[str, TextEncoder, slice, list[str]]]:
         """Each column of free text: its name, its encoder, where that writes, and its cells."""
@@ -258,11 +258,24 @@ class Encoded(NamedTuple):
     rows: Matrix
     encoder: Encoder
     cross_fitted: Matrix = None  # the rows with no trace of their own targets, if they have any
+    folds: Array | None = None  # those of the cross-fitting
 
     @property
     def training(self) -> Matrix:
         """The rows to learn from."""
         return self.rows if self.cross_fitted is None else self.cross_fitted
+
+    def for_learning(self) -> "Encoded":
+        """With the rows to learn from as its only rows."""
+        return self._replace(rows=self.training, cross_fitted=None)
+
+    def take(self, rows: Array) -> "Encoded":
+        crossed, folds = (None if own is None else own[rows] for own in self[2:])
+        return Encoded(self.rows[rows], self.encoder, crossed, folds)
+
+    def is_spared(self, rows: Array) -> Array:
+        """Whether no other training row holds anything of each of these rows' targets."""
+        return np.ones(len(rows), bool) if self.folds is None else self.folds[rows] == SPARED
 
 
 def column_types(X: Table, **options: Any) -> dict[str, str]:

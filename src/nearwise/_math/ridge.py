@@ -90,12 +90,12 @@ def loo_ridge(X: Array, targets: Array, weight: Array, groups: Array | None) -> 
 
 
 def cross_fitted_ridge(
-    X: Matrix, which: Array, targets: Array, weight: Array, folds: Array
+    X: Matrix, which: Array, targets: Array, weight: Array, folds: Array, spared: int
 ) -> tuple[Array, Array, Array] | None:
     """Ridge regression on the sparse rows ``X[which]``, each of about unit length.
 
     Gives the coefficients, what to subtract from their products, and each row's prediction without
-    its fold. The penalty is the best of a few; None if none beats the mean.
+    its fold and the fold ``spared``. The penalty is the best of a few; None if none beats the mean.
     """
     member = sparse.csr_array(
         (np.ones(len(which)), (which, np.arange(len(which)))), (X.shape[0], len(which))
@@ -120,7 +120,7 @@ def cross_fitted_ridge(
     def crossed(Y: Array, penalty: float, tested: Array) -> Array:
         predicted = np.zeros(Y.shape, np.float32)
         for fold in tested:
-            W, origin = fit(folds != fold, Y, penalty)
+            W, origin = fit((folds != fold) & (folds != spared), Y, penalty)
             predicted[folds == fold] = X[which[folds == fold]] @ W - origin
         return predicted
 

@@ -39,12 +39,15 @@ class MetricUser(TableEstimator):
     def _default_metric(self) -> Any:
         return AutoMetric()
 
-    def _learn_metric(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> tuple[Any, Map]:
+    def _learn_metric(
+        self, rows: Matrix | Encoded, supervision: Supervision, rng: Rng
+    ) -> tuple[Any, Map]:
         metric = self._default_metric() if self.metric is None else self.metric
-        return fit_metric(metric, Encoded(encoded, self.encoder_), supervision, rng, self.n_jobs)
+        table = rows.for_learning() if isinstance(rows, Encoded) else Encoded(rows, self.encoder_)
+        return fit_metric(metric, table, supervision, rng, self.n_jobs)
 
-    def _fit_metric(self, encoded: Matrix, supervision: Supervision, rng: Rng) -> None:
-        self.metric_, self.map_ = self._learn_metric(encoded, supervision, rng)
+    def _fit_metric(self, rows: Matrix | Encoded, supervision: Supervision, rng: Rng) -> None:
+        self.metric_, self.map_ = self._learn_metric(rows, supervision, rng)
 
 
 def encoder_for(metric: Any, X: Table, y: Any, options: dict[str, Any]) -> Encoder:

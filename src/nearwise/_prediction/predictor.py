@@ -141,8 +141,9 @@ class Predictor(CaseFinder):
         # Added cases are weighed in the units of this fit's weights.
         given = np.ones(1) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         with parallel.one_blas_thread():
+            teach = partial(self.encoder_.supervised, X, encoded)
             table = self._supervise(X, encoded, supervision, rng)
-            self._fit_metric(table.training, supervision, rng)
+            self._fit_metric(table, supervision, rng)
             cases, self.rule_, held_out = self._fit_rule(
                 self.map_, table, target, supervision, groups, rng
             )
@@ -155,7 +156,7 @@ class Predictor(CaseFinder):
                 self.n_neighbors_ = self.rule_.n_neighbors
             if self._needs_calibration():
                 if held_out is None or dates is not None:
-                    refitted = self._refitted_scores(table.training, target, supervision, rng)
+                    refitted = self._refitted_scores(table, teach, target, supervision, rng)
                     held_out = refitted if held_out is None or len(refitted[0]) else held_out
                 self._calibrate(*held_out, kept)
                 if (heard := listener.get()) is not None and len(held_out[0]):
@@ -336,12 +337,14 @@ class Predictor(CaseFinder):
             return cases, Vote(k) if k else Vote.chosen(cases, kept.units, rng, self.n_jobs), None
         progress(f"Weighing {len(positions):,} cases")
         kernels = list(metric.kernels or chosen_kernels(cases, points, kept.units))
-        masks = [
-            np.isin(positions, fold) for fold in metric.validation or [positions[:0]] * len(views)
-        ]
+        spared, folds = (
+            table.is_spared(positions),
+            metric.validation or [positions[:0]] * len(views),
+        )
+        masks = [spared & np.isin(positions, fold) for fold in folds]
         kriging, tested, scores = Kriging.fit(cases, views, kernels, masks, kept.units, self.n_jobs)
         rule: Rule = kriging
-        if not metric.validation:
+        if not len(tested):
             return cases, rule, None
         if self.rule == "auto" and (
             scored := train_scorers(table, supervision, positions[tested], rng, self.n_jobs)
@@ -352,25 +355,32 @@ class Predictor(CaseFinder):
         return cases, rule, (tested, scores)
 
     def _refitted_scores(
-        self, encoded: Matrix, target: Target, supervision: Supervision, rng: Rng
+        self,
+        table: Encoded,
+        teach: Callable[[Supervision, Rng], Encoded],
+        target: Target,
+        supervision: Supervision,
+        rng: Rng,
     ) -> tuple[Array, Array]:
-        """Cases, and their scores by a metric and a rule that were fitted without them."""
+        """Cases, and their scores by a metric and a rule that were fitted without them.
+
+        ``teach`` makes again any columns of the table that were learned from the target.
+        """
         tested, scores = [np.empty(0, dtype=np.intp)], [np.empty((0, target.n_outputs))]
         count = int(np.clip(1500 // len(self.cases_), 1, 5))
         if supervision.dates is not None:  # spans differ far more than random folds do
             count = 3 if len(self.cases_) <= 20_000 else 1
+        is_taught = table.cross_fitted is not None
         for rest, fold in held_out_splits(supervision, count, rng):
-            rows, known = encoded[rest], supervision.take(rest)
+            known = supervision.take(rest)
             try:
                 with quietly():
+                    if is_taught:
+                        table = teach(supervision.only(rest), rng)
+                    rows = table.take(rest)
                     metric = self._learn_metric(rows, known, rng)[1]
                     cases, rule, _ = self._fit_rule(
-                        metric,
-                        Encoded(rows, self.encoder_),
-                        target.take(rest),
-                        known,
-                        known.groups,
-                        rng,
+                        metric, rows, target.take(rest), known, known.groups, rng
                     )
             except ValueError as error:
                 warn(
@@ -379,7 +389,7 @@ class Predictor(CaseFinder):
                 )
                 continue
             tested.append(np.searchsorted(self.positions_, fold))
-            scores.append(rule.scores(cases, Queries(encoded[fold], metric, self.n_jobs)))
+            scores.append(rule.scores(cases, Queries(table.rows[fold], metric, self.n_jobs)))
         return np.concatenate(tested), np.concatenate(scores)
 
     @cached_property

@@ -1,5 +1,12 @@
-"""Learning a feature from the target without letting any row's own target into its value."""
+"""Learning a feature from the target without letting any row's own target into its value.
 
+That alone leaves a leak between rows. Two rows of one level in different folds each hold the
+other's target, so their values are close just when their targets agree, and a distance finds that
+out. Hence metrics learn from rows of one fold at a time, and one fold's targets are in no training
+row's value: only its rows can stand for new ones.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +16,7 @@ from nearwise._supervision.splits import N_FOLDS, fold_of_rows
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
+SPARED = 0  # that fold
 _MOST_CODES = 256
 _MOST_SMOOTHING = 300.0
 
@@ -30,7 +38,14 @@ class CrossFit(NamedTuple):
             np.zeros(supervision.n_rows),
         )
         targets[rows], weight[rows] = coded, 1 if known.weight is None else known.weight
-        return cls(targets, weight, fold_of_rows(supervision, n_folds, rng))
+        folds = fold_of_rows(supervision, n_folds, rng)
+        if supervision.dates is not None and len(np.unique(folds[rows])) < 3:
+            folds = fold_of_rows(replace(supervision, dates=None), n_folds, rng)
+        return cls(targets, weight, folds)
+
+    def without(self, fold: int) -> Self:
+        """With no weight on that fold's targets."""
+        return self._replace(weight=self.weight * (self.folds != fold))
 
     def take(self, rows: Array) -> Self:
         return type(self)(*(part[rows] for part in self))

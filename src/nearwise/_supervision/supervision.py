@@ -177,6 +177,13 @@ class Supervision:
         parts = {name: part[rows] for name, part in held.items() if part is not None}
         return replace(self, n_rows=len(rows), **parts)
 
+    def only(self, rows: Array) -> Self:
+        """With a target for these rows alone."""
+        is_kept = np.isin(np.arange(self.n_rows), rows)
+        labels = None if self.labels is None else np.where(is_kept, self.labels, -1)
+        values = None if self.values is None else np.where(is_kept[:, None], self.values, np.nan)
+        return replace(self, labels=labels, values=values)
+
     def sample_rows(self, most: int, rng: Rng) -> Array:
         """At most ``most`` rows, sorted: whole judgements, then labelled rows, then others."""
         if self.n_rows <= most:

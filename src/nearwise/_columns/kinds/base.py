@@ -48,7 +48,8 @@ class ColumnEncoder:
     def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
         """For a kind that learns from a target: an encoder with further columns, which come last.
 
-        Beside it, their values for these rows, each from rows of other folds: (n_rows, n_further).
+        Beside it, their values for these rows, (n_rows, n_further), each with nothing of the
+        targets of its own fold or of the spared one.
         """
         return None
 

@@ -10,7 +10,7 @@ from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
 from nearwise._columns.parsing.column import Column
 from nearwise._columns.parsing.text import fold, meaning
 from nearwise._math.linalg import reciprocal
-from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 
@@ -54,7 +54,8 @@ class CategoryEncoder(ColumnEncoder):
         score, smoothing = told.level_signal(ranks)
         if score < 3:
             return None
-        means, crossed = told.level_means(ranks, len(self.ranked) + 1, smoothing)
+        levels = ranks, len(self.ranked) + 1, smoothing
+        means, crossed = told.level_means(*levels)[0], told.without(SPARED).level_means(*levels)[1]
         means[-1] = 0
         return replace(self, means=means), crossed * (ranks < len(self.ranked))[:, None]
 

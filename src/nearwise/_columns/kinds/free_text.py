@@ -13,7 +13,7 @@ from nearwise._columns.parsing.text import names_an_id
 from nearwise._columns.pretrained import PretrainedText
 from nearwise._math.linalg import principal_axes
 from nearwise._math.ridge import cross_fitted_ridge
-from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._utils.blocks import slices
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
@@ -113,9 +113,9 @@ class TextEncoder(ColumnEncoder):
         place = np.full(len(column.labels) + 1, -1)
         place[chosen] = np.arange(len(chosen))
         rows = np.flatnonzero((place[codes_of(column)] >= 0) & (told.weight > 0))
-        if len(np.unique(told.folds[rows])) < 2 or not vectors.nnz:
+        if len(np.unique(told.folds[rows])) < 3 or not vectors.nnz:
             return None
-        found = cross_fitted_ridge(vectors, place[codes_of(column)][rows], *told.take(rows))
+        found = cross_fitted_ridge(vectors, place[codes_of(column)][rows], *told.take(rows), SPARED)
         if found is None:
             return None
         weights, origin, own = found

@@ -23,10 +23,11 @@ from nearwise._columns.parsing.text import (
     trim,
 )
 from nearwise._columns.parsing.ticks import are_ticked_numbers
-from nearwise._utils.messages import row_name
+from nearwise._utils.messages import quietly, row_name
 from nearwise._utils.types import Array
 
 IMAGE_FOLDER = "image_folder"  # in a frame's attrs: where its file lay, for relative paths
+_FEW_DATES = 128  # so few stay categories, each with its flag
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -67,6 +68,8 @@ def read_column(
 def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype):
         cells = pd.Series(pa.array(cells).to_pylist(), cells.index, object)
+    if kind is None and _are_many_dates(cells, name):
+        kind = "date"
     dtype = cells.dtype
     if kind == "category" or (kind is None and (dtype.kind == "b" or _levels(cells) is not None)):
         return _categories(cells, name, convention, guessing=kind is None)
@@ -84,6 +87,17 @@ def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None)
     if kind == "vector" or (kind is None and holds_vectors(cells)):
         return Column("vector", _vectors(cells, name))
     return _from_text(cells, name, kind, convention)
+
+
+def _are_many_dates(cells: pd.Series, name: str) -> bool:
+    """Whether a categorical holds dates, as it does once all of a frame's text is converted."""
+    if _levels(cells) is None or cells.nunique() <= _FEW_DATES:
+        return False
+    with quietly():
+        kind, readings = guess(trim(as_text(cells.drop_duplicates())), name, name, str)
+    if kind != "date" or readings is None or len(readings.strays):
+        return False
+    return bool(only(readings.evidence())) or not len(readings.ambiguous())
 
 
 def holds_vectors(cells: pd.Series) -> bool:

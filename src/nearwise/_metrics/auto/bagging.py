@@ -1,6 +1,6 @@
 """Bagging: a bounded sample of the labelled rows, in folds that are each held out once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -11,7 +11,7 @@ from nearwise._columns.encoder import Encoded, Encoder
 from nearwise._math import linalg
 from nearwise._metrics.auto.basis import MOST_COLUMNS, Basis
 from nearwise._metrics.auto.members.training_set import TrainingSet
-from nearwise._supervision.cross_fitting import coded_targets
+from nearwise._supervision.cross_fitting import SPARED, coded_targets
 from nearwise._supervision.splits import bagging_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import map_blocks
@@ -32,6 +32,7 @@ class Bag:
     folds: Array  # each row's, or -1 if it is never held out
     n_folds: int
     seed: int  # so that every form of the sample codes the classes alike
+    blocks: Array | None  # each row's fold in the cross-fitting of its columns
 
     @classmethod
     def of(
@@ -54,7 +55,8 @@ class Bag:
         usable = [fold for fold in bagging_folds(known, n_folds, rng) if _varies(X, fold)]
         for at, fold in enumerate(usable):
             folds[fold] = at
-        return cls(rows, X, known, table.encoder, folds, len(usable), draw_seeds(rng, 1)[0])
+        blocks = None if table.folds is None else table.folds[rows]
+        return cls(rows, X, known, table.encoder, folds, len(usable), draw_seeds(rng, 1)[0], blocks)
 
     def hold_out(self, rows: Array) -> None:
         """Make these rows of the table the first fold, with their groups and copies."""
@@ -62,6 +64,11 @@ class Bag:
         held = np.isin(units, units[np.isin(self.rows, rows)])
         if held.mean() < 0.5:
             self.folds = np.where(held, 0, np.where(self.folds == 0, 1, self.folds))
+
+    def testable(self, fold: Array) -> Array:
+        """Of these rows, those whose targets no other row holds, unless they are too few."""
+        spared = fold if self.blocks is None else fold[self.blocks[fold] == SPARED]
+        return spared if len(spared) >= 10 else fold
 
     @property
     def is_wide(self) -> bool:
@@ -80,7 +87,8 @@ class Bag:
     def under(self, basis: Basis) -> TrainingSet:
         scale = partial(basis.scaled, dtype=np.float32)
         scaled = map_blocks(self.X, scale, basis.width, dtype=np.float32)
-        return TrainingSet.of(scaled, basis.piecewise, self.known, make_rng(self.seed))
+        train = TrainingSet.of(scaled, basis.piecewise, self.known, make_rng(self.seed))
+        return replace(train, blocks=self.blocks)
 
 
 def _varies(X: Matrix, fold: Array) -> bool:

@@ -142,10 +142,11 @@ class AutoMetric(TableEstimator, Metric):
             dates=dates,
             target=self.target,
         ).steadied()
-        rng = make_rng(self.random_state)
+        rng, table = make_rng(self.random_state), Encoded(encoded, self.encoder_)
         if self.task == "predict" and supervision.has_target:
             supervision = supervision.with_copies(encoded, say=not isinstance(X, Encoded))
-            encoded = self._supervise(X, encoded, supervision, rng).training
+            table = self._supervise(X, encoded, supervision, rng).for_learning()
+            encoded = table.rows
         settings = supervision, self.n_components
         with one_blas_thread():
             if self.task == "search":
@@ -154,9 +155,7 @@ class AutoMetric(TableEstimator, Metric):
                 )
                 self.map_ = MatrixMap(matrix)
             elif supervision.has_target and not self.linear:
-                self.map_ = learn_ensemble(
-                    Encoded(encoded, self.encoder_), *settings, rng, self.n_jobs
-                )
+                self.map_ = learn_ensemble(table, *settings, rng, self.n_jobs)
             else:
                 self.map_ = MatrixMap(self._learn_matrix(encoded, supervision, rng))
         self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)

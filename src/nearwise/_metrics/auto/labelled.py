@@ -106,7 +106,7 @@ def learn_ensemble(
         ensemble.plain = plain_scales(ensemble, sample, table.encoder.source)
         ensemble.projection = projection(ensemble, sample, None, min(width, 64))
         ensemble.validation = len(settings) * [
-            bag.rows[fold[: _VALIDATION_ROWS // len(folds)]] for fold in folds
+            bag.rows[bag.testable(fold)[: _VALIDATION_ROWS // len(folds)]] for fold in folds
         ]
     else:
         ensemble.kernels = []
@@ -128,6 +128,7 @@ class _Trainer:
         self, bag: Bag, folds: list[Array], width: int, rng: Rng, n_jobs: int | None
     ) -> None:
         self.folds, self._width, self._rng, self._n_jobs = folds, width, rng, n_jobs
+        self._testable = [bag.testable(fold) for fold in folds]
         self._forms = [
             [
                 (own, bag.under(own))
@@ -143,7 +144,7 @@ class _Trainer:
         def tasks() -> Iterator[tuple[MemberKind, TrainingSet, int, int]]:
             for at in folds:
                 fold, form = self.folds[at], self._forms[at % len(self._forms)]
-                tested = fold[: _TESTED_ROWS // len(self.folds)]
+                tested = self._testable[at][: _TESTED_ROWS // len(self.folds)]
                 rows = np.concatenate([others(len(form[0][1]), fold), tested])
                 sets = [train.take(rows) for _, train in form]
                 yield from ((k, sets[k.straight], len(tested), next(seeds)) for k in kinds)

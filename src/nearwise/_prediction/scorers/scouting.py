@@ -86,8 +86,7 @@ def scout(
 
 
 def _crossed(enricher: Enricher, fold: int) -> Array:
-    told, parts = enricher.told, []
-    told = told._replace(weight=told.weight * (told.folds != fold))
+    told, parts = enricher.told.without(fold), []
     for own, smoothing in enricher.chosen:
         parts.append(told.level_means(own.codes, len(own.keys), smoothing)[1])
         parts.append(np.log(np.bincount(own.codes))[own.codes, None])  # 1 + the other rows

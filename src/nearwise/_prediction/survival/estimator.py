@@ -155,7 +155,7 @@ class MetricSurvival(Predictor):
                 worth = evidence * (np.ones(len(rows)) if kept.weight is None else kept.weight)
                 self.metric_, self.map_ = None, HazardMap.learn(table, rows, target, worth, rng)
             else:
-                self._fit_metric(table.training, supervision, rng)
+                self._fit_metric(table, supervision, rng)
             points = self._embed(table.rows[rows])
             known = {"target": target, "weight": kept.weight}
             cases = self._new_store(table.rows, rows, points, groups, rng, **known)

@@ -87,6 +87,8 @@ def _fit_kriging(
         turns = None
         if train.groups is not None:  # no two rows of a group have the same turn
             turns = pd.Series(rows).groupby(train.groups[rows]).cumcount().to_numpy()
+        if train.blocks is not None:
+            turns = train.blocks[rows] + (0 if turns is None else (train.blocks.max() + 1) * turns)
         points = form.forward(train.features(rows))
         known = train.targets[rows], train.weight[rows], turns
         # Rounding can spoil a batch of far-flung, repeated rows. The next batch will do.

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearwise._metrics.auto.members.features import PiecewiseLinear
 from nearwise._supervision.cross_fitting import coded_targets
+from nearwise._supervision.splits import N_FOLDS
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
@@ -23,6 +24,7 @@ class TrainingSet:
     weight: Array
     groups: Array | None
     n_outputs: int  # how many numbers it takes to predict the answers
+    blocks: Array | None = None  # rows of different blocks hold traces of each other's targets
 
     @classmethod
     def of(cls, scaled: Array, ramps: PiecewiseLinear, known: Supervision, rng: Rng) -> Self:
@@ -36,7 +38,7 @@ class TrainingSet:
         return len(self.scaled)
 
     def take(self, rows: Array | slice) -> Self:
-        names = ("scaled", "targets", "labels", "weight", "groups")
+        names = ("scaled", "targets", "labels", "weight", "groups", "blocks")
         held = {name: getattr(self, name) for name in names}
         return replace(self, **{k: part[rows] for k, part in held.items() if part is not None})
 
@@ -53,8 +55,12 @@ class TrainingSet:
         return self.piecewise.expand(self.scaled[rows]) if self._kept is None else self._kept[rows]
 
     def draw(self, size: int, rng: Rng) -> Array:
-        """Distinct rows in random order."""
-        return rng.choice(len(self), min(size, len(self)), replace=False)
+        """Distinct rows in random order, from as few blocks as will do."""
+        if self.blocks is None:
+            return rng.choice(len(self), min(size, len(self)), replace=False)
+        pool = rng.choice(len(self), min(N_FOLDS * size, len(self)), replace=False)
+        turn = rng.permutation(N_FOLDS)[self.blocks[pool]]
+        return pool[np.argsort(turn, kind="stable")[:size]]
 
     @cached_property
     def _kept(self) -> Array | None:
