@@ -124,11 +124,19 @@ def test_training_stops_where_the_folds_together_do_best():
 def test_a_table_too_large_to_bag_is_calibrated_on_the_rows_that_the_metric_held_out(monkeypatch):
     monkeypatch.setattr("nearwise._metrics.auto.labelled._n_folds", lambda _: (5, 1))
     monkeypatch.setattr("nearwise._prediction.scorers.training._MOST_BAGGED", 0)
+    monkeypatch.setattr("nearwise._math.kriging.MOST_TRIED", 150)  # fewer than are held out
     model = nw.MetricRegressor(random_state=0).fit(*accounts(1000, 0))
     X, y = accounts(1000, 1)
     low, high = model.predict_interval(X).T
     assert len(model.rule_.views[0].rows) == 200
     assert 0.85 < np.mean((low <= y) & (y <= high)) < 0.95
+
+
+def test_trees_that_are_far_behind_kriging_are_not_trained(monkeypatch):
+    monkeypatch.setattr("nearwise._prediction.scorers.training.boost", pytest.fail)
+    X = np.random.default_rng(0).normal(size=(800, 4))
+    y = np.sin(X.sum(axis=1))
+    assert nw.MetricRegressor(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
 
 
 def test_neighbours_mostly_survive_another_seed(train, new):

@@ -22,7 +22,7 @@ NOISES = (0.002, 0.01, 0.04, 0.15, 0.5, 1.5, 5.0)
 FEW_ROWS = 1000  # on which every noise is tried, so that the errors of several splits can be pooled
 LEAST_NOISE = 5e-4  # keeps the system well posed
 _TRIAL_CELL = 800
-_TRIAL_ROWS = 2000  # left out in turn to choose the noise
+MOST_TRIED = 2000  # left out in turn to choose the noise
 
 
 @stored("kernel-parameters")
@@ -162,7 +162,7 @@ def noise_trials(
     random sample, keep the rows as dense as they will be at prediction. On many rows the search
     walks downhill from the middle, and a noise that it does not reach has infinite errors.
     """
-    cells = Partition.cut(points, _TRIAL_CELL)[1][:: -(-int(validation.sum()) // _TRIAL_ROWS)]
+    cells = Partition.cut(points, _TRIAL_CELL)[1][:: -(-int(validation.sum()) // MOST_TRIED)]
     systems = []
     for rows, count in (validation_last(cell, validation) for cell in cells):
         near = points[rows].astype(np.float64)

@@ -346,10 +346,13 @@ class Predictor(CaseFinder):
         rule: Rule = kriging
         if not len(tested):
             return cases, rule, None
-        if self.rule == "auto" and (
-            scored := train_scorers(table, supervision, positions[tested], rng, self.n_jobs)
-        ):
-            rule, tested, scores = Blend.fit(cases, kriging, tested, scores, scored)
+        if self.rule == "auto":
+            truth = cases.outcomes.coded(tested)
+            left = float(np.square(scores - truth).mean() / (truth.var(axis=0).mean() + 1e-300))
+            if scored := train_scorers(
+                table, supervision, positions[tested], left, rng, self.n_jobs
+            ):
+                rule, tested, scores = Blend.fit(cases, kriging, tested, scores, scored)
         if kept.copies is not None and kept.groups is None:
             rule = Repeats.around(rule, cases, tested, scores)
         return cases, rule, (tested, scores)

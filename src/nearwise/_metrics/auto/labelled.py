@@ -140,11 +140,12 @@ class _Trainer:
     def train(self, kinds: list[MemberKind], folds: range) -> dict[MemberKind, list[Trained]]:
         """Of each kind, a member for each of these folds."""
         seeds = iter(draw_seeds(self._rng, len(folds) * len(kinds)))
+        most = min(_TESTED_ROWS // len(self.folds), kriging.MOST_TRIED)  # all kinds try them all
 
         def tasks() -> Iterator[tuple[MemberKind, TrainingSet, int, int]]:
             for at in folds:
                 fold, form = self.folds[at], self._forms[at % len(self._forms)]
-                tested = self._testable[at][: _TESTED_ROWS // len(self.folds)]
+                tested = self._testable[at][:most]
                 rows = np.concatenate([others(len(form[0][1]), fold), tested])
                 sets = [train.take(rows) for _, train in form]
                 yield from ((k, sets[k.straight], len(tested), next(seeds)) for k in kinds)

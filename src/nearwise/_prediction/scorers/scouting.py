@@ -55,12 +55,17 @@ class Enricher:
 
 def scout(
     bag: Bag, train: TrainingSet, columns: Array, rng: Rng, n_jobs: int | None
-) -> Enricher | None:
-    """None if nothing helps. ``columns`` are the encoded columns that ``train`` holds."""
+) -> tuple[Enricher | None, float]:
+    """The further columns, if any help, and the share of the variance that the trees left.
+
+    ``columns`` are the encoded columns that ``train`` holds.
+    """
     sums, quantities = _variables(bag.encoder)
     told, sample = CrossFit(train.targets, train.weight, bag.folds), slice(_SCOUTED_ROWS)
     errors, gains = _scout_trees(train.take(sample), bag.folds[sample], rng, n_jobs)
     left = CrossFit(errors, train.weight[sample], bag.folds[sample])
+    known = train.targets if train.labels is None else np.eye(train.n_outputs)[train.labels]
+    unexplained = float(errors.var(axis=0).mean() / known[sample].var(axis=0).mean())
     use = np.bincount(columns, gains, len(sums))
     by_source = np.bincount(bag.encoder.source, use)[bag.encoder.source]
     levels = bag.X @ sums
@@ -70,7 +75,7 @@ def scout(
     best = best[np.argsort(-use[best], kind="stable")[:_N_QUANTITIES]]
     pairs = _telling_pairs(bag.X[sample], best, left)
     if not chosen and not len(pairs):
-        return None
+        return None, unexplained
     used = sorted({at for own, _ in chosen for at in own.variables})
     tables = []
     for own, smoothing in chosen:
@@ -82,7 +87,7 @@ def scout(
     enricher = Enricher(fitted, chosen, told, combined(bag.X, pairs))
     crossed = _crossed(enricher, 0)[:8000]
     fitted.scaler = RobustScaler.fit(crossed, np.zeros(crossed.shape[1], bool))
-    return enricher
+    return enricher, unexplained
 
 
 def _crossed(enricher: Enricher, fold: int) -> Array:

@@ -28,6 +28,7 @@ FEWEST_CASES = 300  # on fewer, kriging alone does as well
 N_FOLDS = 6
 _MOST_BAGGED = 120_000  # a larger table gets one scorer of each kind
 _MOST_OUTPUTS = 512
+_HOPELESS = 1.8  # times kriging's squared error. If quick trees do worse, slow ones earn no share.
 
 
 class Scored(NamedTuple):
@@ -37,11 +38,17 @@ class Scored(NamedTuple):
 
 
 def train_scorers(
-    table: Encoded, supervision: Supervision, tested: Array, rng: Rng, n_jobs: int | None
+    table: Encoded,
+    supervision: Supervision,
+    tested: Array,
+    unexplained: float,
+    rng: Rng,
+    n_jobs: int | None,
 ) -> Scored | None:
     """None for a table that has too few cases or too many outputs.
 
     However large the table is, the rows ``tested`` are among those that get a held-out score.
+    Kriging leaves the share ``unexplained`` of their variance.
     """
     n_cases, labels, values = len(supervision.labelled()), supervision.labels, supervision.values
     n_outputs = np.asarray(values).shape[1] if labels is None else int(labels.max()) + 1
@@ -60,7 +67,9 @@ def train_scorers(
     forms = [bag.under(basis) for basis in bases]
     progress("Training trees and networks")
     if boost in trainers and not (bag.is_wide or sparse.issparse(bag.X)):
-        enricher = scout(bag, forms[0], bases[0].columns, rng, n_jobs)
+        enricher, left_by_trees = scout(bag, forms[0], bases[0].columns, rng, n_jobs)
+        if left_by_trees > _HOPELESS * unexplained:
+            trainers.remove(boost)
     folds, held_rows, held_inputs = range(bag.n_folds if n_cases <= _MOST_BAGGED else 1), [], []
     seeds = iter(draw_seeds(rng, len(folds) * len(trainers)))
 
