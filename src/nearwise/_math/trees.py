@@ -129,21 +129,24 @@ class Forest:
 def _add_trees(
     X: Array, feature: Array, child: Array, value: Array, root: Array, output: Array, out: Array
 ) -> None:
-    """Eight rows go down a tree together, so that their waits for memory overlap."""
-    nodes = np.empty(8, np.int32)
+    """Eight walks go down together, so that their waits for memory overlap."""
+    nodes, rows, trees = np.empty(8, np.int32), np.empty(8, np.intp), np.empty(8, np.intp)
     for start in range(0, len(X), 256):
-        stop = min(start + 256, len(X))
-        for tree in range(len(root)):
-            for first in range(start, stop, 8):
-                count, moving = min(8, stop - first), 1
-                nodes[:count] = root[tree]
-                while moving:
-                    moving = 0
-                    for lane in range(count):
-                        node = nodes[lane]
-                        step = child[node]
-                        above = X[first + lane, feature[node]] > value[node]
-                        nodes[lane] = node + step + (above & (step > 0))
-                        moving |= step
+        stop, tree, row = min(start + 256, len(X)), 0, start
+        while tree < len(root):
+            count, moving = 0, 1
+            while count < 8 and tree < len(root):
+                nodes[count], rows[count], trees[count] = root[tree], row, tree
+                count, row = count + 1, row + 1
+                if row == stop:
+                    tree, row = tree + 1, start
+            while moving:
+                moving = 0
                 for lane in range(count):
-                    out[first + lane, output[tree]] += value[nodes[lane]]
+                    node = nodes[lane]
+                    step = child[node]
+                    above = X[rows[lane], feature[node]] > value[node]
+                    nodes[lane] = node + step + (above & (step > 0))
+                    moving |= step
+            for lane in range(count):
+                out[rows[lane], output[trees[lane]]] += value[nodes[lane]]

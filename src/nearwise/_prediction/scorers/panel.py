@@ -35,11 +35,20 @@ class Panel:
     def _scores(self, rows: Matrix) -> list[Array]:
         further = [] if self.enrichment is None else [self.enrichment.columns(dense(rows))]
         inputs = [np.hstack([basis.scaled(rows, np.float32), *further]) for basis in self.bases]
-        outputs = (
-            sum(own.predict(inputs[at % len(inputs)]) for at, own in enumerate(bag)) / len(bag)
-            for bag in self.scorers
-        )
-        return [as_scores(np.asarray(own), self.gives_logits) for own in outputs]
+        return [as_scores(_mean_output(bag, inputs), self.gives_logits) for bag in self.scorers]
+
+
+def _mean_output(bag: list[Forest | Perceptron], inputs: list[Array]) -> Array:
+    """``inputs`` has one entry for all of the bag, or one for each."""
+    outputs, features = [], None
+    for at, own in enumerate(bag):
+        if isinstance(own, Forest):
+            outputs.append(own.predict(inputs[at % len(inputs)]))
+            continue
+        if at < len(inputs):  # networks of one basis share their ramps
+            features = own.piecewise.expand(inputs[at])
+        outputs.append(own.of_features(np.asarray(features)))
+    return np.asarray(sum(outputs) / len(bag))
 
 
 def as_scores(outputs: Array, are_logits: bool) -> Array:
