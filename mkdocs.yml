@@ -68,6 +68,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - Accuracy: benchmarks/accuracy.md
+      - Cases and survival: benchmarks/cases.md
       - Scores and intervals: benchmarks/trust.md
       - Scale: benchmarks/scale.md
       - Xing, NCA and the ensemble: benchmarks/core-learners.md
@@ -76,6 +77,7 @@ nav:
       - Matching and judging: benchmarks/matching.md
       - Images: benchmarks/images.md
       - Search: benchmarks/search.md
+      - Serving: benchmarks/serving.md
       - Chemical shifts: benchmarks/shifts.md
       - Treatment benefit: benchmarks/benefit.md
       - The paper's experiments: benchmarks/paper.md

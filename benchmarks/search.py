@@ -60,6 +60,8 @@ def rate(n_rows):
     peak = matmul_rate()
     print(f"float32 matrix product: {peak / 1e9:.0f} Gflop/s\n")
 
+    # By default FAISS keeps so few numbers from BLAS, and is then several times slower.
+    faiss.cvar.distance_compute_blas_threshold = 1
     for width in 8, 16, 50, 128:
         rows = np.random.default_rng(0).standard_normal((n_rows + 2048, width), np.float32)
         index, queries, flat = index_of(rows[:n_rows]), rows[n_rows:], faiss.IndexFlatL2(width)

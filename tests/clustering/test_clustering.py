@@ -178,7 +178,7 @@ def test_many_small_entities_do_not_collapse_and_the_matcher_is_named():
     X[:3] += 30  # three rows far from the rest make two clusters look well separated
     ends = np.arange(120).reshape(40, 3)
     pairs = nw.Pairs(ends[:, :2], np.column_stack([ends[:-1, 0], ends[1:, 2]]), n_rows=180)
-    with pytest.warns(nw.NearwiseWarning, match="nearly as many.*RecordMatcher"):
+    with pytest.warns(nw.NearwiseWarning, match="few rows to each.*RecordMatcher"):
         model = nw.MetricClustering(random_state=0).fit(X, pairs=pairs)
     assert adjusted_rand_score(y, model.labels_) > 0.8
 

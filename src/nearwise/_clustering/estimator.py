@@ -191,7 +191,7 @@ class MetricClustering(ClusterMixin, MetricUser):
 
 def _warn_of_entities(count: int, n_rows: int) -> None:
     if count >= _MANY_CLUSTERS and _FEW_ROWS * count > n_rows:
-        finding = f"{count:,} clusters in {n_rows:,} rows are nearly as many as the rows."
+        finding = f"{count:,} clusters in {n_rows:,} rows leave only a few rows to each."
     elif count >= 0.9 * MOST_FOUND:
         finding = f"The search for the number of clusters ends at {MOST_FOUND}: there may be more."
     else:
