@@ -199,6 +199,7 @@ def _with_folder(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
     """A frame that names images remembers where their paths start."""
     texts = frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]
     if any(holds_image_names(frame[name]) for name in texts):
+        frame = frame.copy(deep=False)  # pandas 2 has cached those columns, with their old attrs
         frame.attrs[IMAGE_FOLDER] = str(source.folder)
     return frame
 

@@ -97,6 +97,8 @@ def fields(cls: type) -> dict[str, Field]:
 
 def _is_of(value: Any, kind: Any) -> bool:
     origin, parts = get_origin(kind), get_args(kind)
+    if aliased := getattr(origin or kind, "__value__", None):  # as NDArray is from NumPy 2.5
+        return _is_of(value, aliased)
     if origin in (Union, UnionType):
         return any(_is_of(value, part) for part in parts)
     if kind is Any or (kind is float and type(value) is int):

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,6 @@ def test_times_round_trip(tmp_path, name):
         assert nw.read_table(tmp_path / name, types=types)["at"].tolist() == times
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning:matplotlib")
 def test_a_model_knows_that_the_night_spans_midnight(tmp_path):
     minutes = np.random.default_rng(0).choice(1440, 120, replace=False)
     X = pd.DataFrame({"at": [f"{minute // 60}:{minute % 60:02}" for minute in minutes]})
@@ -87,7 +87,9 @@ def test_a_model_knows_that_the_night_spans_midnight(tmp_path):
     points = model.transform(pd.DataFrame({"at": ["06:00", None]}))
     np.testing.assert_allclose(rows @ components.T, points, atol=1e-5)
 
-    nw.report(model, tmp_path / "m.html", X, night)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* deprecated")  # by pyparsing, in Matplotlib 3.9
+        nw.report(model, tmp_path / "m.html", X, night)
     latest = "{:02}:{:02}".format(*divmod(minutes.max(), 60))
     assert f"to {latest}, median" in (tmp_path / "m.html").read_text("utf-8")
 
