@@ -42,8 +42,8 @@ def test_contributions_are_shapley_values(model):
             step = worth[frozenset(order[: turn + 1])] - worth[frozenset(order[:turn])]
             exact[at, X.columns.get_loc(order[turn])] += step / 24
     parts = model.explain(X[:8])
-    errors = parts.column_contributions[..., 0] - exact  # sampled, so never quite 0
-    assert np.linalg.norm(errors) < 0.2 * np.linalg.norm(exact)
+    np.testing.assert_allclose(parts.column_contributions[..., 0], exact, atol=0.25)
+    assert np.corrcoef(parts.column_contributions.ravel(), exact.ravel())[0, 1] > 0.99
     assert not parts.column_contributions[:, 3].any()
     assert constant(parts) == pytest.approx(Y.mean(), abs=0.2)
     alone = pickle.loads(pickle.dumps(model.explain(X[5:6])))
