@@ -11,11 +11,11 @@ from PIL import Image
 
 import nearwise as nw
 from nearwise._cli import main
-from nearwise._io.dataset import load_table
 from nearwise._io.judgements import read_answers
 from nearwise._judge.differences import mark
 from nearwise._judge.interview import Interview
 from nearwise._judge.journal import Journal
+from nearwise._workflows.dataset import load_table
 
 pytest.importorskip("flask")
 from nearwise._judge.server import listening, make_app

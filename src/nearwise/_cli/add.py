@@ -41,8 +41,8 @@ def command(
     from nearwise._cli.console import say
     from nearwise._cli.models import open_model, save_with_rows
     from nearwise._cli.summary import say_search
-    from nearwise._io.growing import add_file
     from nearwise._utils.messages import counted
+    from nearwise._workflows.growing import add_file
 
     advice = "cannot take more cases. Use a model from `nearwise fit`."
     model = open_model(model_file, jobs, "add_cases", advice)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table
 from nearwise._io.judgements import Answers, read_answers
-from nearwise._io.record_tables import RecordTables, labelled_reader, load_records
+from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table
+from nearwise._workflows.record_tables import RecordTables, labelled_reader, load_records
 
 
 def load_answered(given: dict[str, Any]) -> tuple[Dataset, Answers | None]:

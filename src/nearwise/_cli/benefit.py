@@ -111,9 +111,9 @@ def command(**given: Any) -> None:
 
     from nearwise._cli.models import save_with_rows
     from nearwise._cli.summary import say_columns
-    from nearwise._io.dataset import warn_of_repeated_ids
     from nearwise._io.tables import write_table
     from nearwise._utils.messages import listing, warn
+    from nearwise._workflows.dataset import warn_of_repeated_ids
 
     data, treatment, propensity, statuses = _read(given)
     told = _of_outcomes(given, data, statuses)
@@ -160,7 +160,7 @@ def command(**given: Any) -> None:
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     """The table, its column of arms, the propensities as ``fit`` takes them, each time's status."""
     from nearwise._columns.names import find_column, match_columns
-    from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table
+    from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table
 
     named = "id_column", "group", "weight", *COLUMN_OPTIONS
     roles = {name: given[name] for name in named}

@@ -83,7 +83,7 @@ def command(**given: Any) -> None:
     from nearwise._cli.summary import say_columns, say_outcomes
     from nearwise._columns.encoder import column_types
     from nearwise._io.tables import write_table
-    from nearwise._io.training import read_training
+    from nearwise._workflows.training import read_training
 
     only_for_fit = dict.fromkeys(["max_rows", "grades", "status", "order"]) | {"pair_files": ()}
     training = read_training(given | only_for_fit)

@@ -52,8 +52,8 @@ def command(
 
     from nearwise._cli.models import open_model
     from nearwise._cli.summary import importances
-    from nearwise._io.queries import read_queries
     from nearwise._io.tables import write_table
+    from nearwise._workflows.queries import read_queries
 
     if table is None:
         advice = "has no feature importances. Use a model from `nearwise fit`."

@@ -113,9 +113,9 @@ def command(**given: Any) -> None:
     from nearwise._columns.names import find_column
     from nearwise._evaluation.thresholds import score_table
     from nearwise._io.tables import write_table
-    from nearwise._io.training import read_training
     from nearwise._prediction.out_of_fold import out_of_fold
     from nearwise._utils.dask import on_cluster
+    from nearwise._workflows.training import read_training
 
     with on_cluster(given["scheduler"]):
         training = read_training(given)

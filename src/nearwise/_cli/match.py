@@ -113,8 +113,8 @@ def _against_saved(given: dict[str, Any]) -> tuple[Any, Any]:
 
     from nearwise._cli.models import open_model
     from nearwise._columns.names import match_columns
-    from nearwise._io.record_tables import load_records
     from nearwise._metrics.table_estimator import roles_of
+    from nearwise._workflows.record_tables import load_records
 
     advice = "does not match records. Save one with `nearwise match --save`."
     model = open_model(given["model_file"], given["jobs"], "best_matches", advice)

@@ -98,11 +98,11 @@ def command(
 
     from nearwise._cli.models import open_model
     from nearwise._cli.summary import say_search
-    from nearwise._io.growing import finder_among
-    from nearwise._io.queries import read_queries
-    from nearwise._io.similar import shown_columns, similar_lines
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
+    from nearwise._workflows.growing import finder_among
+    from nearwise._workflows.queries import read_queries
+    from nearwise._workflows.similar import shown_columns, similar_lines
 
     compared = [*same, *filter(None, [before])]
     if among is None:

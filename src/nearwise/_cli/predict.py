@@ -68,9 +68,9 @@ def command(
 
     from nearwise._cli.models import open_model
     from nearwise._cli.summary import say_search
-    from nearwise._io.queries import read_queries
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
+    from nearwise._workflows.queries import read_queries
 
     advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
     model = open_model(model_file, jobs, "predict", advice)

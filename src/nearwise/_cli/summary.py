@@ -9,9 +9,9 @@ from nearwise._cli.console import say, say_table
 from nearwise._columns.parsing.text import spell
 from nearwise._evaluation.held_out import FORWARD, RARE, HeldOutScores
 from nearwise._evaluation.thresholds import event_of, thresholds
-from nearwise._io.dataset import Dataset
-from nearwise._io.outcomes import Outcomes
 from nearwise._utils.messages import counted, listing
+from nearwise._workflows.dataset import Dataset
+from nearwise._workflows.outcomes import Outcomes
 
 _MOST_MEASURES = 32
 _MOST_COLUMNS = 8

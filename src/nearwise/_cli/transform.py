@@ -39,9 +39,9 @@ def command(
     import pandas as pd
 
     from nearwise._cli.models import open_model
-    from nearwise._io.queries import NewRows, read_queries
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
+    from nearwise._workflows.queries import NewRows, read_queries
 
     model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
 

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._io.derived import add_derived, subtract_derived
 from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_data, to_tree
+from nearwise._io.upgrades import FORMAT, upgraded
 from nearwise._utils.types import Array
 
-FORMAT = 2
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 2**30
 MAX_PACKING = 100  # of a large file: save does not pack one, and zipping it gains far less
@@ -160,10 +160,6 @@ def _read(archive: zipfile.ZipFile) -> Any:
     data = to_data(document["model"], read_array)
     if not isinstance(data, Part):
         raise ValueError("the file holds no model")
-    if document["format"] == 1:
-        from nearwise._io.format_1 import upgrade
-
-        data = map_parts(data, upgrade)
-    model = map_parts(data, build)
+    model = map_parts(upgraded(data, document["format"]), build)
     add_derived(model, [(read_array(at), source) for at, source in document.get("derived", [])])
     return model

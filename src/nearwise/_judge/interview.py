@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearwise._io.dataset import Dataset
 from nearwise._io.judgements import Answers, meaning_of, read_answers
 from nearwise._judge.cards import Cards
 from nearwise._judge.journal import Journal
@@ -15,6 +14,7 @@ from nearwise._matching.suggestions import advisor_for, checked_ids, shown_colum
 from nearwise._supervision.pairs import pair_keys, unchecked_pairs
 from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array
+from nearwise._workflows.dataset import Dataset
 
 ANSWERS = {"yes": 1, "no": 0, "unsure": -1}
 _ROUND = 10  # answers, after which the slow part of learning is done again

@@ -71,7 +71,7 @@ def test_one_model_gives_one_file_of_json_and_plain_arrays(path, tmp_path):
     nw.save(nw.Covariance().fit(X), tmp_path / "second.nw")
     assert path.read_bytes() == (tmp_path / "second.nw").read_bytes()
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["model.json"])["format"] == 2
+        assert json.loads(archive["model.json"])["format"] == 3
         assert all(archive[name].dtype.kind in "biuf" for name in archive if name != "model.json")
 
 

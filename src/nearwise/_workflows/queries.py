@@ -11,14 +11,14 @@ import pandas as pd
 from nearwise._cases.records import records_of
 from nearwise._columns.names import find_column, match_columns, with_columns
 from nearwise._columns.parsing.text import text_of
-from nearwise._io.dataset import source_name
-from nearwise._io.labels import chunks_with_labels
 from nearwise._io.reading.images import is_of_images
 from nearwise._io.tables import read_chunks, read_table
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
+from nearwise._workflows.dataset import source_name
+from nearwise._workflows.labels import chunks_with_labels
 
 _MOST_CELLS = 2**22  # of the results that are held at once
 _MANY_ROWS = 20  # a column may well be empty in fewer

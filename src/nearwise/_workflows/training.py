@@ -8,17 +8,17 @@ import pandas as pd
 
 from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
-from nearwise._io.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_repeated_ids
 from nearwise._io.grades import read_grades
 from nearwise._io.judgements import read_answers
-from nearwise._io.labels import check_lengths, read_labels, with_labels
-from nearwise._io.outcomes import Outcomes, in_order, read_durations, read_outcomes
 from nearwise._io.tables import read_table, sample_table
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import kind_of_target
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import listing, progress, warn
 from nearwise._utils.types import Array
+from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_repeated_ids
+from nearwise._workflows.labels import check_lengths, read_labels, with_labels
+from nearwise._workflows.outcomes import Outcomes, in_order, read_durations, read_outcomes
 
 _SLOW_BYTES = 2**24
 _ROWS_A_CLASS = 10

@@ -8,9 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._io.format_1 import benefit, shifts
-from nearwise._io.format_1.shared import INPUT, Old, Plain, Special, as_one, records, take, user
 from nearwise._io.model_tree import ABSENT, Part
+from nearwise._io.upgrades.format_1 import benefit, shifts
+from nearwise._io.upgrades.format_1.shared import (
+    INPUT,
+    Old,
+    Plain,
+    Special,
+    as_one,
+    records,
+    take,
+    user,
+)
 from nearwise._utils.schema import fields, stored_class
 
 _LEARNER = f"{INPUT} n_iter_? converged_?"

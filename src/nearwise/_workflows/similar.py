@@ -7,9 +7,9 @@ import pandas as pd
 
 from nearwise._cases.similar import similar_rows
 from nearwise._columns.names import find_column, with_columns
-from nearwise._io.queries import NewRows
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.messages import warn
+from nearwise._workflows.queries import NewRows
 
 
 def shown_columns(finder: Any, show: Sequence[str], source: object) -> list[str]:

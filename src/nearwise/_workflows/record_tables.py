@@ -10,13 +10,13 @@ import pandas as pd
 
 from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
-from nearwise._io.dataset import Dataset, load_table
-from nearwise._io.labels import check_lengths, read_labels, with_labels
 from nearwise._io.reading.images import is_of_images
 from nearwise._io.reading.source import open_source
 from nearwise._io.tables import read_table
 from nearwise._utils.messages import listing, quietly, warn
 from nearwise._utils.types import Array
+from nearwise._workflows.dataset import Dataset, load_table
+from nearwise._workflows.labels import check_lengths, read_labels, with_labels
 
 
 @dataclass(frozen=True)

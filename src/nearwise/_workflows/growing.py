@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from nearwise._cases.neighbors import MetricNeighbors
-from nearwise._io.dataset import Dataset
-from nearwise._io.outcomes import outcomes_like
-from nearwise._io.queries import read_queries
 from nearwise._metrics.table_estimator import Roles, roles_of
 from nearwise._utils.messages import listing, warn
+from nearwise._workflows.dataset import Dataset
+from nearwise._workflows.outcomes import outcomes_like
+from nearwise._workflows.queries import read_queries
 
 
 def add_file(

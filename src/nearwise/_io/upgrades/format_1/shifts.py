@@ -1,6 +1,6 @@
 """Format 1's models of chemical shifts."""
 
-from nearwise._io.format_1.shared import Plain, Special
+from nearwise._io.upgrades.format_1.shared import Plain, Special
 
 PLAIN: Plain = {
     "ShiftPredictor": (

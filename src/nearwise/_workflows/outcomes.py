@@ -11,11 +11,11 @@ import pandas as pd
 from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import meaning, spell, text_of
-from nearwise._io.dataset import Dataset
 from nearwise._supervision.targets import Durations, kind_of_target, warn_of_many_classes
 from nearwise._supervision.targets.durations import read_events
 from nearwise._utils.messages import listing, row_name
 from nearwise._utils.types import Array
+from nearwise._workflows.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._io.format_1.shared import Old, Plain, Special, records, take, user
 from nearwise._io.model_tree import Part
+from nearwise._io.upgrades.format_1.shared import Old, Plain, Special, records, take, user
 
 PLAIN: Plain = {
     "Shapes": ("basis-functions", "columns knots polynomials", {}),

@@ -1,0 +1,1 @@
+"""Long tables of visits, results and codes, as one row for each patient and date."""

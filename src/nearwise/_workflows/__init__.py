@@ -1,0 +1,1 @@
+"""What the commands do between reading their files and calling the library."""
