@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
+import python_calamine
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nearwise._columns.names import match_columns
@@ -15,16 +16,20 @@ from nearwise._io.reading.merged import Merge, head_of, unmerge
 from nearwise._utils.messages import either, listing, warn
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]{0,200}>')
+# Recent releases load merged cells on request, and refuse that for OpenDocument's files.
+_MERGES_ON_REQUEST = hasattr(python_calamine, "MergedCellsNotLoaded")
 _SPANNING = re.compile(rb'number-rows-spanned="(?!1")')
 
 
 def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
     """The sheet that is named or numbered from 1, or else the first that holds a table."""
     try:
+        is_excel = True
         if zipfile.is_zipfile(path):
             _check_size(path, name)
+            is_excel = not zipfile.Path(path, "content.xml").exists()
         with path.open("rb") as stream:  # by content, whatever the file is called
-            cells, top = _read_sheet(CalamineWorkbook.from_filelike(stream), name, sheet)
+            cells, top = _read_sheet(CalamineWorkbook.from_filelike(stream), name, sheet, is_excel)
     except BaseException as error:
         # Rust's panics, as on a date far beyond the calendar, have no class that can be imported.
         known = isinstance(error, (CalamineError, OverflowError, UnicodeError, *formats.DAMAGE))
@@ -91,31 +96,38 @@ def _check_extent(sheet: IO[bytes], name: str) -> None:
         )
 
 
-def _read_sheet(book: Any, name: str, wanted: str | int | None) -> tuple[list[list[Any]], int]:
+def _sheet(book: Any, title: str, merges: bool) -> Any:
+    request = {"load_merged_cells": merges} if _MERGES_ON_REQUEST else {}
+    return book.get_sheet_by_name(title, **request)
+
+
+def _read_sheet(
+    book: Any, name: str, wanted: str | int | None, is_excel: bool
+) -> tuple[list[list[Any]], int]:
     """The cells, and the number of empty rows above them."""
     if not (titles := book.sheet_names):
         raise ValueError(f"{name} has no sheets. Save it again.")
     if wanted is None:
-        sheet = _first_table(book, name)
+        sheet = _first_table(book, name, is_excel)
     elif isinstance(wanted, str) and (found := match_columns([wanted], titles)):
-        sheet = book.get_sheet_by_index(found[wanted])
+        sheet = _sheet(book, titles[found[wanted]], is_excel)
     elif str(wanted).isdecimal() and 1 <= int(wanted) <= len(titles):
-        sheet = book.get_sheet_by_index(int(wanted) - 1)
+        sheet = _sheet(book, titles[int(wanted) - 1], is_excel)
     else:
         raise ValueError(
             f"{name} has no sheet {wanted!r}. It has {listing(titles, 12)}, counted from 1."
         )
     cells, (top, left) = sheet.to_python(), sheet.start or (0, 0)
-    if cells and (ranges := sheet.merged_cell_ranges):
+    if cells and is_excel and (ranges := sheet.merged_cell_ranges):
         unmerge(cells, [Merge(a - top, b - left, c - top, d - left) for (a, b), (c, d) in ranges])
     return cells, top
 
 
-def _first_table(book: Any, name: str) -> Any:
+def _first_table(book: Any, name: str, is_excel: bool) -> Any:
     sizes = {}
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = _sheet(book, about.name, False)
             sizes[about.name] = sheet.height * sheet.width, min(sheet.height, sheet.width)
     tables = [title for title, (_, side) in sizes.items() if side > 1]
     chosen = tables[0] if tables else max(sizes, key=sizes.__getitem__, default=book.sheet_names[0])
@@ -124,4 +136,4 @@ def _first_table(book: Any, name: str) -> Any:
             f"{name} has the sheets {listing(tables)}. Reading {chosen!r}; "
             f"{either('sheet=', '--sheet')} picks another."
         )
-    return book.get_sheet_by_name(chosen)
+    return _sheet(book, chosen, is_excel)
