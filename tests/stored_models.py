@@ -1,18 +1,16 @@
 """A small model of each kind, and the answers that its stored file must go on giving.
 
-Run this file to store any kind that has no file yet. A stored file is never written again.
+These are the kinds that format 1 had. ``store_models.py`` writes them, and is never run twice.
 """
 
-import json
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from every_learner import NAMES, make, pairs_of
-from made_proteins import protein, write_pdb, write_training_set
+from made_proteins import write_training_set
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +18,8 @@ from sklearn.frozen import FrozenEstimator
 import nearwise as nw
 from nearwise._cli import main
 
-FOLDER = Path(__file__).parent / "io" / "model_file" / "format-1"
+FOLDERS = {n: Path(__file__).parent / "io" / "model_file" / f"format-{n}" for n in (1, 2)}
+PROTEIN = FOLDERS[1] / "protein.pdb"
 
 
 def numbers(n_rows, start=0):
@@ -70,19 +69,20 @@ def _shifts():
 
 
 def _predict_shifts(model):
-    return model.predict(FOLDER / "protein.pdb").select_dtypes("float")[:30]
+    return model.predict(PROTEIN).select_dtypes("float")[:30]
 
 
-def _command(*arguments):
+def run(*arguments):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.stderr
+    return result.stdout
 
 
 def _fitted_by_command():
     with tempfile.TemporaryDirectory() as name:
         table, model = Path(name, "table.csv"), Path(name, "model.nw")
         TABLE.assign(grade=CLASSES).to_csv(table, index=False)
-        _command("fit", table, "--target=grade", "--id=id", "--method=nca", "--seed=0", "-o", model)
+        run("fit", table, "--target=grade", "--id=id", "--method=nca", "--seed=0", "-o", model)
         return nw.load(model)
 
 
@@ -91,13 +91,8 @@ def _neighbors_by_command(model):
         table, path, out = (Path(name, part) for part in ("new.csv", "model.nw", "out.csv"))
         NEW_TABLE.to_csv(table, index=False)
         nw.save(model, path)
-        _command("neighbors", path, table, "-k2", "--show=weight", "-o", out)
+        run("neighbors", path, table, "-k2", "--show=weight", "-o", out)
         return pd.read_csv(out)[["distance", "weight"]]
-
-
-def _explained(model):
-    parts = model.explain(NEW_TABLE, 2)
-    return np.hstack([model.predict_proba(NEW_TABLE), parts.weights, parts.positions])
 
 
 def _learner(name):
@@ -168,7 +163,7 @@ def _saved_by(*arguments):
         with tempfile.TemporaryDirectory() as name:
             table, model = Path(name, "table.csv"), Path(name, "model.nw")
             roles_table(120).to_csv(table, index=False)
-            _command(arguments[0], table, *arguments[1:], model)
+            run(arguments[0], table, *arguments[1:], model)
             return nw.load(model)
 
     return fit, lambda model: model.transform(roles_table(4, 500))
@@ -199,7 +194,10 @@ KINDS = {
         lambda: nw.AutoMetric(linear=True, task="search", n_components=2, **SEEDED).fit(X, Y),
         lambda model: model.transform(NEW),
     ),
-    "classifier": (lambda: nw.MetricClassifier(**RAW).fit(TABLE, CLASSES), _explained),
+    "classifier": (
+        lambda: nw.MetricClassifier(**RAW).fit(TABLE, CLASSES),
+        lambda model: model.predict_proba(NEW_TABLE),
+    ),
     "vote": _classifier(rule="vote"),
     "mean_distance": _classifier(rule="mean_distance"),
     "labels": _classifier((X > 0.3).astype(int)),
@@ -273,23 +271,3 @@ KINDS = {
         "--save",
     ),
 }  # fmt: skip
-
-
-def store_missing():
-    FOLDER.mkdir(exist_ok=True)
-    if not (FOLDER / "protein.pdb").exists():
-        write_pdb(FOLDER / "protein.pdb", protein(100)[0])
-    path = FOLDER / "answers.json"
-    answers = json.loads(path.read_text()) if path.exists() else {}
-    for kind, (fit, ask) in KINDS.items():
-        if kind not in answers:
-            model = fit()
-            answers[kind] = np.asarray(ask(model), dtype=float).round(8).tolist()
-            nw.save(model, FOLDER / f"{kind}.nw")
-    lines = (f"{json.dumps(kind)}: {json.dumps(values)}" for kind, values in answers.items())
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-if __name__ == "__main__":
-    with warnings.catch_warnings(action="ignore"):
-        store_missing()

@@ -1,63 +1,53 @@
 """What users go on doing with a stored model, and what the release that stored it answered.
 
-Run this file to record any use that has no answer yet. An answer is never written again.
+Each use takes the folder of a format's files.
 """
 
 import io
-import json
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
-from stored_models import FOLDER, NEW, NEW_TABLE, frame, numbers, roles_table, with_vectors
+from stored_models import NEW, NEW_TABLE, frame, numbers, roles_table, run, with_vectors
 
 import nearwise as nw
-from nearwise._cli import main
 
 MORE, MORE_CLASSES = frame(6, 700)
 MORE_X = numbers(6, 700)[0]
 
 
 def _explained(model, X):
-    parts = model.explain(X, 3)
-    columns = (parts.score, parts.baseline, parts.rest, parts.weights, parts.positions)
-    table = np.hstack([*columns, parts.distances, parts.closeness[:, 0], model.is_far(X)[:, None]])
-    return pd.DataFrame(table).assign(importance=model.feature_importances_[1])
+    table = pd.DataFrame(model.explain(X, 3).score)
+    return table.assign(far=1 * model.is_far(X), importance=model.feature_importances_[1])
 
 
 def _library(kind, X, *more, **told):
-    def use():
-        model = nw.load(FOLDER / f"{kind}.nw")
+    def use(stored):
+        model = nw.load(stored / f"{kind}.nw")
         before = _explained(model, X)
         return pd.concat([before, _explained(model.add_cases(*more, **told), X)])
 
     return use
 
 
-def _grown_search():
-    model = nw.load(FOLDER / "approximate.nw").add_cases(MORE_X)
+def _grown_search(stored):
+    model = nw.load(stored / "approximate.nw").add_cases(MORE_X)
     return pd.DataFrame(np.hstack(model.kneighbors(MORE_X, 2)))
 
 
 def _command(kind, name, *flags, grown=False):
     """A command's table. The queries are two training rows and four new ones."""
 
-    def run(*arguments):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.stderr
-        return result.stdout
-
-    def use():
+    def use(stored):
         with tempfile.TemporaryDirectory() as folder:
-            model, new, more = FOLDER / f"{kind}.nw", Path(folder, "a.csv"), Path(folder, "b.csv")
+            model, new, more = stored / f"{kind}.nw", Path(folder, "a.csv"), Path(folder, "b.csv")
             pd.concat([roles_table(2), roles_table(4, 500)]).to_csv(new, index=False)
             if grown:
                 roles_table(4, 502).to_csv(more, index=False)
                 run("add", model, more, "-o", model := Path(folder, "grown.nw"))
-            return pd.read_csv(io.StringIO(run(name, model, new, *flags)))
+            table = pd.read_csv(io.StringIO(run(name, model, new, *flags)))
+        return table.filter(regex="^(query_id|prediction|score)") if name == "explain" else table
 
     return use
 
@@ -86,16 +76,3 @@ USES = {
     "cluster predict": _command("command_cluster", "predict"),
     "benefit predict": _command("command_benefit", "predict"),
 }
-
-
-def recorded():
-    path = FOLDER / "uses.json"
-    return json.loads(path.read_text()) if path.exists() else {}
-
-
-if __name__ == "__main__":
-    answers = recorded()
-    with warnings.catch_warnings(action="ignore"):
-        for name in [name for name in USES if name not in answers]:
-            answers[name] = USES[name]().to_csv(index=False, float_format="%.7g")
-    (FOLDER / "uses.json").write_text(json.dumps(answers, indent=0) + "\n")

@@ -108,8 +108,8 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(path):
 
 
 def test_a_newer_format_says_to_upgrade(path):
-    rewrite(path, "model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'))
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    rewrite(path, "model.json", lambda text: text.replace(b'"format": ', b'"format": 9'))
+    with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
         nw.load(path)
 
 

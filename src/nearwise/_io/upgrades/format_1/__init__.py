@@ -20,7 +20,6 @@ from nearwise._io.upgrades.format_1.shared import (
     take,
     user,
 )
-from nearwise._utils.schema import fields, stored_class
 
 _LEARNER = f"{INPUT} n_iter_? converged_?"
 _LINEAR = f"{_LEARNER} components_"
@@ -84,6 +83,16 @@ _PLAIN: Plain = {
         {"n_near": 25, "prior": 10.0, "scores": None, "floor": None},
     ),
 }
+_ADDED = {  # optional fields of format 2, which no file of format 1 has
+    "MetricClassifier": "imputer",
+    "MetricNeighbors": "imputer",
+    "MetricRegressor": "imputer",
+    "ShiftPredictor": "sides sequences",
+    "basis": "dates span",
+    "ensemble": "plain",
+    "intervals": "spans",
+    "inverted-file": "rounds_rows",
+}
 _DERIVED = ("_n_features_out", "_effects", "_column_sources")  # caches, and what a fit was handed
 
 
@@ -100,8 +109,7 @@ def upgrade(part: Part) -> Part:
     else:
         tag, convert = _SPECIAL[part.tag]
         new = convert(old, part.arguments)
-    declared = fields(stored_class(tag)) if new else {}  # format 1 had none of the later options
-    new = {key: ABSENT for key, own in declared.items() if own.optional} | new
+    new = dict.fromkeys(_ADDED.get(tag, "").split() if new else (), ABSENT) | new
     notes = {name: value for name, value in old.items() if name not in _DERIVED}
     return Part(tag, new, part.arguments, notes)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._io.model_tree import ABSENT, FROZEN, Part, build, map_parts
+from nearwise._io.model_tree import ABSENT, FROZEN, Part
 
 INPUT = "n_features_in_ feature_names_in_?"
 
@@ -55,10 +55,25 @@ def user(old: Old, more: str = "") -> tuple[dict[str, Any], dict[str, Any] | Non
 
 def _columns_of(model: dict[str, Any], wanted: list[str]) -> Any:
     """Where the columns of a frozen metric, which was fitted on a frame, are among the encoded."""
-    names = map_parts(model["encoder"], build).names
+    names = _encoded_names(model["encoder"].fields)
     if model["feature_names_in"] is ABSENT and len(names) == len(wanted):
         return np.arange(len(names))
     return np.array([names.index(name) for name in wanted])
+
+
+def _encoded_names(encoder: dict[str, Any]) -> list[str]:
+    """Each column's numbers or flags, and then the flags of gaps."""
+    columns = [name for name, kind in encoder["column_types"].items() if kind != "ignored"]
+    names = []
+    for name in columns:
+        match encoder["encoders"].get(name):
+            case Part("category-column", {"levels": levels}):
+                names += [f"{name}={level}" for level in levels[len(levels) == 2 :]]
+            case Part("vector-column", {"fill": fill}):
+                names += [f"{name}[{at}]" for at in range(len(fill))]
+            case _:
+                names.append(name)
+    return names + [f"{columns[at]} missing" for at in np.flatnonzero(encoder["flagged"])]
 
 
 def records(table: dict[str, Any] | None, roles: Any, n_rows: int) -> Part:
