@@ -51,6 +51,7 @@ class Nearwise(click.Group):
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        ctx.meta["nearwise.typed"] = list(args)  # a report states the command that made it
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
