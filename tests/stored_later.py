@@ -72,11 +72,15 @@ def cut(*edges, ordered=False):
     return make
 
 
-def boxed(n_rows, start=0):
-    """A table with gaps, and classes that are a box in its columns, as suits trees."""
-    table = patients(n_rows, start)[0]
-    inside = table["dose"].between(0.5, 3.5) ^ (table["waist"] > 2.3)
-    return table, np.where(inside ^ (even(n_rows, start, 0.6458) < 0.06), "ill", "well")
+def stepped(n_classes):
+    """Noisy classes that turn on thresholds in a few of many columns, as suits trees."""
+
+    def make(n_rows, start=0):
+        X = np.column_stack([even(n_rows, start, step) for step in np.sqrt(np.arange(2, 40, 3.1))])
+        steps = (X[:, 0] > 0.3) * (1 + (X[:, 1] > 0.6)) + (X[:, 2] > 0.8)
+        return X[:, :-1], (steps + (X[:, -1] < 0.15)) % n_classes
+
+    return make
 
 
 def repeated(n_rows, start=0):
@@ -290,7 +294,8 @@ LATER_KINDS = {
     "network_binary": _predictor(_classifier(), cut(3.2), 420),
     "network_classes": _predictor(_classifier(), cut(2.5, 4), 420, "groups"),
     "network_ordered": _predictor(_classifier(), cut(2.5, 4, ordered=True), 420),
-    "blend_binary": _predictor(_classifier(), boxed, 400, "dates"),
+    "trees_binary": _predictor(_classifier(), stepped(2), 400),
+    "trees_classes": _predictor(_classifier(), stepped(3), 400),
     "repeated_rows": _predictor(_regressor(), repeated, 300),
     "default_vote": _predictor(_classifier(rule="vote"), ill, 90),
     "every_kind": _predictor(
