@@ -32,7 +32,7 @@ def test_similar_cases_are_the_models_nearest_outside_the_rows_group(report):
     heads = [row[1:] for row in page.rows["examples"] if not row[0]]
     assert len(heads) >= 3 and "Rows of one group were never on both sides" in page.text
     for head in heads:
-        own, nearest = (int(cell.split()[1]) - 1 for cell in head[:2])
+        own, nearest = (int(cell.split()[1]) for cell in head[:2])
         distances = np.linalg.norm(points - points[own], axis=1)
         assert nearest == np.where(groups == groups[own], np.inf, distances).argmin()
 

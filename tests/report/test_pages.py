@@ -11,7 +11,7 @@ OWN_TAGS = {
     *("html", "head", "meta", "link", "title", "style", "body", "header", "main", "footer", "nav"),
     *("section", "article", "h1", "h2", "h3", "h4", "p", "b", "i", "a", "code", "small", "span"),
     *("div", "ul", "li", "table", "thead", "tbody", "tr", "th", "td", "details", "summary"),
-    *("figure", "figcaption", "img"),
+    *("figure", "figcaption", "img", "svg", "path", "text", "line"),
 }
 SECTIONS = {
     "classes": {"scores", "errors", "picture", "influence", "examples", "columns"},
@@ -55,7 +55,7 @@ def test_rows_can_be_left_out(page_of, kind):
     secrets = [r"id\d\d\d"] + [r"rare-ward", r"\b271\b"] * (kind != "shifts")
     for secret in secrets:
         assert re.search(secret, full.text) and not re.search(secret, bare.text), secret
-    dots = [{value for name, value in p.attributes if name == "src"} for p in (full, bare)]
+    dots = [{value for name, value in p.attributes if name == "d"} for p in (full, bare)]
     assert dots[0] != dots[1]
 
 
@@ -129,6 +129,6 @@ def test_in_a_browser_at_phone_width(browser, page_of, kind):
         assert faults == []
         assert [url for url in requests if not url.startswith("data:")] == [address]
         assert each("html", "e.scrollWidth") == [PHONE]
-        assert set(each("img", "e.naturalWidth > 0 && e.width > 280")) == {True}
+        assert set(each("figure svg", "e.clientWidth > 280")) == {True}
         assert min(each("body *", "parseFloat(getComputedStyle(e).fontSize)")) >= 11
         assert not any(each("article .scroll", "e.scrollWidth > e.clientWidth"))

@@ -1,6 +1,7 @@
 """``--report``, for every command that takes it."""
 
 import functools
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,24 @@ def write(path: Path | None, model: Any, data: Any = None, **known: Any) -> None
 
     if data is not None:
         table = {"X": data.X, "ids": data.ids, "places": data.frame.index, "roles": data.roles}
-        known |= table | {"source": "" if data.path.name == "-" else data.path.name}
+        source = "" if data.path.name == "-" else data.path.name
+        known = table | {"source": source, "groups": data.groups} | known
     rows = not click.get_current_context().meta[_HIDES_ROWS]
+    known["origin"] = made_by()
     write_report(Subject(model, rows=rows, warnings=list(warnings_shown()), **known), path)
     say(f"Wrote {path}." + " It holds rows of the data; --no-report-rows leaves them out." * rows)
+
+
+def made_by() -> Any:
+    """A report's last section: this command as it was typed, and the files that it read."""
+    from nearwise._report.sections.origin import origin
+
+    context = click.get_current_context()
+    given = [
+        context.params[str(option.name)]
+        for option in context.command.params
+        if isinstance(option.type, click.Path) and option.type.exists
+    ]
+    each = (own if isinstance(own, tuple) else [own] for own in given)
+    files = [Path(path) for paths in each for path in paths if path]
+    return origin(shlex.join(["nearwise", *context.meta.get("nearwise.typed", ())]), files)

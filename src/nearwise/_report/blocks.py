@@ -1,9 +1,13 @@
-"""What a report is made of. Every string is plain text: only the template writes markup."""
+"""What a page is made of. Every string is plain text: only the template writes markup."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from nearwise._utils.types import Array
+
+# Positions in the palette of look.css, whose last colour is for all the rest.
+BLUE, RED, INK, GREY = 0, 1, 6, 7
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,14 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Bars:
-    """Bars from zero, the longest as wide as the page allows."""
+    """Bars from zero, on one scale. If some are negative, the two ways differ in colour."""
 
     rows: list[Bar]
+
+    def place(self, value: float) -> float:
+        """How far along the scale a value lies, in percent."""
+        ends = [0.0, *(row.value for row in self.rows)]
+        return round(100 * (value - min(ends)) / (max(ends) - min(ends) or 1), 1)
 
 
 class Range(NamedTuple):
@@ -68,9 +77,18 @@ class Ranges:
         return round(3 + 94 * (value - low) / (high - low), 1) if high > low else 50.0
 
 
+class Curve(NamedTuple):
+    """``points`` is (n, 2), or (n, 4) with the interval of y for a band. A NaN breaks the line."""
+
+    points: Array
+    colour: int = 0  # a position in the palette
+    style: str = "line"  # or "marked" with dots, "steps" or "dashed"
+    at_risk: Array | None = None  # (n,), counts that are written under the ticks of x
+
+
 @dataclass(frozen=True)
 class Chart:
-    """A plot. Its axes carry only our own words: the user's names go in the title and the key."""
+    """A plot. Its axes carry few words: the user's names go in the title and the key."""
 
     title: str
     axes: tuple[str, str] | None = None  # their labels; a map has none
@@ -78,21 +96,27 @@ class Chart:
     kinds: Array | None = None  # (n_dots,), positions in the palette
     shades: Array | None = None  # (n_dots,), from 0 to 1 along the ramp
     links: Array | None = None  # (n_links, 2, 2), the ends of segments
-    curve: Array | None = None  # (n_steps, 4): x, y, and the interval of y
+    curve: Array | None = None  # (n, 4), short for one marked curve with its band
+    curves: Sequence[Curve] = ()
     guide: Array | None = None  # (2, 2), the ends of a dashed line
     view: Array | None = None  # (2, 2), the lower left and the upper right corner
-    fine: bool = False  # whether the marks are small, as where they crowd
-    steps: tuple[
-        Array, ...
-    ] = ()  # curves of percentages, each (n_steps, 2), in the palette's order
+    size: float | None = None  # of a dot, in 360ths of the width. By default, less in a crowd
+
+
+@dataclass(frozen=True)
+class Hundred:
+    """A hundred figures, of which these shares have these colours. The rest are grey."""
+
+    title: str
+    shares: dict[int, float]
 
 
 @dataclass(frozen=True)
 class Figures:
     """Charts side by side, with what their colours mean."""
 
-    charts: list[Chart]
-    key: list[str] = field(default_factory=list)  # by position in the palette
+    charts: Sequence[Chart | Hundred]
+    key: list[str] | dict[int, str] = field(default_factory=list)  # by position in the palette
     ramp: tuple[str, str, str] | None = None  # what is shaded, and the ramp's two ends
 
 

@@ -15,12 +15,13 @@ from nearwise._evaluation.survival import SurvivalTrial
 from nearwise._evaluation.trial import Trial, take_rows
 from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._report import words
+from nearwise._report.blocks import Section
 from nearwise._supervision.targets import Durations, kind_of_target
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix, Table
 
-FEWEST = 5  # rows behind each dot and each typical value of a page that holds no rows
+FEWEST = 5  # people behind each dot, name and typical value of a page that holds no rows
 MOST_DOTS = 1000
 _MOST_CELLS = 2**22
 
@@ -38,8 +39,10 @@ class Subject:
     unscored: str = ""  # why there is no held-out score
     rows: bool = True  # whether the page may hold rows of the data
     ids: Array | None = None
+    groups: Array | None = None  # if they are not among ``told``
     places: Array | None = None  # each row's position in its file, if not that in X
     source: str = ""  # the file's name
+    origin: Section | None = None  # what made the page
     roles: dict[str, str] = field(default_factory=dict)  # the file's columns that X lacks, and why
     labels: dict[str, list[Any]] = field(default_factory=dict)  # what 0 and 1 stand for
     warnings: list[str] = field(default_factory=list)
@@ -102,13 +105,30 @@ class Subject:
             return words.cell(self.labels[self.targets[at]][int(value)])
         return words.cell(value)
 
+    @cached_property
+    def people(self) -> Array:
+        """A number for each row, which the rows of one group share, or else those of one ID."""
+        found = getattr(getattr(self.model, "cases_", None), "groups", None)
+        known = (self.told.get("groups"), self.groups, found, self.ids)
+        names = next((names for names in known if names is not None), None)
+        own = np.arange(self.n_rows)
+        codes = own if names is None else pd.factorize(np.asarray(names))[0]
+        return np.where(codes < 0, self.n_rows + own, codes)
+
+    def n_people(self, rows: Array) -> int:
+        """How many people these rows, or this mask of the rows, are of."""
+        return len(np.unique(self.people[rows]))
+
+    def shuffled(self, rows: Array) -> Array:
+        """Positions in ``rows``, at random. A page without rows gets one for each person."""
+        order = make_rng(self.seed).permutation(len(rows))
+        return order if self.rows else order[~pd.Index(self.people[rows[order]]).duplicated()]
+
     def sample(self, most: int, among: Array | None = None) -> Array:
         """Some rows, the same each time, and fewer of a very wide table."""
         width = self.X.nnz // self.n_rows if sparse.issparse(self.X) else len(self.encoder.names)
-        n_rows = self.n_rows if among is None else len(among)
-        size = min(n_rows, most, max(100, _MOST_CELLS // max(1, width)))
-        picked = make_rng(self.seed).choice(n_rows, size, replace=False)
-        return picked if among is None else among[picked]
+        rows = np.arange(self.n_rows) if among is None else among
+        return rows[self.shuffled(rows)[: min(most, max(100, _MOST_CELLS // max(1, width)))]]
 
     @property
     def encoder(self) -> Any:
@@ -140,10 +160,10 @@ class Subject:
         return {name: frame.iloc[:, at] for at, name in enumerate(names)}
 
     def name(self, row: int) -> str:
-        """A row's ID, or else its number from 1."""
+        """A row's ID, or else its position from 0, as in the files of results."""
         if self.ids is not None and not pd.isna(self.ids[row]):
             return words.short(str(self.ids[row]))
-        return f"row {1 + (row if self.places is None else self.places[row]):,}"
+        return f"row {row if self.places is None else self.places[row]}"
 
     @cached_property
     def importances(self) -> dict[str, float]:

@@ -1,10 +1,8 @@
-"""Which sections each kind of model gets, as the dictionary that the template shows."""
+"""Which sections each kind of model gets."""
 
-from typing import Any
-
-import nearwise
 from nearwise._report import words
 from nearwise._report.blocks import Section
+from nearwise._report.page import report_page
 from nearwise._report.sections import benefit, clusters, matches, scores, shifts, spectra, survival
 from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
@@ -17,17 +15,12 @@ from nearwise._utils.messages import quietly
 from nearwise._utils.parallel import one_blas_thread
 
 
-def summarise(subject: Subject) -> dict[str, Any]:
-    """The page's title, its sections in order, and whether it holds rows of the data."""
+def summarise(subject: Subject) -> bytes:
+    """The subject's page."""
     with quietly(), one_blas_thread():
         title, sections = _contents(subject)
-    return {
-        "title": title,
-        "about": _about(subject),
-        "holds_rows": subject.rows,
-        "sections": [section for section in (warned(subject), *sections) if section],
-        "version": nearwise.__version__,
-    }
+    every = [warned(subject), *sections, subject.origin]
+    return report_page(title, _about(subject), every, holds_rows=subject.rows)
 
 
 def _contents(subject: Subject) -> tuple[str, list[Section | None]]:

@@ -18,7 +18,7 @@ from nearwise._io.atomic import PathLike, write_whole
 from nearwise._matching.record_matcher import RecordMatcher
 from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._prediction.drift import carrying_date, warn_of_drift
-from nearwise._report.page import render
+from nearwise._report.sections.origin import origin
 from nearwise._report.subject import Subject
 from nearwise._report.summary import summarise
 from nearwise._supervision.comparisons import Comparisons
@@ -65,10 +65,10 @@ def report(
     comparisons : Comparisons, optional
     sample_weight, groups, dates : array-like of shape (n_rows,), optional
     ids : array-like of shape (n_rows,), optional
-        A name for each row. By default the rows are numbered from 1.
+        A name for each row. By default a row goes by its position, from 0.
     rows : bool, default=True
         False leaves out the rows of the data: examples, IDs and single cells. Each dot of a plot
-        is then the mean of five rows or more.
+        is then the mean of five people or more: of groups, if there are any.
     random_state : int, default=0
         Chooses the held-out rows and the samples that are drawn.
 
@@ -88,7 +88,8 @@ def report(
         raise ValueError("The file comes second: report(model, 'report.html', X, y).")
     rng = make_rng(random_state)
     seed = random_state if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
-    subject = Subject(model, rows=rows, seed=seed)
+    made = origin(f"nearwise.report, in Python, of a {type(model).__name__}")
+    subject = Subject(model, rows=rows, seed=seed, origin=made)
     if isinstance(model, RecordMatcher):
         subject = _with_records(subject, X, ids)
     elif isinstance(model, TableEstimator):
@@ -116,7 +117,7 @@ def write_report(subject: Subject, path: PathLike) -> None:
     with write_whole(path) as stream:  # opened first, so that a bad path costs no fits
         subject = _scored(subject)
         progress("Writing the report")
-        stream.write(render(summarise(subject)).encode())
+        stream.write(summarise(subject))
 
 
 def _score_links(subject: Subject) -> PairScore | None:

@@ -9,9 +9,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._report import words
-from nearwise._report.blocks import Block, Chart, Figures, Section, Text
+from nearwise._report.blocks import GREY, Block, Chart, Figures, Section, Text
 from nearwise._report.dots import POOLED, pooled
-from nearwise._report.drawing import PALETTE
 from nearwise._report.subject import MOST_DOTS, Subject
 from nearwise._supervision.targets import Durations
 from nearwise._utils.blocks import dense
@@ -19,7 +18,6 @@ from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix
 
 _MOST_LINKS, _MOST_SPARSE_COLUMNS = 40, 4000
-_OTHERS = len(PALETTE) - 1
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class Colours:
 def by_kind(codes: Array, names: Any) -> Colours:
     """A colour for each of the commonest kinds. ``codes`` are positions in ``names``, or -1."""
     present, counts = np.unique(codes[codes >= 0], return_counts=True)
-    named = np.sort(present[np.argsort(-counts, kind="stable")[:_OTHERS]])
-    kinds = np.where(np.isin(codes, named), np.searchsorted(named, codes), _OTHERS)
+    named = np.sort(present[np.argsort(-counts, kind="stable")[:GREY]])
+    kinds = np.where(np.isin(codes, named), np.searchsorted(named, codes), GREY)
     rest = ["the others"] * (len(present) > len(named))
     return Colours(kinds, [words.cell(names[code]) for code in named] + rest)
 
@@ -75,7 +73,7 @@ def picture(subject: Subject) -> Section:
     elif pairs is not None and subject.rows and len(pairs.similar):
         ends = make_rng(subject.seed).permutation(pairs.similar)[:_MOST_LINKS]
         rows = np.union1d(rows, ends)
-        colours, links = Colours(np.full(len(rows), _OTHERS)), np.searchsorted(rows, ends)
+        colours, links = Colours(np.full(len(rows), GREY)), np.searchsorted(rows, ends)
     else:
         colours = Colours()
     return before_and_after(subject, rows, colours, links)

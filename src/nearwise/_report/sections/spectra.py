@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._report import words
-from nearwise._report.blocks import Block, Chart, Figures, Section, Text
+from nearwise._report.blocks import Block, Chart, Curve, Figures, Section, Text
 from nearwise._report.subject import Subject
 from nearwise.shifts._random_coil import coil_shifts
 
@@ -69,9 +69,9 @@ def _along(rows: pd.DataFrame) -> list[Chart]:
                     ("residue", "secondary shift (ppm)"),
                     np.column_stack([x, measured]),
                     np.ones(len(x), int),
-                    curve=np.insert(curve, np.flatnonzero(np.diff(x) > 3) + 1, np.nan, axis=0),
+                    curves=[Curve(np.insert(curve, np.flatnonzero(np.diff(x) > 3) + 1, np.nan, 0))],
                     guide=np.array([[x[0], 0], [x[-1], 0]]),
-                    fine=True,
+                    size=3,
                 )
             )
     return charts
@@ -87,7 +87,7 @@ def _peaks(rows: pd.DataFrame) -> list[Chart]:
     view = np.array([both.max(axis=0) + np.array([0.2, 1]), both.min(axis=0) - np.array([0.2, 1])])
     axes, links = ("¹H (ppm)", "¹⁵N (ppm)"), np.stack([predicted, measured], axis=1)
     return [
-        Chart("predicted", axes, predicted, kinds[kinds == 0], view=view, fine=True),
-        Chart("measured", axes, measured, kinds[kinds == 1], view=view, fine=True),
-        Chart("both", axes, both, kinds, links=links, view=view, fine=True),
+        Chart("predicted", axes, predicted, kinds[kinds == 0], view=view, size=3),
+        Chart("measured", axes, measured, kinds[kinds == 1], view=view, size=3),
+        Chart("both", axes, both, kinds, links=links, view=view, size=3),
     ]

@@ -1,5 +1,6 @@
 """A model of censored times: its scores, its calibration, and the curves of similar cases."""
 
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from nearwise._report.blocks import (
     Block,
     Cell,
     Chart,
+    Curve,
     Example,
     Figures,
     Grid,
@@ -39,7 +41,8 @@ def scores(subject: Subject) -> Section:
     if held_out is None:
         reason = f"There is no held-out score: {subject.unscored}"
         return Section("scores", title, [Text(reason, "caution")], reason)
-    trial, (ranking, brier) = held_out.trial, held_out.scores.values()
+    trial = held_out.trial
+    ranking, brier = held_out.scores["concordance"], held_out.scores["integrated Brier score"]
     ranks = {name: share_range(name, score, np.inf) for name, score in ranking.items()}
     briers = {name: _range(name, score) for name, score in brier.items()}
     ours = ranks[LEARNED]
@@ -108,7 +111,7 @@ def calibration(subject: Subject) -> Section | None:
         ),
         Figures([Chart(f"The risk {by}", axes, curve=curve, guide=line)]),
         Figures(
-            [Chart("Held-out rows, by their predicted risk", _AXES, steps=tuple(thirds))],
+            [Chart("Held-out rows, by their predicted risk", _AXES, curves=_stepped(thirds))],
             ["the lowest third", "the middle third", "the highest third"],
         ),
         Text("What happened is Kaplan-Meier's estimate. The band is its 95% interval.", "aside"),
@@ -158,7 +161,7 @@ def examples(subject: Subject) -> Section | None:
         blocks += [
             Example(subject.name(row), verdict, grid, notes=reasons(subject, row)),
             Figures(
-                [Chart(f"The curves of {subject.name(row)}", _AXES, steps=curves)],
+                [Chart(f"The curves of {subject.name(row)}", _AXES, curves=_stepped(curves))],
                 ["predicted", f"the {len(near)} most similar cases", "all cases"],
             ),
         ]
@@ -175,3 +178,7 @@ def _steps(target: Durations, weight: Array, end: float, coarse: bool = False) -
     """Kaplan-Meier's curve. A ``coarse`` one does not show when any one row had its event."""
     times = np.linspace(0, min(end, target.time.max()), 12 if coarse else 200)
     return np.column_stack([times, 100 * kaplan_meier(target.time, target.event, weight).at(times)])
+
+
+def _stepped(curves: Sequence[Array]) -> list[Curve]:
+    return [Curve(points, colour, "steps") for colour, points in enumerate(curves)]
