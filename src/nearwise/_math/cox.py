@@ -18,14 +18,22 @@ class RiskSets:
     """Who is still followed at each distinct time. ``scores`` are log hazard ratios."""
 
     times: Array  # distinct, rising
-    place: Array  # each case's time among them
+    first: Array  # the first of them at which each case is at risk
+    place: Array  # the last: its own time
     event: Array
     weight: Array
 
     @classmethod
-    def of(cls, time: Array, event: Array, weight: Array | None = None) -> Self:
+    def of(
+        cls, time: Array, event: Array, weight: Array | None = None, entry: Array | None = None
+    ) -> Self:
+        """A case is at risk after its entry, and always at its own time."""
         times, place = np.unique(time, return_inverse=True)
-        return cls(times, place, 1.0 * event, np.ones(len(time)) if weight is None else weight)
+        first = np.zeros_like(place)
+        if entry is not None and entry.any():
+            first = np.minimum(np.searchsorted(times, entry, "right") * (entry > 0), place)
+        weight = np.ones(len(time)) if weight is None else weight
+        return cls(times, first, place, 1.0 * event, weight)
 
     @cached_property
     def n_events(self) -> Array:
@@ -34,7 +42,16 @@ class RiskSets:
 
     def at_risk(self, ratios: Array) -> Array:
         """The weighted sum of these numbers over the cases at risk at each time."""
-        return np.bincount(self.place, self.weight * ratios)[::-1].cumsum()[::-1] + 1e-300
+        mass = self.weight * ratios
+        leaving = np.bincount(self.place, mass)
+        entering = np.bincount(self.first, mass, len(leaving) + 1)[1:]
+        # The difference of two sums can round below the cases that it must hold.
+        return np.maximum((leaving - entering)[::-1].cumsum()[::-1], leaving) + 1e-300
+
+    def while_at_risk(self, steps: Array) -> Array:
+        """For each case, the sum of these numbers over the times at which it is at risk."""
+        sums = np.append(0.0, steps.cumsum())
+        return np.asarray(sums[self.place + 1] - sums[self.first])
 
     def hazards(self, scores: Array) -> Array:
         """The hazard at each time of a row whose score is 0."""
@@ -43,7 +60,7 @@ class RiskSets:
     def expected(self, scores: Array) -> Array:
         """Each case's expected count of events. The observed less it is the martingale residual."""
         scores = scores - scores.max()
-        return np.asarray(self.hazards(scores).cumsum()[self.place] * np.exp(scores))
+        return np.asarray(self.while_at_risk(self.hazards(scores)) * np.exp(scores))
 
     def log_likelihood(self, scores: Array) -> float:
         scores = scores - scores.max()
@@ -53,8 +70,12 @@ class RiskSets:
     def information(self, features: Array, scores: Array) -> Array:
         """Minus the Hessian of the log likelihood. Of many times, neighbours are taken as tied."""
         sets, ratios = self._coarse, np.exp(scores - scores.max())
-        entries = sets.weight * ratios, (sets.place, np.arange(len(scores)))
-        sums = (sparse.csr_array(entries) @ features)[::-1].cumsum(axis=0)[::-1]
+        shape, mass = (len(sets.times) + 1, len(scores)), sets.weight * ratios
+        leaving, entering = (
+            sparse.csr_array((mass, (at, np.arange(len(scores)))), shape)
+            for at in (sets.place + 1, sets.first)
+        )
+        sums = ((leaving - entering)[1:] @ features)[::-1].cumsum(axis=0)[::-1]
         means = sums * (np.sqrt(sets.n_events) / sets.at_risk(ratios))[:, None]
         weighted = features * np.sqrt(sets.weight * sets.expected(scores))[:, None]
         return np.asarray(weighted.T @ weighted - means.T @ means)
@@ -63,7 +84,19 @@ class RiskSets:
     def _coarse(self) -> "RiskSets":
         passed = np.cumsum(self.n_events > 0)
         spans = np.ceil(passed * (_COARSE_TIMES / max(passed[-1], 1)))
-        return RiskSets.of(spans[self.place], self.event, self.weight)
+        times, span = np.unique(spans, return_inverse=True)
+        return RiskSets(times, span[self.first], span[self.place], self.event, self.weight)
+
+
+def cox_loss(causes: list[RiskSets], scores: Array) -> tuple[float, Array, Array]:
+    """Minus the log partial likelihood of each cause's scores, (n, n_causes), added up.
+
+    Then its gradient, and a bound on its curvature: Poisson's, with Breslow's baseline held fixed.
+    """
+    pairs = list(zip(causes, scores.T.astype(np.float64), strict=True))
+    expected = np.column_stack([sets.weight * sets.expected(own) for sets, own in pairs])
+    observed = np.column_stack([sets.weight * sets.event for sets in causes])
+    return -sum(sets.log_likelihood(own) for sets, own in pairs), expected - observed, expected
 
 
 class CoxFit(NamedTuple):

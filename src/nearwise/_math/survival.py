@@ -1,12 +1,16 @@
-"""Right-censored times: Kaplan-Meier curves, the censoring distribution and pseudo-values.
+"""Censored times: Kaplan-Meier's and Aalen-Johansen's curves, censoring, and pseudo-values.
 
-Where an event and a censoring share a time, the event is taken to come first.
+A case is at risk after its entry, up to and at its time. An entry of 0 is the start. Where an event
+and a censoring share a time, the event is taken to come first. In ``cause``, 0 is censoring, 1 is
+the event of interest, and any other number competes with it. Weights count as repeated cases.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
+from nearwise._math.cox import RiskSets
 from nearwise._utils.types import Array
 
 
@@ -43,57 +47,146 @@ class Curves(NamedTuple):
         return np.asarray(horizon - ((1 - self.survival) * widths).sum(axis=-1))
 
 
-def kaplan_meier(time: Array, event: Array, weight: Array | None = None) -> Curves:
-    """The chance of having had no event yet.
+class Incidence(NamedTuple):
+    """The chance of the event by some times. Each is (n_times,) or (n_curves, n_times)."""
+
+    risk: Array
+    lower: Array
+    upper: Array
+    n_at_risk: Array
+
+
+def kaplan_meier(
+    time: Array, event: Array, weight: Array | None = None, entry: Array | None = None
+) -> Curves:
+    """The chance of having had no event yet, of any cause.
 
     Each argument is (n,) or (n_curves, n). So many rows of weights over the same cases, or each
     row's own neighbours, give a curve a row (Beran's estimator). No weight may be negative.
     """
-    time, event, weight, at_risk = _in_order(time, event, weight)
-    return Curves(time, np.cumprod(1 - _ratio(weight * event, at_risk), axis=-1))
+    time, cause, weight, at_risk = _in_order(time, event, weight, entry)
+    return Curves(time, np.cumprod(1 - _share(weight * (cause > 0), at_risk), axis=-1))
 
 
-def censoring_curve(time: Array, event: Array, weight: Array | None = None) -> Curves:
+def censoring_curve(
+    time: Array, event: Array, weight: Array | None = None, entry: Array | None = None
+) -> Curves:
     """The chance of not yet being censored: the reverse Kaplan-Meier estimate.
 
     An event at t is seen with the chance ``at(t, before=True)``. The shapes are ``kaplan_meier``'s.
     """
-    time, event, weight, at_risk = _in_order(time, event, weight)
-    return Curves(time, np.cumprod(1 - _ratio(weight * ~event, at_risk), axis=-1))
+    time, cause, weight, at_risk = _in_order(time, event, weight, entry)
+    return Curves(time, np.cumprod(1 - _share(weight * (cause == 0), at_risk), axis=-1))
 
 
-def pseudo_values(time: Array, event: Array, horizons: Array, weight: Array | None = None) -> Array:
-    """Each case's stand-in for "had no event by this horizon": (n, n_horizons).
+def aalen_johansen(
+    time: Array,
+    cause: Array,
+    horizons: Array,
+    weight: Array | None = None,
+    entry: Array | None = None,
+    coverage: float = 0.95,
+) -> Incidence:
+    """The cumulative incidence of cause 1, which with no other is one less Kaplan-Meier's curve.
 
-    They are the infinitesimal jackknife of the Kaplan-Meier curve, which is their weighted mean.
+    The interval is Greenwood's, on the log-log scale. It is the exact binomial one where the risk
+    is 0 or 1, and once nobody is followed it allows that all who were left have had the event.
+    The shapes are ``kaplan_meier``'s.
+    """
+    time, cause, weight, at_risk = _in_order(time, cause, weight, entry)
+    hazard, own = _share(weight * (cause > 0), at_risk), _share(weight * (cause == 1), at_risk)
+    survival = np.cumprod(1 - hazard, axis=-1)
+    before = np.concatenate([np.ones_like(survival[..., :1]), survival[..., :-1]], axis=-1)
+
+    def total(steps: Array, *, before: bool = False) -> Array:
+        return 1 - Curves(time, 1 - steps.cumsum(axis=-1)).at(horizons, before=before)
+
+    # The delta method's sum over earlier times, with (risk - reached) squared written out.
+    reached, risk = (before * own).cumsum(axis=-1), total(before * own).clip(0, 1)
+    greenwood = _ratio(hazard, at_risk * np.where(hazard < 1 - 1e-12, 1 - hazard, 0))
+    shared = _ratio(before * own, at_risk)
+    variance = (
+        risk**2 * total(greenwood)
+        - 2 * risk * total(reached * greenwood + shared)
+        + total(reached**2 * greenwood + shared * (before * (1 - own) + 2 * reached))
+    )
+    competes = (weight * (cause > 1)).any(axis=-1, keepdims=True)
+    chance = np.where(competes, risk, 1 - risk).clip(1e-12, 1 - 1e-12)
+    width = ndtri(0.5 + coverage / 2) * np.sqrt(variance.clip(0)) / (chance * -np.log(chance))
+    ends = chance ** np.exp(np.multiply.outer([1, -1], width.clip(max=50)))
+    lower, upper = np.where(competes, ends, 1 - ends[::-1])
+
+    n_at_risk = (weight.sum(axis=-1, keepdims=True) - total(weight, before=True)).round(9).clip(0)
+    n_seen = n_at_risk + total(weight * (cause > 0), before=True)
+    exact = (0.5 - coverage / 2) ** (1 / n_seen.clip(1e-9))
+    lower = np.where(risk < 1e-12, 0.0, np.where(risk > 1 - 1e-12, exact, lower))
+    upper = np.where(risk < 1e-12, 1 - exact, np.where(risk > 1 - 1e-12, 1.0, upper))
+    unseen = (horizons > time[..., -1:]) * Curves(time, survival).at(horizons)
+    return Incidence(risk, lower, np.minimum(upper + unseen, 1), n_at_risk)
+
+
+def incidence_from(hazards: Array) -> Array:
+    """Each cause's cumulative incidence, from its hazard at each step: (..., n_causes, n_steps)."""
+    total = hazards.sum(axis=-2, keepdims=True)
+    ending = -np.diff(np.exp(-total.cumsum(axis=-1)), prepend=1)
+    return np.asarray(np.cumsum(_ratio(ending, total) * hazards, axis=-1))
+
+
+def pseudo_values(
+    time: Array,
+    cause: Array,
+    horizons: Array,
+    weight: Array | None = None,
+    entry: Array | None = None,
+) -> Array:
+    """Each case's stand-in for "had no event of cause 1 by this horizon": (n, n_horizons).
+
+    They are the infinitesimal jackknife of Aalen-Johansen's curve, which is their weighted mean.
     Without censoring they are 0 or 1, and with it they can lie outside that range. Regressing on
     them is unbiased if censoring does not depend on the columns.
     """
-    event = np.asarray(event, dtype=bool)
-    weight = np.ones(len(event)) if weight is None else weight
-    distinct, own = np.unique(time, return_inverse=True)
-    leaving = np.bincount(own, weight)
-    failing, at_risk = np.bincount(own, weight * event), np.cumsum(leaving[::-1])[::-1]
-    surviving = np.append(at_risk[1:], 0.0) + np.bincount(own, weight * ~event)
-    survival = np.append(1.0, np.cumprod(1 - _ratio(failing, at_risk)))
-    greenwood = np.append(0.0, np.cumsum(_ratio(failing, at_risk * surviving)))
-    passed = np.searchsorted(distinct, horizons, "right")
-    jump = (event * _ratio(np.ones(len(distinct)), surviving)[own])[:, None]
-    influence = greenwood[np.minimum(own[:, None] + 1, passed)] - jump * (own[:, None] < passed)
-    return np.asarray(survival[passed] * (1 + weight.sum() * influence))
+    sets = RiskSets.of(time, cause > 0, weight, entry)
+    at_risk = sets.at_risk(np.ones(len(time)))
+    hazard = sets.n_events / at_risk
+    own = np.bincount(sets.place, sets.weight * (cause == 1)) / at_risk
+    before = np.append(1.0, np.cumprod(1 - hazard)[:-1])
+    values = np.empty((len(time), len(horizons)))
+    for at, horizon in enumerate(horizons):
+        counts = (sets.times <= horizon) & (at_risk > 1e-200)
+        reached = np.cumsum(before * own * counts)
+        # How the risk moves with one more event at each time: of cause 1, and of any cause.
+        by_own = counts * before / at_risk
+        by_any = -_ratio(counts * (reached[-1] - reached), at_risk * (1 - hazard))
+        influence = by_own[sets.place] * (cause == 1) + by_any[sets.place] * sets.event
+        influence -= sets.while_at_risk(by_own * own + by_any * hazard)
+        values[:, at] = 1 - reached[-1] - sets.weight.sum() * influence
+    return values
 
 
-def _in_order(time: Array, event: Array, weight: Array | None) -> tuple[Array, Array, Array, Array]:
-    """The cases by time, and the weight at risk at each. Tied cases' factors then telescope."""
-    time, event = np.broadcast_arrays(np.asarray(time, dtype=float), np.asarray(event, dtype=bool))
+def _in_order(
+    time: Array, cause: Array, weight: Array | None, entry: Array | None
+) -> tuple[Array, Array, Array, Array]:
+    """The cases by time, and the weight at risk at each. Tied cases' factors then telescope.
+
+    A late entry is one more case, of cause -1, whose negative weight cancels its own until then.
+    """
+    time, cause = np.broadcast_arrays(np.asarray(time, dtype=float), np.asarray(cause, dtype=int))
     weight = np.ones(time.shape) if weight is None else np.asarray(weight, dtype=float)
-    order = np.lexsort((~event, time))
+    if entry is not None and entry.any():
+        weight = np.concatenate([weight, -weight * (entry > 0)], axis=-1)
+        entry = np.minimum(entry, np.nextafter(time, 0))
+        time, cause = np.append(time, entry, -1), np.append(cause, np.full_like(cause, -1), -1)
+    order = np.lexsort((-cause, time))
     if time.ndim == 1:
         weight = weight[..., order]
     else:
         weight = np.take_along_axis(np.broadcast_to(weight, time.shape), order, axis=-1)
-    time, event = (np.take_along_axis(part, order, axis=-1) for part in (time, event))
-    return time, event, weight, np.cumsum(weight[..., ::-1], axis=-1)[..., ::-1]
+    time, cause = (np.take_along_axis(part, order, axis=-1) for part in (time, cause))
+    return time, cause, weight, np.cumsum(weight[..., ::-1], axis=-1)[..., ::-1]
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return _ratio(part, np.maximum(part, whole))
 
 
 def _ratio(above: Array, below: Array) -> Array:

@@ -1,7 +1,8 @@
 """The target's columns as a predictor's ``y``."""
 
 import csv
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,8 +13,8 @@ from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import meaning, spell, text_of
 from nearwise._supervision.targets import Durations, kind_of_target, warn_of_many_classes
-from nearwise._supervision.targets.durations import read_events
-from nearwise._utils.messages import listing, row_name
+from nearwise._supervision.targets.statuses import Statuses, names_censoring
+from nearwise._utils.messages import counted, listing, row_name
 from nearwise._utils.types import Array
 from nearwise._workflows.dataset import Dataset
 
@@ -24,7 +25,8 @@ class Outcomes:
 
     y: Any
     kind: str  # "classes", "numbers" or "durations"
-    labels: dict[str, list[Any]] = field(default_factory=dict)  # what 0 and 1 stand for
+    labels: dict[str, list[Any]] = field(default_factory=dict)  # what 0, 1, ... stand for
+    settings: dict[str, Any] = field(default_factory=dict)  # that the predictor needs to read y
 
     @property
     def known(self) -> Array:
@@ -72,33 +74,70 @@ def in_order(outcomes: Outcomes, data: Dataset, typed: str | None) -> Outcomes:
     return replace(outcomes, y=outcomes.y.astype(ranked))
 
 
-def read_durations(data: Dataset, event: str | None, *, learning: bool = True) -> Outcomes:
-    """The two targets as a time and its status. ``event`` is the status that is not a censoring."""
-    if len(data.targets) != 2:
+def read_durations(data: Dataset, event: str | None, censored: Sequence[str] = ()) -> Outcomes:
+    """The targets as a time, its status and any entry. The statuses are as the user named them."""
+    with _naming_columns(data):
+        y = _duration_columns(data)
+        statuses = Statuses.infer(y["event"].rename(data.targets[1]), event, [*censored] or None)
+        target = Durations.read(Durations.parse(y, len(y), statuses), len(y))
+    labels = {data.targets[1]: [statuses.censored, *statuses.causes]}
+    settings = {"event": statuses.causes[0]} if len(statuses.causes) > 1 else {}
+    return Outcomes(target.to_frame().set_axis(y.index), "durations", labels, settings)
+
+
+def describe_durations(outcomes: Outcomes) -> str:
+    """How the times and statuses were read, for a person to check."""
+    y = outcomes.y[outcomes.known]
+    target = Durations.read(y, len(y), **outcomes.settings)
+    ((censored, *causes),) = outcomes.labels.values()
+    n_censored, n_events, *rivals = np.bincount(target.cause, minlength=len(causes) + 1)
+    parts = [counted(n_events, "event") + f" ({causes[0]!r})" * (censored != [0] or bool(rivals))]
+    parts += [f"{n:,} competing ({name!r})" for n, name in zip(rivals, causes[1:], strict=True)]
+    entry = ", with late entry" * bool(target.entry.any())
+    return (
+        f"times of up to {target.time.max():,.7g}{entry}: {', '.join(parts)}, and "
+        f"{n_censored:,} censored"
+    )
+
+
+def _durations_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> pd.DataFrame:
+    """Statuses mean what they did in training, unless the column's name turns them round."""
+    with _naming_columns(data):
+        y, statuses = _duration_columns(data), model.cases_.target.statuses
+        name, spelled = next(iter(labels.items()), ("event", None))
+        if names_censoring(name) != names_censoring(data.targets[1]) and len(statuses.causes) == 1:
+            statuses = Statuses.infer(y["event"].rename(data.targets[1]))
+        elif spelled:
+            statuses = Statuses(spelled[1:], spelled[0])
+        target = Durations.parse(y, len(y), statuses)
+    own = model.cases_.target.statuses
+    words = np.array([(own.censored or ["censored"])[0], *own.causes], dtype=object)
+    return y.assign(event=np.where(target.is_labelled, words[target.cause], None)).infer_objects()
+
+
+def _duration_columns(data: Dataset) -> pd.DataFrame:
+    if len(set(data.targets)) != len(data.targets) or len(data.targets) < 2:
         raise ValueError("A time and its status must be two different columns.")
-    time, status = _values(data, data.targets[0], "numbers", learning=False), data.targets[1]
-    cells = pd.Series(text_of(data.frame[status]), time.index)
+    time, status, *entry = data.targets
+    y = pd.DataFrame({"time": _values(data, time, "numbers", learning=False)})
+    y["event"] = text_of(data.frame[status])
+    return y.assign(entry=_values(data, entry[0], "numbers", learning=False)) if entry else y
+
+
+@contextmanager
+def _naming_columns(data: Dataset) -> Iterator[None]:
     try:
-        if event is None:
-            happened = read_events(cells)
-        else:
-            if learning:
-                find_class(event, cells.dropna().unique(), "--event")
-            is_event = {cell: meaning(cell) == meaning(event) for cell in cells.dropna().unique()}
-            happened = cells.map(is_event).to_numpy(np.float64)
-        y = pd.DataFrame({"time": time, "event": happened})
-        (Durations.read if learning else Durations.parse)(y, len(y))
+        yield
     except ValueError as error:
+        if str(error).startswith(data.source):
+            raise
         raise ValueError(f"{data.source}, columns {listing(data.targets)}: {error}") from None
-    return Outcomes(y, "durations", {} if event is None else {status: [None, event]})
 
 
 def outcomes_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> Any:
     """The targets of more cases for a fitted predictor, spelled as it knows them."""
     if hasattr(model, "predict_survival"):
-        return read_durations(
-            data, next((own[1] for own in labels.values()), None), learning=False
-        ).y
+        return _durations_like(model, data, labels)
     if not hasattr(model, "classes_"):
         columns = [_values(data, name, "numbers", learning=False) for name in data.targets]
         return columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)

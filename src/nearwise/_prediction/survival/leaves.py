@@ -52,7 +52,7 @@ class Leaves:
             random_state=draw_seeds(rng, 1)[0],
             n_jobs=thread_count(n_jobs),
         )
-        survived = pseudo_values(target.time, target.event, horizons, weight)
+        survived = pseudo_values(target.time, target.cause, horizons, weight, target.entry)
         forest.fit(basis.scaled(rows, np.float32), survived, weight / weight.mean())
         return cls(basis, Forest.from_sklearn(forest))
 

@@ -37,10 +37,10 @@ class HazardMap(Map):
         """From these rows, which have this target and these weights."""
         chosen = rng.permutation(len(rows))[: n_tried(len(rows))]
         X, known = table.training[rows[chosen]], target.take(chosen)
-        basis = Basis.fit(X, known.known - known.known.mean(), table.encoder, rng)
+        basis = Basis.fit(X, known.known - known.known.mean(axis=0), table.encoder, rng)
         scaled = basis.scaled(X, np.float64)
         features, width = basis.piecewise.expand(scaled), basis.width
-        sets = RiskSets.of(known.time, known.event, weight[chosen])
+        sets = RiskSets.of(known.time, known.event, weight[chosen], known.entry)
         owners = np.append(table.encoder.source[basis.columns], np.full(len(basis.origin), -1))
         curves = _additive(features, owners, basis.piecewise.source, sets)[:, None]
         curves = curves * (basis.piecewise.columns(width)[:, None] == np.arange(width))

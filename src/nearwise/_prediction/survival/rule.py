@@ -54,7 +54,7 @@ class Hazards(Rule):
         """The cases with their excess events, and the rule. With a ``basis``, it has a forest."""
         order = rng.permutation(len(cases))[: n_tried(len(cases))]
         points, target = cases.index.points[order], cast(Durations, cases.target).take(order)
-        sets = RiskSets.of(target.time, target.event, evidence * cases.sample_weight(order))
+        sets = target.risk_sets(evidence * cases.sample_weight(order))[0]
         length, variance = likeliest_kernel(points, sets)
         landmarks, leaves = Landmarks.of(points, length, _n_landmarks(cases)), None
         if basis is not None and target.event.any():
@@ -123,11 +123,11 @@ class Hazards(Rule):
     def scores(self, cases: CaseStore, queries: Queries) -> Array:
         return self._every_score(queries)[:, :1]
 
-    def survival(self, queries: Queries, times: Array) -> Array:
-        """The chance of no event by each time: (n_queries, n_times)."""
+    def cumulative_hazard(self, queries: Queries, times: Array) -> Array:
+        """By each time: (n_queries, n_times)."""
         passed = np.searchsorted(self.times, times, "right")
         baseline = np.where(passed > 0, self.cumulative[:, passed - 1], 0)
-        return np.asarray(np.exp(-np.exp(self._every_score(queries)[:, 1:]) @ baseline))
+        return np.asarray(np.exp(self._every_score(queries)[:, 1:]) @ baseline)
 
     def weights(self, cases: CaseStore, queries: Queries) -> tuple[Matrix, Array]:
         """A weight is about how far one more event of that case would raise the score."""
@@ -168,9 +168,7 @@ def _n_landmarks(cases: CaseStore) -> int:
 
 def _risk_sets(cases: CaseStore, evidence: float) -> RiskSets:
     target = cast(Durations, cases.target)
-    return RiskSets.of(
-        target.time, target.event, evidence * cases.sample_weight(np.arange(len(cases)))
-    )
+    return target.risk_sets(evidence * cases.sample_weight(np.arange(len(cases))))[0]
 
 
 def _spans(sets: RiskSets) -> Array:

@@ -2,6 +2,29 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from nearwise._io.model_tree import Part
 
-UPGRADES: dict[str, Callable[[Part], Part]] = {}
+
+def _durations(part: Part) -> Part:
+    """There was one cause, and everyone was followed from the start."""
+    event = part.fields.pop("event")
+    part.fields |= {
+        "cause": event.astype(np.int64),
+        "entry": np.zeros(len(event)),
+        "statuses": Part("statuses", {"causes": [1], "censored": [0]}),
+        "has_entry": False,
+    }
+    return part
+
+
+def _estimator(part: Part) -> Part:
+    part.fields["rivals"] = []
+    return part
+
+
+UPGRADES: dict[str, Callable[[Part], Part]] = {
+    "durations-target": _durations,
+    "MetricSurvival": _estimator,
+}
