@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._columns.names import find_class
+from nearwise._columns.names import find_class, find_column
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import meaning, spell, text_of
+from nearwise._metrics.table_estimator import roles_of
 from nearwise._supervision.targets import Durations, kind_of_target, warn_of_many_classes
 from nearwise._supervision.targets.statuses import Statuses, names_censoring
 from nearwise._utils.messages import counted, listing, row_name
@@ -98,6 +99,29 @@ def describe_durations(outcomes: Outcomes) -> str:
         f"times of up to {target.time.max():,.7g}{entry}: {', '.join(parts)}, and "
         f"{n_censored:,} censored"
     )
+
+
+def describe_risks(model: Any, horizons: Sequence[float]) -> str:
+    """What a survival model's columns of risk mean, and which horizon was chosen if none given."""
+    time = spell(horizons[0] if horizons else model.horizon_)
+    clock = "".join(f", counted as in {name!r}" for name in roles_of(model).targets[:1])
+    event = (
+        "the event" if len(model.causes_) == 1 else f"{model.event_!r}, before a competing cause,"
+    )
+    advice = "" if horizons else " For another time, add --horizon T."
+    return f"risk_by_{time} is the chance of {event} by {time}{clock}.{advice}"
+
+
+def entries_of(frame: pd.DataFrame, name: str | None) -> dict[str, Array]:
+    """The argument ``entry`` of a prediction, from the column that the user named."""
+    if name is None:
+        return {}
+    cells = frame[find_column(name, frame.columns)]
+    values = read_column(cells, name, "number").values
+    if (bad := ~(values >= 0)).any():
+        row = row_name(frame.index[bad.argmax()])
+        raise ValueError(f"--entry {name!r} must be a time, 0 or more, but is not in {row}.")
+    return {"entry": values}
 
 
 def _durations_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> pd.DataFrame:

@@ -154,10 +154,10 @@ class MetricSurvival(Predictor):
         check_search(self.search)
         rng, n_rows = make_rng(self.random_state), as_table(X)[0].shape[0]
         target = Durations.read(y, n_rows, self.event, self.censored)
-        check_spells(target, ids if groups is None else groups)
         numbered = replace(target, statuses=Statuses(list(range(1, target.n_outputs + 1))))
         encoded = self._fit_encoder(X, numbered.to_frame()[["time", "event"]])
         check_no_entry_among(_number_columns(X, self.column_types_), target)
+        check_spells(target, ids if groups is None else groups)
         records = self._records(X, n_rows, ids, show, dates)
         told = {"pairs": pairs, "comparisons": comparisons, "groups": groups, "dates": dates}
         supervision = Supervision.read(n_rows, target, sample_weight=sample_weight, **told)
