@@ -36,8 +36,6 @@ def command(
 
     TABLE has the columns of the training table. -o may name MODEL itself.
     """
-    options.check_outputs([output], [table, labels])
-
     from nearwise._cli.console import say
     from nearwise._cli.models import open_model, save_with_rows
     from nearwise._cli.summary import say_search

@@ -1,20 +1,23 @@
 """The options that say what a predictor is asked, or is tested on."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
+
+from nearwise._cli.options import PROBABILITY
 
 
 def _threshold(_context: Any, _option: Any, given: str | None) -> tuple[str, float] | None:
     if given is None:
         return None
     name, _, number = given.rpartition("=")
-    try:
-        if name and 0 <= float(number) <= 1:
-            return name, float(number)
-    except ValueError:
-        pass
-    raise click.BadParameter("Name a class and a probability from 0 to 1, such as yes=0.3.")
+    with suppress(click.BadParameter):
+        if name and (probability := PROBABILITY(number)) >= 0:  # which NaN is not
+            return name, probability
+    raise click.BadParameter(
+        "Name a class and a probability from 0 to 1, such as yes=0.3 or yes=30%."
+    )
 
 
 threshold = click.option(

@@ -29,7 +29,7 @@ _MOST_LISTED = 20
 @options.save
 @click.option(
     "--broken",
-    type=options.OUTPUT,
+    type=click.Path(dir_okay=False, path_type=Path),
     callback=options.table_name,
     help="Write the links that are not respected to this table.",
 )
@@ -61,20 +61,22 @@ def command(**given: Any) -> None:
         raise click.UsageError(
             f"--method {given['method']} learns from links. Add --pairs, or leave --method out."
         )
-    options.check_outputs(
-        [given[name] for name in ("output", "save", "broken", "report")],
-        [given["table"], given["labels"], *given["pair_files"]],
-    )
 
     import numpy as np
     import pandas as pd
 
     from nearwise._cli.answers import load_answered, require_an_answer
     from nearwise._cli.summary import say_columns
+    from nearwise._io.atomic import will_write
+    from nearwise._io.replacing import answered_pairs
     from nearwise._io.tables import write_table
 
     data, answers = load_answered(given)
     require_an_answer(given, answers)
+    if answers and given["broken"]:
+        # An earlier list looks like a sheet of answers, but only repeats those of --pairs.
+        links = set(map(frozenset, np.asarray(data.ids)[answers.asked]))
+        will_write(given["broken"], updates=answered_pairs(given["broken"]) <= links)
     model = nearwise.MetricClustering(
         given["n_clusters"],
         metric=make_metric(given["method"], linear=True, n_components=given["n_components"]),

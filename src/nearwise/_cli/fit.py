@@ -1,6 +1,5 @@
 """``nearwise fit``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -185,9 +184,6 @@ def _check(given: dict[str, Any]) -> None:
     for message, applies in refusals.items():
         if applies:
             raise click.UsageError(message)
-    inputs: list[Path | None] = [given[name] for name in ("table", "grades", "labels")]
-    outputs = [given[name] for name in ("output", "scores", "mistakes", "report")]
-    options.check_outputs(outputs, [*inputs, *given["pair_files"]])
 
 
 def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """The arguments and options that commands share, so that one idea has one name."""
 
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,26 @@ from typing import Any
 import click
 
 from nearwise._cli.methods import METHODS, method_name
-from nearwise._io.atomic import check_writable
+from nearwise._io.atomic import will_read, will_write
+from nearwise._io.replacing import MODEL
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Reading = dict[str, Any]  # keyword arguments of read_table
 
-INPUT = click.Path(exists=True, path_type=Path)  # a folder holds Parquet parts, or images
-TABLE = click.Path(exists=True, allow_dash=True, path_type=Path)
+_UPDATERS = ("add", "remove", "judge")  # the commands that read their output, and change it
+
+
+class Input(click.Path):
+    """A file or folder to read. No output may replace it, and none will be less private."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        path = Path(str(super().convert(value, param, ctx)))
+        will_read(path)
+        return path
 
 
 class _Output(click.Path):
-    """A file to write. One that cannot be written is refused before the work, not after it."""
+    """A file to write, which is a model if its metavar is MODEL. See ``will_write``."""
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
@@ -26,10 +36,15 @@ class _Output(click.Path):
             self.fail(f"The folder {str(path.parent)!r} does not exist.", param, ctx)
         if value == "-" and not param.required:
             return None
-        check_writable(path)
+        if not ctx.resilient_parsing:  # as when a shell completes a word
+            kind = MODEL if param.metavar == "MODEL" else None
+            will_write(path, kind, updates=ctx.command.name in _UPDATERS)
         return path
 
 
+INPUT = Input(exists=True)  # a folder holds Parquet parts, or images
+FILE = Input(exists=True, dir_okay=False)
+TABLE = Input(exists=True, allow_dash=True)
 OUTPUT = _Output(dir_okay=False, readable=False)
 
 
@@ -45,17 +60,24 @@ class _Within(click.ParamType):
         return self.allowed.convert(value, param, ctx)
 
 
+class _Share(_Within):
+    """A number that may be typed as the pages print it, such as 6.1%."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        text = str(value).strip()
+        number = f"{text[:-1].rstrip()}e-2" if re.fullmatch(r"[\d.]+\s*%", text) else value
+        return super().convert(number, param, ctx)
+
+
 COUNT = _Within(click.IntRange(1))
-SHARE = _Within(click.FloatRange(0, 1, min_open=True, max_open=True))
+SHARE = _Share(click.FloatRange(0, 1, min_open=True, max_open=True))
+PROBABILITY = _Share(click.FloatRange(0, 1))
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Refuse to write over a file that this run reads, or to write one file twice."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken and (path.is_file() or not path.exists()):
-            raise ValueError(f"{path} is named twice, and would be overwritten. Use another name.")
-        taken.add(path.resolve())
+    """Name inputs whose options are not of the type ``Input``."""
+    for path in filter(None, inputs):
+        will_read(path)
 
 
 def name_images(given: dict[str, Any]) -> bool:
@@ -92,9 +114,7 @@ def _jobs(_context: click.Context, _option: click.Parameter, count: int | None) 
 
 
 table = click.argument("table", type=TABLE)
-model = click.argument(
-    "model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+model = click.argument("model_file", metavar="MODEL", type=FILE)
 output = click.option(
     "-o",
     "--output",

@@ -64,8 +64,6 @@ def command(
     Columns are matched by name, and extra ones are ignored. For the cases behind each
     prediction, use `nearwise explain`.
     """
-    options.check_outputs([output], [model_file, table, labels])
-
     from nearwise._cli.models import open_model
     from nearwise._cli.summary import say_search
     from nearwise._io.tables import write_table

@@ -34,7 +34,6 @@ def command(
     A model with no IDs takes positions, from 0. The metric has still learned from these rows,
     until the next fit. -o may name MODEL itself.
     """
-    options.check_outputs([output], [ids_from])
     named = list(ids)
     if ids_from is not None:
         with click.open_file(ids_from, encoding="utf-8-sig", errors="replace") as lines:

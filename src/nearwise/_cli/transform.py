@@ -34,8 +34,6 @@ def command(
     The points are in the columns dim_0, dim_1 and so on, or in an array if -o names a .npy file.
     TABLE may be larger than memory.
     """
-    options.check_outputs([output], [model_file, table, labels])
-
     import pandas as pd
 
     from nearwise._cli.models import open_model

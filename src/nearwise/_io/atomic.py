@@ -1,18 +1,97 @@
-"""Writing a file, or several, whole or not at all."""
+"""The one way in which files are written: whole or not at all, under a lock, and losing no work.
+
+``write_whole`` is all that a writer needs. A command's run also names its files beforehand, with
+``will_read`` and ``will_write``, so that it is refused before the work and not after it.
+"""
 
 import os
 import secrets
 import shutil
+import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
+
+from nearwise._io import replacing
+from nearwise._utils.messages import progress
 
 PathLike = str | os.PathLike[str]
 Drafts = list[tuple[Path, Path]]  # each finished draft, and the file that it is to become
 
-_waiting: ContextVar[Drafts | None] = ContextVar("waiting", default=None)
+MODEL_PATIENCE = 600  # seconds of waiting for another process to finish with a model
+
+
+@dataclass
+class Run:
+    """The files of one command."""
+
+    waits: bool = False  # whether drafts wait for the end of the run
+    updates: bool = False  # whether it has read every file that it writes
+    drafts: Drafts = field(default_factory=list)
+    inputs: list[Path | int] = field(default_factory=list)  # standard input is a descriptor
+    columns: list[str] = field(default_factory=list)  # those read of the last input table
+    outputs: dict[Path, bool] = field(default_factory=dict)  # whether each is updated in place
+    locks: ExitStack = field(default_factory=ExitStack)
+
+
+_run: ContextVar[Run | None] = ContextVar("run", default=None)
+_holders: dict[Path, Run] = {}  # who has locked each file, for a server's threads to look up
+
+
+def current_run() -> Run:
+    """The run in progress. Outside a command there is none, and nothing is remembered."""
+    run = _run.get() or Run()
+    return run if run.waits else Run(updates=run.updates)
+
+
+def will_read(path: Path) -> None:
+    """Name an input: no output may replace it, and none will be less private."""
+    run = current_run()
+    if str(path) != "-":
+        run.inputs += [path] if path.is_file() or path.is_dir() else []
+    else:
+        with suppress(OSError):  # it has no descriptor
+            if stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+                run.inputs.append(sys.stdin.fileno())
+    _check_apart(run)
+
+
+def will_write(path: Path, kind: str | None = None, *, updates: bool = False) -> None:
+    """Name an output, which is checked now and locked until the run ends.
+
+    ``kind`` is by default what its suffix says. A run that ``updates`` the file reads it first.
+    """
+    run = current_run()
+    check_writable(path)
+    if path.exists() and not path.is_file():
+        return
+    if path.resolve() in map(Path.resolve, run.outputs):
+        raise _named_twice(path)
+    run.outputs[path] = updates
+    _check_apart(run)
+    if run.waits:
+        run.locks.enter_context(_locked(path, run, kind == replacing.MODEL))
+    kind = kind or replacing.KIND_OF_SUFFIX.get(path.suffix.lower())
+    replacing.check_replaceable(path, kind, updates=updates)
+
+
+def _check_apart(run: Run) -> None:
+    for path, updates in run.outputs.items():
+        if not path.exists() or (updates and replacing.kind_of(path, "") == replacing.MODEL):
+            continue
+        is_part = replacing.kind_of(path, path.suffix) == replacing.PARQUET
+        places = [path, *(path.resolve().parents if is_part else ())]
+        inputs = [os.stat(source) for source in run.inputs]  # noqa: PTH116
+        if any(os.path.samestat(place.stat(), own) for place in places for own in inputs):
+            raise _named_twice(path)
+
+
+def _named_twice(path: Path) -> ValueError:
+    return ValueError(f"{path} is named twice, and would be overwritten. Use another name.")
 
 
 def check_writable(path: PathLike) -> None:
@@ -40,50 +119,84 @@ def check_writable(path: PathLike) -> None:
 
 @contextmanager
 def write_whole(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of ``path`` only if the block ends without an error."""
+    """A binary file that takes the place of ``path`` only if the block ends without an error.
+
+    It replaces nothing but an earlier result of its own kind: see ``replacing``.
+    """
     named = Path(path)
     if named.exists() and not named.is_file():  # a pipe or a device cannot be replaced
         with named.open("wb") as stream:
             yield stream
         return
-    target = named.resolve()
-    draft = _beside(target)
-    waiting = _waiting.get()
+    target, run = named.resolve(), current_run()
+    holder, draft = _holders.get(target, run), _beside(target)
+    updates = any(own and other.resolve() == target for other, own in holder.outputs.items())
     try:
         with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
+            replacing.keep_private(draft, target, holder.inputs)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if waiting is None:
-            draft.replace(target)
-        else:
-            waiting.append((draft, target))
+        kind = replacing.kind_of(draft, named.suffix)
+        with ExitStack() as brief:
+            if target not in _holders:
+                lock = _locked(named, run, kind == replacing.MODEL)
+                (run.locks if run.waits else brief).enter_context(lock)
+            replacing.check_replaceable(named, kind, updates=updates or run.updates)
+            if run.waits:
+                run.drafts.append((draft, target))
+            else:
+                draft.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(named)) from None
         raise
     finally:
-        if (draft, target) not in (waiting or ()):
+        if (draft, target) not in run.drafts:
             draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def write_together(wait: bool = True) -> Iterator[Drafts]:
-    """Files written in this block take their places at its end, and only if it ends well.
+    """A run: files written in this block take their places at its end, and only if it ends well.
 
     ``wait=False`` suspends that, for an inner block that reads what it writes.
     """
-    drafts: Drafts = []
-    token = _waiting.set(drafts if wait else None)
+    run = Run(waits=wait, updates=not wait)
+    token = _run.set(run)
     try:
-        yield drafts
-        _put_in_place(drafts)
+        with run.locks:
+            yield run.drafts
+            _put_in_place(run.drafts)
     finally:
-        _waiting.reset(token)
-        for draft, _ in drafts:
+        _run.reset(token)
+        for draft, _ in run.drafts:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path, run: Run, is_model: bool) -> Iterator[None]:
+    """Changes to a model take turns. Any other file has one writer, and the second is refused."""
+    from filelock import FileLock, Timeout
+
+    target = path.resolve()
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    for seconds in (0, MODEL_PATIENCE)[: 1 + is_model]:
+        if seconds:
+            progress("Waiting for another run to finish with %s", path)
+        with suppress(Timeout):
+            lock.acquire(seconds)
+            break
+    else:
+        raise ValueError(f"Another run of nearwise is writing {path}. Let it end, or stop it.")
+    _holders[target] = run
+    try:
+        yield
+    finally:
+        del _holders[target]
+        with suppress(OSError):  # filelock sees that a waiter's file is gone, and takes a new one
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def _put_in_place(drafts: Drafts) -> None:

@@ -19,8 +19,9 @@ import pyarrow.parquet as pq
 
 from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import Text, as_text, spell
-from nearwise._io.atomic import PathLike, check_writable, write_whole
+from nearwise._io.atomic import PathLike, check_writable, current_run, write_whole
 from nearwise._io.formulas import guard
+from nearwise._io.replacing import check_is_result
 from nearwise._utils.messages import listing
 
 Frames = Iterator[pd.DataFrame]
@@ -47,6 +48,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
             raw.write(piece) if raw else sys.stdout.write(piece.decode())
         sys.stdout.flush()
         return
+    check_is_result(Path(path), current_run().columns, map(str, first.columns))
     with write_whole(path) as stream:
         write(frames, stream)
 

@@ -15,6 +15,7 @@ from nearwise._columns.image_files import image_columns
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import text_of
+from nearwise._io.atomic import current_run
 from nearwise._io.reading.images import PATH, SUBFOLDER, is_of_images
 from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
@@ -165,6 +166,7 @@ def load_table(
     frame = read(path, types=types, **reading)
     if not len(frame):
         raise ValueError(f"{path} has no rows.")
+    current_run().columns = [str(name) for name in frame.columns]
 
     def find(names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(find_column(name, frame.columns, source) for name in names))

@@ -11,6 +11,7 @@ import pandas as pd
 from nearwise._cases.records import records_of
 from nearwise._columns.names import find_column, match_columns, with_columns
 from nearwise._columns.parsing.text import text_of
+from nearwise._io.atomic import current_run
 from nearwise._io.reading.images import is_of_images
 from nearwise._io.tables import read_chunks, read_table
 from nearwise._metrics.table_estimator import roles_of
@@ -107,6 +108,7 @@ def read_queries(
         for name in needed:
             if name not in frame:  # another spelling of a column that the model has named
                 frame[name] = frame[find_column(name, frame.columns, source)]
+        current_run().columns = [str(name) for name in frame.columns]
         X = frame[list(inputs)] if inputs else _by_position(model, frame, others, source)
         empty = _empty_among(empty, frame)
         roles = [name if name in frame else None for name in (id_column, known.group)]
