@@ -36,6 +36,7 @@ _HOMES = {
     "evaluate": "_evaluation.evaluate",
     "find_mistakes": "_evaluation.mistakes",
     "compare": "_evaluation.compare",
+    "summarize_history": "_history.summary",
     "report": "_report",
     "read_table": "_io.tables",
     "read_pairs": "_io.judgements",

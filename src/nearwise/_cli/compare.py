@@ -78,7 +78,6 @@ def command(**given: Any) -> None:
         raise click.UsageError("Say what to predict: --target COL.")
     if given["max_rows"] < 10:
         raise click.UsageError("--max-rows must be at least 10.")
-    options.check_outputs([given["output"]], [given["table"], given["labels"]])
 
     from nearwise._cli.summary import say_columns, say_outcomes
     from nearwise._columns.encoder import column_types
