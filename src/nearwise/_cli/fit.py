@@ -20,7 +20,22 @@ from nearwise._cli.methods import make_metric
     metavar="COL",
     help="Whether the target, a duration, ended in the event (1, yes) or was censored.",
 )
-@click.option("--event", metavar="VALUE", help="The status that is the event, if it is not plain.")
+@click.option(
+    "--event",
+    metavar="VALUE",
+    help="The status that is the event of interest. Any other causes compete with it.",
+)
+@click.option(
+    "--censored",
+    metavar="VALUE",
+    multiple=True,
+    help="The status that is censoring, if it is not 0 or a word such as alive. Repeatable.",
+)
+@click.option(
+    "--entry",
+    metavar="COL",
+    help="When each row came under observation, on the target's clock: the start of a spell.",
+)
 @options.pairs
 @click.option(
     "--grades", type=options.INPUT, help="Search results, in the columns query, document and grade."
@@ -121,6 +136,7 @@ def command(**given: Any) -> None:
         data, outcomes = training.data, training.outcomes
         shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
         model = _model(given, outcomes.kind if outcomes else None, data.column_options)
+        model.set_params(**outcomes.settings if outcomes else {})
         # Before the fit, so that a misread column can be seen without waiting for it.
         say_columns(data, column_types(data.X, **data.column_options))
         if outcomes:
@@ -162,7 +178,9 @@ def _check(given: dict[str, Any]) -> None:
             given["status"]
             and (len(given["targets"]) != 1 or searches or given["target_type"] != "auto")
         ),
-        "--event needs --status.": given["event"] and not given["status"],
+        "--event, --censored and --entry need --status.": (
+            (given["event"] or given["censored"] or given["entry"]) and not given["status"]
+        ),
         "--mistakes needs --target, without --status or --task search.": (
             given["mistakes"] and (given["status"] or not predicts)
         ),

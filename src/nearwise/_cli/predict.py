@@ -26,7 +26,13 @@ from nearwise._cli.console import legible, say
     metavar="T",
     type=float,
     multiple=True,
-    help="For censored times: add the chance of the event by this time. Repeatable.",
+    help="For censored times: give the chance of the event by this time. Repeatable. "
+    "[default: a round time within follow-up]",
+)
+@click.option(
+    "--entry",
+    metavar="COL",
+    help="For censored times: a time by which each row has had no event, such as its age now.",
 )
 @click.option("--far", is_flag=True, help="Add far and far_score: is the row unlike every case?")
 @click.option(
@@ -49,6 +55,7 @@ def command(
     interval: bool,
     coverage: float | None,
     horizons: tuple[float, ...],
+    entry: str | None,
     far: bool,
     false_alarms: float | None,
     threshold: tuple[str, float] | None,
@@ -68,6 +75,7 @@ def command(
     from nearwise._cli.summary import say_search
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
+    from nearwise._workflows.outcomes import describe_risks, entries_of
     from nearwise._workflows.queries import read_queries
 
     advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
@@ -77,6 +85,7 @@ def command(
         ("--interval", coverage, "predict_interval", "that predicts numbers"),
         ("--threshold", threshold, "predict_proba", "that predicts classes"),
         ("--horizon", horizons, "predict_survival", "that was fitted with --status"),
+        ("--entry", entry, "predict_survival", "that was fitted with --status"),
         ("--far", far or false_alarms, "is_far", "from `nearwise fit`"),
     ):
         if given and not hasattr(model, method):
@@ -84,13 +93,18 @@ def command(
             raise ValueError(f"{flag} needs a model {kind}, but {model_file} holds a {held}.")
     asked: dict[str, Any] = {"far": far, "false_alarm_rate": false_alarms}
     if hasattr(model, "predict_survival"):
-        asked["horizons"] = horizons
+        asked["horizons"] = horizons or [model.horizon_]
+        say(describe_risks(model, horizons))
     else:
         asked |= {"coverage": coverage, "threshold": threshold}
     say_search(model)
-    chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
+    needed = [*show, entry] if entry else show
+    chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
     with on_cluster(scheduler):
-        answers = ((rows, _answers(model, rows.X, asked)) for rows in chunks)
+        answers = (
+            (rows, _answers(model, rows.X, asked | entries_of(rows.frame, entry)))
+            for rows in chunks
+        )
         write_table((rows.labelled(legible(own), show) for rows, own in answers), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))

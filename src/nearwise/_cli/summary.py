@@ -11,7 +11,7 @@ from nearwise._evaluation.held_out import FORWARD, RARE, HeldOutScores
 from nearwise._evaluation.thresholds import event_of, thresholds
 from nearwise._utils.messages import counted, listing
 from nearwise._workflows.dataset import Dataset
-from nearwise._workflows.outcomes import Outcomes
+from nearwise._workflows.outcomes import Outcomes, describe_durations
 
 _MOST_MEASURES = 32
 _MOST_COLUMNS = 8
@@ -109,11 +109,7 @@ def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:
     """Say how the target was taken, and how many rows lack it."""
     known = outcomes.y[outcomes.known]
     if outcomes.kind == "durations":
-        n_events = int(known["event"].sum())
-        taken = (
-            f"times of up to {known['time'].max():,.7g}: {counted(n_events, 'event')}, and "
-            f"{len(known) - n_events:,} censored"
-        )
+        taken = describe_durations(outcomes)
     elif outcomes.kind == "numbers":
         taken = f"numbers from {known.to_numpy().min():,.7g} to {known.to_numpy().max():,.7g}"
     elif outcomes.labels:

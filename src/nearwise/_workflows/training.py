@@ -42,11 +42,13 @@ def read_training(given: dict[str, Any]) -> Training:
         forced = "numeric" if given["target_type"] == "numbers" else "categorical"
         roles[forced] = [*roles[forced], *targets]
     if given["status"]:
-        targets, roles["numeric"] = [*targets, given["status"]], [*roles["numeric"], *targets]
+        entry = [given["entry"]] if given["entry"] else []
+        roles["numeric"] = [*roles["numeric"], *targets, *entry]
+        targets = [*targets, given["status"], *entry]
     reader = {"read": source.read, "labels": given["labels"]}
     data = load_table(given["table"], given["reading"], targets=targets, **reader, **roles)
     if given["status"]:
-        outcomes: Outcomes | None = read_durations(data, given["event"])
+        outcomes: Outcomes | None = read_durations(data, given["event"], given["censored"])
     else:
         kind = "classes" if given["order"] else given["target_type"]
         outcomes = in_order(read_outcomes(data, kind), data, given["order"]) if targets else None
