@@ -126,7 +126,7 @@ def test_weights_reach_the_model(run, refusal, visits):
 def test_misleading_columns_are_named(run, visits):
     visits.assign(copy=visits["sick"]).to_csv("t.csv", index=False)
     said = run("fit t.csv --target sick --id patient --method nca --no-score -o m.nw").stderr
-    assert re.search("Warning: ID .* too good.*--group", said)
+    assert re.search("The ID .* repeats, so it is the group too", said)
     assert "Warning: Column 'copy' copies the target" in said
     assert said.count("Warning: Column 'visit'") == 1
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from nearwise._columns.image_files import image_columns
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import text_of
+from nearwise._columns.repeated_ids import find_group
 from nearwise._io.atomic import current_run
 from nearwise._io.reading.images import PATH, SUBFOLDER, is_of_images
 from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
-from nearwise._utils.messages import listing, quietly, row_name, warn
+from nearwise._utils.messages import listing, progress, quietly, row_name
 from nearwise._utils.types import Array
 
 # The options of a command that say how to read a column. ``load_table`` takes each.
@@ -208,12 +209,27 @@ def source_name(path: Path, labels: Path | None) -> str:
     return str(path) if labels is None else f"{path} with {labels}"
 
 
+def with_group(data: Dataset, y: Any) -> Dataset:
+    """With a repeated ID as the group, if none is named. With no ``y``, any repeated ID will do.
+
+    Rows of one patient on both sides of a split flatter every score.
+    """
+    if (
+        data.group is None
+        and data.ids is not None
+        and pd.Series(data.ids).dropna().duplicated().any()
+    ):
+        progress(
+            f"The ID {data.id_column!r} repeats, so it is the group too, which no split parts."
+        )
+        data = replace(data, group=data.id_column)
+    seen = data.frame.drop(columns=[name for name in data.roles if name not in data.ignore])
+    found = find_group(seen, y, data.groups, data.column_options | {"ignore": data.ignore}).column
+    if found is None:
+        return data
+    return replace(data, ignore=[*data.ignore, found]) if data.group else replace(data, group=found)
+
+
 def warn_of_repeated_ids(data: Dataset) -> None:
-    """Rows of one patient on both sides of a split flatter every score."""
-    if data.id_column is not None and data.group is None:
-        ids = pd.Series(data.ids).dropna()
-        if len(repeated := ids[ids.duplicated()].unique()):
-            warn(
-                f"ID {listing(repeated, 3)} stands on several rows, so the score may be too good. "
-                f"To keep such rows together, add --group {data.id_column!r}."
-            )
+    """Say what ``with_group`` finds."""
+    with_group(data, None)

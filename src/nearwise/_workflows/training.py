@@ -16,7 +16,7 @@ from nearwise._supervision.targets import kind_of_target
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import listing, progress, warn
 from nearwise._utils.types import Array
-from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table, warn_of_repeated_ids
+from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table, with_group
 from nearwise._workflows.labels import check_lengths, read_labels, with_labels
 from nearwise._workflows.outcomes import Outcomes, in_order, read_durations, read_outcomes
 
@@ -58,8 +58,8 @@ def read_training(given: dict[str, Any]) -> Training:
     ):
         files = listing(map(str, given["pair_files"]))
         raise ValueError(f"No pair in {files} is answered. Write yes or no in the column similar.")
-    if outcomes or judgements:
-        warn_of_repeated_ids(data)
+    if outcomes:
+        data = with_group(data, outcomes.y)
     told = {"y": outcomes and outcomes.y, "sample_weight": data.weights, "groups": data.groups}
     told["dates"] = data.dates
     told = {name: value for name, value in told.items() if value is not None}
