@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from nearwise._utils import parallel
-from nearwise._utils.blas import Blas, has_threads
+from nearwise._utils import blas, parallel
 
 
 class Library:
@@ -31,10 +30,10 @@ def counts(request, monkeypatch):
     """What the calling thread's BLAS may use."""
     installed = ThreadpoolController().select(user_api="blas")
     made = Library(threading.local() if "thread" in request.param else SimpleNamespace())
-    libraries = installed.lib_controllers if request.param == "installed" else [made]
-    if not (libraries := list(filter(has_threads, libraries))):
+    libraries = blas._LIBRARIES if request.param == "installed" else [made]
+    if not libraries:
         pytest.skip("threadpoolctl cannot limit this BLAS")
-    monkeypatch.setattr(parallel, "_BLAS", Blas(libraries))
+    monkeypatch.setattr(blas, "_LIBRARIES", libraries)
     with installed.limit(limits=4):
         yield lambda *_: {library.num_threads for library in libraries}
 
@@ -59,9 +58,7 @@ def test_the_limit_ends_though_another_thread_leaves_last(counts):
 
 @pytest.mark.parametrize(("value", "expected"), [("3", 3), ("5,2", 5), ("", 7), ("0", 7)])
 def test_omp_num_threads_holds_where_blas_cannot_be_asked(monkeypatch, value, expected):
-    monkeypatch.setattr(
-        parallel, "_BLAS", Blas([SimpleNamespace(num_threads=1, threading_layer="disabled")])
-    )
+    monkeypatch.setattr(blas, "_LIBRARIES", [])
     monkeypatch.setattr("joblib.cpu_count", lambda: 7)
     monkeypatch.setenv("OMP_NUM_THREADS", value)
     assert parallel.thread_count(None) == expected

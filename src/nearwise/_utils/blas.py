@@ -2,87 +2,67 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import joblib
+import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
+# Some packages bring a serial BLAS, whose one thread says nothing of what the user allows.
+_LIBRARIES = [
+    library
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers
+    if getattr(library, "threading_layer", None) not in ("disabled", "sequential")
+]
+_lock = threading.Lock()
+_holders: set[int] = set()  # the threads that are within one_blas_thread
+_allowed: dict[Any, int] = {}  # each library's threads before the first of them came
+_per_thread: set[Any] = set()  # MKL and OpenMP may keep a limit for each calling thread
 
 
-class Blas:
-    """The limits of some BLAS libraries, as threadpoolctl's controllers give them.
-
-    MKL's limit, and that of an OpenBLAS built on OpenMP, may hold for the thread that set it only,
-    so each thread sets and restores its own. Any other is the whole process's, and is restored by
-    the last thread to leave.
-    """
-
-    def __init__(self, libraries: Sequence[Any]) -> None:
-        self._libraries = [library for library in libraries if has_threads(library)]
-        self._lock = threading.Lock()
-        self._is_shared: dict[Any, bool] = {}
-        self._shared_counts: dict[Any, int] = {}  # to restore
-        self._holders = 0
-        self._allowed = 1
-
-    def allowed(self) -> int:
-        """How many threads the user's environment allows, whatever limit is held here."""
-        with self._lock:
-            return self._allowed if self._holders else self._threads()
-
-    @contextmanager
-    def limited(self) -> Iterator[None]:
-        """One BLAS thread for the calling thread, until the block ends."""
-        own_counts: dict[Any, int] = {}
-        with self._lock:
-            if not self._holders:
-                self._allowed = self._threads()
-            self._holders += 1
-        try:
-            with self._lock:
-                self._limit(own_counts)
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    own_counts, self._shared_counts = own_counts | self._shared_counts, {}
-                for library, count in own_counts.items():
-                    _set_threads(library, count)
-
-    def _limit(self, own_counts: dict[Any, int]) -> None:
-        for library in self._libraries:
-            if (count := library.num_threads) > 1:
-                own_counts[library] = count
-                if library not in self._is_shared:
-                    with ThreadPoolExecutor(1) as other:
-                        before = other.submit(library.get_num_threads).result()
-                        _set_threads(library, 1)
-                        after = other.submit(library.get_num_threads).result()
-                    self._is_shared[library] = after != before
-                _set_threads(library, 1)
-                if self._is_shared[library]:
-                    self._shared_counts.setdefault(library, own_counts.pop(library))
-
-    def _threads(self) -> int:
-        if self._libraries:
-            return int(min(library.num_threads for library in self._libraries))
-        # Apple's Accelerate can be neither asked nor limited.
-        asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return int(asked) if asked.isdecimal() and int(asked) else int(joblib.cpu_count())
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """One BLAS thread until the block ends or, if the limit is shared, until the last one does."""
+    if (thread := threading.get_ident()) in _holders:
+        yield
+        return
+    with _lock:
+        before = _counts()
+        unlimited = [library for library, count in before.items() if count > 1]
+        if _holders:
+            _per_thread.update(unlimited)  # or else the other holders' limit would show here
+        else:
+            _allowed.clear()
+            _allowed.update(before)
+        _holders.add(thread)
+        _set_counts(dict.fromkeys(unlimited, 1))
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders.remove(thread)
+            shared = {} if _holders else _allowed
+            _set_counts(shared | {own: before[own] for own in _per_thread & before.keys()})
 
 
-def has_threads(library: Any) -> bool:
-    """Some packages bring a serial BLAS, whose one thread says nothing of what the user allows."""
-    layer = getattr(library, "threading_layer", None)
-    return bool(library.num_threads) and layer not in ("disabled", "sequential")
+def allowed_threads() -> int:
+    """How many threads the user's environment allows, whatever limit is held here."""
+    with _lock:
+        if _LIBRARIES:
+            return min((_allowed if _holders else _counts()).values())
+    # Apple's Accelerate can be neither asked nor limited.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(asked) if asked.isdecimal() and int(asked) else int(joblib.cpu_count())
 
 
-def _set_threads(library: Any, count: int) -> None:
-    # From threadpoolctl 3.8, OpenBLAS obeys only the first thread that set it, until that is
-    # cleared.
-    clear = getattr(library, "clear_controlling_thread", lambda force: None)
-    clear(force=True)
-    library.set_num_threads(count)
-    clear(force=True)
+def _counts() -> dict[Any, int]:
+    return {library: library.num_threads or 1 for library in _LIBRARIES}
+
+
+def _set_counts(counts: dict[Any, int]) -> None:
+    for library, count in counts.items():
+        OpenBLASController.clear_controlling_thread(force=True)  # it obeys one thread until then
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread(force=True)

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -21,11 +22,13 @@ def jit(loop: Callable[..., Any], **options: Any) -> Any:
     """
     import numba
 
+    from nearwise._utils.numba_cache import SafeCache
+
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    try:
-        return numba.njit(cache=True, **options)(loop)
-    except RuntimeError:  # no folder for the cache can be written
-        return numba.njit(**options)(loop)
+    compiled = numba.njit(**options)(loop)
+    with suppress(RuntimeError):  # no folder for the cache can be written
+        compiled._cache = SafeCache(loop)  # noqa: SLF001  (what cache=True does)
+    return compiled
 
 
 def inner(loop: Callable[..., Any]) -> Any:

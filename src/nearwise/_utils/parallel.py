@@ -1,20 +1,16 @@
 """Running tasks side by side, with a result that does not depend on how many run at once."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import joblib
 import numpy as np
-import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
-from threadpoolctl import ThreadpoolController
 
 from nearwise._utils import dask
-from nearwise._utils.blas import Blas
+from nearwise._utils.blas import allowed_threads, one_blas_thread
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import steps
 from nearwise._utils.types import Table
@@ -25,28 +21,12 @@ Result = TypeVar("Result")
 _LEAST_ROWS_A_TASK = 2000
 _SECONDS_FOR_PROCESSES = 1.5  # of all tasks: less is over before a worker has started
 _SECONDS_FOR_THREADS = 0.02  # of one task: a shorter one mostly holds the lock
-_held = threading.local()
-_BLAS = Blas(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS to one thread: its rounding changes with the number of threads."""
-    if getattr(_held, "is_limited", False):  # asking each library again would slow a single row
-        yield
-        return
-    with _BLAS.limited():
-        _held.is_limited = True
-        try:
-            yield
-        finally:
-            _held.is_limited = False
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads for ``n_jobs``. None is as many as BLAS may use, so it honours OMP_NUM_THREADS."""
     if n_jobs is None:
-        return _BLAS.allowed()
+        return allowed_threads()
     if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)

@@ -4,7 +4,6 @@ LLVM vectorises a simple loop by itself, but will not hold a tile of sums in reg
 operations are in its portable form, so they are right on any processor. Nothing checks bounds.
 
 Importing this module imports Numba, so only modules that are themselves imported late may do so.
-Numba's cache does not notice a change here: delete the ``*.nbi`` files after one.
 """
 
 import operator
