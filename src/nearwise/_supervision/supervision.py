@@ -36,7 +36,6 @@ class Supervision:
     dates: Array | None = None  # (n_rows,) the rank of when each row was recorded
     copies: Array | None = None  # (n_rows,) sets of equal rows, once they have been looked for
     order: Array | None = None  # (n_classes,) the rank of each class, if they are ordered
-    n_classes: int | None = None  # some of which may have no row here
 
     @classmethod
     def read(
@@ -78,9 +77,7 @@ class Supervision:
         if no_pairs and (has_target or comparisons is not None):
             pairs = None
         when, order = read_dates(dates, n_rows), getattr(read, "order", None)
-        n_classes = None if read is None or labels is None else read.n_outputs
-        known = labels, values, pairs, comparisons, weight, codes, when
-        return cls(n_rows, *known, order=order, n_classes=n_classes)
+        return cls(n_rows, labels, values, pairs, comparisons, weight, codes, when, order=order)
 
     @property
     def has_target(self) -> bool:

@@ -8,10 +8,9 @@ import pandas as pd
 
 from nearwise._math.kriging import typical_distance
 from nearwise._math.optimize import descend, falling
-from nearwise._ensemble.losses import CrossEntropy
-from nearwise._math.kriging_loss import kriging_loss
-from nearwise._math.network import Layers, Network
-from nearwise._ensemble.training_set import TrainingSet
+from nearwise._metrics.auto.members.losses import kriging_loss, output_loss
+from nearwise._metrics.auto.members.maps import MLP, Network, WarpedARD
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._metrics.linear.neighbor_losses import Batch, make_buffers, neighbor_loss
 from nearwise._utils.types import Array, Rng
 
@@ -23,49 +22,18 @@ _ANCHORS, _CANDIDATES = 192, 512
 _LAYER_RATE = 0.018
 
 
-class WarpedARD:
-    """Bends each column by its ramps and scales it. With ``mixing``, a linear map follows."""
-
-    def __init__(self, source: Array, gates: Array, mixing: Array | None) -> None:
-        self._own = (source[:, None] == np.arange(len(gates))).astype(gates.dtype)
-        self._source = source
-        self.parameters = [gates, np.zeros(1, gates.dtype), np.zeros(len(source), gates.dtype)]
-        self.parameters += [] if mixing is None else [mixing]
-
-    def forward(self, features: Array) -> Array:
-        gates, gain, bends, *mixing = self.parameters
-        self._ramps, self._scale = features[:, len(gates) :], np.exp(gates + gain)
-        self._scaled = features[:, : len(gates)] + self._ramps @ (self._own * bends[:, None])
-        self._scaled *= self._scale
-        return self._scaled @ mixing[0] if mixing else self._scaled
-
-    def backward(self, gradient: Array) -> list[Array]:
-        """The gradient in each parameter, given that in the last ``forward``'s points."""
-        onto_mixing = [self._scaled.T @ gradient for _ in self.parameters[3:]]
-        gradient = gradient @ self.parameters[3].T if onto_mixing else gradient
-        gates = np.einsum("ij,ij->j", gradient, self._scaled)
-        bends = np.einsum("ij,ij->j", gradient.take(self._source, axis=1), self._ramps)
-        return [gates, gates.sum(keepdims=True), bends * self._scale[self._source], *onto_mixing]
-
-    def member(self) -> Network:
-        gates, gain, bends, *mixing = self.parameters
-        rows = np.vstack([np.eye(len(gates), dtype=gates.dtype), self._own * bends[:, None]])
-        rows *= np.exp(gates + gain)
-        return Network.of_matrix(rows @ mixing[0] if mixing else rows)
-
-
 def columnwise(train: TrainingSet, rng: Rng) -> Network:
     """Bends and weighs each column on its own, for the least left-out error of kriging."""
     form = WarpedARD(train.piecewise.source, _gates(train, 0.5), None)
     batches = _batches(train, form, 256, rng)
-    return _fit_kriging(train, form, [0.1, 0.1, 0.05], batches, train.settings.n_steps(60, 0.3), 0.5)
+    return _fit_kriging(train, form, [0.1, 0.1, 0.05], batches, _steps(train, 60, 0.3), 0.5)
 
 
 def matern_process(train: TrainingSet, rng: Rng) -> Network:
     """Bends each column, then mixes them, for the likelihood of a smooth Gaussian process."""
     form = WarpedARD(train.piecewise.source, _gates(train, 1.0), _axes(train, _WIDTH))
     rates, batches = [0.1, 0.1, 0.06, 0.02 * _narrowing(train)], _batches(train, form, 192, rng)
-    return _fit_kriging(train, form, rates, batches, train.settings.n_steps(90, 0.3), 1.5)
+    return _fit_kriging(train, form, rates, batches, _steps(train, 90, 0.3), 1.5)
 
 
 def soft_neighbors(
@@ -74,44 +42,34 @@ def soft_neighbors(
     """A small network under which a row's soft neighbours share its target."""
     axes = _axes(train, width) * np.exp(_gates(train, 3.0))[:, None]
     linear = np.pad(axes, ((0, len(train.piecewise.source)), (0, width - axes.shape[1])))
-    layers = Layers(train.columns, [n_hidden, width] if n_hidden else [], rng, linear)
-    if n_hidden:
-        layers.matrices[0] *= 2.5 * np.sqrt(len(train.columns) / train.scaled.shape[1])
-        layers.matrices[0][train.scaled.shape[1]:] *= 0.5
-        layers.biases[0][:] = 0.3 * rng.standard_normal(n_hidden)
-    size, loss = min(_CANDIDATES, len(train)), train.loss
-    buffers, is_even = make_buffers(size, min(size, _ANCHORS)), not np.ptp(loss.weight)
-    targets = loss.labels if isinstance(loss, CrossEntropy) and not loss.is_ordered else loss.codes
+    form = MLP(train.columns, np.zeros(len(axes), np.float32), linear, n_hidden, rng)
+    size, even = min(_CANDIDATES, len(train)), not np.ptp(train.weight)
+    buffers = make_buffers(size, min(size, _ANCHORS))
 
     def gradient(points: Array, rows: Array) -> Array:
         groups = None if train.groups is None else train.groups[rows]
-        batch = Batch(targets[rows], None if is_even else loss.weight[rows], groups)
+        batch = Batch(train.answers[rows], None if even else train.weight[rows], groups)
         return neighbor_loss(points, batch, buffers)[1]
 
-    return _fit_layers(train, layers, gradient, size, train.settings.n_steps(100, 0.5), 0.05, rng)
+    return _fit_layers(train, form, gradient, size, _steps(train, 100, 0.5), 0.05, rng)
 
 
 def predictive(train: TrainingSet, rng: Rng) -> Network:
     """A small network that predicts the target. Its outputs and hidden units are the map."""
-    n_outputs, settings = train.loss.n_outputs, train.settings
-    linear = np.zeros((len(train.columns), n_outputs))
-    layers = Layers(train.columns, [_N_HIDDEN, n_outputs], rng, linear)
-    layers.matrices[0] *= 2.5 * np.sqrt(len(train.columns) / train.scaled.shape[1])
-    layers.matrices[0][train.scaled.shape[1]:] *= 0.5
-    layers.biases[0][:] = 0.3 * rng.standard_normal(_N_HIDDEN)
-    layers.biases[-1][:] = train.loss.start()
+    linear = np.zeros((len(train.columns), train.n_outputs))
+    gates = np.zeros(train.scaled.shape[1], np.float32)
+    form = MLP(train.columns, gates, linear, _N_HIDDEN, rng)
 
     def gradient(outputs: Array, rows: Array) -> Array:
-        return train.loss.take(rows).derivatives(outputs)[1]
+        return output_loss(outputs, train.answers[rows], train.weight[rows])[1]
 
-    n_steps = settings.n_steps(200, 0.7)
-    net = _fit_layers(train, layers, gradient, settings.batch_size, n_steps, 0.03, rng)
-    sample, strength = train.features(slice(1000)), np.linalg.norm(net.weights[1], axis=1)
+    size = 128 if len(train) < 10_000 else 256
+    net = _fit_layers(train, form, gradient, size, _steps(train, 200, 0.7), 0.03, rng)
+    sample, strength = train.features(slice(1000)), np.linalg.norm(net.outer, axis=1)
     strength *= 2.5 / typical_distance(net.hidden(sample) * strength)
-    unit = 1 / typical_distance(net.predict(sample))
-    outer = np.hstack([unit * net.weights[1], np.diag(strength)])
-    linear = np.pad(unit * np.asarray(net.linear), ((0, 0), (0, _N_HIDDEN)))
-    return Network(linear, [net.weights[0], outer], [net.biases[0], 0 * outer[0]])
+    unit = 1 / typical_distance(net.apply(sample))
+    outer = np.hstack([unit * net.outer, np.diag(strength)])
+    return Network(np.pad(unit * net.linear, ((0, 0), (0, _N_HIDDEN))), net.inner, net.bias, outer)
 
 
 def _fit_kriging(
@@ -132,7 +90,7 @@ def _fit_kriging(
         if train.blocks is not None:
             turns = train.blocks[rows] + (0 if turns is None else (train.blocks.max() + 1) * turns)
         points = form.forward(train.features(rows))
-        known = train.loss.codes[rows], train.loss.precision[rows], turns
+        known = train.targets[rows], train.weight[rows], turns
         # Rounding can spoil a batch of far-flung, repeated rows. The next batch will do.
         with suppress(np.linalg.LinAlgError):
             _, gradient, onto_noise = kriging_loss(points, log_noise[0], *known, nu=nu)
@@ -145,22 +103,22 @@ def _fit_kriging(
 
 def _fit_layers(
     train: TrainingSet,
-    layers: Layers,
+    form: MLP,
     gradient: Callable[[Array, Array], Array],
     size: int,
     n_steps: int,
     gate_rate: float,
     rng: Rng,
 ) -> Network:
-    rates = layers.rates(gate_rate, _LAYER_RATE * _narrowing(train), _LAYER_RATE)
+    rates = [gate_rate, _LAYER_RATE * _narrowing(train), _LAYER_RATE, _LAYER_RATE]
     calm = min(1.0, (300 / n_steps) ** 0.5)  # a long run needs less haste
 
     def gradients() -> list[Array]:
         rows = train.draw(size, rng)
-        return [layers.backward(gradient(layers.forward(train.features(rows)), rows))]
+        return form.backward(gradient(form.forward(train.features(rows)), rows))
 
-    descend(gradients, [layers.flat], [rates], calm * falling(n_steps))
-    return layers.network()
+    descend(gradients, form.parameters, rates, calm * falling(n_steps))
+    return form.member()
 
 
 def _batches(train: TrainingSet, form: WarpedARD, size: int, rng: Rng) -> Iterator[Array]:
@@ -174,6 +132,12 @@ def _batches(train: TrainingSet, form: WarpedARD, size: int, rng: Rng) -> Iterat
         for centre in points[:8]:
             yield train.draw(size, rng)
             yield pool[np.argpartition(lengths - 2 * (points @ centre), size)[:size]]
+
+
+def _steps(train: TrainingSet, usual: int, growth: float) -> int:
+    """More rows repay more steps, and a handful are learned in a few."""
+    factor = min(1.0, len(train) / 150) ** 0.8 * max(1.0, len(train) / 2400) ** growth
+    return max(5, round(usual * factor))
 
 
 def _gates(train: TrainingSet, distance: float) -> Array:

@@ -1,4 +1,4 @@
-"""How well kriging explains a minibatch of mapped rows, with the gradient in those rows."""
+"""Losses of a minibatch of mapped rows, each with its gradient in those rows."""
 
 import numpy as np
 
@@ -70,3 +70,17 @@ def _inverse(gram: Array) -> tuple[Array, float]:
     factor = cholesky.factorise(gram)
     root = cholesky.inverse(factor)
     return root.T @ root, 2 * float(np.log(factor.diagonal()).sum())
+
+
+def output_loss(outputs: Array, targets: Array, weight: Array) -> tuple[float, Array]:
+    """The mean cross-entropy for class numbers, or squared error for columns of numbers."""
+    share = (weight / weight.sum())[:, None]
+    if targets.ndim == 2:
+        errors = outputs - targets
+        return float((share * errors**2).sum()), 2 * share * errors
+    truth = np.arange(len(targets)), targets
+    probabilities = np.exp(np.maximum(outputs - outputs.max(axis=1, keepdims=True), -30))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    loss = -float(share[:, 0] @ np.log(probabilities[truth]))
+    probabilities[truth] -= 1
+    return loss, share * probabilities

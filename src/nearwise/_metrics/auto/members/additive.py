@@ -4,8 +4,8 @@ import numpy as np
 
 from nearwise._math.kriging import typical_distance
 from nearwise._math.ridge import loo_ridge
-from nearwise._math.network import Network
-from nearwise._ensemble.training_set import TrainingSet
+from nearwise._metrics.auto.members.maps import Network
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._utils.types import Array, Rng
 
 _MOST_CELLS = 2**22
@@ -15,7 +15,7 @@ def additive(train: TrainingSet, rng: Rng) -> Network:
     """The map is the sum's prediction, beside the columns scaled by how much each adds to it."""
     train = train.take(slice(max(3000, _MOST_CELLS // len(train.columns))))
     features, columns, n_columns = (
-        train.features(),
+        train.features(slice(None)),
         train.columns,
         train.scaled.shape[1],
     )
@@ -28,7 +28,7 @@ def additive(train: TrainingSet, rng: Rng) -> Network:
 
 def trend(train: TrainingSet, rng: Rng) -> Network:
     """The same with straight lines. A little of the columns parts rows of equal prediction."""
-    coefficients = loo_ridge(train.scaled, train.loss.codes, train.loss.weight, train.groups)
+    coefficients = loo_ridge(train.scaled, train.targets, train.weight, train.groups)
     return _beside_columns(
         train, np.pad(coefficients, ((0, len(train.piecewise.source)), (0, 0))), 0.1
     )
@@ -45,7 +45,7 @@ def _beside_columns(train: TrainingSet, coefficients: Array, distance: float) ->
 
 
 def _ridge_on(train: TrainingSet, features: Array, scale: Array) -> Array:
-    return scale[:, None] * loo_ridge(features * scale, train.loss.codes, train.loss.weight, train.groups)
+    return scale[:, None] * loo_ridge(features * scale, train.targets, train.weight, train.groups)
 
 
 def _effects(features: Array, coefficients: Array, columns: Array) -> Array:

@@ -1,16 +1,16 @@
-"""Derived features for trees and networks: statistics of levels, and arithmetic on pairs of quantities."""
+"""Further columns for the scorers: statistics of levels, and arithmetic on pairs of quantities."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from nearwise._ensemble.scaling import RobustScaler
-from nearwise._math.hashing import row_hashes
+from nearwise._metrics.auto.members.features import RobustScaler
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 OPERATIONS = "difference", "ratio", "product"
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
 @stored("level-table")
@@ -29,9 +29,9 @@ class LevelTable:
         return np.asarray(self.values[places] * (self.keys[places] == keys)[:, None])
 
 
-@stored("derived-features")
+@stored("enrichment")
 @dataclass(eq=False)
-class DerivedFeatures:
+class Enrichment:
     sums: Annotated[Array, "sums: float[_, _]"]  # from encoded columns to variables with levels
     tables: Annotated[list[LevelTable], "tables"]
     pairs: Annotated[Array, "pairs: int[_, 3]"]  # two encoded columns, and one of OPERATIONS
@@ -44,8 +44,11 @@ class DerivedFeatures:
 
 
 def level_keys(levels: Array) -> Array:
-    """A hash of each row, to seven digits."""
-    return row_hashes(levels.astype(np.float32))
+    """A 32-bit hash of each row of up to three numbers."""
+    bits = (levels.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
+    mixed = (bits * _MIXERS[: bits.shape[1]]).sum(axis=1, dtype=np.uint64)
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * _MIXERS[0]
+    return np.asarray(mixed >> np.uint64(32), np.uint32)
 
 
 def combined(encoded: Array, pairs: Array) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from nearwise._math.kriging import typical_distance
-from nearwise._math.network import Network
-from nearwise._ensemble.training_set import TrainingSet
+from nearwise._metrics.auto.members.losses import output_loss
+from nearwise._metrics.auto.members.maps import Network
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._utils.types import Array, Rng
 
 _N_UNITS = 3
@@ -24,7 +25,7 @@ _MOST_CELLS = 2**16
 def narrow(train: TrainingSet, rng: Rng) -> Network:
     """The map is the units' inputs, clipped where the units level off."""
     n_inputs = min(train.scaled.shape[1], _MOST_AXES)
-    train = train.take(slice(max(500, _MOST_CELLS // (n_inputs + train.loss.n_outputs))))
+    train = train.take(slice(max(500, _MOST_CELLS // (n_inputs + train.n_outputs))))
     mean = train.scaled.mean(axis=0, dtype=float)
     centred = train.scaled - mean
     _, spreads, axes = np.linalg.svd(centred / np.sqrt(len(centred)), full_matrices=False)
@@ -34,7 +35,7 @@ def narrow(train: TrainingSet, rng: Rng) -> Network:
     firsts, strengths = [], []
     for _ in range(_N_STARTS):
         start = 0.2 * rng.standard_normal(
-            (X.shape[1] + train.loss.n_outputs) * _N_UNITS + train.loss.n_outputs
+            (X.shape[1] + train.n_outputs) * _N_UNITS + train.n_outputs
         )
         limits = {"maxiter": int(np.clip(len(X) // 3, 15, 200)), "ftol": 1e-6}
         found = minimize(narrow_loss, start, (X, train), "L-BFGS-B", jac=True, options=limits)
@@ -49,18 +50,20 @@ def narrow(train: TrainingSet, rng: Rng) -> Network:
     # A little of the unclipped inputs keeps apart the rows that lie past every edge.
     linear = inner * strength * (0.1 / typical_distance(sums * strength))
     outer = np.diag(strength) / typical_distance(np.clip(sums, -_EDGE, _EDGE) * strength)
-    weights = [np.hstack([inner, inner]), np.vstack([outer, -outer])]
-    biases = [np.append(bias + _EDGE, bias - _EDGE), np.zeros(len(outer))]
-    layers = ([part.astype(np.float32) for part in own] for own in (weights, biases))
-    return Network(linear.astype(np.float32), *layers)
+    parts = (
+        linear,
+        np.hstack([inner, inner]),
+        np.append(bias + _EDGE, bias - _EDGE),
+        np.vstack([outer, -outer]),
+    )
+    return Network(*(part.astype(np.float32) for part in parts))
 
 
 def narrow_loss(weights: Array, X: Array, train: TrainingSet) -> tuple[float, Array]:
     """The network's penalised loss and its gradient. X's last column is all ones."""
     first, second = _layers(weights, X.shape[1])
     hidden = np.tanh(X @ first)
-    loss, gradient, _ = train.loss.derivatives(hidden @ second[1:] + second[0])
-    loss, gradient = (own / train.loss.weight.sum(dtype=float) for own in (loss, gradient))
+    loss, gradient = output_loss(hidden @ second[1:] + second[0], train.answers, train.weight)
     parts = (
         X.T @ (gradient @ second[1:].T * (1 - hidden**2)),
         gradient.sum(axis=0),

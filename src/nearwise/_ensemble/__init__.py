@@ -1,1 +1,0 @@
-"""The one pipeline: members of several kinds learn on folds, and held-out rows weigh them."""
