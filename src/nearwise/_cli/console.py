@@ -6,28 +6,36 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
 
-from nearwise._cli.progress_bar import ProgressBar
 from nearwise._utils.messages import in_command, watcher
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a cell must not steer the terminal
 _MOST_WARNINGS = 100
 _DIGITS = 5
 _SHOWN = "nearwise.warnings"
-_bar: ContextVar[ProgressBar | None] = ContextVar("bar", default=None)
+_bars: list[Any] = []  # the one that is shown, if any
 
 
 def say(message: str = "") -> None:
     """Print a message, above the progress bar if there is one."""
-    shown = bar.show("") if (bar := _bar.get()) else ""
-    click.echo(_CONTROLS.sub(" ", message), err=True)
-    if bar:
-        bar.show(shown)
+    with _bars[0].external_write_mode(sys.stderr) if _bars else nullcontext():
+        click.echo(_CONTROLS.sub(" ", message), err=True)
+
+
+def _show_progress(done: int, count: int) -> None:
+    """A bar with the time left, which starts at 0 steps and vanishes at ``count``."""
+    from tqdm import tqdm
+
+    if not done:
+        _bars.append(tqdm(total=count, leave=False, unit="step", file=sys.stderr))
+    elif _bars:
+        _bars[0].update(done - _bars[0].n)
+        if done == count:
+            _bars.pop().close()
 
 
 def say_table(rows: Sequence[Sequence[object]], indent: str = "  ") -> None:
@@ -81,8 +89,8 @@ def messages_on_stderr() -> Iterator[None]:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    bar = ProgressBar(sys.stderr) if sys.stderr.isatty() else None
-    tokens: list[Any] = [in_command.set(True), watcher.set(bar), _bar.set(bar)]
+    bar = _show_progress if sys.stderr.isatty() else None
+    tokens: list[Any] = [in_command.set(True), watcher.set(bar)]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
