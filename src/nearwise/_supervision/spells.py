@@ -1,5 +1,6 @@
 """Spells of follow-up: refusing those that overlap, and late entry that goes unsaid."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from nearwise._supervision.targets import Durations
 from nearwise._utils.messages import either
 from nearwise._utils.types import Array
 
+_ENTRY_NAME = re.compile(r"(?i)start|entr|enter|enrol|begin|baseline|(?<![a-z])age|^t(ime)?_?[01]$")
 _BEYOND_CHANCE = 10  # an expected count at which none is no accident
 
 
@@ -57,7 +59,9 @@ def check_no_entry_among(columns: dict[str, Array], target: Durations) -> None:
         if n_past > 0.01 * len(time) or len(np.unique(values)) < 3:
             continue
         expected = np.searchsorted(np.sort(time), values).mean()
-        if expected >= max(_BEYOND_CHANCE + 20 * n_past, 0.02 * len(time)):
+        # A stay in hospital is never past a death either, but foretells only the earliest times.
+        share = 0.02 if _ENTRY_NAME.search(name) else 0.15
+        if expected >= max(_BEYOND_CHANCE + 20 * n_past, share * len(time)):
             raise ValueError(
                 f"The time is never less than {name!r}, which would flatter every score. If that "
                 f"is when a row came under observation, give it {_as_entry(name)}. If it is known "
