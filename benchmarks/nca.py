@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 
 import nearwise as nw
-from nearwise._metrics.linear.nca import batch_size
+from nearwise._metrics.linear.nca_solver import batch_size
 from nearwise._utils.parallel import one_blas_thread
 
 TABLES = ("letter", "satimage", "spambase")

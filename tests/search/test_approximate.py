@@ -1,7 +1,5 @@
 """The approximate index against exact search, and its life in a model."""
 
-import sys
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -10,8 +8,6 @@ from sklearn.neighbors import NearestNeighbors
 import nearwise as nw
 from nearwise._search import index as index_module
 from nearwise._search.index import Index
-
-pytest.importorskip("faiss")
 
 
 def blobs(n_rows, width=12, spread=3.0, seed=0):
@@ -32,16 +28,8 @@ def recall(index, queries, k):
     return np.mean([len(set(a) & set(b)) for a, b in zip(truth, found, strict=True)]) / k
 
 
-@pytest.fixture(autouse=True, scope="module", params=["rounded", "codes"])
-def scanner(request):
-    """A processor without AVX2 scans FAISS's codes."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(index_module, "vector_bits", lambda: 128 if request.param == "codes" else 256)
-        yield request.param
-
-
 @pytest.fixture(scope="module")
-def index(scanner):
+def index():
     return build(blobs(6000))
 
 
@@ -53,7 +41,7 @@ def test_new_queries_reach_the_recall_that_is_stated(index, k):
 
 
 @pytest.mark.parametrize(
-    ("width", "spread", "offset"), [(3, 3, 0), (70, 1, 0), (12, 30, 0), (12, 3, 1e7)]
+    ("width", "spread", "offset"), [(3, 3, 0), (70, 1, 0), (12, 30, 0), (12, 1000, 0), (12, 3, 1e7)]
 )
 def test_narrow_wide_tight_and_distant_rows(width, spread, offset):
     index = build(blobs(4000, width, spread) + offset)
@@ -68,12 +56,10 @@ def test_a_few_rows_can_all_be_found(n_rows):
 
 @pytest.mark.parametrize(("n_cells", "count"), [(1, 500), (2, 7), (9, 64)])
 def test_rounded_cells_give_the_nearest_rows_of_the_nearest_cells(index, n_cells, count):
-    from nearwise._search.rounded import RoundedCells
-
     cells, queries = index.cells, blobs(37, seed=4)
-    rounded = RoundedCells(cells, index.points, 1)
+    rounded = index._scanner(1)
     found = rounded.rank(queries, rounded.candidates(queries, n_cells, count + 4), count)[0]
-    visited = cdist(cells.project(queries), cells.centroids).argsort()[:, :n_cells]
+    visited = cdist(queries, cells.centroids).argsort()[:, :n_cells]
     truth = cdist(queries, index.points)
     truth[(cells.cell_of_row != visited[..., None]).all(axis=1)] = np.inf
     np.testing.assert_allclose(found, np.sort(truth)[:, :count])
@@ -124,10 +110,8 @@ def saved(tmp_path):
     return model, tmp_path / "model.nw"
 
 
-def test_the_index_survives_a_file_that_faiss_never_reads(saved, monkeypatch):
+def test_the_index_survives_a_file(saved):
     model, path = saved
-    for reader in ("read_index", "deserialize_index"):
-        monkeypatch.delattr(sys.modules["faiss"], reader)
     loaded, queries = nw.load(path), blobs(200, seed=1)
     assert (loaded.search_, loaded.search_recall_) == ("approximate", model.search_recall_)
     np.testing.assert_array_equal(loaded.kneighbors(queries), model.kneighbors(queries))
@@ -139,8 +123,7 @@ def test_the_index_survives_a_file_that_faiss_never_reads(saved, monkeypatch):
         ("cell_of_row", lambda cells: cells + 1000),
         ("cell_of_row", lambda cells: cells[:-1]),
         ("centroids", lambda centroids: centroids[:, :-2]),
-        ("centroids", lambda centroids: centroids.astype(np.float16)),
-        ("steps", lambda steps: steps * np.nan),
+        ("centroids", lambda centroids: centroids * np.nan),
     ],
 )
 def test_a_damaged_index_is_refused_before_compiled_code_sees_it(saved, name, spoil):
@@ -151,11 +134,7 @@ def test_a_damaged_index_is_refused_before_compiled_code_sees_it(saved, name, sp
         nw.load(path).kneighbors(blobs(2))
 
 
-def test_without_faiss(saved, monkeypatch):
-    monkeypatch.setitem(sys.modules, "faiss", None)
-    loaded = nw.load(saved[1])
-    with pytest.warns(nw.NearwiseWarning, match="searched exactly"):
-        assert loaded.kneighbors(blobs(2500)[:3], 1)[1].ravel().tolist() == [0, 1, 2]
-    assert (loaded.search_, loaded.search_recall_) == ("exact", 1)
-    with pytest.raises(ImportError, match=r"\[faiss\]"):
-        nw.MetricNeighbors(search="approximate").fit(blobs(50))
+def test_clusters_too_tight_for_the_rounding_are_searched_exactly():
+    with pytest.warns(nw.NearwiseWarning, match="search is exact"):
+        index = build(blobs(20_000, spread=1e6))
+    assert (index.kind, recall(index, index.points[:5], 1)) == ("exact", 1)

@@ -145,10 +145,7 @@ def test_a_given_metric_predicts_from_similar_residues(training, atoms, shifts, 
         model.fit(training / "structures", measured, weights_only=True)
 
 
-def test_a_model_with_other_features_or_none_is_refused(model, monkeypatch):
-    monkeypatch.setattr(model, "_version", 0)
-    with pytest.raises(ValueError, match="Fit it again"):
-        model.predict("a.pdb")
+def test_a_model_that_is_not_fitted_is_refused():
     with pytest.raises(NotFittedError):
         ShiftPredictor().predict("a.pdb")
 

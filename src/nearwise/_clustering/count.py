@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._clustering.links import Links, chances, sums_by
+from nearwise._clustering.links import Links, chances
 from nearwise._clustering.mixture import (
     Mixture,
     fit_mixture,
@@ -13,6 +13,7 @@ from nearwise._clustering.mixture import (
     squared_distances,
     ward_cuts,
 )
+from nearwise._math.linalg import sums_by
 from nearwise._supervision.contrasts import follow_chains
 from nearwise._supervision.pairs import Pairs, answers
 from nearwise._utils.types import Array, Rng

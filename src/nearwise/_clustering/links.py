@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from nearwise._math.linalg import pair_distances
+from nearwise._math.linalg import pair_distances, sums_by
 from nearwise._supervision.pairs import Pairs, linked_sets, pair_keys
 from nearwise._utils.types import Array
 
@@ -145,12 +145,6 @@ class Links(NamedTuple):
                 old = allowed[allowed < len(scores.T)]
                 clusters[node] = old[scores[node, old].argmax()] if len(old) else allowed[0]
         return clusters
-
-
-def sums_by(labels: Array, values: Array) -> Array:
-    """The sums of (n_rows, width) values over the rows of each label from 0."""
-    rows = np.arange(len(labels))
-    return np.asarray(sparse.csr_array((np.ones(len(rows), values.dtype), (labels, rows))) @ values)
 
 
 def means_by(labels: Array, values: Array) -> Array:

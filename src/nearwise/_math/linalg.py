@@ -32,6 +32,12 @@ def column_moments(X: Matrix) -> tuple[Array, Array]:
     return origin + shift, np.sqrt(np.maximum(squares / n_rows - shift**2, 0.0))
 
 
+def sums_by(labels: Array, values: Array) -> Array:
+    """The sums of (n_rows, width) values over the rows of each label from 0."""
+    rows = np.arange(len(labels))
+    return np.asarray(sparse.csr_array((np.ones(len(rows), values.dtype), (labels, rows))) @ values)
+
+
 def reciprocal(values: Array) -> Array:
     """1 / values, with 0 where a value is 0."""
     return np.divide(1.0, values, out=np.zeros_like(values), where=values != 0)

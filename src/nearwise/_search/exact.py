@@ -33,7 +33,7 @@ class ExactSearch:
 
     def __init__(self, points: Array, *, keep_copy: bool = True, dtype: type = np.float32) -> None:
         self.points, self._dtype, self._keeps_copy = points, dtype, keep_copy
-        self._centre, self._scale = robust_frame(points[:: max(1, len(points) // 1024)])
+        self.centre, self._scale = _robust_frame(points[:: max(1, len(points) // 1024)])
         self._kept_rounded: Any = None
 
     def nearest(
@@ -71,7 +71,7 @@ class ExactSearch:
     def _rounded(self, n_jobs: int | None) -> Any:
         from nearwise._search.rounded import RoundedRows
 
-        rows = self._kept_rounded or RoundedRows(self.points, self._centre, n_jobs)
+        rows = self._kept_rounded or RoundedRows(self.points, self.centre, n_jobs)
         self._kept_rounded = rows if self._keeps_copy else None
         return rows
 
@@ -116,7 +116,7 @@ class ExactSearch:
         return distances, positions
 
     def _near_origin(self, rows: Array) -> Array:
-        return np.clip((rows - self._centre) * self._scale, -1e15, 1e15)
+        return np.clip((rows - self.centre) * self._scale, -1e15, 1e15)
 
     def _prepare(self, tile: slice) -> Array:
         """These rows near the origin, each followed by its squared length."""
@@ -202,7 +202,7 @@ def _least(scores: Array, count: int) -> tuple[Array, Array]:
     return places[columns, order[:, :count]], kept[columns[:, 0], order[:, count]]
 
 
-def robust_frame(sample: Array) -> tuple[Array, float]:
+def _robust_frame(sample: Array) -> tuple[Array, float]:
     """A centre and a scale that bring most rows near the unit ball, where float32 can hold them."""
     sample = sample.astype(np.float64)
     centre = np.median(sample, axis=0)

@@ -1,18 +1,17 @@
 """The rows that a model searches, with the choice between exact and approximate search."""
 
 import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._search.approximate import CellScanner, InvertedFile
 from nearwise._search.exact import ExactSearch
+from nearwise._search.inverted_file import InvertedFile
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice
 from nearwise._utils.compiled import vector_bits
-from nearwise._utils.messages import import_extra, progress, warn
+from nearwise._utils.messages import progress, warn
 from nearwise._utils.parallel import map_rows, run_threads, thread_count
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
@@ -23,8 +22,8 @@ LEAST_RECALL = 0.95
 _TUNED_COUNTS = (10, 128)  # effort for any other count is interpolated
 _TEST_QUERIES = 384
 # Each try: the share of true neighbours that the visited cells hold, and candidates per neighbour.
-_TRIES = ((0.97, 2), (0.97, 3), (0.977, 3), (0.983, 5), (0.99, 10), (0.998, 24))
-_ROUNDED_TRIES = ((0.965, 1), (0.972, 1), (0.98, 1), (0.99, 2))
+_TRIES = ((0.965, 1), (0.972, 1), (0.98, 1), (0.99, 2), (0.998, 8))
+_BLOCK = 2048  # queries: enough that several visit each cell while it is in the cache
 _RETUNE_GROWTH = 1.1
 
 
@@ -48,23 +47,22 @@ class Index:
         self.points = points
         self.cells = self.effort = None
         self.measured_recall, self.measured_rows = 1.0, len(points)
-        if search == "approximate":
-            import_extra("faiss", "faiss")
-        elif search == "exact" or len(points) <= MAX_EXACT_ROWS or not _has_faiss():
+        if search == "exact" or (search == "auto" and len(points) <= MAX_EXACT_ROWS):
             return
         progress(f"Building an approximate index of {len(points):,} rows")
         self.cells = InvertedFile.train(points, rng, n_jobs)
         self.tune(rng, n_jobs)
-        if search == "auto" and self.cells is not None and self.effort is not None:
-            # Rows with no structure: a third of the cells costs as much as exact search.
-            self._keep_cells(self.cells if 3 * self.effort[0, 1] < self._n_cells else None)
+        if search == "approximate" and self.cells is None:
+            warn(f"No index of these rows has a recall of {LEAST_RECALL}, so search is exact.")
+        elif (
+            search == "auto" and self.effort is not None and 3 * self.effort[0, 1] >= self._n_cells
+        ):
+            self._give_up()  # rows with no structure: a third of the cells costs as much as all
 
     @property
     def kind(self) -> str:
         """The search in use: "exact" or "approximate"."""
-        if self.cells is None or not _has_faiss():
-            return "exact"
-        return "exact" if self.cells.rounds_rows and not vector_bits() else "approximate"
+        return "approximate" if self.cells is not None and vector_bits() else "exact"
 
     @property
     def recall(self) -> float:
@@ -89,12 +87,11 @@ class Index:
         groups = None if own is None or theirs is None else (own, theirs)
         if self.kind == "exact":
             return self._exact.nearest(queries, k, groups=groups, n_jobs=n_jobs)
-        assert self.cells is not None and self.effort is not None
+        assert self.effort is not None
         tuned, efforts = self.effort[:, 0], self.effort[:, 1:].T
         beyond = max(1, k / tuned[-1])
         visits, count = (int(np.interp(np.log(k), np.log(tuned), e) * beyond) for e in efforts)
-        least = k + 4 if self.cells.rounds_rows else 2 * k
-        return self._approximate(queries, k, visits, max(count, least), groups, n_jobs)
+        return self._approximate(queries, k, visits, max(count, k + 4), groups, n_jobs)
 
     def extended(self, new_points: Array, n_jobs: int | None = None) -> Self:
         """An index of these rows too, in the same cells. Recall is measured again as it grows."""
@@ -102,7 +99,7 @@ class Index:
         index.points = np.concatenate([self.points, new_points], dtype=self.points.dtype)
         if self.cells is not None:
             index.cells = self.cells.extended(new_points, n_jobs)
-            if len(index.points) > _RETUNE_GROWTH * self.measured_rows and _has_faiss():
+            if len(index.points) > _RETUNE_GROWTH * self.measured_rows:
                 index.tune(np.random.default_rng(len(index.points)), n_jobs)
         return index
 
@@ -111,7 +108,7 @@ class Index:
         index = copy.copy(self)
         index.points = self.points[kept]
         if self.cells is not None:
-            index.cells = replace(self.cells, cell_of_row=self.cells.cell_of_row[kept])
+            index.cells = self.cells.take(kept)
         return index
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,27 +120,22 @@ class Index:
 
     @cached_property
     def _exact(self) -> ExactSearch:
-        if self.cells is not None and not _has_faiss():
-            warn(
-                "This model's approximate index needs FAISS, so it is searched exactly, which is "
-                'slower. In the nearwise checkout, run: pip install ".[faiss]"'
-            )
         return ExactSearch(self.points, keep_copy=self.kind == "exact")
 
     def _scanner(self, n_jobs: int | None) -> Any:
+        from nearwise._search.rounded import RoundedCells
+
         if "_built" not in vars(self):
             assert self.cells is not None
-            scanner: Any = CellScanner
-            if self.cells.rounds_rows:
-                from nearwise._search.rounded import RoundedCells as scanner
-            self._built = scanner(self.cells, self.points, n_jobs)
+            self.cells.check(self.points)
+            cells = self.cells.centroids, self.cells.cell_of_row
+            self._built = RoundedCells(self.points, self._exact.centre, *cells, n_jobs)
         return self._built
 
-    def _keep_cells(self, cells: InvertedFile | None) -> None:
-        if cells is not self.cells:
-            self.cells = cells
-            vars(self).pop("_built", None)
-            vars(self).pop("_exact", None)
+    def _give_up(self) -> None:
+        self.cells = self.effort = None
+        vars(self).pop("_built", None)
+        vars(self).pop("_exact", None)
 
     def _approximate(
         self,
@@ -168,9 +160,7 @@ class Index:
             distances[block], positions[block] = scanner.rank(queries[block], found, k)
             short[block] = crowded | (positions[block, -1] < 0)
 
-        step = min(
-            scanner.block, 2**22 // count, max(512, len(queries) // thread_count(n_jobs) + 1)
-        )
+        step = min(_BLOCK, 2**22 // count, max(512, len(queries) // thread_count(n_jobs) + 1))
         run_threads(search, slices(len(queries), step), n_jobs)
         if short.any():  # its cells are small, or full of its own group
             own = None if groups is None else (groups[0][short], groups[1])
@@ -181,33 +171,19 @@ class Index:
 
     def tune(self, rng: Rng, n_jobs: int | None) -> None:
         """Find the least effort that reaches LEAST_RECALL, or else give the cells up."""
-        assert self.cells is not None
+        if self.kind == "exact":  # Numba is turned off
+            return self._give_up()
         n_rows = len(self.points)
         queries = self.points[rng.choice(n_rows, min(n_rows, _TEST_QUERIES), replace=False)]
         truth = self._exact.nearest(queries, min(_TUNED_COUNTS[-1] + 1, n_rows), n_jobs=n_jobs)
-        # From the quickest to the one that best parts the rows of tight clusters
-        ways = [(False, False, _TRIES[:-1]), (False, True, _TRIES)]
-        ways = [(True, False, _ROUNDED_TRIES), *ways] if vector_bits() >= 256 else ways
-        for rounds_rows, codes_offsets, tries in ways[-1:] if self.cells.codes_offsets else ways:
-            if (rounds_rows, codes_offsets) != (self.cells.rounds_rows, self.cells.codes_offsets):
-                self._keep_cells(
-                    replace(self.cells, rounds_rows=rounds_rows, codes_offsets=codes_offsets)
-                )
-            tuned = [self._least_effort(queries, truth, k, tries, n_jobs) for k in _TUNED_COUNTS]
-            if (recall := min(recall for _, recall in tuned)) >= LEAST_RECALL:
-                self.effort = np.array([effort for effort, _ in tuned])
-                self.measured_recall, self.measured_rows = recall, n_rows
-                return
-        warn(f"No approximate index of these rows has recall {LEAST_RECALL}, so search is exact.")
-        self._keep_cells(None)
+        tuned = [self._least_effort(queries, truth, k, n_jobs) for k in _TUNED_COUNTS]
+        self.effort = np.array([effort for effort, _ in tuned])
+        self.measured_recall, self.measured_rows = min(recall for _, recall in tuned), n_rows
+        if self.measured_recall < LEAST_RECALL:
+            self._give_up()
 
     def _least_effort(
-        self,
-        queries: Array,
-        truth: tuple[Array, Array],
-        k: int,
-        tries: tuple[tuple[float, int], ...],
-        n_jobs: int | None,
+        self, queries: Array, truth: tuple[Array, Array], k: int, n_jobs: int | None
     ) -> tuple[tuple[int, int, int], float]:
         """The effort for k neighbours and its recall, which is 0 if no try is enough."""
         assert self.cells is not None
@@ -215,9 +191,9 @@ class Index:
         size = distances.shape[1]
         first = min(1, size - 1)  # each query is a row, and finding itself earns nothing
         by_distance = ExactSearch(self.cells.centroids)
-        order = by_distance.nearest(self.cells.project(queries), self._n_cells, n_jobs=n_jobs)[1]
+        order = by_distance.nearest(queries, self._n_cells, n_jobs=n_jobs)[1]
         turns = np.take_along_axis(order.argsort(), self.cells.cell_of_row[positions], axis=1)
-        for share, factor in tries:
+        for share, factor in _TRIES:
             visits = int(np.quantile(turns[:, first:], share, method="higher")) + 1
             count = factor * (k + 4)
             found = self._approximate(queries, size, visits, count, None, n_jobs)[0]
@@ -230,11 +206,3 @@ class Index:
 
 def check_search(search: str) -> None:
     check_choice("search", search, ("auto", "exact", "approximate"))
-
-
-def _has_faiss() -> bool:
-    try:
-        import_extra("faiss", "faiss")
-    except ImportError:
-        return False
-    return True

@@ -10,7 +10,6 @@ This module imports Numba.
 import numpy as np
 
 from nearwise._search import ranking_loops, scanning_loops
-from nearwise._search.approximate import InvertedFile
 from nearwise._search.scanning_loops import PANEL, RADIUS, TOGETHER
 from nearwise._utils.blocks import slices
 from nearwise._utils.compiled import aligned, frozen
@@ -92,28 +91,26 @@ class RoundedRows:
 class RoundedCells(RoundedRows):
     """The rows of an inverted file, cell by cell, for a search of a few cells."""
 
-    block = 2048  # queries: enough that several visit each cell while it is in the cache
-
-    def __init__(self, cells: InvertedFile, points: Array, n_jobs: int | None) -> None:
-        cells.check(len(points))
-        sizes = np.bincount(cells.cell_of_row, minlength=len(cells.centroids))
+    def __init__(
+        self, points: Array, centre: Array, centroids: Array, cell_of_row: Array, n_jobs: int | None
+    ) -> None:
+        sizes = np.bincount(cell_of_row, minlength=len(centroids))
         self._edges = np.append(0, np.cumsum(-(-sizes // PANEL)))
-        rows = np.argsort(cells.cell_of_row, kind="stable")
+        rows = np.argsort(cell_of_row, kind="stable")
         shifts = PANEL * self._edges[:-1] - (sizes.cumsum() - sizes)
         order = np.full(PANEL * self._edges[-1], -1)
         order[np.arange(len(rows)) + shifts.repeat(sizes)] = rows
         empty = order < 0
         order[empty] = rows[np.linspace(0, len(rows) - 1, empty.sum()).astype(int)]
-        super().__init__(points, cells.centre, n_jobs, order)
+        super().__init__(points, centre, n_jobs, order)
         panel, lane = np.divmod(np.flatnonzero(empty), PANEL)
         self._panels[panel, :, lane] = 0
         self._panels[panel, 0, lane] = ranking_loops.LEAST_KEY
-        self._cells = cells
-        self._centroids = RoundedRows(cells.centroids, np.zeros(cells.centroids.shape[1]), 1)
+        self._centroids = RoundedRows(centroids, centre, 1)
 
     def candidates(self, queries: Array, n_cells: int, count: int) -> Array:
-        """As ``CellScanner.candidates``, with a few more columns."""
-        cells = self._centroids.nearest(self._cells.project(queries), n_cells, None, 0, 1)[1]
+        """About ``count`` rows that look nearest in each query's nearest cells, then -1."""
+        cells = self._centroids.nearest(queries, n_cells, None, 0, 1)[1]
         queries = frozen(queries, self._points.dtype if queries.dtype == np.float32 else float)
         probes = self._pack(queries, np.arange(len(queries)), TOGETHER, 1)
         found = np.empty((len(queries), count + count // 32), np.int64)
@@ -123,6 +120,7 @@ class RoundedCells(RoundedRows):
         return found
 
     def rank(self, queries: Array, candidates: Array, k: int) -> tuple[Array, Array]:
+        """The k nearest of each query's candidates, measured exactly."""
         distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
         ranking_loops.rank(self._points, frozen(queries, float), candidates, distances, positions)
         return distances, positions

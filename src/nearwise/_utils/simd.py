@@ -178,11 +178,6 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(_compare(builder, ">", a, b), a, b)
 
 
-@_operation(lambda a, b, same, other: _of_two(a, b) and _of_two(same, other))
-def where_equal(builder: Any, a: Any, b: Any, same: Any, other: Any) -> Any:
-    return builder.select(_compare(builder, "==", a, b), same, other)
-
-
 @_operation(lambda a, b: _of_two(a, b) and Vector(types.int32))
 def above(builder: Any, a: Any, b: Any) -> Any:
     """−1 where a > b, and 0 elsewhere."""

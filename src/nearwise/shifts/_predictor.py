@@ -27,7 +27,6 @@ from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatc
 from nearwise.shifts._side_chains import SideChainShifts
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._structure_files import read_models
-from nearwise.shifts._terms import VERSION
 from nearwise.shifts._text import Skipped
 from nearwise.shifts._training import TrainingProteins
 from nearwise.shifts._trajectory import read_frames
@@ -87,11 +86,10 @@ class ShiftPredictor(BaseEstimator):
     skipped_: Annotated[dict[str, str], "skipped"]
     _nuclei: Annotated[dict[str, BackboneNucleus | NucleusShifts], "nuclei"]
     _splitting: Annotated[GlycineSplitting, "splitting"]
-    _version: Annotated[int, "version"]  # of the terms that describe a residue
     _residues: Annotated[dict[str, Array], "residues"]
     _unmatched: Annotated[dict[str, Array], "unmatched"]
-    _sides: Annotated[dict[str, SideChainShifts], "sides?"]  # by element
-    _sequences: Annotated[Sequences, "sequences?"]  # of the possible homologues
+    _sides: Annotated[dict[str, SideChainShifts], "sides"]  # by element
+    _sequences: Annotated[Sequences | None, "sequences"]  # of the possible homologues
 
     def __init__(
         self, metric: Any = None, *, random_state: Seed = None, n_jobs: int | None = None
@@ -158,16 +156,15 @@ class ShiftPredictor(BaseEstimator):
             )
         skipped, rng = Skipped(), make_rng(self.random_state)
         training = TrainingProteins.read(structures, shifts, conformer, skipped, side_chains)
-        ensemble, links, self._sides = training.ensemble, None, {}
+        ensemble, self._sides = training.ensemble, {}
         measured = {nucleus: training.cases(nucleus) for nucleus in NUCLEI}
         measured = {
             nucleus: cases
             for nucleus, cases in measured.items()
             if len(cases.shift) >= LEAST_CASES and cases.shift.min() < cases.shift.max()
         }
-        if not weights_only:
-            self._sequences = Sequences.of(ensemble.residues)
-            links = self._sequences.links(self._sequences)
+        self._sequences = None if weights_only else Sequences.of(ensemble.residues)
+        links = self._sequences.links(self._sequences) if self._sequences else None
         seeds = dict(zip((*NUCLEI, "side"), draw_seeds(rng, len(NUCLEI) + 1), strict=True))
         self._nuclei = {}
         if measured and self.metric is None:
@@ -197,7 +194,7 @@ class ShiftPredictor(BaseEstimator):
         self._splitting = GlycineSplitting.fit(ensemble, training.cases("HA"), self.n_jobs)
         kept = slice(0 if weights_only else None)
         self._residues = _packed(ensemble.residues[[*PLACE, "ins_code"]][kept])
-        self._unmatched, self._version = _packed(training.unmatched[kept]), VERSION
+        self._unmatched = _packed(training.unmatched[kept])
         self.skipped_ = dict(skipped)
         return self
 
@@ -384,9 +381,7 @@ class ShiftPredictor(BaseEstimator):
 
     def _answers(self, side_chains: bool, homologues: bool) -> Answers:
         check_is_fitted(self)
-        if self._version != VERSION:
-            raise ValueError("This model has the features of another release. Fit it again.")
-        sides, flag = getattr(self, "_sides", {}), either("side_chains=True", "--side-chains")
+        sides, flag = self._sides, either("side_chains=True", "--side-chains")
         if side_chains and not sides:
             raise ValueError(
                 f"This model has no side chains. Fit it with {flag}, or use the ready one."
@@ -397,7 +392,7 @@ class ShiftPredictor(BaseEstimator):
         lends = bool(sides) or any(
             isinstance(own, BackboneNucleus) for own in self._nuclei.values()
         )
-        sequences = getattr(self, "_sequences", None) if homologues and lends else None
+        sequences = self._sequences if homologues and lends else None
         return Answers(self._nuclei, self._splitting, sides, self._residues, sequences)
 
 

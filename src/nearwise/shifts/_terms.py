@@ -1,7 +1,7 @@
 """The features of a nucleus: many terms for the contributions, and a few that describe it plainly.
 
-A saved model holds one coefficient for each term, in this order. Any change to the terms, or to
-the measurements under them, must raise ``VERSION``.
+A saved model holds one coefficient for each term, in this order. So a term, and the measurements
+under it, may never change: add another.
 """
 
 import math
@@ -14,8 +14,6 @@ from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import LETTERS
 from nearwise.shifts._environments import Environments
 from nearwise.shifts._surroundings import LATERAL_SHELLS, SHELLS
-
-VERSION = 1
 
 TermBlocks = dict[
     str, list[Array]

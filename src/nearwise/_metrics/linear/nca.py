@@ -1,19 +1,12 @@
 """Neighbourhood components analysis, for classes, numbers and judgements."""
 
 from nearwise._metrics.base import LinearMetric
-from nearwise._metrics.linear.nca_solver import BATCH, solve_soft_neighbors
+from nearwise._metrics.linear.nca_solver import solve_nca
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_count, check_number
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng, Seed
-
-_NARROW, _NARROW_BATCH = 64, (128, 512)
-
-
-def batch_size(n_columns: int) -> tuple[int, int]:
-    """Anchors and candidates. A narrow map has few entries, so a smaller batch settles them."""
-    return _NARROW_BATCH if n_columns <= _NARROW else BATCH
 
 
 @stored("NCA")
@@ -83,13 +76,5 @@ class NCA(LinearMetric):
         check_choice("task", self.task, ("predict", "search"))
         check_count("max_iter", self.max_iter)
         check_number("tol", self.tol)
-        return solve_soft_neighbors(
-            Z,
-            supervision,
-            rng,
-            n_components=self.n_components,
-            search=self.task == "search",
-            batch=batch_size(Z.shape[1]),
-            max_iter=self.max_iter,
-            tol=self.tol,
-        )
+        search = self.task == "search"
+        return solve_nca(Z, supervision, rng, self.n_components, search, self.max_iter, self.tol)

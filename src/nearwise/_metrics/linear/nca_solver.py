@@ -6,7 +6,6 @@ of supervision gives a term: a function from the map to its loss and gradient on
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from nearwise._math.optimize import UntilLevel, descend
 from nearwise._metrics.linear.neighbor_losses import (
     Batch,
     comparison_loss,
-    compiled_neighbor_loss,
     make_buffers,
     neighbor_loss,
 )
@@ -23,40 +21,36 @@ from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.derive import derive_comparisons, partner_by_class, require_supervision
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.compiled import vector_bits
 from nearwise._utils.types import Array, Rng
 
 Term = Callable[[Array], tuple[float, Array]]
 
-N_ANCHORS, N_CANDIDATES = BATCH = 256, 768
+_N_COMPARISONS = 768  # in a step
 _START_SPREAD = 4.0  # the first map's root mean square length of a row
-_COMPILED_ROWS = 2000
 _RATE, _SCALE_RATE = 0.1, 0.05
 
 
-def solve_soft_neighbors(
+def batch_size(n_columns: int) -> tuple[int, int]:
+    """Anchors and candidates. A narrow map has few entries, so a smaller batch settles them."""
+    return (128, 512) if n_columns <= 64 else (256, 768)
+
+
+def solve_nca(
     Z: Array,
     supervision: Supervision,
     rng: Rng,
-    *,
-    n_components: int | None = None,
-    search: bool = False,
-    start: Array | None = None,
-    rate: float = 1.0,
-    batch: tuple[int, int] = BATCH,
-    max_iter: int = 1000,
-    tol: float = 0.02,
+    n_components: int | None,
+    search: bool,
+    max_iter: int,
+    tol: float,
 ) -> Solution:
     """A map under which rows' soft neighbours are like them. Z is (n_rows, n_columns), centred.
 
-    ``search`` draws every row of a class near, where the default needs only some to be. ``start``
-    is a first map, of any scale; by default the identity, or ``n_components`` principal axes.
-    ``rate`` multiplies Adam's rates: lower keeps the map nearer its start. ``batch`` is a step's
-    anchors, and the candidates from which they pick neighbours.
+    ``search`` draws every row of a class near, where the default needs only some to be.
     """
     Z = np.ascontiguousarray(Z, dtype=np.float32)
-    terms = make_terms(Z, supervision, rng, search, batch)
-    W = _first_map(Z[:: len(Z) // 4096 + 1], n_components, start)
+    terms = _terms(Z, supervision, rng, search)
+    W = _first_map(Z[:: len(Z) // 4096 + 1], n_components)
     log_scale = np.zeros(Z.shape[1], np.float32)
 
     schedule = UntilLevel(max_iter, tol)
@@ -69,43 +63,35 @@ def solve_soft_neighbors(
         return gradient, np.einsum("ij,ij->j", gradient, W)
 
     # Adam moves every entry alike, so the rate follows the size of a typical entry.
-    rates = rate * _RATE * float(np.sqrt(np.square(W).mean())), rate * _SCALE_RATE
+    rates = _RATE * float(np.sqrt(np.square(W).mean())), _SCALE_RATE
     descend(evaluate, (W, log_scale), rates, schedule)
     stop = len(schedule.losses), schedule.levelled, schedule.last_fall
     return Solution(W * np.exp(log_scale), *stop)
 
 
-def make_terms(
-    Z: Array,
-    supervision: Supervision,
-    rng: Rng,
-    search: bool = False,
-    batch: tuple[int, int] = BATCH,
-) -> list[Term]:
+def _terms(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> list[Term]:
     """The terms of the loss: for the target, for the sets that pairs link, and for judgements."""
     require_supervision(supervision, "NCA")
     terms = []
     if supervision.has_target:
-        terms.append(_neighbor_term(Z, supervision, rng, search, *batch))
+        terms.append(_neighbor_term(Z, supervision, rng, search))
     if supervision.pairs is None and supervision.comparisons is None:
         return terms
     if (linked := _linked_as_classes(supervision)) is not None:
-        terms.append(_neighbor_term(Z, linked, rng, search, *batch))
+        terms.append(_neighbor_term(Z, linked, rng, search))
     return [*terms, _comparison_term(Z, supervision, rng)]
 
 
-def _first_map(Z: Array, n_components: int | None, start: Array | None) -> Array:
-    if start is None:
-        start = np.eye(Z.shape[1])
+def _first_map(Z: Array, n_components: int | None) -> Array:
+    """The identity, or the principal axes."""
+    start = np.eye(Z.shape[1])
     if n_components is not None and n_components < len(start):
         start = strongest_directions(start, Z, n_components)
     spread = np.sqrt(np.square(Z @ start.T.astype(np.float32)).sum(axis=1).mean()) or 1.0
     return (start * (_START_SPREAD / spread)).astype(np.float32)
 
 
-def _neighbor_term(
-    Z: Array, supervision: Supervision, rng: Rng, search: bool, n_anchors: int, n_candidates: int
-) -> Term:
+def _neighbor_term(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> Term:
     rows = supervision.labelled()
     if supervision.groups is not None and not np.ptp(supervision.groups[rows]):
         raise ValueError("NCA needs labelled rows in more than one group.")
@@ -126,12 +112,10 @@ def _neighbor_term(
         targets = (values / np.sqrt(values.shape[1])).astype(Z.dtype)
     weight = None if supervision.weight is None else supervision.weight[rows].astype(Z.dtype)
     groups = None if supervision.groups is None else supervision.groups[rows].astype(np.int32)
+    n_anchors, n_candidates = batch_size(Z.shape[1])
     size = min(len(rows), n_candidates)
     draw = _batch_drawer(targets, n_anchors, size, rng)
     buffers = make_buffers(size, min(size, n_anchors), Z.dtype.type)
-    fits_loops = not search and Z.dtype == np.float32 and n_anchors % 16 == 0
-    compiled = fits_loops and len(rows) >= _COMPILED_ROWS and vector_bits()
-    measure = compiled_neighbor_loss if compiled else partial(neighbor_loss, search=search)
 
     def term(L: Array) -> tuple[float, Array]:
         chosen = draw()
@@ -139,7 +123,7 @@ def _neighbor_term(
             targets[chosen], *(None if part is None else part[chosen] for part in (weight, groups))
         )
         columns = Z.take(rows[chosen], axis=0)
-        loss, gradient = measure(columns @ np.ascontiguousarray(L.T), batch, buffers)
+        loss, gradient = neighbor_loss(columns @ np.ascontiguousarray(L.T), batch, buffers, search)
         return loss, gradient.T @ columns
 
     return term
@@ -194,7 +178,7 @@ def _comparison_term(Z: Array, supervision: Supervision, rng: Rng) -> Term:
     ends = np.cumsum(comparisons.weight)
 
     def term(L: Array) -> tuple[float, Array]:
-        drawn = comparisons.rows[np.searchsorted(ends, rng.random(N_CANDIDATES) * ends[-1])]
+        drawn = comparisons.rows[np.searchsorted(ends, rng.random(_N_COMPARISONS) * ends[-1])]
         near, far = Z[drawn[:, 0]] - Z[drawn[:, 1]], Z[drawn[:, 2]] - Z[drawn[:, 3]]
         loss, onto_near, onto_far = comparison_loss(near @ L.T, far @ L.T)
         return loss, onto_near.T @ near + onto_far.T @ far

@@ -66,33 +66,6 @@ def neighbor_loss(
     return float(losses @ share), _to_rows(slopes, scale * share, padded)
 
 
-def compiled_neighbor_loss(mapped: Array, batch: Batch, buffers: Array) -> tuple[float, Array]:
-    """As ``neighbor_loss`` without ``search``, for float32 rows and a multiple of 16 anchors."""
-    from nearwise._metrics.linear import neighbor_loops
-
-    pairs, mapped = buffers[0], np.ascontiguousarray(mapped, np.float32)
-    (n_rows, width), n_anchors = mapped.shape, pairs.shape[1]
-    if n_anchors % 16 or not n_anchors <= n_rows == len(pairs) == len(batch.targets):
-        raise ValueError(f"Cannot take {n_anchors} anchors from {n_rows} rows.")
-    padded = np.empty((n_rows, width + 2), np.float32)
-    anchors = np.empty((width + 2, n_anchors), np.float32)
-    neighbor_loops.pad(mapped, padded, anchors)
-    np.matmul(padded, anchors, out=pairs)
-    groups = np.arange(n_rows, dtype=np.int32) if batch.groups is None else batch.groups
-    weight = np.ones(n_rows, np.float32) if batch.weight is None else batch.weight
-    by_class = batch.targets.ndim == 1
-    loss = neighbor_loops.to_pulls(
-        pairs,
-        np.ascontiguousarray(batch.targets if by_class else groups, np.int32),
-        np.ascontiguousarray(mapped[:, :0] if by_class else batch.targets, np.float32),
-        np.ascontiguousarray(weight, np.float32),
-        np.ascontiguousarray(groups, np.int32),
-    )
-    rows, gradient = padded[:, :-1], np.empty_like(mapped)
-    neighbor_loops.to_rows(mapped, pairs @ rows[:n_anchors], rows.T @ pairs, gradient)
-    return loss, gradient
-
-
 def comparison_loss(near: Array, far: Array) -> tuple[float, Array, Array]:
     """−log of the chance that a soft neighbour is a ``near`` pair and not its ``far`` rival.
 
