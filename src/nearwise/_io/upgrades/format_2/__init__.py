@@ -5,9 +5,17 @@ today's parts is a class beside its upgrade, which predicts and is never fitted.
 """
 
 from nearwise._io.model_tree import Part
-from nearwise._io.upgrades.format_2 import benefit, columns, matcher, others, predictors, survival
+from nearwise._io.upgrades.format_2 import (
+    benefit,
+    columns,
+    matcher,
+    others,
+    predictors,
+    records,
+    survival,
+)
 
-_MODULES = columns, others, predictors, survival, benefit, matcher
+_MODULES = records, columns, others, predictors, survival, benefit, matcher
 
 
 def upgrade(part: Part) -> Part:
