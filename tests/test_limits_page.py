@@ -25,7 +25,7 @@ STATED = {
     "characters in one row": "_io.reading.limits:MAX_ROW_CHARACTERS",
     "pixels of an image": "_columns.image_files:MAX_PIXELS",
     "files in a folder": "_io.reading.images:MAX_IMAGES",
-    "characters of a cell on": "_judge.cards:MOST_CHARACTERS",
+    "characters of a cell on": "_pages.judge.cards:MOST_CHARACTERS",
     "rows of a written": "_io.table_writer:SHEET_ROWS",
     "columns of a written": "_io.table_writer:SHEET_COLUMNS",
     "categories in all": "_columns.encoder:MAX_CATEGORIES",

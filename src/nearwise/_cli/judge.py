@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
-from nearwise._cli import match, options, questions
+from nearwise._cli import match, options, questions, serving
 from nearwise._cli.console import say
 from nearwise._utils.messages import counted, import_extra
+
+_QUESTIONS = {"match": "Are these two the same?", "metric": "Are these two alike?"}
 
 
 @click.command("judge")
@@ -21,15 +23,14 @@ from nearwise._utils.messages import counted, import_extra
     type=options.OUTPUT,
     callback=options.table_name,
     required=True,
-    help="The .csv or .xlsx file of answers. If it exists, the judging goes on from there.",
+    help="The .csv or .xlsx file of answers. If it exists, its blank lines are asked first.",
 )
 @questions.task
 @options.pairs
 @questions.show
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]"
-)
-@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@click.option("--question", metavar="TEXT", help="What to ask of each pair, in your own words.")
+@serving.port
+@serving.no_browser
 @options.drop_clashes
 @match.source
 @questions.columns
@@ -47,20 +48,22 @@ def command(**given: Any) -> None:
     questions.check(given)
     import_extra("flask", "judge")
 
-    from nearwise._judge.interview import Interview
-    from nearwise._judge.journal import Journal
-    from nearwise._judge.server import listening, opened_in_browser
+    from nearwise._matching.suggestions import advisor_for
+    from nearwise._pages.judge.cards import Cards
+    from nearwise._pages.judge.interview import Interview
+    from nearwise._pages.judge.journal import Journal
+    from nearwise._pages.judge.routes import judging
+    from nearwise._pages.server import listening
 
     output: Path = given["output"]
-    journal = Journal(output)
+    journal, question = Journal(output), given["question"] or _QUESTIONS[given["task"]]
     with listening(given["port"]) as server:
         data, earlier, shown, settings = questions.load(given)
-        interview = Interview.of(data, journal, earlier, shown, settings)
-        with interview, opened_in_browser(server.address, not given["no_browser"]):
-            say(f"Open {server.address}")
-            say("Whoever has that address on this machine can see the rows. Ctrl-C stops.")
-            try:
-                server.serve(interview)
-            finally:
-                count = len(journal.lines)
-                say(f"{output} holds {counted(count, 'answer')}." if count else "No answer yet.")
+        cards = Cards(data, shown, settings.get("source"), given["reading"])
+        interview = Interview(advisor_for(data.frame, **settings), cards, journal, earlier)
+        try:
+            with interview:
+                serving.serve(server, judging(interview, question, server.finished.set), given)
+        finally:
+            count = len(journal.lines)
+            say(f"{output} holds {counted(count, 'answer')}." if count else "No answer yet.")

@@ -1,4 +1,4 @@
-"""The file of answers, which is whole on disk after each one."""
+"""The sheet of answers, which is whole on disk after each one."""
 
 import re
 from pathlib import Path
@@ -6,16 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from nearwise._columns.image_files import version_of
+from nearwise._columns.names import find_column
 from nearwise._io.atomic import write_together
-from nearwise._io.tables import read_table, write_table
-from nearwise._utils.messages import listing
+from nearwise._io.tables import write_table
+from nearwise._workflows.record_tables import read_as_typed
 
-Line = tuple[str, str, str]
-COLUMNS = ["a", "b", "similar"]
+Line = dict[str, str]  # by column
 
 
 class Journal:
-    """The lines of a file that ``--pairs`` reads. With no line there is no file."""
+    """The lines of a file that ``--pairs`` reads, with all its columns. No line, no file."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or (
@@ -34,7 +34,7 @@ class Journal:
             )
         if lines:
             with write_together(wait=False):
-                write_table(pd.DataFrame(lines, columns=COLUMNS), self.path)
+                write_table(pd.DataFrame(lines), self.path)
         else:
             self.path.unlink(missing_ok=True)
         self.lines, self._version = lines, version_of(self.path)
@@ -48,10 +48,7 @@ def _is_blank(path: Path) -> bool:
 
 
 def _read(path: Path) -> list[Line]:
-    table = read_table(path, types=dict.fromkeys(COLUMNS, "text"))
-    if list(table) != COLUMNS:  # writing it again would lose the others
-        raise ValueError(
-            f"{path} has the columns {listing(table)}, not just a, b and similar. If it holds "
-            "answers, give it with --pairs, and name a new file with -o."
-        )
-    return list(table.dropna(how="all").fillna("").itertuples(index=False, name=None))
+    table = read_as_typed(path, types={}, keep_na=True).astype(object)
+    own = {find_column(name, table.columns, path): name for name in ("a", "b", "similar")}
+    table = table.rename(columns=own).dropna(subset=list(own.values()), how="all")
+    return list(table.where(table.notna(), "").to_dict("records"))

@@ -2,6 +2,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -12,13 +13,16 @@ from PIL import Image
 import nearwise as nw
 from nearwise._cli import main
 from nearwise._io.judgements import read_answers
-from nearwise._judge.differences import mark
-from nearwise._judge.interview import Interview
-from nearwise._judge.journal import Journal
+from nearwise._matching.suggestions import advisor_for
+from nearwise._pages.judge.cards import Cards
+from nearwise._pages.judge.differences import mark
+from nearwise._pages.judge.interview import Interview
+from nearwise._pages.judge.journal import Journal
 from nearwise._workflows.dataset import load_table
 
 pytest.importorskip("flask")
-from nearwise._judge.server import listening, make_app
+from nearwise._pages.judge.routes import judging
+from nearwise._pages.server import listening, make_app
 
 ROOT = "/secret/"
 
@@ -28,13 +32,13 @@ def start(tmp_path, people):
     """A client of a new server, which needs no socket."""
 
     def start(table="people.csv", answers="answers.csv", earlier=None):
-        is_people = table == "people.csv"
-        data = load_table(tmp_path / table, {}, id_column="ref" if is_people else None)
-        chosen = {"task": "match" if is_people else "metric", "ignore": list(data.roles)}
+        data = load_table(tmp_path / table, {}, id_column="ref" if "." in table else None)
+        task = "match" if table == "people.csv" else "metric"
+        advisor = advisor_for(data.frame, task=task, ignore=list(data.roles), random_state=0)
         earlier = earlier and read_answers([tmp_path / earlier], data.ids)
         journal = Journal(tmp_path / answers)
-        interview = Interview.of(data, journal, earlier, None, chosen | {"random_state": 0})
-        return make_app(interview, "secret", list).test_client()
+        interview = Interview(advisor, Cards(data, None, None, {}), journal, earlier)
+        return make_app(judging(interview, "Alike?", list), "secret").test_client()
 
     return start
 
@@ -43,9 +47,9 @@ def shown(client):
     return client.get(f"{ROOT}state").json
 
 
-def say(client, word, turn=None):
+def say(client, word, turn=None, **more):
     turn = shown(client)["turn"] if turn is None else turn
-    return client.post(f"{ROOT}answer", json={"turn": turn, "answer": word})
+    return client.post(f"{ROOT}answer", json={"turn": turn, "answer": word} | more)
 
 
 @pytest.mark.filterwarnings("ignore:A chain")
@@ -81,6 +85,56 @@ def test_right_answers_end_in_advice_to_stop_and_no_pair_left(start, people):
         state = say(client, "yes" if people[state["pair"]["ids"]].nunique() == 1 else "no").json
     assert say(client, "yes").status_code == 409
     assert not shown(start())["helps"]
+
+
+def test_any_answer_can_be_changed_and_given_a_note(start, tmp_path):
+    client = start()
+    first = shown(client)["pair"]["ids"]
+    say(client, "yes"), say(client, "no", note="=twins?"), say(client, "unsure")
+    waiting = shown(client)["pair"]["ids"]
+    assert client.get(f"{ROOT}state?back=0").json["pair"]["ids"] == first
+    assert say(client, "no", back=0, note="NA").json["pair"]["ids"] == waiting
+    assert say(client, "no", back=3).status_code == 409
+    again = [(own["answer"], own["note"]) for own in shown(start())["answers"]]
+    assert again == [("no", "NA"), ("no", "=twins?"), ("unsure", "")]
+
+
+def test_a_sheets_blank_lines_come_first_and_its_columns_stay(start, tmp_path):
+    sheet = "a,b,similar,why\n0004,0006,,007\n0000,0002,No,1.50\n0008,0010,,NA\n"
+    (path := tmp_path / "answers.csv").write_text(sheet)
+    client = start()
+    assert shown(client)["pair"]["ids"] == ["0004", "0006"]
+    assert say(client, "yes").json["pair"]["ids"] == ["0008", "0010"]
+    say(client, "no")
+    assert pd.read_csv(path)["similar"].tolist() == ["yes", "No", "no"]
+    say(client, "undo"), say(client, "undo")
+    assert path.read_text(encoding="utf-8-sig") == sheet
+
+
+def test_differences_come_first_and_cells_are_as_typed(start, tmp_path):
+    story = "one and the same " * 300
+    rows = [[f"r{at}", "ward", story + f"end{at}", f"123456{at}.891230", at] for at in range(9)]
+    table = pd.DataFrame(rows, columns=["ref", "same", "long", "amount", "rank"])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    pair = shown(start("t.csv"))["pair"]
+    lines, at = {line["name"]: line for line in pair["lines"]}, pair["ids"][0][1]
+    assert list(lines) == ["long", "amount", "rank", "same"]
+    assert lines["amount"]["cells"][0] == [[f"123456{at}.891230", True]]
+    (before, _), difference = lines["long"]["cells"][0]
+    assert difference == [at, True] and len(before) < 100
+    assert lines["long"]["whole"][0] == f"{story}end{at}"
+
+
+def test_the_progress_and_the_advice_agree(start, tmp_path):
+    values = np.random.default_rng(0).normal(size=(200, 3)).round(3)
+    pd.DataFrame(values).add_prefix("m").to_csv(tmp_path / "t.csv", index_label="ref")
+    client = start("t.csv")
+    for count, word in enumerate(["no"] * 52 + ["yes"] * 8, 1):
+        state = say(client, word).json
+        if count < 57:  # it takes five of each answer
+            assert state["helps"] and state["progress"] < 1 and "at least" in state["outlook"]
+        else:
+            assert state["progress"] is None and "at least" not in state["outlook"]
 
 
 def test_earlier_files_count_and_are_left_alone(start, tmp_path):
@@ -172,14 +226,14 @@ def test_marking_keeps_every_character(first, second):
 
 def test_mistakes_get_one_line(people, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("sheet.csv").write_text("a,b,similar,note\n0000,0002,yes,mine\n")
+    Path("sheet.csv").write_text("name,age\nAnn,40\n")
     Path("other.csv").write_text("a,b,similar\nnobody,0002,yes\n")
     with listening(0) as taken:
         port = taken.address.split(":")[2].split("/")[0]
         for options, message in {
             "-o a.csv": "Add --id",
-            "--id ref -o people.csv": "would be overwritten",
-            "--id ref -o sheet.csv": "give it with --pairs",
+            "--id ref -o people.csv": "people.csv",
+            "--id ref -o sheet.csv": "sheet.csv",
             "--id ref -o other.csv": "no row of the table has the ID 'nobody'",
             "--id ref -o a.npy": ".csv, .tsv or .xlsx",
             f"--id ref -o a.csv --port {port}": f"Port {port} cannot be used",
