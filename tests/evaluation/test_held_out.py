@@ -1,6 +1,7 @@
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -86,10 +87,30 @@ def test_scores_are_those_of_the_kept_predictions():
             result.truth, kept.probabilities, multi_class="ovr", **weighted
         )
         accuracy = metrics.accuracy_score(result.truth, kept.predicted, **weighted)
-        found = [by_method[method].value for by_method in result.scores.values()]
-        assert found == pytest.approx([accuracy, area, *recalls])
+        brier = metrics.brier_score_loss(result.truth, kept.probabilities, **weighted)
+        found = [own[method].value for own in result.scores.values() if GUESS in own]
+        assert found == pytest.approx([accuracy, area, *recalls, brier])
     accuracy = result.scores["accuracy"]
     assert accuracy[LEARNED].value > accuracy[PLAIN].value > accuracy[GUESS].value
+
+
+def test_an_id_whose_outcomes_vary_adds_the_score_for_new_ids():
+    rng, viewer = np.random.default_rng(0), np.arange(240) % 20
+    X = pd.DataFrame({"user_id": [f"u{own}" for own in viewer], "x": rng.normal(size=240)})
+    y = 2 * rng.normal(size=20)[viewer] + rng.normal(size=240)
+    scores = nw.evaluate(nw.MetricRegressor(nw.Covariance(), n_neighbors=5), X, y)
+    r2 = scores[scores.measure == "R2"].set_index("method").score
+    assert r2[LEARNED] > 0.6 and r2["learned, on new user_id"] < 0.1
+
+
+def test_an_id_that_tells_the_outcome_is_the_group():
+    rng, patient = np.random.default_rng(0), np.arange(240) % 60
+    X = pd.DataFrame({"patient_id": [f"p{own}" for own in patient], "x": rng.normal(size=240)})
+    model, y = nw.MetricClassifier(nw.Covariance(), n_neighbors=3), patient % 2
+    with pytest.warns(nw.NearwiseWarning, match="so it is the group"):
+        assert nw.evaluate(model, X, y).score[0] < 0.62
+    with pytest.warns(nw.NearwiseWarning, match="so it is the group"):
+        assert nw.compare(X, y, [], random_state=0).score.max() < 0.62
 
 
 def test_a_class_of_one_row_counts_as_missed():

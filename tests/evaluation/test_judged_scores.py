@@ -70,7 +70,7 @@ def test_the_command_and_the_report_give_every_error(tmp_path, monkeypatch, opti
     number = r"0\.\d{3}"
     if option == "--pairs":
         assert len(re.findall(rf"\d \+/- {number}", said)) == 3
-        assert "than plain distance" in page or "within chance of plain distance" in page
+        assert "The learned metric is better than plain distance" in page
     else:
         errors = rf"cosine \(\+/- {number} and {number}\); gain \+{number} \+/- {number}"
         assert len(re.findall(errors, said)) == 3

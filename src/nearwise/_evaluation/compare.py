@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from nearwise._columns.encoder import Encoder
 from nearwise._columns.inputs import as_table
+from nearwise._columns.repeated_ids import find_group
 from nearwise._evaluation.baselines import BOOSTING, LINEAR, baseline
 from nearwise._evaluation.held_out import GUESS, PLAIN, plain_distance
 from nearwise._evaluation.trial import CannotScore, Trial, take_rows
@@ -108,11 +109,10 @@ def compare(
     measure = next(iter(offered)) if measure is None else measure
     check_choice(f"For {'classes' if classifies else 'numbers'}, the measure", measure, offered)
     learners, rng, table = _named(metrics), make_rng(random_state), as_table(X)[0]
-    trial = Trial.read(
-        table, y, classifies, sample_weight=sample_weight, groups=groups, dates=dates
-    )
     columns = {"categorical": categorical, "free_text": free_text, "ignore": ignore}
-    columns["pretrained"] = pretrained
+    _, groups, columns = find_group(table, y, groups, columns | {"pretrained": pretrained})
+    told = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
+    trial = Trial.read(table, y, classifies, **told)
     encoder = Encoder.fit(table, y=y, **columns)  # warns, once
     trial = replace(trial, supervision=trial.supervision.with_copies(encoder.training_rows(table)))
     try:

@@ -7,6 +7,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
+from nearwise._columns.repeated_ids import find_group
 from nearwise._evaluation.held_out import (
     COLUMNS,
     LEARNED,
@@ -61,8 +62,9 @@ def evaluate(
     Returns
     -------
     DataFrame
-        A row for each measure and method: measure, method, score and standard_error. For
-        a rare class, the last rows give the recall and precision at some thresholds.
+        A row for each measure and method: measure, method, score and standard_error. The
+        measures are those of ``validate``, and only the model has a calibration slope. For a
+        rare class, the last rows give the recall and precision at some thresholds.
 
     Examples
     --------
@@ -88,6 +90,9 @@ def evaluate(
             raise ValueError(
                 f"evaluate takes nearwise's own predictors, not {type(model).__name__}."
             )
+        if not is_own:
+            _, groups, options = find_group(X, y, groups, column_options(model))
+            model = clone(model).set_params(ignore=options["ignore"])
         by_row = told | {"groups": groups, "dates": dates}
         surveyed = model if is_own else _surveyed(model, table, y, by_row)
         try:

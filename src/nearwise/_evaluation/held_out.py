@@ -1,5 +1,6 @@
 """A predictor's scores on rows that it did not see, beside two that learn no metric."""
 
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,30 +10,35 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 
+from nearwise._columns.encoder import column_options
+from nearwise._columns.inputs import chosen_columns
+from nearwise._columns.repeated_ids import repeated_ids
 from nearwise._evaluation.own_answers import trusted_answers
 from nearwise._evaluation.survival import KAPLAN_MEIER, SurvivalTrial
 from nearwise._evaluation.trial import CannotScore as CannotScore
 from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
-from nearwise._math.measures import Measure, Score
+from nearwise._math.forecasts import Forecast
+from nearwise._math.measures import Score
 from nearwise._prediction.drift import carrying_date
 from nearwise._prediction.out_of_fold import OutOfFold
 from nearwise._supervision.supervision import read_dates
+from nearwise._supervision.targets import Durations
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import progress, quietly, steps
-from nearwise._utils.types import Array, Rng, Seed, Table
+from nearwise._utils.types import Array, Seed, Table
 
 COLUMNS = ["measure", "method", "score", "standard_error"]
 LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 FORWARD = "learned, on later rows"
 RARE = 0.2  # where the other classes have less, accuracy mostly measures the common one
-_FORWARD_ROWS = 200  # for a score that nobody asked for, since each span of time costs a fit
+_FURTHER_ROWS = 200  # for a score that nobody asked for, since each fold costs a fit
 SHARES = ("accuracy", "recall", "ROC AUC", "average precision")  # how their names start
 
 
 class Forward(NamedTuple):
-    """A second test, on later rows, of a model whose prediction a date carries."""
+    """A further test: on rows that are later by a column of dates, or new by a column of IDs."""
 
     column: str
     trial: Trial
@@ -45,9 +51,18 @@ class HeldOutScores:
 
     trial: Trial
     predictions: dict[str, Predictions]  # by method
-    scores: dict[str, dict[str, Score]]  # by measure, then by method, which may be ``FORWARD`` too
-    forward: Forward | None = None
+    scores: dict[str, dict[str, Score]]  # by measure, then by method, or by further test
+    further: dict[str, Forward]
     is_refitted: bool = True  # or the answers are those of the model's own folds
+
+    @property
+    def forward(self) -> Forward | None:
+        """The test on later rows, of a model whose prediction a date carries."""
+        return self.further.get(FORWARD)
+
+    def forecasts(self) -> dict[str, Forecast]:
+        """The model's risks for the tested rows. See ``Scorer.forecasts``."""
+        return self.trial.scorer.take(self.rows).forecasts(self.predictions[LEARNED])
 
     @property
     def leading(self) -> str:
@@ -103,7 +118,8 @@ def score_held_out(
 
     ``told`` holds the other arguments of ``fit``. No row that is tested reaches training, nor does
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
-    carries the prediction of a model that was fitted on X, there is a score on later rows too.
+    carries the prediction of a model that was fitted on X, there is a score on later rows too, and
+    if a repeated ID is among its columns, one on new IDs.
     ``own`` holds the answers of that fit itself, which spare more fits if they can be trusted.
     """
     rng = make_rng(random_state)
@@ -116,33 +132,33 @@ def score_held_out(
         PLAIN: trial.answers(plain_distance(model), judged=False),
         (guess := KAPLAN_MEIER if isinstance(trial, SurvivalTrial) else GUESS): trial.guess(),
     }
-    scores = dict[str, dict[str, Score]]()
-    for method, answers in predictions.items():
-        for name, score in _scores(trial, answers, method == guess).items():
-            scores.setdefault(name, {})[method] = score
-    forward = None
-    if not trial.is_forward and has_cases(model, X) and (column := carrying_date(model)):
+    further = {}
+    for method, column, name, values in _further_tests(whole, model, X):
         with suppress(CannotScore):
-            forward = _forward(whole, model, column, rng)
-            for name, score in _scores(forward.trial, forward.predictions).items():
-                if name in scores:
-                    scores[name][FORWARD] = score
-    return HeldOutScores(trial, predictions, scores, forward, is_refitted=not found)
+            test = replace(whole, supervision=replace(whole.supervision, **{name: values}))
+            test = test.split(rng)
+            count = np.searchsorted(np.cumsum(list(map(len, test.tests))), _FURTHER_ROWS) + 1
+            test = replace(test, splits=test.splits[:count])
+            answers = fold_answers(test, model, "later" if test.is_forward else "new", [name])
+            further[method] = Forward(column, test, answers)
+    scores = {name: dict[str, Score]() for name in trial.estimates(predictions[guess])}
+    tests = {method: (trial, answers) for method, answers in predictions.items()}
+    for method, (test, answers) in (tests | {m: own[1:] for m, own in further.items()}).items():
+        for name, measure in test.estimates(answers).items():
+            if name in scores:  # a constant is as sure of its score as of itself
+                sure = measure._replace(support=None) if method == guess else measure
+                scores[name][method] = sure.score(test.draws)
+    for name, measure in trial.scorer.take(trial.rows).calibration(predictions[LEARNED]).items():
+        if np.isfinite(measure.value):
+            scores[name] = {LEARNED: measure.score(trial.draws)}
+    return HeldOutScores(trial, predictions, scores, further, is_refitted=not found)
 
 
 def read_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
     """The target as this predictor reads it."""
-    kind = SurvivalTrial if hasattr(model, "predict_survival") else Trial
-    return kind.read(X, y, is_classifier(model), **told)
-
-
-def share_score(share: Measure, draws: Array, counted: Array) -> Score:
-    """A share of the rows in the mask ``counted``. Three out of three is no certainty.
-
-    So where all agree, the error is the width of Wilson's interval of one standard error.
-    """
-    value, error = share.score(draws)
-    return Score(value, error if error > 1e-9 else 1 / (len(np.unique(draws[counted])) + 1))
+    if not hasattr(model, "predict_survival"):
+        return Trial.read(X, y, is_classifier(model), **told)
+    return SurvivalTrial.read(X, Durations.read(y, X.shape[0], model.event, model.censored), **told)
 
 
 def plain_distance(model: Any) -> Any:
@@ -151,34 +167,27 @@ def plain_distance(model: Any) -> Any:
     return plain.set_params(rule="vote") if hasattr(model, "rule") else plain
 
 
-def fold_answers(trial: Trial, model: Any, which: str, *, dated: bool = True) -> Predictions:
+def fold_answers(
+    trial: Trial, model: Any, which: str, without: Collection[str] = ()
+) -> Predictions:
     """As ``Trial.answers``, saying how far it has come."""
     parts = []
     with steps(trial.splits, len(trial.splits)) as splits:
         for turn, split in enumerate(splits, 1):
             count = f": fit {turn} of {len(trial.splits)}" if len(trial.splits) > 1 else ""
             progress(f"Scoring on {which} rows{count}")
-            parts.append(trial.answer(model, split, dated=dated))
+            parts.append(trial.answer(model, split, without))
     return joined(parts)
 
 
-def _scores(trial: Trial, answers: Predictions, is_constant: bool = False) -> dict[str, Score]:
-    return {
-        name: share_score(measure, trial.draws, trial.behind(name))
-        if name.startswith(SHARES) and not is_constant
-        else measure.score(trial.draws)
-        for name, measure in trial.estimates(answers).items()
-    }
-
-
-def _forward(whole: Trial, model: Any, column: str, rng: Rng) -> Forward:
-    encoder = model.encoder_
-    at = encoder.edges[encoder.columns.index(column)]
-    days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
-    dated = replace(whole.supervision, dates=read_dates(days, len(days)))
-    trial = replace(whole, supervision=dated).split(rng)
-    count = np.searchsorted(np.cumsum([len(test) for test in trial.tests]), _FORWARD_ROWS) + 1
-    trial = replace(trial, splits=trial.splits[:count])
-    return Forward(
-        column, trial, fold_answers(trial, model, "later", dated=False)
-    )  # as it was fitted
+def _further_tests(whole: Trial, model: Any, X: Table) -> Iterator[tuple[str, str, str, Array]]:
+    """Each one's name and column, and the argument of ``fit`` that splits the rows for it."""
+    if not whole.is_forward and has_cases(model, X) and (column := carrying_date(model)):
+        at = model.encoder_.edges[model.encoder_.columns.index(column)]
+        days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
+        yield FORWARD, column, "dates", np.asarray(read_dates(days, len(days)))
+    if whole.supervision.groups is None and (found := repeated_ids(X)):
+        names = [str(name) for name in X.columns]
+        ignored = chosen_columns("ignore", column_options(model)["ignore"], names, X)
+        for one in [one for one in found if one.position not in ignored][:1]:
+            yield f"learned, on new {one.name}", str(one.name), "groups", one.codes

@@ -7,7 +7,9 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from nearwise._cases.records import checked_ids
+from nearwise._columns.encoder import column_options
 from nearwise._columns.inputs import as_table
+from nearwise._columns.repeated_ids import find_group
 from nearwise._evaluation.held_out import LEARNED, HeldOutScores, fold_answers
 from nearwise._evaluation.trial import CannotScore, Trial, encoded_rows, has_cases
 from nearwise._math.linalg import reciprocal
@@ -70,6 +72,8 @@ def find_mistakes(
     if has_cases(model, table):
         groups = model.cases_.groups if groups is None else groups
         names = model.cases_.records.names(np.arange(table.shape[0])) if ids is None else names
+    else:
+        groups = find_group(table, y, groups, column_options(model)).groups
     told = {"sample_weight": sample_weight, "groups": groups}
     return mistakes_of(model, table, y, names, None, random_state, **told)
 

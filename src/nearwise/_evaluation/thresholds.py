@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns.parsing.text import spell
-from nearwise._evaluation.held_out import COLUMNS, LEARNED, RARE, HeldOutScores, share_score
+from nearwise._evaluation.held_out import COLUMNS, LEARNED, RARE, HeldOutScores
 from nearwise._math.measures import Score, mean
 from nearwise._supervision.targets import Classes
 from nearwise._utils.types import Array
@@ -58,7 +58,7 @@ def thresholds(event: Event, recalls: Sequence[float] = _RECALLS) -> list[Thresh
     values = {0.5, *(float(_ROUNDING.create_decimal(str(value))) for value in found)}
 
     def share(part: Array, whole: Array) -> Score:
-        return share_score(mean(part, event.weight * whole), event.draws, whole)
+        return mean(part, event.weight * whole).score(event.draws)
 
     lines, every = [], np.ones_like(event.happened)
     for value in sorted(values, reverse=True):

@@ -1,16 +1,18 @@
 """A table's target and folds, on which any number of methods can be scored alike."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from nearwise._columns.encoder import Encoder, column_options
+from nearwise._evaluation.scorer import Scorer, event_class, part_of
 from nearwise._math.measures import Measure
-from nearwise._prediction.decisions import costs, decide
+from nearwise._prediction.decisions import costs
 from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits, spans_of
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target, read_target
@@ -38,6 +40,7 @@ class Trial:
     target: Target
     names: Any  # of the classes, or of the target's columns
     splits: tuple[Split, ...] = ()
+    horizon: float = np.nan  # of censored times
 
     @classmethod
     def read(cls, X: Table, y: Any, classifies: bool, **told: Any) -> Self:
@@ -70,7 +73,7 @@ class Trial:
             splits.append(split)
             rows = np.concatenate([test for _, test in splits])
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
-            if self._n_classes == 2:
+            if self.classes is not None and len(self.classes) == 2:
                 enough &= np.bincount(self.known[rows], minlength=2).min() >= ENOUGH_EVENTS
             if enough and not every_fold:
                 break
@@ -121,7 +124,7 @@ class Trial:
 
     @property
     def classifies(self) -> bool:
-        return self.target.kind != "numbers"
+        return self.target.kind not in ("numbers", "durations")
 
     @property
     def classes(self) -> Array | None:
@@ -143,86 +146,62 @@ class Trial:
         """The fold of each of ``rows``."""
         return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
 
-    def answer(
-        self, model: Any, split: Split, *, judged: bool = True, dated: bool = True
-    ) -> Predictions:
-        """The answers for one fold, by a copy of ``model`` that is fitted on the other rows."""
-        rest, test = split
-        given = self.supervision.take(rest).fit_arguments()
-        if not judged:
-            given = {name: given[name] for name in given.keys() - {"pairs", "comparisons"}}
-        if (order := self.supervision.order) is not None and hasattr(model, "add_cases"):
-            given["y"] = pd.Categorical(given["y"], order.argsort(), ordered=True)
-        if not dated:
-            given.pop("dates", None)
-        if self.classes is not None and isinstance(getattr(model, "class_weight", None), dict):
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Of every row of X."""
+        return Scorer(self.target, self.weight, self.names, event_class(self.target), self.horizon)
+
+    def answer(self, model: Any, split: Split, without: Collection[str] = ()) -> Predictions:
+        """The answers for one fold, by a copy of ``model`` that is fitted on the other rows.
+
+        ``without`` names the arguments of ``fit`` that it does not get.
+        """
+        (rest, test), codes = split, None if self.classes is None else np.arange(len(self.classes))
+        given = self.supervision.take(rest).fit_arguments() | {"y": self._target_of(rest, model)}
+        given = {name: own for name, own in given.items() if name not in without}
+        model = clone(model)
+        if codes is not None and isinstance(getattr(model, "class_weight", None), dict):
             # The copy learns the classes' positions, and only those that the fold has.
-            cost = costs(model.class_weight, self.target, np.ones(len(self.classes)))
-            seen = np.unique(self.known[rest]).tolist()
-            model = clone(model).set_params(class_weight={at: cost[at] for at in seen if at >= 0})
-        X_rest, X_test = take_rows(self.X, rest), take_rows(self.X, test)
-        return _try(model, X_rest, given, X_test, self._n_classes)
+            cost = costs(model.class_weight, self.target, np.ones(len(codes)))
+            seen = np.intersect1d(codes, self.known[rest]).tolist()
+            model.set_params(class_weight={at: cost[at] for at in seen})
+        try:
+            with quietly():
+                model.fit(take_rows(self.X, rest), **given)
+                return self.scorer.take(test).ask(model, take_rows(self.X, test), codes)
+        except ValueError as error:
+            raise CannotScore(f"too little is left once rows are held out. {error}") from error
 
     def answers(self, model: Any, *, judged: bool = True) -> Predictions:
         """The answers for every tested row."""
-        return joined([self.answer(model, split, judged=judged) for split in self.splits])
+        without = () if judged else ("pairs", "comparisons")
+        return joined([self.answer(model, split, without) for split in self.splits])
 
     def guess(self) -> Predictions:
-        """The commonest class, or the mean, for every tested row."""
-        if self.is_forward:  # the mean of all would know of the drift
-            seen = (
-                (np.intersect1d(train, self.supervision.labelled()), test)
-                for train, test in self.splits
-            )
-            return joined(
-                [self.target.take(rows).guess(self.weight[rows], len(test)) for rows, test in seen]
-            )
+        """The commonest class, the mean, or everyone's curve, for every tested row."""
         labelled = self.supervision.labelled()
-        return self.target.take(labelled).guess(self.weight[labelled], len(self.rows))
+        if not self.is_forward:
+            return self._guess(labelled, len(self.rows))
+        # The mean of all would know of the drift.
+        seen = ((np.intersect1d(train, labelled), len(test)) for train, test in self.splits)
+        return joined([self._guess(rows, count) for rows, count in seen])
 
     def estimates(self, given: Predictions, among: Any = slice(None)) -> dict[str, Measure]:
         """Each measure of these answers, over all the tested rows or a mask of them."""
-        rows, shares = self.rows[among], given.probabilities
-        part = Predictions(given.predicted[among], None if shares is None else shares[among])
-        return dict(self.target.take(rows).measures(part, self.weight[rows], self.names))
+        return self.scorer.take(self.rows[among]).measures(part_of(given, among))
 
     def behind(self, share: str) -> Array:
-        """A mask of the tested rows that a share rests on: all, its class's, or the rarest's."""
-        truth = self.known[self.rows]
-        if share.startswith("accuracy"):
-            return np.ones(len(truth), dtype=bool)
-        own = self._places.get(share.partition(" of ")[2])
-        kinds = range(len(self.names)) if own is None else [own]
-        masks = (truth == at if truth.ndim == 1 else truth[:, at] == 1 for at in kinds)
-        return np.asarray(min((mask for mask in masks if mask.any()), key=np.count_nonzero))
+        """A mask of the tested rows that a share rests on."""
+        return np.asarray(self.estimates(self.guess())[share].support)
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {f"{name}": at for at, name in enumerate(self.names)}
+    def _target_of(self, rows: Array, model: Any) -> Any:
+        y, order = self.supervision.take(rows).fit_arguments()["y"], self.supervision.order
+        if order is None or not hasattr(model, "add_cases"):
+            return y
+        return pd.Categorical(y, order.argsort(), ordered=True)
 
-    @property
-    def _n_classes(self) -> int | None:
-        return None if self.classes is None else len(self.classes)
-
-
-def _try(
-    model: Any, X: Table, arguments: dict[str, Any], X_test: Table, n_classes: int | None
-) -> Predictions:
-    try:
-        with quietly():
-            fitted = clone(model).fit(X, **arguments)
-            shares = np.asarray(fitted.predict_proba(X_test)) if is_classifier(model) else None
-            decides = shares is not None and hasattr(fitted, "cases_")  # spares a second search
-            predicted = np.asarray(
-                decide(fitted, np.asarray(shares)) if decides else fitted.predict(X_test)
-            )
-    except ValueError as error:
-        raise CannotScore(f"too little is left once rows are held out. {error}") from error
-    if n_classes is None:
-        return Predictions(predicted.reshape(len(predicted), -1), shares)
-    probabilities = np.zeros((len(predicted), n_classes))  # a rare class may be all in the test
-    probabilities[:, fitted.classes_.astype(np.intp)] = shares
-    return Predictions(predicted.astype(np.intp), probabilities)
+    def _guess(self, rows: Array, count: int) -> Predictions:
+        return self.target.take(rows).guess(self.weight[rows], count)
 
 
 def has_cases(model: Any, X: Table) -> bool:

@@ -1,4 +1,4 @@
-"""Measures of prediction, each with its standard error.
+"""Measures of prediction, each with its standard error and its interval.
 
 A measure is found together with each row's influence on it. Summing the influences within groups
 before squaring gives an error that allows for a patient's rows being alike.
@@ -7,8 +7,13 @@ before squaring gives an error that allows for a patient's rows being alike.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, stdtrit
 
 from nearwise._utils.types import Array
+
+SHARE, POSITIVE = (0.0, 1.0), (0.0, np.inf)
+_NO_ERROR = 1e-9
+_NEWTON_STEPS = 30
 
 
 class Score(NamedTuple):
@@ -23,34 +28,95 @@ class Measure(NamedTuple):
 
     value: float
     influence: Array
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    support: Array | None = None  # of a share: a mask of the rows that it rests on
 
     def score(self, groups: Array) -> Score:
-        """``groups`` holds each row's group number."""
-        sums = np.bincount(groups, self.influence)
-        count = len(np.unique(groups))
-        return Score(float(self.value), float(np.sqrt(sums @ sums * count / max(count - 1, 1))))
+        """``groups`` holds each row's group number.
+
+        Three out of three is no certainty, so a share on which all rows agree gets the width of
+        Wilson's interval of one standard error.
+        """
+        error = self._error(groups)
+        if error < _NO_ERROR and self.support is not None:
+            error = self.bounds[1] / (len(np.unique(groups[self.support])) + 1)
+        return Score(float(self.value), error)
+
+    def interval(self, groups: Array) -> tuple[float, float]:
+        """95%: Wilson's between two bounds, and on a log scale beside one."""
+        value, error, (low, high) = self.value, self._error(groups), self.bounds
+        if not np.isfinite(value) or not np.ptp(groups):
+            return np.nan, np.nan
+        reach = _reach(np.bincount(groups, self.influence)[np.unique(groups)])
+        if np.isfinite(width := high - low):
+            share = float(np.clip((value - low) / width, 0, 1))
+            if error >= _NO_ERROR and 0 < share < 1:
+                count = share * (1 - share) * (width / error) ** 2
+            elif self.support is not None:
+                count = len(np.unique(groups[self.support]))
+            else:
+                return value, value
+            lower, upper = low + width * np.array(wilson(share, count, reach))
+            return min(float(lower), value), max(float(upper), value)
+        edge = low if np.isfinite(low) else high
+        if np.isfinite(edge) and value != edge:
+            spread = np.array([-1, 1]) * min(reach * error / abs(value - edge), 50)
+            lower, upper = np.sort(edge + (value - edge) * np.exp(spread))
+            return float(lower), float(upper)
+        return value - reach * error, value + reach * error
+
+    def _error(self, groups: Array) -> float:
+        sums, count = np.bincount(groups, self.influence), len(np.unique(groups))
+        return float(np.sqrt(sums @ sums * count / max(count - 1, 1)))
+
+
+def _reach(sums: Array) -> float:
+    """Student's quantile. Satterthwaite's degrees of freedom are few if few groups dominate."""
+    shares = sums**2 / (sums @ sums or 1)
+    freedom = 2 / max(shares @ shares - 1 / len(sums), 1e-12)
+    return float(stdtrit(min(freedom, len(sums) - 1), 0.975))
+
+
+def wilson(share: float, count: float, reach: float = 1.96) -> tuple[float, float]:
+    """Wilson's interval for a share of ``count`` rows, which is not empty at 0 or 1."""
+    middle = share + reach**2 / (2 * count)
+    half = reach * np.sqrt(max(share * (1 - share), 0) / count + (reach / (2 * count)) ** 2)
+    scale = 1 + reach**2 / count
+    return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
+
+
+def undefined(n_rows: int) -> Measure:
+    """What these rows cannot tell."""
+    return Measure(np.nan, np.zeros(n_rows))
 
 
 def mean(values: Array, weight: Array) -> Measure:
-    """The weighted mean."""
+    """The weighted mean. That of flags is a share."""
     share = weight / weight.sum()
     value = float(share @ values)
-    return Measure(value, share * (values - value))
+    found = Measure(value, share * (values - value))
+    return found._replace(bounds=SHARE, support=weight > 0) if values.dtype == bool else found
+
+
+def ratio(above: Measure, below: Measure) -> Measure:
+    """The first over the second, on the same rows."""
+    value = above.value / below.value
+    return Measure(value, (above.influence - value * below.influence) / below.value)
 
 
 def rmse(truth: Array, predicted: Array, weight: Array) -> Measure:
     """The root of the mean squared error."""
     squared = mean((truth - predicted) ** 2, weight)
     root = float(np.sqrt(squared.value))
-    return Measure(root, squared.influence / (2 * root or 1))
+    return Measure(root, squared.influence / (2 * root or 1), POSITIVE)
 
 
 def r_squared(truth: Array, predicted: Array, weight: Array) -> Measure:
     """The share of the variance explained. ``truth`` must vary."""
     left = mean((truth - predicted) ** 2, weight)
     whole = mean((truth - np.average(truth, weights=weight)) ** 2, weight)
-    ratio = left.value / whole.value
-    return Measure(1 - ratio, (ratio * whole.influence - left.influence) / whole.value)
+    unexplained = ratio(left, whole)
+    return Measure(1 - unexplained.value, -unexplained.influence, (-np.inf, 1.0))
 
 
 def auc(positive: Array, scores: Array, weight: Array) -> Measure:
@@ -63,7 +129,8 @@ def auc(positive: Array, scores: Array, weight: Array) -> Measure:
 
     above = mean(share_below(~positive), weight * positive)
     below = mean(1 - share_below(positive), weight * ~positive)
-    return Measure(above.value, above.influence + below.influence)
+    rarer = min((rows & (weight > 0) for rows in (positive, ~positive)), key=np.count_nonzero)
+    return Measure(above.value, above.influence + below.influence, SHARE, rarer)
 
 
 def precision_recall(positive: Array, scores: Array, weight: Array) -> tuple[Array, Array, Array]:
@@ -84,13 +151,79 @@ def average_precision(positive: Array, scores: Array, weight: Array) -> Measure:
     pull = np.bincount(rank, weight * positive) / (weight @ positive)
     pull /= np.bincount(rank, weight)[::-1].cumsum()[::-1]
     moved = weight * (positive * pull.cumsum()[rank] - (pull * precision).cumsum()[rank])
-    return Measure(own.value, own.influence + moved)
+    return Measure(own.value, own.influence + moved, SHARE, positive)
+
+
+def regression(
+    features: Array, truth: Array, weight: Array, offset: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """Coefficients, and each row's influence on them: logistic for flags, else least squares.
+
+    They are NaN if there is no best fit, as where the features separate the flags. A row's
+    influence is that of leaving it out, which keeps errors from being too small in few rows.
+    """
+    found, is_logistic = np.zeros(features.shape[1]), truth.dtype == bool
+    for _ in range(_NEWTON_STEPS):
+        fitted = features @ found + offset
+        fitted = expit(fitted) if is_logistic else fitted
+        curved = features * (weight * fitted * (1 - fitted) if is_logistic else weight)[:, None]
+        information = curved.T @ features
+        if not np.linalg.cond(information) < 1e12:
+            break
+        pulls = features @ np.linalg.inv(information)
+        influence = pulls * (weight * (truth - fitted))[:, None]
+        step = influence.sum(axis=0)
+        if np.abs(step).max() <= 1e-9 * max(1, np.abs(found).max()):
+            leverage = (pulls * curved).sum(axis=1, keepdims=True)
+            return found, influence / (1 - leverage.clip(max=0.9))
+        found = found + step / (max(1, np.abs(step).max() / 4) if is_logistic else 1)
+    return found * np.nan, np.zeros(features.shape)
+
+
+def slope(predictor: Array, truth: Array, weight: Array) -> Measure:
+    """The calibration slope: that of the truth on a prediction, or of flags on their log odds."""
+    centred = predictor - np.average(predictor, weights=weight)
+    if (unit := float(np.abs(centred).max())) <= 1e-12 * np.abs(predictor).max():
+        return undefined(len(truth))
+    unit = 1.0 if truth.dtype == bool else unit
+    found, influence = regression(np.stack([np.ones(len(truth)), centred / unit], 1), truth, weight)
+    return Measure(float(found[1] / unit), influence[:, 1] / unit)
+
+
+def smooth(predictor: Array, truth: Array, weight: Array, at: Array) -> list[Measure]:
+    """The truth's mean where the predictor is ``at``, by a restricted cubic spline.
+
+    Its knots are Harrell's: four, or three in under 100 rows of the rarer kind. Beyond the
+    predictor's range it is undefined.
+    """
+    is_flag, seen = truth.dtype == bool, weight > 0
+    count = min(np.bincount(truth[seen], minlength=2)) if is_flag else seen.sum()
+    places = [0.05, 0.35, 0.65, 0.95] if count >= 100 else [0.1, 0.5, 0.9]
+    knots = np.unique(np.quantile(predictor[seen], places))
+
+    def basis(points: Array) -> Array:
+        unit = np.ptp(knots) or 1
+        cubes = np.maximum(np.subtract.outer(points, knots) / unit, 0) ** 3
+        bends = (cubes[:, :-1] - cubes[:, -1:]) * unit / (knots[-1] - knots[:-1])
+        line = np.ones(len(points)), (points - knots[0]) / unit
+        return np.column_stack([*line, bends[:, :-1] - bends[:, -1:]])
+
+    found, influence = regression(basis(predictor), truth, weight)
+    is_within = (predictor.min() <= at) & (at <= predictor.max())
+    curve = []
+    for row in basis(np.where(is_within, at, np.nan)):
+        value, pulls = float(row @ found), np.nan_to_num(influence @ row)
+        chance = float(expit(value))
+        shared = Measure(chance, pulls * chance * (1 - chance), SHARE)
+        curve.append(shared if is_flag else Measure(value, pulls))
+    return curve
 
 
 def average(estimates: list[Measure]) -> Measure:
     """The plain mean of measures taken on the same rows."""
-    values, influences = zip(*estimates, strict=True)
-    return Measure(float(np.mean(values)), np.mean(influences, axis=0))
+    values, influences, bounds, supports = zip(*estimates, strict=True)
+    least = None if supports[0] is None else min(supports, key=np.count_nonzero)
+    return Measure(float(np.mean(values)), np.mean(influences, axis=0), bounds[0], least)
 
 
 def difference(first: Measure, second: Measure) -> Measure:

@@ -1,7 +1,7 @@
 """Times to an event, some of them censored, with competing causes and late entry."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
@@ -10,9 +10,7 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from nearwise._math.cox import RiskSets
-from nearwise._math.measures import Measure
-from nearwise._math.survival_measures import concordance, integrated_brier
-from nearwise._supervision.targets.base import Predictions, Target, check_any_known, target_kind
+from nearwise._supervision.targets.base import Target, check_any_known, target_kind
 from nearwise._supervision.targets.statuses import Statuses
 from nearwise._utils.messages import either, row_name, warn
 from nearwise._utils.types import Array
@@ -131,15 +129,6 @@ class Durations(Target):
         """These rows as a y in which 0 or "censored" is censoring."""
         cells = self.outcomes(np.arange(len(self.time)))
         return pd.DataFrame(cells, columns=self.outcome_names).infer_objects()
-
-    def measures(
-        self, given: Predictions, weight: Array, names: Any
-    ) -> Iterator[tuple[str, Measure]]:
-        """``given`` holds risks, and the chances of no event by the times ``names``."""
-        assert given.probabilities is not None
-        yield "concordance", concordance(self.time, self.event, given.predicted[:, 0], weight)
-        brier = integrated_brier(self.time, self.event, given.probabilities, names, weight)
-        yield "integrated Brier score", brier
 
 
 def warn_of_censoring(y: Any) -> None:
