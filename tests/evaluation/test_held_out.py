@@ -87,7 +87,7 @@ def test_scores_are_those_of_the_kept_predictions():
             result.truth, kept.probabilities, multi_class="ovr", **weighted
         )
         accuracy = metrics.accuracy_score(result.truth, kept.predicted, **weighted)
-        brier = metrics.brier_score_loss(result.truth, kept.probabilities, **weighted)
+        brier = metrics.brier_score_loss(result.truth, kept.probabilities.clip(0, 1), **weighted)
         found = [own[method].value for own in result.scores.values() if GUESS in own]
         assert found == pytest.approx([accuracy, area, *recalls, brier])
     accuracy = result.scores["accuracy"]
