@@ -109,8 +109,16 @@ def test_rereferencing_takes_out_an_offset_and_only_that(model, atoms, shifts, p
     side = shifts[shifts.atom == "CB"].assign(atom="CG1", shift_ppm=20.0)
     true = pd.concat([shifts, side], ignore_index=True).assign(res_num=lambda own: own.res_num + 9)
     carbon = true.atom.str[0] == "C"
-    off = true.assign(shift_ppm=true.shift_ppm + 2.66 * carbon)
+    off = true.assign(shift_ppm=true.shift_ppm + 2.66 * carbon, ambiguity_code=5)
     found = model.evaluate(pdb(atoms), off).rereferenced(off)
+    assert (found.ambiguity_code == 5).all()
     assert found.res_num.tolist() == true.res_num.tolist()
     np.testing.assert_allclose(found.shift_ppm[carbon], true.shift_ppm[carbon], atol=0.25)
     assert found.shift_ppm[~carbon].equals(true.shift_ppm[~carbon])
+
+
+def test_a_training_protein_is_not_evaluated_with_its_own_shifts(model, training):
+    given = training / "structures/p3.pdb", protein(3)[1]
+    scores = model.evaluate(*given).scores
+    pd.testing.assert_frame_equal(scores, model.evaluate(*given, homologues=False).scores)
+    assert not model.predict(given[0]).equals(model.predict(given[0], homologues=False))

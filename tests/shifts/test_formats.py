@@ -70,6 +70,7 @@ def test_what_is_written_reads_back(write, name, predicted, tmp_path):
     assert back[columns].to_numpy().tolist() == predicted[columns].to_numpy().tolist()
     write(back, tmp_path / name)  # now as measured shifts
     pd.testing.assert_frame_equal(read_shifts(tmp_path / name, side_chains=True), back)
+    assert (back.shift_error_ppm == 0.25).all()
 
 
 def test_star_is_as_the_dictionary_says(predicted, tmp_path):
@@ -102,6 +103,35 @@ def test_nef_has_its_frames_and_holds_one_protein(predicted, tmp_path):
     assert {"HAx", "HGy%", "HG1x", "HD1%"} < set(entry.get_tag("_nef_chemical_shift.atom_name"))
     with pytest.raises(ValueError, match="NEF holds one protein"):
         write_nef(pd.concat([predicted, predicted.assign(protein_id="b")]), tmp_path / "b.nef")
+
+
+def test_only_the_residue_before_a_gap_is_a_break(tmp_path):
+    pynmrstar = pytest.importorskip("pynmrstar")
+    table = pd.DataFrame({"res_num": [1, 3, 4, 5, 8, 9], "res_name": "ALA", "atom": "CA"})
+    write_nef(tidy(table.assign(shift_ppm=52), "table"), tmp_path / "a.nef")
+    linking = pynmrstar.Entry.from_file(str(tmp_path / "a.nef")).get_tag("_nef_sequence.linking")
+    assert linking == ["break", "middle", "middle", "break", "middle", "end"]
+
+
+def test_a_list_keeps_its_errors_and_what_it_assigned_stereospecifically(tmp_path):
+    pynmrstar = pytest.importorskip("pynmrstar")
+    tags = ["Seq_ID", "Comp_ID", "Atom_ID", "Val", "Val_err", "Ambiguity_code"]
+    rows = ["1 SER HB2 3.9 0.0004 1", "1 SER HB3 3.8 0.02 1", "2 SER HB2 3.7 . 2"]
+    rows += ["2 SER HB3 3.6 0.02 2", "2 SER CA 58 0.3 5"]
+    loop = ["data_a", "loop_", *(f"_Atom_chem_shift.{tag}" for tag in tags), *rows, "stop_"]
+    (tmp_path / "a.str").write_text("\n".join(loop))
+    shifts = read_shifts(tmp_path / "a.str", side_chains=True)
+    write_star(shifts, tmp_path / "b.str")
+    written = pynmrstar.Entry.from_file(str(tmp_path / "b.str"))[0][0].get_tag(tags[-2:])
+    assert written == [row.split()[-2:] for row in rows]
+    write_nef(shifts, tmp_path / "b.nef")
+    (loop,) = pynmrstar.Entry.from_file(str(tmp_path / "b.nef"))[2]
+    assert loop.get_tag("atom_name") == ["HB2", "HB3", "HBx", "HBy", "CA"]
+    write_star(read_shifts(tmp_path / "b.nef", side_chains=True), tmp_path / "c.str")
+    assert pynmrstar.Entry.from_file(str(tmp_path / "c.str"))[0][0].get_tag(tags[-2:]) == [
+        *written[:4],
+        ["0.3", "1"],
+    ]
 
 
 def test_a_real_nef_file_agrees_with_its_bmrb_entry(raw):

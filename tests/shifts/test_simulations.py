@@ -134,9 +134,24 @@ def simulation(pdb, tmp_path):
 def test_a_trajectory_gives_what_its_frames_do(ending, simulation, model, capfd):
     models, write = simulation
     with pytest.warns(NearwiseWarning, match="made whole"):
-        found = model.predict(models, trajectory=write(ending))
+        path = write(ending)
+        found = model.predict(models, trajectory=path.rename(path.with_suffix(path.suffix.upper())))
     assert not capfd.readouterr().out
     np.testing.assert_allclose(found.shift_ppm, model.predict(models).shift_ppm, atol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:.*made whole")
+def test_trr_frames_without_positions_are_passed_over(simulation):
+    models, write = simulation
+    path = write("trr")
+    expected, whole = [frame.xyz for frame in read_frames(models, path)], path.read_bytes()
+    size, forces = len(whole) // len(expected), bytearray(whole)
+    forces[52:56], forces[60:64] = bytes(4), whole[52:56]  # the sizes of positions and of forces
+    path.write_bytes(forces[:size] + whole[:size] + forces[:size] + whole[size:])
+    np.testing.assert_array_equal([frame.xyz for frame in read_frames(models, path)], expected)
+    path.write_bytes(forces[:size])
+    with pytest.raises(ValueError, match="holds no frame"):
+        list(read_frames(models, path))
 
 
 @pytest.mark.filterwarnings("ignore:.*made whole")

@@ -23,5 +23,4 @@ def command(model_file: Path, output: Path) -> None:
     The export holds no training row. MODEL must come from `nearwise fit` with --linear, --task
     search or a linear --method.
     """
-    options.check_outputs([output], [model_file])
     nearwise.export(nearwise.load(model_file), output)

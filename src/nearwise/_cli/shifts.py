@@ -21,16 +21,16 @@ _structures = click.argument(
     metavar="STRUCTURE...",
     nargs=-1,
     required=True,
-    type=click.Path(readable=False, path_type=Path),
+    type=options.Input(readable=False, path_type=Path),
 )
 _model_and_structures = click.argument(
     "files",
     metavar="[MODEL] STRUCTURE...",
     nargs=-1,
     required=True,
-    type=click.Path(readable=False, path_type=Path),
+    type=options.Input(readable=False, path_type=Path),
 )
-_shifts = click.argument("shifts", type=click.Path(exists=True, path_type=Path))
+_shifts = click.argument("shifts", type=options.Input(exists=True, path_type=Path))
 _chain = click.option("--chain", metavar="NAME", help="Only this chain.")
 _conformer = click.option(
     "--conformer",
@@ -50,7 +50,7 @@ _homologues = click.option(
 )
 _trajectory = click.option(
     "--trajectory",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.Input(exists=True, dir_okay=False, path_type=Path),
     help="Use the frames of this .xtc, .trr, .dcd or .nc file, which has STRUCTURE's atoms.",
 )
 _stride = click.option(
@@ -105,7 +105,6 @@ def fit(
     from nearwise._io.model_file import save
     from nearwise.shifts import ShiftPredictor
 
-    options.check_outputs([output, unmatched], [shifts, *structures])
     if weights_only and unmatched:
         raise ValueError("--weights-only keeps no shift for --unmatched to list. Give one of them.")
     metric = None if method == "auto" else make_metric(method)
@@ -152,7 +151,6 @@ def predict(
     """Predict H, HA, N, CA, CB and C, or side chains too, each with its uncertainty."""
     from nearwise._io.tables import check_output, write_table
 
-    options.check_outputs([output, neighbors], [*files, asked["trajectory"]])
     if each_frame or not _writer(output):
         check_output(output)
     model, structures = _model_among(files)
@@ -208,8 +206,6 @@ def evaluate(
     from nearwise._io.atomic import write_whole
     from nearwise._io.tables import check_output
 
-    outputs = [output, plot, errors, unmatched, report, rereferenced]
-    options.check_outputs(outputs, [shifts, *files, asked["trajectory"]])
     if not _writer(rereferenced):
         check_output(rereferenced)
     if plot and plot.suffix.lower() not in _PICTURES:

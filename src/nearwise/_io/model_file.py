@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._io.derived import add_derived, subtract_derived
-from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_data, to_tree
+from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_tree
 from nearwise._io.upgrades import FORMAT, upgraded
 from nearwise._utils.types import Array
 
@@ -44,8 +44,8 @@ class _Refusal(Exception):
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to ``path``, whole or not at all.
 
-    The file of a predictor, of ``MetricNeighbors``, of a clustering or of ``BenefitEstimator``
-    holds its training rows, which may be patients. ``export`` writes a metric without them.
+    But for a linear learner's, a file holds training rows or values from them, which may be
+    patients'. ``export`` writes a metric without them.
 
     Parameters
     ----------
@@ -157,9 +157,9 @@ def _read(archive: zipfile.ZipFile) -> Any:
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    data = to_data(document["model"], read_array)
+    data = upgraded(document["model"], document["format"], read_array)
     if not isinstance(data, Part):
         raise ValueError("the file holds no model")
-    model = map_parts(upgraded(data, document["format"]), build)
+    model = map_parts(data, build)
     add_derived(model, [(read_array(at), source) for at, source in document.get("derived", [])])
     return model

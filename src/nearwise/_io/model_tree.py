@@ -203,8 +203,6 @@ def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 for name, own in zip(("fields", "arguments", "notes"), held, strict=False):
                     setattr(part, name, {key: value(item) for key, item in own.items()})
                 return part
-            case {"object": [name, arguments, attributes]}:  # format 1
-                return value({"part": [name, attributes, arguments]})
         raise ValueError("unknown kind of value")
 
     return value(tree)

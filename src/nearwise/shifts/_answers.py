@@ -55,6 +55,7 @@ class Answers:
     sides: dict[str, SideChainShifts]
     residues: dict[str, Array]  # the training residues' labels
     sequences: Sequences | None
+    lends_own: bool = True  # whether a training protein is a homologue of one with its protein_id
 
     def average(self, ensembles: Iterable[Conformers], source: str = "") -> pd.DataFrame:
         """The shifts, averaged over all the models. With a source, what is left out is named."""
@@ -116,6 +117,9 @@ class Answers:
         if self.sequences is None:
             return None
         links = self.sequences.links(Sequences.of(ensemble.residues))
+        if not self.lends_own:
+            other = self.residues["protein_id"][links.theirs] != ensemble.residues["protein_id"][0]
+            links = Links(*(part[other] for part in links))
         if announce and len(links.ours):
             names = self.residues["protein_id"][links.theirs]
             identity = 1 - pd.Series(links.differences[:, 0]).groupby(names).min().sort_values()

@@ -96,7 +96,7 @@ class Evaluation:
 
         Returns
         -------
-        DataFrame of shape (n_shifts, 9)
+        DataFrame with a row for each shift
             Every shift as ``read_shifts(side_chains=True)`` gives it, in its own numbering, and the
             ``correction_ppm`` that was added.
         """

@@ -17,7 +17,8 @@ from nearwise.shifts._text import Skipped, files_in, stem
 Shifts: TypeAlias = PathLike | pd.DataFrame
 
 _NEEDED = ("res_num", "res_name", "atom", "shift_ppm")
-_OPTIONAL = ("protein_id", "chain", "ins_code", "list")
+_CARRIED = ("shift_error_ppm", "ambiguity_code")  # only to be written again
+_OPTIONAL = ("protein_id", "chain", "ins_code", "list", *_CARRIED)
 _RESIDUES = RESIDUE_ALIASES | dict(zip(LETTERS, NAMES, strict=True))
 # X-PLOR calls glycine's pair HA1 and HA2, and old PDB files 1HA and 2HA.
 _ATOMS = {"HN": "H", "CO": "C", "C'": "C", "1HA": "HA2", "2HA": "HA3", "HA1": "HA3"}
@@ -40,8 +41,9 @@ def read_shifts(path: PathLike, *, side_chains: bool = False, **options: Any) ->
 
     Returns
     -------
-    DataFrame of shape (n_shifts, 8)
+    DataFrame with a row for each shift
         Those seven columns, and ``list``, which numbers the separate lists of an NMR-STAR file.
+        Then ``shift_error_ppm`` and NMR-STAR's ``ambiguity_code``, if the file gives them.
         Rows with no shift are left out.
 
     Examples
@@ -115,7 +117,8 @@ def tidy(
         "ins_code": text["ins_code"].where(text["ins_code"] != "", place[1]),
         "list": pd.factorize(text["list"])[0],
     }
-    table = pd.DataFrame(shifts)
+    carried = {name: pd.to_numeric(text[name], errors="coerce").astype(float) for name in _CARRIED}
+    table = pd.DataFrame(shifts | {name: own for name, own in carried.items() if own.notna().any()})
     if side_chains:
         table = _with_side_names(table)
     return table.reset_index(drop=True)
@@ -126,7 +129,7 @@ def _with_side_names(table: pd.DataFrame) -> pd.DataFrame:
     keys = zip(table["res_name"].tolist(), table["atom"].tolist(), strict=True)
     table = table.assign(atom=[ALIASES.get(key, key[1:]) for key in keys]).explode("atom")
     table = table.astype({"atom": str})
-    return table[table["atom"].isin(ATOMS) | ~table.duplicated()]
+    return table[table["atom"].isin(ATOMS) | ~table.duplicated(table.columns.difference(_CARRIED))]
 
 
 def _keyword(cells: pd.Series) -> pd.Series:

@@ -136,7 +136,7 @@ class NucleusShifts:
     def similar(self, ensemble: Conformers, residues: Array, count: int) -> pd.DataFrame:
         """Each residue's nearest cases of its own type, as ``nearest_of_type`` gives them."""
         features, mean = ensemble.features(residues, self.nucleus)
-        queries = self.regressor.transform(mean(self._rows(features)))
+        queries = np.asarray(self.regressor.transform(mean(self._rows(features))))
 
         def points_of(cases: Array) -> Array:
             return np.asarray(self.regressor.transform(self.rows[cases]))

@@ -1,6 +1,7 @@
 """The estimator: structures in, shifts out."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -352,7 +353,7 @@ class ShiftPredictor(BaseEstimator):
         side_chains : bool, default=False
             Whether to compare their ¹H and ¹³C too.
         homologues : bool, default=True
-            As for ``predict``. A training protein is its own homologue, and then agrees too well.
+            As for ``predict``, but a training protein is never lent its own shifts.
         trajectory : path, optional
             As for ``predict``.
         stride : int, default=1
@@ -361,7 +362,7 @@ class ShiftPredictor(BaseEstimator):
         -------
         Evaluation
         """
-        answers = self._answers(side_chains, homologues)
+        answers = replace(self._answers(side_chains, homologues), lends_own=False)
         read = _reader(structures, conformer, trajectory, stride)
         skipped, compared, unmatched, lists = Skipped(), [], [], dict[str, str]()
         for protein in matched_proteins(structures, shifts, chain, conformer, skipped, side_chains):

@@ -22,6 +22,8 @@ _TAGS = {
 _OPTIONAL_TAGS = {
     "chain": ("Auth_asym_ID", "chain_code"),
     "entity": ("Entity_assembly_ID", "Entity_ID"),
+    "shift_error_ppm": ("Val_err", "Chem_shift_value_error", "value_uncertainty"),
+    "ambiguity_code": ("Ambiguity_code", "Chem_shift_ambiguity_code", "Chem_shift_ambiguity_type"),
 }
 # Only these loops are parsed, so that a slip elsewhere in an entry does no harm.
 _SHIFT_TAG = re.compile(
@@ -65,9 +67,13 @@ def read_list(path: PathLike) -> pd.DataFrame:
     shifts = pd.concat(frames, ignore_index=True)
     if "_nef_chemical_shift." in text:  # it also lists resonances that are not assigned, as @12
         assigned = shifts["res_num"].str.fullmatch(r"-?\d+[A-Za-z]?") & (shifts["res_name"] != "")
-        shifts = shifts[assigned & ~shifts["chain"].str.startswith(("@", "#"))]
+        shifts = shifts[assigned & ~shifts["chain"].str.startswith(("@", "#"))].copy()
+        # Its names tell this: any without x or y is stereospecific.
+        shifts["ambiguity_code"] = shifts["atom"].str.contains("[xy]").map({True: "", False: "1"})
     lists = shifts.groupby(["loop", "entity", "chain"], sort=False).ngroup()
-    return shifts[["chain", *_TAGS]].assign(protein_id=stem(path), ins_code="", list=lists)
+    return shifts.drop(columns=["loop", "entity"]).assign(
+        protein_id=stem(path), ins_code="", list=lists
+    )
 
 
 def named_entry(path: PathLike) -> str:

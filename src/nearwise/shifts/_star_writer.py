@@ -24,7 +24,7 @@ def write_star(shifts: pd.DataFrame, path: PathLike) -> None:
 
     Parameters
     ----------
-    shifts : DataFrame of shape (n_shifts, 8)
+    shifts : DataFrame
         As ``ShiftPredictor.predict``, ``read_shifts`` or ``Evaluation.rereferenced`` gives.
     path : str or path
         The file, which is written whole or not at all.
@@ -62,7 +62,7 @@ def write_nef(shifts: pd.DataFrame, path: PathLike) -> None:
 
     Parameters
     ----------
-    shifts : DataFrame of shape (n_shifts, 8)
+    shifts : DataFrame
         As for ``write_star``.
     path : str or path
         The file, which is written whole or not at all.
@@ -107,7 +107,8 @@ def _origin(shifts: pd.DataFrame) -> str:
 def _lists(shifts: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each list's protein and rows. The molecules of one measured list were numbered apart."""
     keys = ["protein_id", *["list"] * ("list" in shifts)]
-    shifts = shifts.reindex(columns=shifts.columns.union(["uncertainty_ppm"]))
+    known = ["uncertainty_ppm", "shift_error_ppm", "ambiguity_code"]
+    shifts = shifts.reindex(columns=shifts.columns.union(known))
     return [(key[0], rows.reset_index(drop=True)) for key, rows in shifts.groupby(keys, sort=False)]
 
 
@@ -135,9 +136,15 @@ def _paired(rows: pd.DataFrame) -> Any:
     return np.append(PAIRED, False)[side_number(rows)] | rows["atom"].isin(("HA2", "HA3"))
 
 
+def _ambiguity(rows: pd.DataFrame) -> pd.Series:
+    """NMR-STAR's code. Unless the list said otherwise, a pair's atoms are not told apart."""
+    usual = 1 + _paired(rows) + np.append(FLIPPING, 0)[side_number(rows)]
+    return rows["ambiguity_code"].fillna(usual).astype(int)
+
+
 def _star_rows(rows: pd.DataFrame, number: int) -> pd.DataFrame:
+    rows = rows.assign(ambiguity=_ambiguity(rows))
     # The dictionary has no pseudo-atoms: each hydrogen of a methyl has its row.
-    rows = rows.assign(ambiguity=1 + _paired(rows) + np.append(FLIPPING, 0)[side_number(rows)])
     rows = rows.loc[rows.index.repeat(1 + 2 * _THREE[side_number(rows)])]
     ends = (rows.groupby(level=0).cumcount() + 1).astype(str).where(_THREE[side_number(rows)], "")
     rows = rows.assign(atom=rows["atom"] + ends).reset_index(drop=True)
@@ -173,11 +180,12 @@ def _star_rows(rows: pd.DataFrame, number: int) -> pd.DataFrame:
 
 def _values(rows: pd.DataFrame, *tags: str) -> dict[str, pd.Series]:
     element = rows["atom"].str[0]
+    error = rows["uncertainty_ppm"].round(3).fillna(rows["shift_error_ppm"])
     columns = (
         element,
         element.map(lambda symbol: _ISOTOPES.get(symbol, ".")),
         rows["shift_ppm"].map("{:.3f}".format),
-        rows["uncertainty_ppm"].map("{:.3f}".format).replace(["nan", "inf"], "."),
+        error.map("{:g}".format).replace(["nan", "inf"], "."),
     )
     return dict(zip(tags, columns, strict=True))
 
@@ -191,14 +199,14 @@ def _nef_residues(rows: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _sequence(shifts: pd.DataFrame) -> pd.DataFrame:
-    """The residues that have shifts. Where numbers are passed over, the chain has a break."""
+    """The residues that have shifts. One before numbers that are passed over is a break."""
     residues = shifts.drop_duplicates(_RESIDUE).sort_values(_RESIDUE).reset_index(drop=True)
     before, after = (residues.groupby("chain")["res_num"].diff(step).abs() for step in (1, -1))
     links = {
         "single": before.isna() & after.isna(),
+        "break": after > 1,
         "start": before.isna(),
         "end": after.isna(),
-        "break": (before > 1) | (after > 1),
     }
     linking = np.select(list(links.values()), list(links), "middle")
     columns = {"index": residues.index + 1, **_nef_residues(residues), "linking": linking}
@@ -209,7 +217,8 @@ def _nef_rows(rows: pd.DataFrame) -> pd.DataFrame:
     """x and y say that two atoms are not told apart, and % that hydrogens share a shift."""
     number, atom = side_number(rows), rows["atom"]
     later = (np.append(PARTNER, 0)[number] < number) | (atom == "HA3")
-    atom = atom.where(~_paired(rows), atom.str[:-1] + np.where(later, "y", "x"))
+    unsure = _paired(rows) & (_ambiguity(rows) > 1)
+    atom = atom.mask(unsure, atom.str[:-1] + np.where(later, "y", "x"))
     values = _values(rows, "element", "isotope_number", "value", "value_uncertainty")
     table = pd.DataFrame(
         _nef_residues(rows) | {"atom_name": (atom + np.where(_THREE[number], "%", "")).map(_quoted)}

@@ -1,7 +1,8 @@
-"""The frames of a simulation, read by MDTraj a few at a time."""
+"""The frames of a simulation, read a few at a time."""
 
 import ctypes
 import os
+import struct
 import sys
 import warnings
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from nearwise.shifts._structure import Structure
 from nearwise.shifts._structure_files import TRAJECTORY_ENDINGS, read_topology
 
 _FRAMES_AT_ONCE = 16
+# A magic number, a title, the sizes in bytes of ten blocks, and then the atoms, step and energies.
+_TRR_HEADER = struct.Struct(">i20x13i")
 
 
 def read_frames(topology: PathLike, path: PathLike, stride: int = 1) -> Iterator[Structure]:
@@ -55,28 +58,49 @@ def read_frames(topology: PathLike, path: PathLike, stride: int = 1) -> Iterator
 
 def _coordinates(path: PathLike) -> Iterator[tuple[Any, Any]]:
     """Each frame's atoms (n_atoms, 3) and its box (3, 3) or None, in Å."""
-    mdtraj = import_extra("mdtraj", "trajectories")
+    ending = Path(path).suffix.lower()
     Path(path).open("rb").close()  # a missing file is then named as any other is
     try:
-        with _hushed():
-            file = mdtraj.open(str(path))
-        with file:
-            in_nm = file.distance_unit == "nanometers"
-            while True:
-                with _hushed():
-                    xyz, *rest = file.read(_FRAMES_AT_ONCE)
-                if not len(xyz):
-                    return
-                if in_nm:  # GROMACS's: time, step, box
-                    boxes = [None] * len(xyz) if rest[2] is None else 10 * rest[2].astype(float)
-                elif rest[-1] is None:
-                    boxes = [None] * len(xyz)
-                else:
-                    boxes = [cell_vectors(*cell) for cell in np.hstack(rest[-2:]).astype(float)]
-                yield from zip(xyz * (10 if in_nm else 1), boxes, strict=True)
+        yield from _trr_frames(path) if ending == ".trr" else _mdtraj_frames(path, ending)
     except (AssertionError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())[:120]
         raise ValueError(f"{path} is truncated, damaged or not a trajectory ({reason}).") from None
+
+
+def _mdtraj_frames(path: PathLike, ending: str) -> Iterator[tuple[Any, Any]]:
+    readers = import_extra("mdtraj", "trajectories").formats.registry.FormatRegistry.fileobjects
+    with _hushed():
+        file = readers[ending](str(path))
+    with file:
+        in_nm = file.distance_unit == "nanometers"
+        while True:
+            with _hushed():
+                xyz, *rest = file.read(_FRAMES_AT_ONCE)
+            if not len(xyz):
+                return
+            if rest[-1] is None:
+                boxes = [None] * len(xyz)
+            elif in_nm:  # GROMACS's: time, step, box
+                boxes = 10 * rest[-1].astype(float)
+            else:
+                boxes = [cell_vectors(*cell) for cell in np.hstack(rest[-2:]).astype(float)]
+            yield from zip(xyz * (10 if in_nm else 1), boxes, strict=True)
+
+
+def _trr_frames(path: PathLike) -> Iterator[tuple[Any, Any]]:
+    """Those that have positions. MDTraj makes them up for a frame of velocities or forces."""
+    length = Path(path).stat().st_size
+    with Path(path).open("rb") as file:
+        while header := file.read(_TRR_HEADER.size):
+            magic, *sizes, n_atoms, _, _ = _TRR_HEADER.unpack(header.ljust(_TRR_HEADER.size, b"\0"))
+            box, positions = sizes[2], sizes[7]
+            if magic != 1993 or min(sizes) < 0 or n_atoms < 1 or file.tell() + sum(sizes) > length:
+                raise ValueError("a frame is not whole")
+            width = box // 9 or max(sizes[7:]) // (3 * n_atoms)  # of a number: 4 or 8 bytes
+            _time_and_lambda, *blocks = (file.read(size) for size in (2 * width, *sizes))
+            if positions:
+                cell, xyz = (10.0 * np.frombuffer(blocks[at], f">f{width}") for at in (2, 7))
+                yield xyz.reshape(n_atoms, 3), cell.reshape(3, 3).astype(float) if box else None
 
 
 @contextmanager

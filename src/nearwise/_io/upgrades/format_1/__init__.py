@@ -96,6 +96,18 @@ _ADDED = {  # optional fields of format 2, which no file of format 1 has
 _DERIVED = ("_n_features_out", "_effects", "_column_sources")  # caches, and what a fit was handed
 
 
+def as_parts(tree: Any) -> Any:
+    """The JSON tree, with its objects spelled as parts."""
+    match tree:
+        case {"object": [str(name), dict(arguments), dict(attributes)]}:
+            return {"part": [name, as_parts(attributes), as_parts(arguments)]}
+        case dict():
+            return {key: as_parts(item) for key, item in tree.items()}
+        case list():
+            return [as_parts(item) for item in tree]
+    return tree
+
+
 def upgrade(part: Part) -> Part:
     """The part in format 2. An attribute that is missing raises ``KeyError``."""
     old = dict(part.fields)
