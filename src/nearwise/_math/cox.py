@@ -106,7 +106,12 @@ class CoxFit(NamedTuple):
 
 
 def fit_cox(
-    features: Array, sets: RiskSets, variance: Any, start: Any = None, tolerance: float = 1e-2
+    features: Array,
+    sets: RiskSets,
+    variance: Any,
+    start: Any = None,
+    tolerance: float = 1e-2,
+    offset: Array | float = 0.0,
 ) -> CoxFit:
     """Newton's method, until no score moves by ``tolerance``. ``variance`` is the prior's."""
     variance = np.broadcast_to(variance, features.shape[1])
@@ -115,7 +120,7 @@ def fit_cox(
     def objective(coefficients: Array, scores: Array) -> float:
         return sets.log_likelihood(scores) - float(coefficients @ (coefficients / variance)) / 2
 
-    scores, travelled = features @ found, np.inf
+    scores, travelled = features @ found + offset, np.inf
     for _ in range(100):
         if travelled > 0.3:  # near its end the search keeps its Hessian
             precision, travelled = sets.information(features, scores) + np.diag(1 / variance), 0.0

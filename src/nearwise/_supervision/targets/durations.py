@@ -120,6 +120,10 @@ class Durations(Target):
     def outcome_names(self) -> list[str]:
         return ["time", "event", "entry"][: 2 + self.has_entry]
 
+    def coded(self, rows: Array | slice = slice(None)) -> Array:
+        """Of the event of interest."""
+        return self.known[rows][..., :1]
+
     def mean(self, weight: Array | None) -> Array:
         """The share of the rows that ended in each cause."""
         ended = self.cause[:, None] == np.arange(1, self.n_outputs + 1)
