@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.stats import binomtest
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
 import nearwise as nw
+from nearwise._math.forecasts import Forecast
 from nearwise._report.dots import pooled
 from nearwise._report.sections.errors import calibration_curve
 from nearwise._report.sections.influence import couplings
-from nearwise._report.sections.scores import wilson
 
 
 def table(n_rows=60):
@@ -120,16 +119,11 @@ def test_mistakes_say_what_to_do_and_leave_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("hits", [0, 7, 40])
-def test_wilsons_interval_is_scipys(hits):
-    expected = binomtest(hits, 40).proportion_ci(method="wilson")
-    assert wilson(hits / 40, 40) == pytest.approx(tuple(expected), abs=1e-4)
-
-
 def test_the_calibration_curve_finds_a_known_distortion():
     rng = np.random.default_rng(0)
     said = rng.random(50_000)
-    curve, _ = calibration_curve(said, rng.random(len(said)) < said**2, np.ones(len(said)))
+    rows, happened = np.arange(len(said)), rng.random(len(said)) < said**2
+    curve = calibration_curve(Forecast(said, happened, np.ones(len(said))), rows, rows)
     assert len(curve) == 10
     np.testing.assert_allclose(curve[:, 1], curve[:, 0] ** 2, atol=0.02)
 

@@ -6,7 +6,7 @@ from nearwise._math.linalg import reciprocal
 from nearwise._report.subject import FEWEST
 from nearwise._utils.types import Array
 
-POOLED = f"Each dot is the mean of {FEWEST} or more like rows, so that none shows a single one."
+POOLED = f"Each dot is the mean of {FEWEST} or more people, so that none shows a single one."
 
 
 def pooled(values: Array, kinds: Array | None = None) -> tuple[Array, Array]:

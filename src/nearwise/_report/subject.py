@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from nearwise._evaluation.held_out import HeldOutScores
+from nearwise._evaluation.held_out import HeldOutScores, read_trial
 from nearwise._evaluation.pairs import PairScore
 from nearwise._evaluation.survival import SurvivalTrial
+from nearwise._evaluation.thresholds import Event, event_of
 from nearwise._evaluation.trial import Trial, take_rows
 from nearwise._metrics.influence import by_input_column, column_effects
+from nearwise._prediction.decisions import costs
 from nearwise._report import words
 from nearwise._report.blocks import Section
 from nearwise._supervision.targets import Durations, kind_of_target
@@ -67,12 +69,48 @@ class Subject:
             return None
         if self.held_out is not None:
             return self.held_out.trial
-        if self.is_survival or Durations.claims(self.y):
+        if self.predicts:
+            return read_trial(self.model, self.X, self.y, **self.told)
+        if Durations.claims(self.y):
             return SurvivalTrial.read(self.X, self.y, **self.told)
         kind = getattr(getattr(self.model, "metric", None), "target", "auto")
         kind = kind_of_target(self.y) if kind == "auto" else kind
-        classifies = is_classifier(self.model) if self.predicts else kind == "classes"
-        return Trial.read(self.X, self.y, classifies, **self.told)
+        return Trial.read(self.X, self.y, kind == "classes", **self.told)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        """As the page may give them: one without rows names no class of only a few people."""
+        if self.trial is None or self.trial.classes is None:
+            return []
+        counts = pd.Series(self.people).groupby(self.trial.known).nunique()
+        return [
+            words.cell(name) if self.rows or counts.get(at, 0) >= FEWEST else "(a rare class)"
+            for at, name in enumerate(self.trial.classes)
+        ]
+
+    def measure(self, name: str) -> str:
+        """A measure's name, such as "recall of mild", with its class as the page may give it."""
+        assert self.trial is not None
+        stem, _, of = name.partition(" of ")
+        shown = dict(zip(map(str, self.trial.names), self.class_names, strict=False)).get(of)
+        return words.short(name) if shown is None else f"{stem} of {shown}"
+
+    @cached_property
+    def event(self) -> Event | None:
+        """The rarer of two classes, among the held-out rows."""
+        if self.held_out is None or (event := event_of(self.held_out)) is None:
+            return None
+        return event._replace(name=self.class_names[self.held_out.truth[event.happened][0]])
+
+    @cached_property
+    def costs(self) -> Array | None:
+        """The weight of each class in a decision, if the model has class weights."""
+        if not self.class_names or (given := getattr(self.model, "class_weight", None)) is None:
+            return None
+        cases = self.model.cases_
+        found = costs(given, cases.target, cases.target.mean(cases.weight))
+        known = pd.Series(found, self.model.classes_).reindex(cast(Trial, self.trial).names)
+        return np.asarray(known.fillna(0))
 
     @property
     def targets(self) -> list[str]:
@@ -100,7 +138,7 @@ class Subject:
         """A target's value as ``trial`` codes it, in the user's words."""
         assert self.trial is not None
         if self.trial.classes is not None:
-            return words.cell(self.trial.classes[value] if value >= 0 else None)
+            return self.class_names[value] if value >= 0 else words.cell(None)
         if self.labels and not np.isnan(value):
             return words.cell(self.labels[self.targets[at]][int(value)])
         return words.cell(value)

@@ -52,7 +52,7 @@ def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
         title, own = "Clusters of similar rows", [clusters.clusters, clusters.broken_links]
     elif subject.is_survival:
         title = "Predicting the time to an event from similar cases"
-        own = [survival.scores, survival.calibration, survival.examples]
+        own = [scores.prediction_scores, errors, survival.examples]
     elif subject.predicts:
         title = f"Predicting {named or 'the target'} from similar cases"
         own = [scores.prediction_scores, errors, mistakes]

@@ -77,7 +77,8 @@ def columns_read(subject: Subject) -> Section:
             Text(f"Of those used, the {len(listed)} that count most are listed.", "aside")
         )
     if len(rows) < subject.n_rows:
-        blocks.append(Text(f"Gaps and values are from a sample of {len(rows):,} rows.", "aside"))
+        each = ", one for each person" * (not subject.rows)
+        blocks.append(Text(f"Gaps and values are from {len(rows):,} rows{each}.", "aside"))
     return Section("columns", "How the columns were read", blocks)
 
 

@@ -1,6 +1,8 @@
 """The held-out rows whose target may be an error in the table."""
 
-from nearwise._evaluation.held_out import LEARNED
+import numpy as np
+
+from nearwise._evaluation.held_out import LEARNED, RARE
 from nearwise._evaluation.mistakes import suspects
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Section, Text
@@ -16,11 +18,14 @@ def mistakes(subject: Subject) -> Section | None:
     trial, title = held_out.trial, "Rows to check"
     found = suspects(trial, held_out.predictions[LEARNED])
     found = found[found["suspicion"] >= (_LEAST_DOUBT if trial.classifies else _LEAST_ERROR)]
+    if trial.classes is not None:  # a rare class is unlikely in every row, and no mistake for that
+        truth = trial.known[found.index]
+        usual = (np.bincount(held_out.truth) / len(trial.rows))[truth]
+        is_rare_event = (usual < RARE) & (subject.event is not None)
+        found = found[(1 - found["suspicion"] < usual / 2) & ~is_rare_event]
     tested = words.count(len(trial.rows), "held-out row")
     if not len(found):
-        return Section(
-            "mistakes", title, [Text(f"None of the {tested} is far from its prediction.")]
-        )
+        return Section("mistakes", title, [Text(f"None of the {tested} looks like a mistake.")])
     lines: list[list[Cell]] = []
     for row, line in zip(found.index, found[:_MOST_ROWS].to_dict("records"), strict=False):
         said = [line["outcome"], line["prediction"]]

@@ -60,14 +60,19 @@ def picture(subject: Subject) -> Section:
         names = [f"cluster {at}" for at in range(subject.model.n_clusters_)]
         colours = by_kind(clusters[rows], names)
     elif trial is not None and (order := trial.supervision.order) is not None:
-        colours = by_kind(order[trial.known[rows]], trial.names[order.argsort()])
+        colours = by_kind(order[trial.known[rows]], np.array(subject.class_names)[order.argsort()])
     elif trial is not None and trial.classes is not None:
-        colours = by_kind(trial.known[rows], trial.classes)
+        ranked = np.argsort(-np.bincount(trial.known[labelled], minlength=len(trial.classes)))
+        colours = by_kind(
+            ranked.argsort()[trial.known[rows]], np.array(subject.class_names)[ranked]
+        )
     elif trial is not None and trial.classifies:
         names = [f"{subject.target()}: {subject.outcome(value)}" for value in (0.0, 1.0)]
         colours = by_kind(trial.known[rows, 0].astype(np.intp), names)
     elif trial is not None and isinstance(trial.target, Durations):
-        colours = by_kind(trial.target.event[rows].astype(np.intp), ["censored", "had the event"])
+        colours = by_kind(
+            trial.target.event[rows].astype(np.intp), ["no event seen", "had the event"]
+        )
     elif trial is not None:
         colours = by_value(trial.known[rows, 0], subject.target())
     elif pairs is not None and subject.rows and len(pairs.similar):

@@ -1,33 +1,35 @@
 """Held-out scores: of predictions, of judged pairs and of search."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from nearwise._evaluation.baselines import LINEAR, baseline
-from nearwise._evaluation.held_out import (
-    FORWARD,
-    GUESS,
-    LEARNED,
-    PLAIN,
-    SHARES,
-    CannotScore,
-    Forward,
-)
+from nearwise._evaluation.held_out import FORWARD, GUESS, LEARNED, PLAIN, CannotScore
 from nearwise._evaluation.retrieval import METHODS, NAMES, UNSCORED, retrieval_verdict, score_of
 from nearwise._evaluation.trial import Trial
 from nearwise._math import measures
-from nearwise._math.measures import Measure, Score
+from nearwise._math.measures import SHARE, Measure, Score, wilson
+from nearwise._prediction.decisions import decide
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Grid, Range, Ranges, Section, Text
 from nearwise._report.subject import Subject
+from nearwise._supervision.targets.base import Predictions
 
+_WEIGHTED = "weighted accuracy"
+_RISING = ("accuracy", _WEIGHTED, "ROC AUC", "average precision", "concordance")
+_RIVALS = {LINEAR: "a linear model", GUESS: "always guessing"}
 _MOST_MEASURES, _UNFOLDED = 100, 12
 _MEANINGS = {
     "accuracy": "Accuracy is the share of rows predicted rightly.",
+    _WEIGHTED: "Weighted accuracy counts each row by the weight of its class, as the model does "
+    "when it decides. With balanced weights it is the mean recall.",
+    "brier": "The Brier score is the squared error of the probabilities: 0 is perfect.",
+    "concordance": "Concordance is how often, of two rows, the one whose event comes first gets "
+    "the higher risk: 50% is guessing. It takes it that leaving a study says nothing of the risk.",
+    "integrated": "The integrated Brier score is that error, averaged over the follow-up.",
     "ROC AUC": "ROC AUC is the chance that a row of a class gets a higher probability of it than "
     "another row does: 50% is guessing.",
     "average precision": "Average precision is the share of flagged rows that are of the class, "
@@ -45,124 +47,111 @@ _GUESSING = Text(
     "Most rows are of one class, so always guessing it has a high accuracy, and accuracy says "
     "little of a model."
 )
-FROZEN = Text(
+_FROZEN = Text(
     "The metric was frozen, so it was not learned again without the tested rows. If it was learned "
     "from these rows, the scores are too good.",
     "caution",
 )
 
 
-def wilson(share: float, count: float, reach: float = 1.96) -> tuple[float, float]:
-    """Wilson's interval for a share of ``count`` rows, which is not empty at 0 or 1."""
-    middle = share + reach**2 / (2 * count)
-    half = reach * np.sqrt(max(share * (1 - share), 0) / count + (reach / (2 * count)) ** 2)
-    scale = 1 + reach**2 / count
-    return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
-
-
-def share_range(label: str, score: Score, count: float, reach: float = 1.96) -> Range:
+def share_range(label: str, score: Score, count: float) -> Range:
     """``count`` is the number of rows to go by if the error is 0, as where every one agrees."""
     value, error = score
     effective = value * (1 - value) / error**2 if error > 1e-9 else count
-    return Range(label, value, *wilson(value, effective or count, reach), words.percent(value))
+    return Range(label, value, *wilson(value, effective or count), words.percent(value))
 
 
-@dataclass(frozen=True)
-class _Judge:
-    """Turns estimates into 95% intervals, with each group, or span of time, as one draw."""
-
-    trial: Trial
-
-    @property
-    def reach(self) -> float:
-        return float(stdtrit(max(1, len(np.unique(self.trial.draws)) - 1), 0.975))
-
-    def range(self, label: str, measure: str, estimate: Measure) -> Range:
-        value, error = score = estimate.score(self.trial.draws)
-        if measure.startswith(SHARES):
-            count = len(np.unique(self.trial.draws[self.trial.behind(measure)]))
-            return share_range(label, score, count, self.reach)
-        low, high = value - self.reach * error, value + self.reach * error
-        low, high = (low, min(high, 1.0)) if measure.startswith("R2") else (max(low, 0.0), high)
-        return Range(label, value, low, high, words.number(value))
-
-    def verdict(self, measure: str, ours: Measure, theirs: Measure) -> str:
-        gap, error = measures.difference(ours, theirs).score(self.trial.draws)
-        if abs(gap) <= self.reach * error:
-            return "within chance of"
-        return "better than" if (gap > 0) == measure.startswith(SHARES) else "worse than"
+def span(one: Range) -> str:
+    """The interval, in the units of the estimate's text."""
+    if not np.isfinite(one.low + one.high):
+        return "unknown"
+    if one.text.endswith("%"):
+        return f"{100 * one.low:.1f} to {100 * one.high:.1f}"
+    return f"{words.number(one.low)} to {words.number(one.high)}"
 
 
 def prediction_scores(subject: Subject) -> Section | None:
     """A predictor beside plain distance, a linear model and a constant guess."""
-    held_out, trial, title = subject.held_out, subject.trial, "How well it predicts"
-    if not subject.predicts or trial is None:
-        return None
+    held_out, title = subject.held_out, "How well it predicts"
     if held_out is None:
         reason = f"There is no held-out score: {subject.unscored}"
         return Section("scores", title, [Text(reason, "caution")], reason)
-    answers = {method: held_out.predictions[method] for method in (LEARNED, PLAIN)}
-    with suppress(CannotScore):
-        answers[LINEAR] = trial.answers(baseline(LINEAR, subject.model, subject.seed), judged=False)
-    answers[GUESS] = held_out.predictions[GUESS]
-    estimates = {method: trial.estimates(given) for method, given in answers.items()}
-    judge, names = _Judge(trial), sorted(estimates[LEARNED], key=held_out.leading.__ne__)
+    trial, answers = held_out.trial, list(held_out.predictions.items())
+    if not subject.is_survival:
+        with suppress(CannotScore):
+            answers.insert(2, (LINEAR, _linear(subject, trial)))
+    estimates = {method: _estimates(subject, trial, given) for method, given in answers}
+    first = _WEIGHTED if _WEIGHTED in estimates[LEARNED] else held_out.leading
+    names = sorted(estimates[LEARNED], key=first.__ne__)[:_MOST_MEASURES]
     ranges = {
-        name: [judge.range(method, name, by_name[name]) for method, by_name in estimates.items()]
-        for name in names[:_MOST_MEASURES]
+        name: [_range(method, name, own[name], trial) for method, own in estimates.items()]
+        for name in names
     }
-    first, (ours, *others) = names[0], ranges[names[0]]
-    verdicts = [
-        f"{judge.verdict(first, estimates[LEARNED][first], estimates[other.label][first])} "
-        f"{'a ' * (other.label == LINEAR)}{other.label.replace(' the same guess', ' guessing')} "
-        f"({other.text})"
-        for other in others
-    ]
+    (ours, *others), label, verdicts = ranges[first], subject.measure(first), []
+    for other in others:
+        gap = measures.difference(estimates[LEARNED][first], estimates[other.label][first])
+        low, high = gap.interval(trial.draws)
+        way = "better than" if (gap.value > 0) == first.startswith(_RISING) else "worse than"
+        way = way if low > 0 or high < 0 else "within chance of"
+        verdicts.append(f"{way} {_RIVALS.get(other.label, other.label)} ({other.text})")
     finding = (
-        f"On {'later ' * trial.is_forward}rows that it had not seen, the model's "
-        f"{words.short(first)} is {ours.text} (95% interval {_span(first, ours)}). That is "
-        f"{words.joined(verdicts)}."
+        f"On {'later ' * trial.is_forward}rows that it had not seen, the model's {label} is "
+        f"{ours.text} (95% interval {span(ours)}). That is {words.joined(verdicts)}."
     )
-    later, warning = _later(held_out.forward, first) if held_out.forward else ([], "")
+    further, cautions = [], []
+    for method, (column, test, given) in held_out.further.items():
+        if (estimate := _estimates(subject, test, given).get(first)) is not None:
+            further.append(one := _range(method, first, estimate, test))
+            rows = f"{'a later' if method == FORWARD else 'another'} {words.quoted(column)}"
+            cautions.append(
+                f"On rows with {rows} than those learned from, the {label} is {one.text} "
+                f"({span(one)}). Go by that if new rows will be so."
+            )
     lines: list[list[Cell]] = [
-        [words.short(name), *((one.text, _span(name, one)) for one in row)]
+        [subject.measure(name), *((one.text, span(one)) for one in row)]
         for name, row in ranges.items()
     ]
     meanings = [text for key, text in _MEANINGS.items() if any(n.startswith(key) for n in names)]
-    better = "higher" if trial.classifies else "lower"
+    better = "higher" if first.startswith(_RISING) else "lower"
     blocks: list[Block] = [
-        *[FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
+        *[_FROZEN] * isinstance(subject.model.metric, FrozenEstimator),
         Text(_method(subject, trial, held_out.is_refitted)),
-        Text(f"{words.short(first[0].upper() + first[1:])} ({better} is better)", "heading"),
-        Ranges(ranges[first] + later),
-        *[Text(warning, "caution")] * bool(warning),
-        *[_GUESSING] * (first != next(iter(estimates[LEARNED]))),
-        Grid(["", *answers], lines, folded="Show every measure" * (len(lines) > _UNFOLDED)),
+        Text(f"{label[0].upper()}{label[1:]} ({better} is better)", "heading"),
+        Ranges(ranges[first] + further),
+        *(Text(text, "caution") for text in cautions),
+        *[_GUESSING] * (held_out.leading != next(iter(held_out.scores))),
+        Grid(["", *estimates], lines, folded="Show every measure" * (len(lines) > _UNFOLDED)),
         Text(
             "Lines and small figures are 95% intervals: how far a score could move with other test "
             f"rows. {' '.join(meanings)}",
             "aside",
         ),
     ]
-    return Section("scores", title, blocks, f"{finding} {warning}".strip())
+    return Section("scores", title, blocks, " ".join([finding, *cautions]))
 
 
-def _later(forward: Forward, measure: str) -> tuple[list[Range], str]:
-    """The score on later rows, of a model whose prediction a date carries, and what it means."""
-    if (estimate := forward.trial.estimates(forward.predictions).get(measure)) is None:
-        return [], ""
-    one = _Judge(forward.trial).range(FORWARD, measure, estimate)
-    return [one], (
-        f"The dates in {words.quoted(forward.column)} carry much of the prediction. On rows later "
-        f"than those learned from, the {words.short(measure)} is {one.text} "
-        f"({_span(measure, one)}). Go by that if new rows will be later."
-    )
+def _linear(subject: Subject, trial: Trial) -> Predictions:
+    """It decides by the model's class weights, or the two would answer different questions."""
+    given = trial.answers(baseline(LINEAR, subject.model, subject.seed), judged=False)
+    if subject.costs is None or given.probabilities is None:
+        return given
+    decided = pd.Index(trial.names).get_indexer(decide(subject.model, given.probabilities))
+    return given._replace(predicted=decided)
 
 
-def _span(measure: str, one: Range) -> str:
-    if measure.startswith(SHARES):
-        return f"{100 * one.low:.1f} to {100 * one.high:.1f}"
-    return f"{words.number(one.low)} to {words.number(one.high)}"
+def _estimates(subject: Subject, trial: Trial, given: Predictions) -> dict[str, Measure]:
+    found = trial.estimates(given)
+    if subject.costs is not None:
+        truth = trial.known[trial.rows]
+        weight = trial.weight[trial.rows] * subject.costs[truth]
+        found[_WEIGHTED] = measures.mean(given.predicted == truth, weight)
+    return found
+
+
+def _range(label: str, name: str, estimate: Measure, trial: Trial) -> Range:
+    is_share = estimate.bounds == SHARE and name.startswith((*_RISING, "recall"))
+    text = (words.percent if is_share else words.number)(estimate.value)
+    return Range(label, estimate.value, *estimate.interval(trial.draws), text)
 
 
 def _method(subject: Subject, trial: Trial, is_refitted: bool) -> str:
@@ -173,14 +162,14 @@ def _method(subject: Subject, trial: Trial, is_refitted: bool) -> str:
         if is_refitted
         else f"Each of {rows} was predicted by the parts of the model that learned without it. "
     )
+    rivals = f"a linear model; and always the {'commonest class' if trial.classifies else 'mean'}"
     return (
         how
         + "Rows of one group were never on both sides. " * (told.groups is not None)
         + "Copies of a row were never on both sides. " * (told.copies is not None)
         + "Each round tested later rows than it learned from. " * trial.is_forward
-        + "The same rows test three simpler ways to predict: neighbours by plain distance, where "
-        "every column counts the same; a linear model; and always the "
-        f"{'commonest class' if trial.classifies else 'mean'}."
+        + "The same rows test simpler ways to predict: neighbours by plain distance, where every "
+        f"column counts the same; {'and one curve for all' if subject.is_survival else rivals}."
     )
 
 
@@ -202,12 +191,12 @@ def pair_scores(subject: Subject) -> Section | None:
     verdict = verdict if abs(gain) > max(2 * score.gain_error, 5e-4) else "within chance of"
     finding = (
         f"Among pairs that it had not seen, a similar pair is nearer than a dissimilar one "
-        f"{ours.text} of the time (95% interval {_span('ROC AUC', ours)}). By plain distance that "
-        f"is {plain.text} ({_span('ROC AUC', plain)}), and by guessing 50%. The learned metric is "
+        f"{ours.text} of the time (95% interval {span(ours)}). By plain distance that "
+        f"is {plain.text} ({span(plain)}), and by guessing 50%. The learned metric is "
         f"{verdict} plain distance."
     )
     blocks: list[Block] = [
-        *[FROZEN] * isinstance(getattr(subject.model, "metric", None), FrozenEstimator),
+        *[_FROZEN] * isinstance(getattr(subject.model, "metric", None), FrozenEstimator),
         Text(
             f"{score.n_tested:,} of the {score.n_pairs:,} judged pairs were tested, each under a "
             "metric that was learned without either of its rows. The score (AUC) is how often a "
@@ -237,14 +226,14 @@ def search_scores(subject: Subject) -> Section | None:
     lines: list[list[Cell]] = []
     for measure, row in ranges.items():
         gain, error = (100 * part for part in score_of(scores, "gain", measure))
-        span = f"{gain - 1.96 * error:+z.1f} to {gain + 1.96 * error:+z.1f}"
-        cells = ((one.text, _span("recall", one)) for one in row)
-        lines.append([NAMES[measure], *cells, (f"{gain:+z.1f}", span)])
+        ends = f"{gain - 1.96 * error:+z.1f} to {gain + 1.96 * error:+z.1f}"
+        cells = ((one.text, span(one)) for one in row)
+        lines.append([NAMES[measure], *cells, (f"{gain:+z.1f}", ends)])
     top = ranges["top_hit"]
     finding = (
         f"For {scores['n_queries']:,} held-out queries, the first result is relevant {top[0].text} "
-        f"of the time (95% interval {_span('recall', top[0])}), against {top[1].text} "
-        f"({_span('recall', top[1])}) by raw cosine. {retrieval_verdict(scores)}"
+        f"of the time (95% interval {span(top[0])}), against {top[1].text} "
+        f"({span(top[1])}) by raw cosine. {retrieval_verdict(scores)}"
     )
     blocks: list[Block] = [
         Text("How often the first result is relevant, for queries that the metric did not see:"),
