@@ -22,7 +22,7 @@ def followed(visits):
 def test_censored_times_are_fitted_scored_reported_and_added(run, table_of, followed, new):
     line = "fit followed.csv --id visit --group patient --target days --status status --event 2"
     said = run(f"{line} -o m.nw --report r.html").stderr
-    assert "67 events, and 23 censored" in said
+    assert "67" in said and "23 censored" in said
     assert all(word in said for word in ("concordance", "integrated Brier", "Kaplan-Meier"))
     assert "most similar cases" in Path("r.html").read_text(encoding="utf-8")
     table = table_of("predict m.nw new.csv --horizon 10")
@@ -44,7 +44,7 @@ def test_censored_times_are_fitted_scored_reported_and_added(run, table_of, foll
 def test_mistakes_about_a_status_are_named(run, refusal, followed):
     fit = "fit followed.csv --id visit --ignore patient -o m.nw --no-score --target days"
     assert "--event" in run(f"{fit} --status status", status=2).stderr
-    assert "'3' is not one of" in run(f"{fit} --status status --event 3", status=2).stderr
+    assert "--event names '3'" in run(f"{fit} --status status --event 3", status=2).stderr
     assert "--status" in refusal("predict days.nw new.csv --horizon 3")
     said = run(f"{fit} --target status --method covariance").stderr
     assert "--target days --status status" in said

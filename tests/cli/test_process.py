@@ -67,9 +67,10 @@ def test_a_closed_pipe_ends_quietly(new):
 
 
 @posix
-def test_a_write_that_fails_leaves_the_old_file(refusal, new):
+def test_a_write_that_fails_leaves_the_old_file(refusal, new, monkeypatch):
     import resource
 
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # or the limit would cut that short too
     Path("out.csv").write_text("as it was")
     before = set(Path().iterdir())
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -1,6 +1,7 @@
 """The cells that name and show a case, kept as the user gave them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -11,11 +12,13 @@ import pandas as pd
 from nearwise._columns.inputs import from_dicts
 from nearwise._columns.parsing.column import holds_vectors, read_column
 from nearwise._columns.parsing.text import spelled, text_of
-from nearwise._utils.messages import quietly
+from nearwise._columns.repeated_ids import names_a_person_or_thing
+from nearwise._utils.messages import listing, quietly
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Table
 
 MOST_CELLS, MOST_COLUMNS = 2**22, 250  # of a larger table, only the columns to show are kept
+_ENOUGH_ROWS = 10  # the whole numbers of fewer may all differ by chance
 
 Cells = Array | tuple[Array, list[str]]  # numbers, or positions in a list of distinct spellings
 
@@ -31,9 +34,11 @@ class Records:
     dates: Annotated[Cells | None, "dates"] = None  # see ``moments``
     # The rows of which nothing is kept but a blank place.
     erased: Annotated[Array, "erased: int[_]"] = field(default_factory=lambda: np.empty(0, np.intp))
+    # Where rows go by position, the name of a column whose IDs could be taken for positions.
+    numbered_by: Annotated[str | None, "numbered_by"] = None
 
     @classmethod
-    def of(cls, n_rows: int, ids: Any, *tables: Table, dates: Any = None) -> Self:
+    def of(cls, n_rows: int, ids: Any, *tables: Table, dates: Any = None, X: Table = None) -> Self:
         """From the arguments of ``fit``. Each table is a frame of columns to keep, or None."""
         columns: dict[str, Cells] = {}
         for table in (pd.DataFrame(table) for table in tables if table is not None):
@@ -45,7 +50,8 @@ class Records:
             raise ValueError(f"dates must hold {n_rows} values, but has shape {np.shape(dates)}.")
         when = None if dates is None else moments(dates)
         names = None if ids is None else _packed(checked_ids(ids, n_rows))
-        return cls(n_rows, names, columns, None if when is None else _packed(pd.Series(when)))
+        records = cls(n_rows, names, columns, None if when is None else _packed(pd.Series(when)))
+        return replace(records, numbered_by=numbering_column(X)) if ids is None else records
 
     @property
     def n_kept(self) -> int:
@@ -82,6 +88,11 @@ class Records:
         ids = None
         if self.ids is not None or more.ids is not None:
             new = blank if more.ids is None else _unpacked(more.ids)
+            if self.ids is None and len(taken := new[self.find(new) >= 0]):
+                raise ValueError(
+                    f"The model has no IDs, so {listing(taken, 3)} would name an older row too, "
+                    "by its position. Fit it with ids=, or add the rows without."
+                )
             ids = _joined(self.names(np.arange(self.n_rows)), new)
         columns = {
             name: _joined(self.cells(name), more.cells(name) if name in more.columns else blank)
@@ -89,7 +100,8 @@ class Records:
         }
         undated = self.dates is None and more.dates is None
         dates = None if undated else _joined(self.when(), more.when())
-        return type(self)(self.n_rows + more.n_rows, ids, columns, dates, self.erased)
+        n_rows = self.n_rows + more.n_rows
+        return replace(self, n_rows=n_rows, ids=ids, columns=columns, dates=dates)
 
     def without(self, rows: Array) -> Self:
         """With blanks for these rows' IDs, cells and dates."""
@@ -114,16 +126,40 @@ def moments(dates: Any, convention: str | None = None) -> Array | None:
     return text_of(cells) if starts_with_year else None
 
 
-def is_small(table: pd.DataFrame) -> bool:
-    return bool(table.size <= MOST_CELLS and table.shape[1] <= MOST_COLUMNS)
-
-
-def kept_columns(X: Table, used: list[str], *, any_size: bool = False) -> pd.DataFrame | None:
-    """The columns that a model uses, if X is a small frame. Ignored ones are often private."""
-    X = from_dicts(X)
-    if not isinstance(X, pd.DataFrame) or not (any_size or is_small(X)):
+def numbering_column(table: Table) -> str | None:
+    """A frame's column, or named index, of IDs that look like positions and are not."""
+    if not isinstance(table, pd.DataFrame):
         return None
-    return X.loc[:, X.columns.astype(str).isin(used)]
+    head = table.head(32).select_dtypes("number")
+    ordered = np.sort(np.nan_to_num(head.to_numpy(float, na_value=0.5), posinf=0.5), axis=0)
+    is_varied = (ordered == ordered.round()).all(axis=0) & np.diff(ordered, axis=0).all(axis=0)
+    varied = set(head.columns[is_varied]) if len(table) >= _ENOUGH_ROWS else set()
+    index = table.index
+    columns = [(str(name), index.get_level_values(name), True) for name in index.names if name]
+    for at, name in enumerate(table.columns):
+        if (is_named := names_a_person_or_thing(str(name))) or name in varied:
+            columns.append((str(name), table.iloc[:, at], is_named))
+    for name, cells, is_named in columns:
+        numbers = pd.to_numeric(pd.Series(np.asarray(cells, object)), errors="coerce")
+        counts_rows = numbers.is_unique and numbers.max() - numbers.min() < 2 * len(table)
+        looks_alike = numbers.min() < 2 * len(table) and (is_named or counts_rows)
+        if looks_alike and (numbers != numbers.index).any():
+            return name
+    return None
+
+
+def kept_columns(
+    X: Table, used: list[str], always: Sequence[str] = (), *, any_size: bool = False
+) -> pd.DataFrame | None:
+    """The columns that a model uses or, of a large frame, those that it ``always`` needs.
+
+    Ignored ones are often private.
+    """
+    X = from_dicts(X)
+    if not isinstance(X, pd.DataFrame):
+        return None
+    is_small = X.size <= MOST_CELLS and X.shape[1] <= MOST_COLUMNS
+    return X.loc[:, X.columns.astype(str).isin(used if any_size or is_small else always)]
 
 
 def checked_ids(ids: Any, n_rows: int) -> pd.Series:
@@ -136,7 +172,7 @@ def _packed(column: pd.Series) -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return np.array(column.to_numpy())
     codes, labels = spelled(column)
-    return codes.astype(np.int32), labels
+    return _compact(codes, labels)  # a category may have levels that no row has
 
 
 def _unpacked(cells: Cells, rows: Any = slice(None)) -> Array:
@@ -152,9 +188,13 @@ def _blanked(cells: Cells, rows: Array) -> Cells:
         return numbers
     codes = cells[0].copy()
     codes[rows] = -1
-    is_used = np.bincount(codes + 1, minlength=len(cells[1]) + 1)[1:] > 0
+    return _compact(codes, cells[1])
+
+
+def _compact(codes: Array, labels: list[str]) -> Cells:
+    is_used = np.bincount(codes + 1, minlength=len(labels) + 1)[1:] > 0
     places = np.append(is_used.cumsum() - 1, -1).astype(np.int32)
-    return places[codes], [cells[1][at] for at in np.flatnonzero(is_used).tolist()]
+    return places[codes], [labels[at] for at in np.flatnonzero(is_used).tolist()]
 
 
 def _joined(*parts: Array) -> Cells:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
+from nearwise._cases.records import numbering_column
 from nearwise._cases.store import CaseStore
 from nearwise._columns.encoder import Encoder
 from nearwise._columns.kinds.category import CategoryEncoder
@@ -17,14 +19,16 @@ from nearwise._supervision.splits import others
 from nearwise._supervision.targets import Classes
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import listing, warn
+from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array
 
 
-def named_rows(cases: CaseStore, ids: Any, groups: Any) -> Array:
+def named_rows(cases: CaseStore, ids: Any, groups: Any, by_position: bool = False) -> Array:
     """The training rows that have one of these IDs, or are in one of these groups."""
     if ids is None and groups is None:
         raise ValueError("Name the cases to remove, by ids= or by groups=.")
+    if ids is not None and not by_position:
+        _refuse_positions(cases)
     chosen = np.zeros(cases.records.n_rows, dtype=bool)
     for noun, given in (("ID", ids), ("group", groups)):
         if given is None:
@@ -42,6 +46,22 @@ def named_rows(cases: CaseStore, ids: Any, groups: Any) -> Array:
             )
         chosen |= np.isin(of_rows, codes)
     return np.flatnonzero(chosen)
+
+
+def _refuse_positions(cases: CaseStore) -> None:
+    """Where the table numbered its rows, 17 may mean the ID 17 or the position 17."""
+    records = cases.records
+    name = records.numbered_by
+    if name is None and records.ids is None:  # what fit was not shown, and what was added since
+        kept = pd.DataFrame({column: records.cells(column) for column in records.columns})
+        name = numbering_column(kept)
+    if name is not None:
+        grouped = f"name a group with {either('groups=', '--group')}, " * (cases.groups is not None)
+        raise ValueError(
+            f"The model knows its rows by position, not by {name!r}, so nothing is removed. Fit "
+            f"it again with {either('ids=', f'--id {name!r}')}, {grouped}or add "
+            f"{either('by_position=True', '--by-position')} if you mean positions, from 0."
+        )
 
 
 def without_traces(encoder: Encoder, metric: Any, cases: CaseStore) -> tuple[Encoder, Any]:

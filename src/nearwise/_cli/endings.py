@@ -40,6 +40,8 @@ def explained() -> Iterator[None]:
         yield
     except (KeyboardInterrupt, click.Abort):
         raise Ending(INTERRUPTED, "Interrupted.") from None
+    except EOFError as error:  # click would take it for Ctrl-D
+        raise Ending(MISTAKE, f"Error: A file is cut short ({error}).") from None
     except BrokenPipeError:
         raise Ending(PIPE_CLOSED) from None
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,5 +1,6 @@
 """``nearwise fit``."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -121,6 +122,7 @@ def command(**given: Any) -> None:
         given["targets"] = ("folder",)
     _check(given)
 
+    from nearwise._cases.records import numbering_column
     from nearwise._cli.models import save_with_rows
     from nearwise._cli.summary import say_columns, say_importances, say_outcomes, say_search
     from nearwise._columns.encoder import column_types
@@ -154,6 +156,9 @@ def command(**given: Any) -> None:
     known = {"y": told.pop("y", None), "told": told, "labels": labels, "seed": given["seed"]}
     reporting.write(given["report"], model, data, **known, **scores)
     model.roles_ = data.remembered(labels)
+    if data.id_column is None:  # the model has not seen the columns that were ignored
+        records = replace(model.cases_.records, numbered_by=numbering_column(data.frame))
+        model.cases_ = replace(model.cases_, records=records)
     if given["scores"] and (held_out := scores.get("held_out")):
         write_table(score_table(held_out), given["scores"])
     save_with_rows(model, given["output"], len(data.frame))

@@ -23,7 +23,4 @@ def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
 def save_with_rows(model: Any, path: Path, n_rows: int) -> None:
     """Save a model that holds its training rows, and say that it does."""
     save(model, path)
-    say(
-        f"Wrote {path}. It holds {counted(n_rows, 'training row')}, so guard it as you guard the "
-        "table.\nTo share a metric without them, fit with --linear and use `nearwise export`."
-    )
+    say(f"Wrote {path}. It holds {counted(n_rows, 'training row')}.")

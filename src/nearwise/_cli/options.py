@@ -113,8 +113,8 @@ def _jobs(_context: click.Context, _option: click.Parameter, count: int | None) 
     return count
 
 
-table = click.argument("table", type=TABLE)
-model = click.argument("model_file", metavar="MODEL", type=FILE)
+table = click.argument("table", type=TABLE, is_eager=True)  # known before the outputs are
+model = click.argument("model_file", metavar="MODEL", type=FILE, is_eager=True)
 output = click.option(
     "-o",
     "--output",

@@ -20,6 +20,7 @@ from nearwise._cli import options
     type=options.TABLE,
     help="Read more IDs from this file, one a line.",
 )
+@click.option("--by-position", is_flag=True, help="Mean positions, though the table had IDs.")
 @options.jobs
 def command(
     model_file: Path,
@@ -27,12 +28,13 @@ def command(
     output: Path,
     groups: tuple[str, ...],
     ids_from: Path | None,
+    by_position: bool,
     jobs: int | None,
 ) -> None:
     """Withdraw cases from a model, which then holds nothing of them.
 
-    A model with no IDs takes positions, from 0. The metric has still learned from these rows,
-    until the next fit. -o may name MODEL itself.
+    Where the table had no IDs, rows go by their positions, from 0. The metric has still learned
+    from these rows, until the next fit. -o may name MODEL itself.
     """
     named = list(ids)
     if ids_from is not None:
@@ -48,7 +50,10 @@ def command(
     advice = "cannot give up cases. Fit it again without them."
     model = open_model(model_file, jobs, "remove_cases", advice)
     before = model.cases_.records.n_kept
-    left = model.remove_cases(named or None, groups=groups or None).cases_.records.n_kept
+    model.remove_cases(
+        named or None, groups=groups or None, **({"by_position": True} if by_position else {})
+    )
+    left = model.cases_.records.n_kept
     say(
         f"Removed {counted(before - left, 'row')}. What the model learned still reflects them, "
         "until it is fitted again without them."

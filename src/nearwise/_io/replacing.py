@@ -11,7 +11,7 @@ from typing import Any
 
 from nearwise._utils.messages import quietly
 
-MODEL, TEXT, PARQUET = "a nearwise model", "text", "a Parquet table"
+MODEL, TEXT, PARQUET, _BINARY = "a nearwise model", "text", "a Parquet table", "binary data"
 _ZIP, _GZIP, _ARRAY, _PAGE = "a workbook or zip archive", "a gzip file", "an array", "a web page"
 _HEAD_BYTES = 4096
 _MARKS = {  # what a file holds, by its first bytes
@@ -36,7 +36,9 @@ def kind_of(file: Path, suffix: str) -> str:
     """What a file holds, in words. ``suffix`` is that of the name which it has or will have."""
     with file.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
-    kind = next((kind for kind, mark in _MARKS.items() if re.match(mark, head)), "binary data")
+    kind = next((kind for kind, mark in _MARKS.items() if re.match(mark, head)), _BINARY)
+    if suffix == ".nw" and (kind == _BINARY or (kind == TEXT and b"\n" not in head.strip())):
+        return MODEL  # a damaged one
     if kind == TEXT and suffix.lower() in ("", ".txt"):  # such a name may well be that of notes
         header, *rows = csv.reader(head.decode(errors="replace").splitlines() or [""])
         if any(len(row) != len(header) for row in rows[:-1]) or " " in "".join(header[:1]):

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._cases.records import is_small
 from nearwise._columns.image_files import image_columns
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
@@ -115,10 +114,8 @@ class Dataset:
         return self.ids if self.id_column or is_whole else np.asarray(self.frame.index)
 
     def shown(self, show: Sequence[str] = ()) -> pd.DataFrame:
-        """The columns that a model keeps, to show a neighbour. What is ignored is often private."""
-        kept = {self.group, *self.targets, *show}
-        if is_small(self.frame):
-            kept |= set(self.frame.columns) - set(self.ignore)
+        """The columns for a model to keep beside those that it uses. The rest are often private."""
+        kept = {self.group, self.weight, *self.targets, *show}
         return self.frame[[name for name in self.frame if name in kept - {self.id_column}]]
 
     def remembered(self, labels: dict[str, list[Any]] | None = None) -> Roles:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearwise._cases.records import numbering_column
 from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
 from nearwise._io.grades import read_grades
@@ -52,6 +53,10 @@ def read_training(given: dict[str, Any]) -> Training:
     else:
         kind = "classes" if given["order"] else given["target_type"]
         outcomes = in_order(read_outcomes(data, kind), data, given["order"]) if targets else None
+    if given["grades"] and not data.id_column and (name := numbering_column(data.frame)):
+        raise ValueError(
+            f"--grades names rows by position, which is not their {name!r}. Add --id {name!r}."
+        )
     judgements = source.judgements(data.ids, len(data.frame))
     if (pairs := judgements.get("pairs")) is not None and not len(pairs.similar) + len(
         pairs.dissimilar

@@ -1,7 +1,13 @@
 """Format 2's IDs and kept cells."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from nearwise._io.model_tree import Part
 
-UPGRADES: dict[str, Callable[[Part], Part]] = {}
+
+def _records(part: Part) -> Part:
+    return replace(part, fields=part.fields | {"numbered_by": None})
+
+
+UPGRADES: dict[str, Callable[[Part], Part]] = {"records": _records}
