@@ -7,7 +7,6 @@ import numpy as np
 from _common import best_times, large_table, matmul_rate, parser, print_machine, print_table, timed
 from sklearn.neighbors import NearestNeighbors
 
-import nearwise as nw
 from nearwise._search.exact import ExactSearch
 from nearwise._search.index import Index
 
@@ -81,34 +80,21 @@ def rate(n_rows):
 
 def approximate(n_rows):
     """Recall is measured here on new rows, beside what the index states from its own."""
-    X, y = large_table(n_rows + N_QUERIES)
-    learned = nw.AutoMetric(random_state=0).fit(X[:n_rows], y[:n_rows]).transform(X)
-    for name, rows in ("learned metric", learned), ("raw columns", X):
-        points, queries = np.split(rows, [n_rows])
-        building, quick = timed(index_of, points, "approximate")
-        slow = ExactSearch(points)
-        for k in COUNTS:
-            few = queries[:1024]
-            (seconds, found), (exact_seconds, truth), (plain_seconds, _) = best_times(
-                [
-                    partial(quick.nearest, queries, k),
-                    partial(slow.nearest, few, k),
-                    partial(slow._by_products, few[:512], k, None, 0, None),
-                ]
-            )
-            found, truth = found[1], truth[1]
-            each, plain_each = seconds / len(found), plain_seconds / 512
-            yield {
-                "points": f"{name}, {rows.shape[1]} dimensions",
-                "build, s": building,
-                "neighbours": k,
-                "matrix product, µs a query": 1e6 * plain_each,
-                "compiled exact, µs": 1e6 * exact_seconds / len(few),
-                f"{quick.kind} index, µs": 1e6 * each,
-                "times faster than the product": plain_each / each,
-                "recall": recall(found[: len(truth)], truth),
-                "stated recall": quick.recall,
-            }
+    points, queries = np.split(large_table(n_rows + N_QUERIES)[0], [n_rows])
+    building, quick = timed(index_of, points, "approximate")
+    slow, few = ExactSearch(points), queries[:1024]
+    for k in COUNTS:
+        (seconds, found), (exact_seconds, truth) = best_times(
+            [partial(quick.nearest, queries, k), partial(slow.nearest, few, k)]
+        )
+        yield {
+            "build, s": building,
+            "neighbours": k,
+            "exact, µs a query": 1e6 * exact_seconds / len(few),
+            f"{quick.kind} index, µs": 1e6 * seconds / len(queries),
+            "recall": recall(found[1][: len(few)], truth[1]),
+            "stated recall": quick.recall,
+        }
 
 
 def main():

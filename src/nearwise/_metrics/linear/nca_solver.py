@@ -30,7 +30,7 @@ _START_SPREAD = 4.0  # the first map's root mean square length of a row
 _RATE, _SCALE_RATE = 0.1, 0.05
 
 
-def batch_size(n_columns: int) -> tuple[int, int]:
+def _batch_size(n_columns: int) -> tuple[int, int]:
     """Anchors and candidates. A narrow map has few entries, so a smaller batch settles them."""
     return (128, 512) if n_columns <= 64 else (256, 768)
 
@@ -112,7 +112,7 @@ def _neighbor_term(Z: Array, supervision: Supervision, rng: Rng, search: bool) -
         targets = (values / np.sqrt(values.shape[1])).astype(Z.dtype)
     weight = None if supervision.weight is None else supervision.weight[rows].astype(Z.dtype)
     groups = None if supervision.groups is None else supervision.groups[rows].astype(np.int32)
-    n_anchors, n_candidates = batch_size(Z.shape[1])
+    n_anchors, n_candidates = _batch_size(Z.shape[1])
     size = min(len(rows), n_candidates)
     draw = _batch_drawer(targets, n_anchors, size, rng)
     buffers = make_buffers(size, min(size, n_anchors), Z.dtype.type)
