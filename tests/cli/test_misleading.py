@@ -108,3 +108,25 @@ def test_a_sample_keeps_a_class_of_three_rows(run):
     table.to_csv("t.csv", index=False)
     said = run("fit t.csv --target fate --method lfda --max-rows 100 --no-score -o m.nw").stderr
     assert "unknown" in nw.load("m.nw").classes_ or re.search("Warning: .*unknown", said)
+
+
+@pytest.mark.parametrize("flags", ["", "--ignore CustomerNo", "--id CustomerNo"])
+def test_coin_flips_of_repeated_customers_score_as_chance(run, flags):
+    rng, owner = np.random.default_rng(0), np.arange(240) // 4
+    table = pd.DataFrame(rng.normal(size=(60, 3))[owner] + rng.normal(0, 0.01, (240, 3)))
+    table = table.add_prefix("x").assign(CustomerNo=owner + 7000, left=rng.random(60)[owner] < 0.5)
+    table.to_csv("t.csv", index=False)
+    said = run(f"fit t.csv --target left --method lfda -o m.nw --scores s.csv {flags}").stderr
+    assert said.count("no split parts") == 1
+    assert scores().loc["accuracy"].score[LEARNED] < 0.7
+    model = nw.load("m.nw")
+    assert "CustomerNo" not in model.column_types_
+    assert ("7003" in list(model.cases_.group_names)) == ("--ignore" not in flags)
+
+
+def test_remove_takes_no_position_for_an_id_of_an_ignored_column(run, refusal):
+    deaths(40).assign(patient_id=np.arange(1, 41)).to_csv("t.csv", index=False)
+    run("fit t.csv --target speed --ignore patient_id --method lfda --no-score -o m.nw")
+    assert "--id 'patient_id'" in refusal("remove m.nw 17 -o m.nw")
+    Path("g.csv").write_text("query,document,grade\n1,2,1\n1,3,0\n")
+    assert "--id 'patient_id'" in refusal("fit t.csv --grades g.csv -o m.nw")

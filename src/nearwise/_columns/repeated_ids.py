@@ -18,6 +18,7 @@ from nearwise._utils.messages import either, in_command, progress, warn
 from nearwise._utils.types import Array, Table
 
 _FEWEST_IDS = 5  # fewer are a category
+_FEWEST_REPEATS = 0.02  # as a share of the rows. Fewer are slips, and move no score
 # How far the rows of one ID may differ, as a share of how far any two rows do.
 _MOST_DISAGREEMENT, _MOST_VARIANCE = 0.25, 0.05
 
@@ -64,7 +65,8 @@ def repeated_ids(X: Table) -> list[RepeatedId]:
         if cells.dtype.kind in "mM" or (cells.dtype.kind == "f" and (cells.dropna() % 1).any()):
             continue
         codes, labels = spelled(cells)
-        if _FEWEST_IDS <= (n_ids := len(np.unique(codes[codes >= 0]))) < (codes >= 0).sum():
+        n_ids = len(np.unique(codes[codes >= 0]))
+        if _FEWEST_IDS <= n_ids <= (1 - _FEWEST_REPEATS) * (codes >= 0).sum():
             own = np.where(codes < 0, len(labels) + np.arange(len(codes)), codes)
             is_person = _PERSON_NAME.search(_words(str(name))) is not None
             found.append(RepeatedId(name, at, pd.factorize(own)[0], n_ids, is_person))
@@ -108,12 +110,14 @@ def find_group(X: Table, y: Any, groups: Any, options: dict[str, Any]) -> Groupi
         found = sorted((one for one in found if _tells(one, y)), key=lambda one: one.n_ids)
     if not found or (groups is not None and found[0].position in ignored):
         return Grouping(None, groups, options)
-    name, position = found[0].name, found[0].position
+    name, position, codes, n_ids, _ = found[0]
+    say = progress if in_command.get() else warn
+    if position in ignored:  # it may be private, so the groups go by other names
+        say(f"The ignored column {name!r} repeats {n_ids:,} IDs, whose rows no split parts.")
+        return Grouping(None, np.char.add("unnamed ", codes.astype(str)).astype(object), options)
     role = "the group, which no split parts, and not a feature" if groups is None else "left out"
     undo = either(f"categorical=[{name!r}]", f"--categorical {name!r}")
-    (progress if in_command.get() else warn)(
-        f"Column {name!r} repeats {found[0].n_ids:,} IDs, so it is {role}. {undo} undoes that."
-    )
+    say(f"Column {name!r} repeats {n_ids:,} IDs, so it is {role}. {undo} undoes that.")
     left_out = [X.columns[at] for at in sorted({*ignored, position})]
     groups = X.iloc[:, position].to_numpy() if groups is None else groups
     return Grouping(name, groups, options | {"ignore": left_out})

@@ -42,6 +42,7 @@ class Dataset:
     date: str | None = None  # when each row was recorded. The metric sees it too, unless ignored
     free_text: list[str] = field(default_factory=list)
     pretrained: str | None = None
+    unnamed_groups: Array | None = None  # those of a column that is ignored, and so not kept
 
     @property
     def column_options(self) -> dict[str, Any]:
@@ -88,7 +89,7 @@ class Dataset:
     @property
     def groups(self) -> Array | None:
         """Each row's group, as text."""
-        return None if self.group is None else text_of(self.frame[self.group])
+        return self.unnamed_groups if self.group is None else text_of(self.frame[self.group])
 
     @property
     def dates(self) -> Array | None:
@@ -221,10 +222,12 @@ def with_group(data: Dataset, y: Any) -> Dataset:
         )
         data = replace(data, group=data.id_column)
     seen = data.frame.drop(columns=[name for name in data.roles if name not in data.ignore])
-    found = find_group(seen, y, data.groups, data.column_options | {"ignore": data.ignore}).column
-    if found is None:
-        return data
-    return replace(data, ignore=[*data.ignore, found]) if data.group else replace(data, group=found)
+    found = find_group(seen, y, data.groups, data.column_options | {"ignore": data.ignore})
+    if found.column is None:
+        return data if data.group else replace(data, unnamed_groups=found.groups)
+    if data.group:
+        return replace(data, ignore=[*data.ignore, found.column])
+    return replace(data, group=found.column)
 
 
 def warn_of_repeated_ids(data: Dataset) -> None:
