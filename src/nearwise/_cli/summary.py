@@ -38,12 +38,9 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
     if (more := len(held_out.scores) - _MOST_MEASURES) > 0:
         say(f"  and {more:,} more, which --scores FILE writes")
     if FORWARD in methods and held_out.forward:
-        say(
-            f"The column {FORWARD!r} tests rows that are later, by {held_out.forward.column!r}, than "
-            "those learned from."
-        )
+        say(f"If new rows will be later by {held_out.forward.column!r}, go by {FORWARD!r}.")
     for method in (method for method in methods if method.startswith("learned, on new")):
-        say(f"For an ID that the model has not seen, go by the column {method!r}.")
+        say(f"For an ID that the model has not seen, go by {method!r}.")
     if (event := event_of(held_out)) and event.share < RARE:
         say(
             f"Only {event.share:.1%} of the rows are {event.name!r}, so go by average precision "
