@@ -1,8 +1,8 @@
 """How a distance turns into the chance of "same", and into a verdict."""
 
 import numpy as np
-from scipy.special import expit
 
+from nearwise._math.logistic import fit_logistic
 from nearwise._utils.types import Array
 
 STRATEGIES = ("accuracy", "f_beta", "max_tpr", "max_tnr")
@@ -22,22 +22,7 @@ def fit_curve(score: Array, same: Array, weight: Array) -> tuple[float, float]:
     if spread <= 1e-12 * abs(centre):
         return 0.0, flat
     design = np.column_stack([(score - centre) / spread, np.ones(len(score))])
-
-    def loss(line: Array) -> float:
-        log_odds = design @ line
-        return float(weight @ (np.logaddexp(0, log_odds) - wanted * log_odds))
-
-    line = np.array([0.0, flat])
-    for _ in range(50):
-        chance = expit(design @ line)
-        curvature = (design.T * (weight * chance * (1 - chance))) @ design + 1e-9 * np.eye(2)
-        step = np.linalg.solve(curvature, design.T @ (weight * (wanted - chance)))
-        now = loss(line)
-        while loss(line + step) > now and np.abs(step).max() > 1e-5:
-            step /= 2
-        line += step
-        if np.abs(step).max() <= 1e-4:
-            break
+    line = fit_logistic(design, wanted, weight)
     if line[0] <= 0:
         return 0.0, flat
     return float(line[0] / spread), float(line[1] - line[0] * centre / spread)
