@@ -64,6 +64,40 @@ def test_warnings_are_shown_and_their_cells_can_be_hidden(report):
     assert "'c'" in bare.sections["warnings"] and "Ann Smith" not in bare.text
 
 
+@pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
+@pytest.mark.parametrize("told", ["groups", "ids"])
+def test_a_page_without_rows_names_no_one_patient_of_many_visits(report, told):
+    patient = np.r_[np.zeros(30, int), np.repeat(np.arange(1, 41), 3)]
+    X, y = table(len(patient))
+    X["town"] = np.where(patient == 0, "Lonelyville", np.where(patient % 2, "east", "west"))
+    X["height"] = np.where(patient == 0, 213, 150 + patient)
+    y = np.where(patient == 0, "porphyria", y)
+    model = classifier(X, y, **{told: patient})
+    full, bare = report(model, X, y), report(model, X, y, rows=False)
+    for secret in ("Lonelyville", "porphyria", "213"):
+        assert secret in full.text and secret not in bare.text
+    assert "east" in bare.text and "recall of high" in bare.text
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_rare_event_leads_throughout(report, class_weight):
+    X, _ = table(800)
+    y = np.where(np.random.default_rng(1).random(800) < 0.02 * np.exp(1.2 * X.a), "died", "lived")
+    page = report(classifier(X, y).set_params(class_weight=class_weight), X, y)
+    assert "of those that are “died”" in page.sections["summary"]
+    assert "The probability of “died”" in page.text and "of “lived”" not in page.text
+    assert all(row[1] != "died" for row in page.rows.get("mistakes", []))
+    assert "The highest risks" in page.sections["examples"]
+    if class_weight:
+        weighted, died, lived = (
+            np.array([float(cell.split("%")[0]) for cell in page.row("scores", name)])
+            for name in ("weighted accuracy", "recall of died", "recall of lived")
+        )
+        np.testing.assert_allclose(weighted, (died + lived) / 2, atol=0.11)
+        assert weighted[:3].min() > 55 and weighted[3] == 50  # the linear model is weighted too
+
+
 def _awkward_cases():
     X, y = table()
     numbers = pd.DataFrame({"sum": X.a + X.b, "c": X.c})

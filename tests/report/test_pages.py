@@ -1,5 +1,6 @@
 """Every command's page. They share a file, so that parallel tests write each page only once."""
 
+import hashlib
 import re
 import shutil
 
@@ -95,6 +96,14 @@ def test_clusters_arms_and_offsets_are_those_of_the_run(page_of, folder, patient
     treated = patients.days[patients.arm == 1]
     assert (int(count), float(mean)) == (len(treated), pytest.approx(treated.mean(), abs=0.051))
     assert figure(page_of("shifts").row("offsets", "id000")[1]) == pytest.approx(2, abs=0.3)
+
+
+def test_a_page_says_what_made_it(page_of, folder):
+    made = page_of("pairs").sections["origin"]
+    assert "nearwise fit patients.csv --id patient --pairs links.csv" in made
+    for name in ("patients.csv", "links.csv"):
+        assert hashlib.sha256((folder / name).read_bytes()).hexdigest()[:16] in made
+    assert re.search(r"\d{4}-\d\d-\d\d", made) and "m.nw " not in made.partition("file")[2]
 
 
 def test_mistakes_are_refused_before_any_work(run, folder):
