@@ -19,6 +19,7 @@ _SINGULAR = 1e-13  # an eigenvalue of C below this share of the largest is round
 _SINGULAR_RIDGE = 1e-6  # and gets this share of the mean eigenvalue
 _TINY = 1e-200  # keeps a pair of identical rows from dividing 0 by 0
 _STEPS_PER_CHECK = 8
+_MANY_CELLS, _FLOAT32_TOL = 2**17, 1e-4
 _FIRST_RANK = 16  # in a table over twice as wide the map starts with so many rows, and may grow
 _NEWTON_COLUMNS = 256  # in a wider table Newton's step moves the heaviest, and more at each step
 
@@ -44,12 +45,17 @@ def solve_full(
         lengths = np.sqrt(np.einsum("ij,ij->j", U, U) + _TINY)
         L = _strongest(_slope(U, lengths), _FIRST_RANK)
     L = previous = L / np.linalg.norm(L)
+    # Steps on many pairs are twice as quick in float32. The certificate is always in float64.
+    U /= np.abs(U).max()
+    rough = U.astype(np.float32) if U.size > _MANY_CELLS and tol >= _FLOAT32_TOL else U
     last, streak, n_iter = 0.0, 0, 0
     while True:
-        mapped = L @ U
-        distances = np.sqrt(np.einsum("ij,ij->j", mapped, mapped) + _TINY)
-        objective = distances.sum()
-        if n_iter == max_iter or (n_iter and n_iter % _STEPS_PER_CHECK == 0):
+        checks = n_iter == max_iter or (n_iter > 0 and n_iter % _STEPS_PER_CHECK == 0)
+        pairs = U if checks else rough
+        mapped = L.astype(pairs.dtype, copy=False) @ pairs
+        distances = np.sqrt(np.einsum("ij,ij->j", mapped, mapped) + np.finfo(pairs.dtype).tiny)
+        objective = distances.sum(dtype=np.float64)
+        if checks:
             G = _slope(U, distances)
             gap = _gap(np.linalg.eigvalsh(G)[-1], objective)
             if gap < tol or n_iter == max_iter:
@@ -62,7 +68,7 @@ def solve_full(
                 continue
         streak, last = streak + 1 if objective >= last else 0, objective
         mapped /= distances
-        stepped = mapped @ U.T
+        stepped = np.asarray(mapped @ pairs.T, np.float64)
         stepped /= np.linalg.norm(stepped)
         L = stepped + streak / (streak + 2) * (stepped - previous)
         L /= np.linalg.norm(L)
