@@ -46,7 +46,6 @@ def tasks_run(client):
     return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
-@pytest.mark.usefixtures("full_effort")  # which is the workers'
 def test_the_default_model_and_its_predictions_equal_the_local_ones(client):
     local = nw.MetricClassifier(random_state=0).fit(X[:400], y[:400])
     with joblib.parallel_config(backend="dask", client=client):

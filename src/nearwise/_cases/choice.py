@@ -28,6 +28,7 @@ class Choice:
     points: tuple[Array, Array]  # of the queries, and of the cases
     keys: tuple[Array, Array]  # -1 matches nothing
     dates: tuple[Array, Array] | None
+    order: Array  # in which the cases tie
 
     @classmethod
     def of(
@@ -47,7 +48,8 @@ class Choice:
         both = points, cases.index.points
         if shares := _shares(emphasize, conditions.encoder):
             both = _emphasized(points, conditions.encoded, cases, conditions.encoder, shares)
-        return cls(both, (own, theirs), None if before is None else conditions.dates(before))
+        dates = None if before is None else conditions.dates(before)
+        return cls(both, (own, theirs), dates, cases.shuffled)
 
     @one_blas_thread()
     def nearest(
@@ -55,10 +57,11 @@ class Choice:
     ) -> tuple[Array, Array]:
         """As ``Index.nearest``, for the queries at these positions. ``groups`` covers them all."""
         distances, found = np.full((len(queries), k), np.inf), np.full((len(queries), k), -1)
-        members = _members(self.keys[1])
+        members = _members(self.keys[1][self.order])
         for key, asking in _members(self.keys[0][queries]).items():
-            if (allowed := members.get(key)) is None:
+            if key not in members:
                 continue
+            allowed = self.order[members[key]]
             near = self.points[1][allowed].astype(np.float64)
             centre = near.mean(axis=0)
             near -= centre

@@ -1,26 +1,30 @@
 """A metric with the cases that it searches."""
 
-from functools import cached_property
-from typing import Annotated, Any, Self
+import copy
+from functools import cached_property, partial
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases.cohort import Cohort
 from nearwise._cases.imputation import Imputer
 from nearwise._cases.novelty import Novelty, probe_distances, threshold
-from nearwise._cases.records import Records, checked_ids, kept_columns
-from nearwise._cases.similar import similar_rows
+from nearwise._cases.profiles import Profile, compare_columns, profiles
+from nearwise._cases.records import Records, kept_columns
+from nearwise._cases.similar import Found, find_cases, warn_of_too_few
 from nearwise._cases.store import CaseStore, named_groups
 from nearwise._cases.withdrawal import named_rows, warn_of_traces, without_traces
 from nearwise._columns.inputs import as_table
-from nearwise._columns.names import find_column, with_columns
+from nearwise._columns.names import with_columns
 from nearwise._metrics.influence import by_input_column, column_effects
-from nearwise._metrics.table_estimator import Roles
+from nearwise._metrics.table_estimator import Roles, roles_of
 from nearwise._metrics.user import MetricUser
 from nearwise._search.index import Index
 from nearwise._supervision.targets import Target
 from nearwise._utils.checks import check_count, check_number, make_rng
+from nearwise._utils.messages import either, quietly
 from nearwise._utils.state import whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
@@ -92,20 +96,14 @@ class CaseFinder(MetricUser):
         if X is None:
             if groups is not None:
                 raise ValueError("groups names the rows of X. Without X, those of fit are used.")
-            whole = len(cases) == cases.rows.shape[0]
-            points = cases.index.points if whole else self._embed(cases.rows)
-            own: Array | None = cases.row_groups
+            points, own = self._row_points(), cast(Array | None, cases.row_groups)
         else:
-            points = self.transform(X)
+            points = self._locate(X)
             own = None if groups is None else cases.find_groups(groups, len(points))
-
-        def search(part: Array, depth: int) -> tuple[Array, Array]:
-            return cases.nearest(
-                points[part], depth, own if own is None else own[part], self.n_jobs
+        if distinct_groups:
+            distances, found = cases.nearest_people(
+                cases.search(points, own, self.n_jobs), len(points), k
             )
-
-        if distinct_groups and cases.groups is not None:
-            distances, found = cases.nearest_groups(search, len(points), k)
         else:
             distances, found = cases.nearest(points, k, own, self.n_jobs)
         if X is None:
@@ -164,18 +162,43 @@ class CaseFinder(MetricUser):
         """
         check_is_fitted(self, "cases_")
         check_count("n_neighbors", n_neighbors)
-        records = self.cases_.records
-        shown = [find_column(n, records.columns, "The model") for n in np.atleast_1d(show).tolist()]
-        names = None if ids is None else checked_ids(ids, as_table(X)[0].shape[0]).to_numpy()
-        own, groups = (None, None) if include_own else (names, groups)
         chosen = {"same": same, "before": before, "among": among, "emphasize": emphasize}
-        lines, rows = similar_rows(
-            self, X, n_neighbors, names, own, groups, repeat_groups, **chosen
-        )
-        return with_columns(lines, {}, {name: records.cells(name, rows) for name in shown})
+        chosen |= {"include_own": include_own, "repeat_groups": repeat_groups}
+        found = self._find(X, n_neighbors, ids=ids, groups=groups, **chosen)
+        warn_of_too_few(found, n_neighbors)
+        return found.to_frame(show, roles_of(self).id)
+
+    def case_table(self) -> pd.DataFrame:
+        """The cases as the model keeps them.
+
+        Returns
+        -------
+        DataFrame
+            A line for each case, under its position in the training table: id, any group, the
+            outcome as ``similar_cases`` names it, and the columns that can be shown.
+        """
+        check_is_fitted(self, "cases_")
+        cases, records, rows = self.cases_, self.cases_.records, self.cases_.positions
+        front = {"id": records.names(rows)}
+        front |= {} if cases.groups is None else {"group": cases.group_of_rows()[rows]}
+        front |= {} if cases.target is None else cases.target.columns(np.arange(len(rows)))
+        cells = {name: records.cells(name, rows) for name in records.columns}
+        return with_columns(pd.DataFrame(front), {}, cells).set_axis(rows)
+
+    def case_points(self) -> Array:
+        """Where the cases stand, in the order of ``case_table``.
+
+        Returns
+        -------
+        array of shape (n_cases, n_outputs)
+        """
+        check_is_fitted(self, "cases_")
+        return self.cases_.index.points.copy()
 
     @whole_update
-    def remove_cases(self, ids: Any = None, *, groups: Any = None) -> Self:
+    def remove_cases(
+        self, ids: Any = None, *, groups: Any = None, by_position: bool = False
+    ) -> Self:
         """Withdraw rows: the model keeps nothing of their IDs, cells, places or outcomes.
 
         The other cases keep their positions. The learned metric and the calibration have seen
@@ -187,6 +210,9 @@ class CaseFinder(MetricUser):
             Every row with one of these IDs goes. If ``fit`` was given none, these are positions.
         groups : array-like, optional
             Every row of these groups goes, such as all of a patient's visits.
+        by_position : bool, default=False
+            Where ``fit`` had no ``ids`` but X had a column of IDs that look like positions, ``ids``
+            are refused unless this says that positions are meant.
 
         Returns
         -------
@@ -200,7 +226,7 @@ class CaseFinder(MetricUser):
         ['a', 'c']
         """
         check_is_fitted(self, "cases_")
-        self._withdraw(named_rows(self.cases_, ids, groups))
+        self._withdraw(named_rows(self.cases_, ids, groups, by_position))
         return self
 
     def far_score(self, X: Table) -> Array:
@@ -218,7 +244,7 @@ class CaseFinder(MetricUser):
         -------
         array of shape (n_rows,)
         """
-        distances, usual = self._remoteness(X), self._usual_distances
+        distances, usual = self._remoteness(X), self.novelty_.distances
         return np.where(
             np.isinf(distances), 1, np.searchsorted(usual, distances) / max(len(usual), 1)
         )
@@ -240,8 +266,50 @@ class CaseFinder(MetricUser):
         if false_alarm_rate is None:
             return np.asarray(np.isinf(distances) | (distances > self.novelty_.far_distance))
         check_number("false_alarm_rate", false_alarm_rate, 0, 1, strict=True)
-        limit = threshold(self._usual_distances, false_alarm_rate)
+        limit = threshold(self.novelty_.distances, false_alarm_rate)
         return np.asarray(np.isinf(distances) | (distances > limit))
+
+    def _find(self, X: Table, count: int, **chosen: Any) -> Found:
+        return find_cases(self, X, self._locate(X), count, **chosen)
+
+    def _find_cohorts(self, X: Table, n_cases: int, coverage: float, **chosen: Any) -> Found:
+        """As ``_find``, with the checks that a cohort needs."""
+        check_count("n_cases", n_cases)
+        check_number("coverage", coverage, 0, 1, strict=True)
+        most = len(self.cases_) if chosen.get("repeat_groups") else self.cases_.n_people
+        if n_cases > most:
+            raise ValueError(
+                f"A cohort of {n_cases:,} is more than the {most:,} cases that the model has, "
+                f"counting each group once. Give a smaller {either('n_cases', '-k')}."
+            )
+        found = self._find(X, n_cases, **chosen)
+        warn_of_too_few(found, n_cases)
+        return found
+
+    def _cohort(
+        self, X: Table, found: Found, show: Any, summary: pd.DataFrame, sentences: Any
+    ) -> Cohort:
+        """``sentences`` is a function of the summary."""
+        table = copy.copy(as_table(X)[0])  # it is read later, and the caller may change it
+
+        def columns() -> pd.DataFrame:
+            with quietly():
+                return compare_columns(self._profiles, self.encoder_, table, found)
+
+        return Cohort(found.to_frame(show, roles_of(self).id), summary, columns, sentences)
+
+    @cached_property
+    def _profiles(self) -> list[Profile]:
+        return profiles(self.cases_, self.encoder_)
+
+    def _row_points(self) -> Array:
+        """Each training row's place. One that is no case stands where a new row would."""
+        cases = self.cases_
+        if len(cases) == cases.rows.shape[0]:
+            return cases.index.points
+        points = self._embed(cases.rows)
+        points[cases.positions] = cases.index.points
+        return points
 
     def _remoteness(self, X: Table) -> Array:
         """Each row's distance to its nearest case, or inf if that would understate it."""
@@ -258,13 +326,6 @@ class CaseFinder(MetricUser):
                 distances[np.all(list(gaps.values()), axis=0)] = np.inf
         return distances
 
-    @cached_property
-    def _usual_distances(self) -> Array:
-        kept = self.novelty_.distances  # a model of format 1 kept none
-        return (
-            probe_distances(self.cases_, None, make_rng(0), self.n_jobs) if kept is None else kept
-        )
-
     def _new_store(
         self, encoded: Matrix, positions: Array, points: Array, groups: Any, rng: Rng, **fields: Any
     ) -> CaseStore:
@@ -278,12 +339,13 @@ class CaseFinder(MetricUser):
         """What a fit keeps to name and show its rows. Read first: a mistake costs no fit."""
         if isinstance(name := getattr(ids, "name", None), str):
             self.roles_ = Roles(id=name)
-        return Records.of(n_rows, ids, kept_columns(X, self.encoder_.columns), show, dates=dates)
+        return Records.of(
+            n_rows, ids, kept_columns(X, self.encoder_.columns), show, dates=dates, X=X
+        )
 
     def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:
         """``units`` holds each case's group, joined with its copies."""
-        unseen = self.map_.unseen_points(cases.rows, cases.positions)
-        distances = probe_distances(cases, units, rng, self.n_jobs, unseen)
+        distances = probe_distances(cases, units, rng, self.n_jobs)
         self.cases_, self.novelty_ = cases, Novelty.fit(cases, distances)
         self.imputer_ = Imputer.fit(cases, self.encoder_)
 
@@ -305,10 +367,7 @@ class CaseFinder(MetricUser):
         index = cases.index.extended(self._embed(encoded[positions]), self.n_jobs)
         target, weight = target and target.take(positions), weight[positions]
         grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
-        self.cases_, self.novelty_ = (
-            grown,
-            self.novelty_.refitted(grown, cases.rows.shape[0], self.n_jobs),
-        )
+        self.cases_, self.novelty_ = grown, self.novelty_.refitted(grown)
 
     def _settle_added(self, weight: Array, ids: Any, replace: bool) -> None:
         """Erase the last rows whose ``weight`` is zero and, if asked, older rows of their IDs."""
@@ -336,7 +395,7 @@ class CaseFinder(MetricUser):
         if np.isin(before.positions, rows).sum() > len(before) - 2:
             raise ValueError("Fewer than two cases would be left. Delete the model instead.")
         self.cases_ = cases = before.without(rows)
-        self.novelty_ = self.novelty_.refitted(cases, cases.rows.shape[0], self.n_jobs)
+        self.novelty_ = self.novelty_.refitted(cases)
         self.encoder_, self.metric_ = without_traces(self.encoder_, self.metric_, cases)
         if len(cases) < len(before):
             self._forget(before, np.isin(before.positions, cases.positions))
@@ -347,7 +406,9 @@ class CaseFinder(MetricUser):
     @cached_property
     def _column_effects(self) -> Array:
         """See ``influence.column_effects``. Found when first asked for, as it takes a moment."""
-        return column_effects(self._embed, self._sample(), self.encoder_.source)
+        return column_effects(
+            partial(self.map_.embed, n_jobs=self.n_jobs), self._sample(), self.encoder_.source
+        )
 
     def _sample(self) -> Matrix:
         return self.cases_.rows[make_rng(0).permutation(self.cases_.positions)[:256]]

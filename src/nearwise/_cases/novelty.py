@@ -22,7 +22,7 @@ class Novelty:
 
     far_distance: Annotated[float, "far_distance"]  # at the default rate
     ranges: Annotated[Array, "ranges: float[2, _]"]
-    distances: Annotated[Array | None, "distances: float[_]"]  # of the probes, sorted
+    distances: Annotated[Array, "distances: float[_]"]  # of the probes, sorted
     far_widths: Annotated[float, "far_widths"] = 1.5  # from the middle of a range
 
     @classmethod
@@ -31,22 +31,9 @@ class Novelty:
         ranges = np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))])
         return cls(threshold(distances, FALSE_ALARM_RATE), ranges, distances)
 
-    def refitted(self, cases: CaseStore, n_before: int, n_jobs: int | None) -> Self:
+    def refitted(self, cases: CaseStore) -> Self:
         """For a store that has changed. Its probes are kept, which errs towards fewer alarms."""
-        if self.distances is not None:
-            return self.fit(cases, self.distances)
-        # A model of format 1 goes on by its own rule: a quarter past 99% of 500 cases.
-        drawn = np.random.default_rng(n_before).choice(len(cases), min(len(cases), 500), False)
-        points, own = cases.index.points[drawn], cases.row_groups[cases.positions[drawn]]
-        gaps = cases.nearest(points, min(3, len(cases)), own, n_jobs)[0]
-        gaps = gaps[:, 0] if np.median(gaps[:, 0]) > 0 else gaps[:, -1]
-        gaps = gaps[np.isfinite(gaps)]
-        far = np.quantile(gaps, 0.99, method="higher") if len(gaps) else np.inf
-        rows = cases.rows[np.delete(np.arange(cases.records.n_rows), cases.records.erased)]
-        ranges = np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))])
-        return replace(
-            self, far_distance=float(1.25 * far + 1e-5 * float(np.ptp(points))), ranges=ranges
-        )
+        return replace(self, ranges=self.fit(cases, self.distances).ranges)
 
     def strays(self, encoded: Matrix, indicator: Array) -> Array:
         """Whether some number of each row lies far outside its column's range."""
@@ -57,22 +44,11 @@ class Novelty:
         return strays
 
 
-def probe_distances(
-    cases: CaseStore,
-    units: Array | None,
-    rng: Rng,
-    n_jobs: int | None,
-    unseen: tuple[Array, Array] | None = None,
-) -> Array:
-    """How far some cases lie from the nearest that is not of their own unit, sorted.
-
-    ``unseen`` holds cases and their points under a metric that did not learn from them. Without it
-    the probes are at their own points, which a flexible metric has drawn nearer than new rows lie.
-    """
-    probes, points = unseen or (np.arange(len(cases)), cases.index.points)
-    drawn = rng.choice(len(probes), min(len(probes), _PROBES), replace=False)
+def probe_distances(cases: CaseStore, units: Array | None, rng: Rng, n_jobs: int | None) -> Array:
+    """How far some cases lie from the nearest that is not of their own unit, sorted."""
+    points, drawn = cases.index.points, rng.choice(len(cases), min(len(cases), _PROBES), False)
     units = cases.row_groups[cases.positions] if units is None else units
-    barred = units[probes[drawn]], units
+    barred = units[drawn], units
     gaps = cases.index.nearest(points[drawn], 1, groups=barred, n_jobs=n_jobs)[0][:, 0]
     rounding = 1e-5 * float(np.ptp(points[drawn]))
     return np.sort(gaps[np.isfinite(gaps)]) + rounding

@@ -1,87 +1,154 @@
-"""The nearest cases of some queries, as a table."""
+"""The nearest cases of some queries: one row of each person, and never the query's own."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nearwise._cases.choice import Choice
 from nearwise._cases.conditions import Conditions
+from nearwise._cases.records import checked_ids
+from nearwise._cases.store import CaseStore
 from nearwise._columns.inputs import as_table
-from nearwise._utils.messages import warn
+from nearwise._columns.names import find_column, match_columns, with_columns
+from nearwise._metrics.table_estimator import roles_of
+from nearwise._utils.checks import check_count
+from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array, Table
 
+MAX_LINES = 2**26  # queries × cases
+_FILTERS = "same", "before", "among", "emphasize"
 
-def similar_rows(
-    finder: Any,
-    X: Table,
-    count: int,
-    names: Array | None,
-    own: Array | None,
-    groups: Any,
-    repeat_groups: bool,
-    table: Table = None,
-    **chosen: Any,
-) -> tuple[pd.DataFrame, Array]:
-    """Up to ``count`` lines for each query, nearest first, and the training row of each line.
 
-    ``names`` are shown for the queries, and ``own`` are the IDs that they must not find.
-    ``chosen`` holds arguments of ``Choice.of``, whose columns are those of ``table``, or of X.
-    """
-    cases, records, spare = finder.cases_, finder.cases_.records, 0
-    barred = None if own is None or records.ids is None else records.find(own)
-    if barred is not None:
-        codes = records.id_codes[0]
-        spare = int(np.bincount(codes + 1)[barred[barred >= 0] + 1].max(initial=0))
-    depth = min(count + spare, len(cases))
-    if any(value is not None for value in chosen.values()):
-        distances, found = _chosen(finder, X, table, depth, groups, repeat_groups, chosen)
-    else:
-        distances, found = finder.kneighbors(
-            X, depth, groups=groups, distinct_groups=not repeat_groups
+class Labels(NamedTuple):
+    """As ``ids``: names for the queries that are not of the same kind as the cases' IDs."""
+
+    names: Array
+
+
+class Found(NamedTuple):
+    """Each query's cases, nearest first. -1 and inf pad a query that has too few."""
+
+    store: CaseStore
+    names: Array  # (n_queries,) their IDs, or their positions
+    cases: Array  # (n_queries, count) positions among the cases
+    distances: Array
+
+    @property
+    def rows(self) -> Array:
+        """The training row of each line of ``to_frame``."""
+        return np.asarray(self.store.positions[self.cases[self.cases >= 0]])
+
+    def to_frame(self, show: Any = (), id_column: str | None = None) -> pd.DataFrame:
+        """The frame of ``similar_cases``."""
+        (query, rank), target, records = (
+            np.nonzero(self.cases >= 0),
+            self.store.target,
+            self.store.records,
         )
-    kept = found >= 0
-    if barred is not None:
-        kept &= (barred < 0)[:, None] | (codes[found] != barred[:, None])
-    ranks = kept.cumsum(axis=1)
-    if (ranks[:, -1] < count).any():
-        warn(f"There are too few cases to give every query {count} neighbours.")
-    query, column = np.nonzero(kept & (ranks <= count))
-    rows = found[query, column]
-    lines = {
-        "query_id": query if names is None else names[query],
-        "rank": ranks[query, column],
-        "neighbor_id": records.names(rows),
-        "distance": distances[query, column],
-    }
-    if cases.target is not None:
-        outcomes = cases.target.outcomes(np.searchsorted(cases.positions, rows))
-        if outcomes.ndim == 1:
-            lines["outcome"] = outcomes
-        else:
-            lines |= dict(zip(cases.target.outcome_names, outcomes.T, strict=True))
-    return pd.DataFrame(lines), rows
+        kept = [*records.columns, *filter(None, [id_column])]
+        shown = [find_column(n, kept, "The model") for n in np.atleast_1d(show).tolist()]
+        lines = {
+            "query_id": self.names[query],
+            "rank": rank + 1,
+            "neighbor_id": records.names(self.rows),
+            "distance": self.distances[query, rank],
+        }
+        lines |= {} if target is None else target.columns(self.cases[query, rank])
+        cells = {
+            n: records.cells(n, self.rows) if n in records.columns else lines["neighbor_id"]
+            for n in shown
+        }
+        frame = with_columns(pd.DataFrame(lines), {}, cells)
+        frame.attrs["shown"] = list(cells)  # as they were named before any clash
+        return frame
 
 
-def _chosen(
+def find_cases(
     finder: Any,
     X: Table,
-    table: Table,
-    k: int,
-    groups: Any,
-    repeat_groups: bool,
-    chosen: dict[str, Any],
-) -> tuple[Array, Array]:
-    """As ``kneighbors``, among the chosen cases."""
-    cases, encoded = finder.cases_, finder.encoder_.transform(X)
-    table, n_queries = as_table(X if table is None else table)[0], encoded.shape[0]
-    points = finder.map_.embed(encoded, finder.n_jobs)
-    choice = Choice.of(Conditions(cases, finder.encoder_, table, encoded), points, **chosen)
-    barred = None if groups is None else (cases.find_groups(groups, n_queries), cases.case_groups)
-    search = partial(choice.nearest, groups=barred)
-    if repeat_groups or cases.groups is None:
-        distances, found = search(np.arange(n_queries), k)
+    points: Array,
+    count: int,
+    *,
+    ids: Any = None,
+    groups: Any = None,
+    include_own: bool = False,
+    repeat_groups: bool = False,
+    **filters: Any,
+) -> Found:
+    """Up to ``count`` cases for each row of X, which stand at these points, by the arguments of ``similar_cases``."""
+    check_count("The number of cases", count)
+    if unknown := [name for name in filters if name not in _FILTERS]:
+        raise TypeError(f"There is no argument {listing(unknown)}. See similar_cases.")
+    store, table = finder.cases_, as_table(X)[0]
+    if len(points) * min(count, len(store)) > MAX_LINES:
+        raise ValueError(
+            f"{count:,} cases for each of {len(points):,} rows are past the limit of {MAX_LINES:,} "
+            "lines. Ask about fewer rows at a time."
+        )
+    names, own_ids, own_groups = _identify(finder, table, ids, groups)
+    own_ids, own_groups = (None, None) if include_own else (own_ids, own_groups)
+    if any(value is not None for value in filters.values()):
+        conditions = Conditions(store, finder.encoder_, table, finder.encoder_.transform(X))
+        barred = None if own_groups is None else (own_groups, store.case_groups)
+        search = partial(Choice.of(conditions, points, **filters).nearest, groups=barred)
     else:
-        distances, found = cases.nearest_groups(search, n_queries, k)
-    return distances, np.where(found < 0, -1, cases.positions[found])
+        search = store.search(points, own_groups, finder.n_jobs)
+    codes, spare = np.empty(0), 0
+    if own_ids is not None:
+        codes = store.records.id_codes[0][store.positions]
+        spare = int(np.bincount(codes[np.isin(codes, own_ids[own_ids >= 0])]).max(initial=0))
+    depth = min(count + spare, len(store))
+    if repeat_groups:
+        distances, cases = search(np.arange(len(points)), depth)
+    else:
+        distances, cases = store.nearest_people(search, len(points), depth)
+    if spare and own_ids is not None:
+        is_own = (own_ids[:, None] >= 0) & (codes[cases] == own_ids[:, None])
+        distances[is_own], cases[is_own] = np.inf, -1
+        order = np.argsort(is_own, axis=1, kind="stable")[:, :count]
+        distances, cases = (np.take_along_axis(own, order, axis=1) for own in (distances, cases))
+    return Found(store, names, cases, distances)
+
+
+def warn_of_too_few(found: Found, count: int) -> None:
+    """Say so if some query has fewer cases than it asked for."""
+    sizes = (found.cases >= 0).sum(axis=1)
+    if len(short := np.flatnonzero(sizes < count)):
+        warn(
+            f"There are too few cases to give every query {count} neighbours: {len(short):,} of "
+            f"{len(sizes):,} have fewer, down to {sizes.min()} for {found.names[sizes.argmin()]}. "
+            f"Ask for fewer{either('', ' with -k')}, or loosen any filter."
+        )
+
+
+def query_names(ids: Any, n_queries: int) -> Array:
+    """The queries' IDs, or else their positions."""
+    if isinstance(ids, Labels):
+        return ids.names
+    return np.arange(n_queries) if ids is None else checked_ids(ids, n_queries).to_numpy()
+
+
+def _identify(
+    finder: Any, table: Table, ids: Any, groups: Any
+) -> tuple[Array, Array | None, Array | None]:
+    """Each query's name, and the numbers of its ID and group among the cases', or -1.
+
+    What is not given comes from the table's own columns, if it has those that the fit had. A query
+    with a case's ID is of that case's group.
+    """
+    store, roles, n_queries = finder.cases_, roles_of(finder), table.shape[0]
+    if isinstance(table, pd.DataFrame):
+        places = match_columns(filter(None, [roles.id, roles.group]), list(map(str, table)))
+        ids = table.iloc[:, places[roles.id]] if ids is None and roles.id in places else ids
+        if groups is None and store.groups is not None and roles.group in places:
+            groups = table.iloc[:, places[roles.group]]
+    names = query_names(ids, n_queries)
+    own_groups = None if groups is None else store.find_groups(groups, n_queries)
+    if ids is None or isinstance(ids, Labels) or store.records.ids is None:
+        return names, None, own_groups
+    own_ids = store.records.find(names)
+    if store.groups is not None and own_groups is None:
+        own_groups = np.where(own_ids < 0, -1, store.group_of_id[own_ids])
+    return names, own_ids, own_groups

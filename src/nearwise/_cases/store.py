@@ -11,6 +11,8 @@ from scipy import sparse
 
 from nearwise._cases.records import Records
 from nearwise._columns.parsing.text import text_of
+from nearwise._math.hashing import row_hashes
+from nearwise._search.exact import ExactSearch
 from nearwise._search.index import Index
 from nearwise._supervision.supervision import read_groups
 from nearwise._supervision.targets import Target
@@ -38,6 +40,8 @@ class CaseStore:
     target: Annotated[Target | None, "target"] = None  # of the cases
     weight: Annotated[Array | None, "weight: float[cases]"] = None  # None if all are equal
     weight_unit: Annotated[float, "weight_unit"] = 1.0  # the sample_weight that counts as 1
+    # A search for at least so many cases breaks ties in a shuffled order, not in the table's.
+    least_shuffled: Annotated[int, "least_shuffled"] = 1
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -56,6 +60,26 @@ class CaseStore:
     @cached_property
     def case_groups(self) -> Array | None:
         return None if self.groups is None else self.groups[self.positions]
+
+    @cached_property
+    def people(self) -> Array:
+        """A number for each case that its other rows share: its group's, or else its ID's."""
+        if self.groups is not None or self.records.ids is None:
+            return np.asarray(self.row_groups[self.positions])
+        codes = self.records.id_codes[0][self.positions]
+        return np.where(codes < 0, self.rows.shape[0] + self.positions, codes)
+
+    @cached_property
+    def n_people(self) -> int:
+        return len(pd.unique(self.people))
+
+    @cached_property
+    def group_of_id(self) -> Array:
+        """The group number of each of the records' distinct IDs."""
+        codes, distinct = self.records.id_codes
+        groups = np.full(len(distinct) + 1, -1)
+        groups[codes] = self.row_groups
+        return groups
 
     def sample_weight(self, cases: Array) -> Array:
         return np.ones(cases.shape) if self.weight is None else self.weight[cases]
@@ -91,7 +115,7 @@ class CaseStore:
             rows = np.concatenate([self.rows, dense(rows, rows.dtype)])
         names = None
         if groups is not None or self.groups is not None:
-            names = np.append(self._group_of_rows(), np.full(n_new, None))
+            names = np.append(self.group_of_rows(), np.full(n_new, None))
             names[n_old:] = groups
         weight = np.concatenate([self.sample_weight(np.arange(len(self))), weight])
         return replace(
@@ -115,7 +139,7 @@ class CaseStore:
         else:
             blanked = np.array(self.rows)
             blanked[rows] = 0
-        names = self._group_of_rows()
+        names = self.group_of_rows()
         names[rows] = None
         return replace(
             self,
@@ -128,7 +152,7 @@ class CaseStore:
             **named_groups(None if self.groups is None else names, len(names)),
         )
 
-    def _group_of_rows(self) -> Array:
+    def group_of_rows(self) -> Array:
         """The name of each row's group, or None."""
         names = np.full(self.rows.shape[0], None, dtype=object)
         if self.groups is not None and self.group_names is not None:
@@ -139,13 +163,50 @@ class CaseStore:
     def nearest(
         self, points: Array, k: int, own: Array | None, n_jobs: int | None
     ) -> tuple[Array, Array]:
-        """Distances and positions among the cases. ``own`` is each query's group number."""
-        barred = None if own is None else (own, self.row_groups[self.positions])
-        return self.index.nearest(points, k, groups=barred, n_jobs=n_jobs)
+        """Distances and positions among the cases. ``own`` is each query's group number.
 
-    def nearest_groups(self, search: Search, n_queries: int, k: int) -> tuple[Array, Array]:
-        """One case of each group: look deeper until k groups turn up, or the cases run out."""
-        case_groups = self.row_groups[self.positions]
+        Cases that have outcomes tie in a shuffled order, since the table's may be that of those.
+        """
+
+        def among(index: Any, asking: Any, order: Any, depth: int) -> tuple[Array, Array]:
+            barred = None if own is None else (own[asking], self.row_groups[self.positions][order])
+            return index.nearest(points[asking], depth, groups=barred, n_jobs=n_jobs)
+
+        if self.target is None or k < self.least_shuffled:
+            return among(self.index, slice(None), slice(None), k)
+        distances, found = among(self.index, slice(None), slice(None), min(k + 1, len(self)))
+        is_tied = (distances[:, 1:] == distances[:, :-1]) & (found[:, 1:] >= 0)
+        distances, found = distances[:, :k].copy(), found[:, :k].copy()
+        if len(tied := np.flatnonzero(is_tied.any(axis=1))):
+            distances[tied], again = among(
+                self._shuffled_search, tied, self.shuffled, found.shape[1]
+            )
+            found[tied] = np.where(again < 0, -1, self.shuffled[again])
+        return distances, found
+
+    @cached_property
+    def shuffled(self) -> Array:
+        """The cases in the order in which they tie. Removing one leaves the others' as it was."""
+        return np.argsort(row_hashes(self.positions[:, None] + 0.5))
+
+    @cached_property
+    def _shuffled_search(self) -> ExactSearch:
+        return ExactSearch(self.index.points[self.shuffled])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def search(self, points: Array, own: Array | None, n_jobs: int | None) -> Search:
+        """``nearest``, for any of these queries."""
+        return lambda part, k: self.nearest(
+            points[part], k, own if own is None else own[part], n_jobs
+        )
+
+    def nearest_people(self, search: Search, n_queries: int, k: int) -> tuple[Array, Array]:
+        """One case of each person: look deeper until k of them turn up, or the cases run out."""
+        if self.n_people == len(self):
+            return search(np.arange(n_queries), k)
+        case_groups = self.people
         distances, found = np.full((n_queries, k), np.inf), np.full((n_queries, k), -1)
         waiting, depth, has_more = np.arange(n_queries), k, np.ones(n_queries, dtype=bool)
         while len(waiting):

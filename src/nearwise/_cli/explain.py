@@ -44,16 +44,15 @@ def command(
 ) -> None:
     """Show the cases behind each prediction, or the columns' importances.
 
-    With TABLE: each row's heaviest training cases, their weights, and the columns that make them
+    With TABLE: the nearest cases of each row's cohort, and the columns that make them
     near. Without: each column's feature importance, its share in moving the prediction or, for a
     model that does not predict, its share of the learned distance.
     """
-    options.check_outputs([output], [model_file, table, labels])
-
     from nearwise._cli.models import open_model
     from nearwise._cli.summary import importances
     from nearwise._io.tables import write_table
     from nearwise._workflows.queries import read_queries
+    from nearwise._workflows.similar import asked
 
     if table is None:
         advice = "has no feature importances. Use a model from `nearwise fit`."
@@ -64,12 +63,11 @@ def command(
     model = open_model(model_file, jobs, "explain", advice)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
     parts = (
-        part for rows in chunks for part in rows.parts(16 * (rows.X.shape[1] if columns else count))
+        part
+        for rows in chunks
+        for part in rows.parts(16 * (rows.X.shape[1] if columns else max(count, 50)))
     )
-    tables = (
-        model.explain_table(
-            rows.X, count, ids=rows.ids, threshold=threshold, of_class=of_class, columns=columns
-        )
-        for rows in parts
-    )
+    settings = {"threshold": threshold, "of_class": of_class, "columns": columns}
+    questions = (asked(model, rows, {}, is_queried=False) for rows in parts)
+    tables = (model.explain_table(X, count, **told, **settings) for X, told in questions)
     write_table(map(legible, tables), output)

@@ -12,9 +12,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._io.derived import add_derived, subtract_derived
 from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_tree
 from nearwise._io.upgrades import FORMAT, upgraded
+from nearwise._io.upgrades.format_2.residuals import add_derived
 from nearwise._utils.types import Array
 
 MAX_BYTES = 32 * 2**30
@@ -71,8 +71,6 @@ def save(model: Any, path: PathLike) -> None:
     if len(text) > MAX_JSON_BYTES or size > MAX_BYTES:
         raise ValueError(f"The model is past the file's limit of {MAX_BYTES >> 30} GiB.")
     is_small = size <= _SMALL_BYTES
-    if is_small and (derived := subtract_derived(model, arrays)):
-        text = json.dumps(document | {"derived": derived}, allow_nan=False)
     with write_whole(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), text)  # undated: one model, one file
         for position, array in enumerate(arrays):

@@ -13,13 +13,14 @@ _SETTLING = 40  # steps over which the rate falls to zero
 def descend(
     gradients: Callable[[], Sequence[Array] | None],
     parameters: Sequence[Array],
-    rates: Sequence[float],
+    rates: Sequence[float | Array],
     schedule: Iterable[float],
 ) -> None:
     """Move each parameter in place, at its own rate, a step for each factor in ``schedule``.
 
     ``gradients`` draws a fresh minibatch, and gives None for one that is to be passed over.
     """
+    # The moments are kept as sums, whose two factors, 0.1 and the root of 0.01, cancel.
     means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
     count = 0
     for factor in schedule:
@@ -30,10 +31,16 @@ def descend(
         for parameter, rate, mean, square, gradient in zip(
             parameters, rates, means, squares, found, strict=True
         ):
-            mean += 0.1 * (gradient - mean)
-            # The constant keeps a vanished gradient from leaving denormals, which are slow.
-            square += 0.01 * (gradient * gradient + 1e-16 - square)
-            parameter -= float(rate * factor * unbias) * mean / np.sqrt(square)
+            mean *= 0.9
+            mean += gradient
+            step = np.square(gradient, dtype=square.dtype)
+            step += 1e-16  # or a vanished gradient would leave denormals, which are slow
+            square *= 0.99
+            square += step
+            np.divide(mean, np.sqrt(square, out=step), out=step)
+            step *= rate
+            step *= float(factor * unbias)
+            parameter -= step
 
 
 def falling(n_steps: int) -> Array:

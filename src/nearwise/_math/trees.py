@@ -1,6 +1,6 @@
 """Decision trees that a library grew, kept and evaluated as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -86,6 +86,14 @@ class Forest:
         value = np.where(child == 0, value / np.float32(len(forests)), value)
         root = np.concatenate([own.root + at for own, at in zip(forests, starts, strict=False)])
         return cls(feature, child, value, root, output, forests[0].n_outputs)
+
+    def shifted(self, offsets: Array) -> Self:
+        """With a constant added to each output, by way of its first tree's leaves."""
+        value, ends = self.value.copy(), np.append(self.root, len(self.child))
+        for tree, offset in enumerate(offsets):
+            nodes = slice(ends[tree], ends[tree + 1])
+            value[nodes] += offset * (self.child[nodes] == 0)
+        return replace(self, value=value)
 
     def predict(self, X: Array) -> Array:
         """(n_rows, n_outputs)."""

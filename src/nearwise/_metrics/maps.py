@@ -1,13 +1,11 @@
 """The contract between a metric and whatever uses it: a map from encoded rows to points."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
-from nearwise._math.kriging import KernelParameters
 from nearwise._math.linalg import apply_map
 from nearwise._utils.blocks import dense, slices
 from nearwise._utils.schema import stored
@@ -15,30 +13,11 @@ from nearwise._utils.types import Array, Matrix
 
 
 class Map:
-    """A fitted metric. Distance is Euclidean distance between the points that ``embed`` gives.
-
-    A map may be a sum of members, each a view of the rows under which a predictor can work. It then
-    gives each one's ``kernels`` and, just after its fit, the ``validation`` rows that it never saw.
-    """
-
-    kernels: Sequence[KernelParameters] = ()
-    validation: Sequence[Array] = ()
+    """A fitted metric. Distance is Euclidean distance between the points that ``embed`` gives."""
 
     def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
         """The rows as points: (n_rows, n_outputs)."""
         raise NotImplementedError
-
-    def views(self, encoded: Matrix, n_jobs: int | None = None) -> list[Array]:
-        """The rows under each member, or under the whole of a map that has none."""
-        return [self.embed(encoded, n_jobs)]
-
-    def join(self, views: list[Array], like: Matrix) -> Array:
-        """What ``embed`` gives for the rows ``like``, from their views."""
-        return views[0]
-
-    def unseen_points(self, encoded: Matrix, positions: Array) -> tuple[Array, Array] | None:
-        """Just after a fit: some of these training rows, and their points had they been new."""
-        return None
 
     def embed_rows(self, encoded: Matrix, rows: Array) -> Array:
         """The points of these rows in float64, with no copy of many rows of a wide table."""

@@ -62,20 +62,24 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         -------
         array of shape (n_rows, n_outputs)
         """
+        return self._locate(X)
+
+    def _locate(self, X: Table) -> Array:
+        """``transform``, always as an array: scikit-learn may make that give a frame."""
         encoded = self._encode(X)
         return map_rows(self.map_.embed, encoded, self.n_jobs, n_jobs=self.n_jobs)
 
-    def _new_encoder(self, X: Table, y: Any) -> Encoder:
-        return Encoder.fit(X, y=y, **column_options(self))
+    def _new_encoder(self, X: Table, y: Any, options: dict[str, Any]) -> Encoder:
+        return Encoder.fit(X, y=y, **options)
 
-    def _fit_encoder(self, X: Table, y: Any = None) -> Matrix:
+    def _fit_encoder(self, X: Table, y: Any = None, options: Any = None) -> Matrix:
         if isinstance(X, Encoded):
             self.encoder_, self.n_features_in_ = X.encoder, len(X.encoder.column_types)
             if X.encoder.by_name:
                 self.feature_names_in_ = np.array(list(X.encoder.column_types), dtype=object)
             return X.rows
         X = from_dicts(X)
-        self.encoder_ = self._new_encoder(X, y)
+        self.encoder_ = self._new_encoder(X, y, options or column_options(self))
         validate_data(self, X, skip_check_array=True)
         return self.encoder_.training_rows(X)
 
@@ -113,6 +117,17 @@ class TableEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+@stored("estimator-map")
+@dataclass(eq=False)
+class EstimatorMap(Map):
+    """The whole distance of a predictor, which holds its score beside its metric."""
+
+    estimator: Annotated[TableEstimator, "estimator"]
+
+    def embed(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
+        return self.estimator._embed(encoded)  # noqa: SLF001
 
 
 def roles_of(model: Any) -> Roles:

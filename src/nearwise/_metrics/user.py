@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearwise._columns.encoder import Encoded, Encoder, column_options
 from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.maps import Map, TransformerMap
-from nearwise._metrics.table_estimator import TableEstimator
+from nearwise._metrics.table_estimator import EstimatorMap, TableEstimator
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import listing, warn
@@ -27,8 +27,8 @@ class MetricUser(TableEstimator):
     random_state: Seed
     metric_: Annotated[Any, "metric"]
 
-    def _new_encoder(self, X: Table, y: Any) -> Encoder:
-        return encoder_for(self.metric, X, y, column_options(self))
+    def _new_encoder(self, X: Table, y: Any, options: dict[str, Any]) -> Encoder:
+        return encoder_for(self.metric, X, y, options)
 
     def _supervise(self, X: Table, encoded: Matrix, supervision: Supervision, rng: Rng) -> Encoded:
         # A frozen metric takes the columns that it knows, and one for search ranks by meaning.
@@ -50,6 +50,13 @@ class MetricUser(TableEstimator):
         self.metric_, self.map_ = self._learn_metric(rows, supervision, rng)
 
 
+def is_default(metric: Any) -> bool:
+    """Whether a target would make this the non-linear default, at its full width."""
+    if not isinstance(metric, AutoMetric):
+        return metric is None
+    return metric.linear is False and metric.task == "predict" and metric.n_components is None
+
+
 def encoder_for(metric: Any, X: Table, y: Any, options: dict[str, Any]) -> Encoder:
     """A frozen metric's own encoder, or one by these options, and the metric's for the rest."""
     if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
@@ -67,14 +74,10 @@ def fit_metric(
     This is all that is asked of a metric: ``fit``, and then a ``map_`` or else ``transform``.
     """
     if isinstance(metric, FrozenEstimator):
-        found = _map_of(metric.estimator, table.encoder)
-        if found.validation:  # those were rows of another fit
-            found = copy.copy(found)
-            found.validation = ()
-        return metric, found
+        return metric, _map_of(metric.estimator, table.encoder)
     if isinstance(metric, AutoMetric) and metric.task == "predict":
         supervision = supervision.as_ranks()
-    metric = _fresh(metric, supervision, rng, n_jobs)
+    metric = fresh_metric(metric, supervision, rng, n_jobs)
     if (is_ours := type(metric) in TAGS) and supervision.kinds == ["y"]:
         supervision = replace(supervision, groups=supervision.units)  # a copy is no neighbour
     metric.fit(table if is_ours else table.rows, **_arguments_for(metric, supervision))
@@ -83,7 +86,7 @@ def fit_metric(
 
 def _map_of(metric: Any, encoder: Encoder) -> Map:
     if isinstance(metric, TableEstimator) and metric.encoder_ is encoder:
-        return metric.map_
+        return EstimatorMap(metric) if getattr(metric, "prognosis_", None) else metric.map_
     if not hasattr(metric, "feature_names_in_"):
         return TransformerMap(metric)
     wanted = list(metric.feature_names_in_)  # it was fitted on a frame, and picks its own columns
@@ -94,7 +97,7 @@ def _map_of(metric: Any, encoder: Encoder) -> Map:
     return TransformerMap(metric, np.array([places[name] for name in wanted]))
 
 
-def _fresh(given: Any, supervision: Supervision, rng: Rng, n_jobs: int | None) -> Any:
+def fresh_metric(given: Any, supervision: Supervision, rng: Rng, n_jobs: int | None) -> Any:
     """An unfitted copy, given our target, seed and jobs where it has none."""
     if isinstance(given, type) or not (hasattr(given, "fit") and hasattr(given, "transform")):
         raise ValueError(f"metric must be a learner, such as nearwise.NCA(), not {given!r}.")

@@ -2,13 +2,14 @@
 
 A score estimates a class's probability but may stray outside 0 to 1. The link is
 p ∝ prior^δ · softplus(β · score)^γ, which is the score itself at γ = 1, δ = 0 and a large β, and a
-softmax at a small β.
+softmax at a small β. For another place, each class also gets a factor of its own.
 """
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
+from nearwise._ensemble.losses import Affine
 from nearwise._utils.types import Array
 
 NEUTRAL = np.array([np.log(20.0), 0.0, 0.0])  # log β, log γ, δ
@@ -22,10 +23,23 @@ def probabilities(scores: Array, prior: Array, link: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def fit_link(scores: Array, labels: Array, prior: Array, weight: Array) -> Array:
+def fit_link(
+    scores: Array, labels: Array, prior: Array, weight: Array, with_offsets: bool = False
+) -> Array:
     """The link of least log loss on the scores of rows that the model did not see."""
-    found = minimize(link_loss, NEUTRAL, (scores, labels, prior, weight), "L-BFGS-B", jac=True)
+    start = np.pad(NEUTRAL, (0, len(prior) * with_offsets))
+    found = minimize(link_loss, start, (scores, labels, prior, weight), "L-BFGS-B", jac=True)
     return np.asarray(found.x)
+
+
+def fit_line(scores: Array, truth: Array, weight: Array) -> Affine:
+    """For numbers in another place: each target's least-squares line. It never turns the order."""
+    middle, mean = (np.average(own, axis=0, weights=weight) for own in (scores, truth))
+    spread, together = (
+        weight @ ((scores - middle) * own) for own in (scores - middle, truth - mean)
+    )
+    slope = np.maximum(together / np.maximum(spread, 1e-300), 0)
+    return Affine(mean - slope * middle, slope)
 
 
 def untested_link(n_cases: int) -> Array:
@@ -42,9 +56,11 @@ def link_loss(
     pull = np.exp(logs)
     pull[rows, labels] -= 1
     pull *= weight[:, None]
-    away = link - NEUTRAL
-    loss = _PULL @ away**2 / 2 - weight @ logs[rows, labels]
-    return float(loss), _PULL * away + np.array([(pull * slope).sum() for slope in slopes])
+    n_offsets = len(link) - len(NEUTRAL)
+    away = link - np.pad(NEUTRAL, (0, n_offsets))
+    precision = np.pad(_PULL, (0, n_offsets), constant_values=0.1)
+    gradient = np.append([(pull * slope).sum() for slope in slopes], pull.sum(axis=0)[:n_offsets])
+    return float(precision @ away**2 / 2 - weight @ logs[rows, labels]), precision * away + gradient
 
 
 def _logs(scores: Array, prior: Array, link: Array) -> tuple[Array, tuple[Array, ...]]:
@@ -60,4 +76,5 @@ def _logits(scores: Array, prior: Array, link: Array) -> tuple[Array, ...]:
     # Below about −0.25 a score is an overshoot, not more evidence against its class.
     sharp = np.maximum(beta * scores, max(-beta / 4, -30.0))
     soft, log_prior = np.logaddexp(0, sharp), np.log(np.maximum(prior, 1e-12))
-    return gamma * np.log(soft) + link[2] * log_prior, sharp, soft, gamma, log_prior
+    offsets = link[2] * log_prior + (link[3:] if len(link) > 3 else 0)
+    return gamma * np.log(soft) + offsets, sharp, soft, gamma, log_prior

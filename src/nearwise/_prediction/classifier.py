@@ -1,21 +1,27 @@
 """Predicting classes from similar cases."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import column_or_1d
 
+from nearwise._cases.cohort import shares, summary_frame
+from nearwise._cases.similar import Found
+from nearwise._cases.store import CaseStore
+from nearwise._cases.wording import event_of, had, share_sentence
 from nearwise._math.kriging import typical_distance
 from nearwise._prediction.calibration import fit_link, probabilities, untested_link
 from nearwise._prediction.decisions import classes_of, costs, decide
+from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.ordinal import fit_ordinal, smoothed
-from nearwise._prediction.predictor import Predictor
-from nearwise._prediction.rules.mean_distance import MeanDistance
-from nearwise._prediction.rules.vote import Vote
+from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.tables import class_names, target_names
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
 from nearwise._utils.schema import stored
@@ -26,8 +32,10 @@ MAX_CLASS_CELLS = 2**28  # rows × classes
 
 @stored("MetricClassifier")
 class MetricClassifier(ClassifierMixin, Predictor):
-    """Predicts a class, or several labels at once, as a weighted sum of training cases.
+    """Predicts a class, or several labels at once, and shows the cases that are like each row.
 
+    The answer is an ensemble of kriging on the learned metric, boosted trees and a network. Its
+    evidence is the row's ``cohort``.
     Classes that come as an ordered pandas categorical are learned and scored in their order.
 
     Parameters
@@ -35,8 +43,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
     metric : learner, optional
         Cloned and fitted, unless inside a ``FrozenEstimator``. By default ``AutoMetric``.
     rule : "auto", "kriging", "vote" or "mean_distance"
-        "auto" is kriging, blended with the scores of trees and a network, or a vote if
-        ``n_neighbors`` is given. "kriging" alone is quicker, and less accurate on untidy tables.
+        "auto" is the whole ensemble, or a vote of the nearest cases if ``n_neighbors`` is given.
+        "kriging" alone is quicker, and less accurate on untidy tables.
     n_neighbors : int, optional
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     class_weight : "balanced" or dict, optional
@@ -134,7 +142,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
         return self._answers(X, self._calibrated)
 
     def _calibrated(self, scores: Array) -> Array:
-        if isinstance(self.rule_, Vote):
+        if not hasattr(self, "calibrator_"):
             return scores
         if isinstance(self.rule_, MeanDistance):
             return softmax(np.where(self._prior() > 0, self.calibrator_ * scores, -np.inf), axis=1)
@@ -162,19 +170,43 @@ class MetricClassifier(ClassifierMixin, Predictor):
         costs(self.class_weight, target, np.ones(target.n_outputs))
         return target
 
-    def _needs_calibration(self) -> bool:
-        return not isinstance(self.rule_, Vote)
+    @property
+    def _is_calibrated(self) -> bool:
+        return not self._votes
 
-    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
-        weight, prior = self.cases_.sample_weight(tested), self._prior()
-        known = self.cases_.outcomes.known
-        if known.ndim == 2:
-            columns = zip(scores.T, known[tested].T, prior, strict=True)
-            links = [fit_link(_both(s), y.astype(int), _both(p), weight) for s, y, p in columns]
+    def _placed(self, scores: Array) -> Array:
+        return np.sqrt(scores.clip(0, 1))  # so a step is as many standard errors at any probability
+
+    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
+        target, names = self.cases_.outcomes, np.asarray(class_names(self))
+        shown = getattr(target, "shown", slice(None))
+        figures = shares(target.coded(found.cases)[..., shown], found.cases >= 0, coverage)
+        return summary_frame(found, names[shown], figures, self.predict_proba(X)[:, shown])
+
+    def _sentence(self, lines: list[Any], start: str) -> str:
+        """Of two classes, the event. Of more, the likeliest; and of several labels, each."""
+        target, name = self.cases_.outcomes, target_names(self, 1)[0]
+        if not isinstance(target, Classes):
+            return " ".join(share_sentence(own, start, had(1, own.outcome)) for own in lines)
+        line = max(lines, key=lambda own: own.predicted)
+        line = (
+            lines[event_of(target.classes, target.rarer(self.cases_.weight))]
+            if len(lines) == 2
+            else line
+        )
+        return share_sentence(line, start, had(line.outcome, name))
+
+    def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
+        tested, scores, prior = held.cases, held.scores, self._prior()
+        weight, fit = cases.sample_weight(tested), partial(fit_link, with_offsets=anew)
+        labels = cases.outcomes.known
+        if labels.ndim == 2:
+            columns = zip(scores.T, labels[tested].T, prior, strict=True)
+            links = [fit(_both(s), y.astype(int), _both(p), weight) for s, y, p in columns]
             self.calibrator_ = np.array(links)
         elif isinstance(self.rule_, MeanDistance):
             unit = 1 / typical_distance(self.cases_.index.points)
-            truth = np.arange(len(tested)), known[tested]
+            truth = np.arange(len(tested)), labels[tested]
 
             def loss(log: float) -> float:
                 logs = log_softmax(unit * np.exp(log) * scores, axis=1)
@@ -182,11 +214,11 @@ class MetricClassifier(ClassifierMixin, Predictor):
 
             self.calibrator_ = unit * np.exp(minimize_scalar(loss, bounds=(-3, 8)).x)
         elif len(tested):
-            self.calibrator_ = fit_link(scores, known[tested], prior, weight)
+            self.calibrator_ = fit(scores, labels[tested], prior, weight)
             if (order := getattr(self.cases_.target, "order", None)) is not None:
-                self.ordinal_ = fit_ordinal(self._calibrated(scores), known[tested], order, weight)
+                self.ordinal_ = fit_ordinal(self._calibrated(scores), labels[tested], order, weight)
         else:
-            self.calibrator_ = untested_link(len(known))
+            self.calibrator_ = untested_link(len(labels))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -14,17 +14,18 @@ from nearwise._utils.types import Array
 class Explanation:
     """For each row: ``score = baseline + contributions.sum(axis=1) + rest``.
 
-    A score has a column for each class or numeric target. For numbers it is the prediction; for
-    classes it is what calibration turns into probabilities. A case contributes its weight times its
-    target, where a class is a 1 in its own column.
+    The cases are the row's cohort, and count equally. A case contributes its weight times its
+    target, where a class is a 1 in its own column. For censored times the target is the case's
+    event less the events that an average case would have had in as long.
 
     Attributes
     ----------
     score, baseline, rest : arrays of shape (n_rows, n_targets)
-        The baseline is the mean target, times the weight that the cases leave over. The rest is the
-        sum over the cases that are not listed: zero when all are.
+        The score is the model's: for numbers the prediction, and for classes what calibration turns
+        into probabilities. The rest is the sum over the cohort's cases that are not listed, and the
+        baseline is what the score has beyond the whole cohort's sum.
     positions : array of shape (n_rows, n_cases)
-        Rows of the training table, heaviest first. -1 pads a row that has fewer.
+        Rows of the training table, nearest first. -1 pads a row that has fewer.
     ids : array of shape (n_rows, n_cases)
         Those rows' IDs or, if ``fit`` was given none, their positions.
     weights, distances : arrays of shape (n_rows, n_cases)
@@ -36,11 +37,6 @@ class Explanation:
     closeness : array of shape (n_rows, min(n_cases, 20), n_columns)
         How much nearer each column puts the case than it would put a random one, as a share of the
         distance to a random one, summed over columns. It is negative where it sets the two apart.
-    n_half : array of shape (n_rows,)
-        How many of the heaviest cases, listed or not, carry half of all positive weight.
-    half_outcome : array of shape (n_rows, n_targets)
-        How those cases fared: their mean target, or each class's share of them. For censored
-        times, the share that had the event.
     """
 
     score: Array
@@ -54,8 +50,6 @@ class Explanation:
     columns: list[str]
     closeness: Array
     ids: Array
-    n_half: Array
-    half_outcome: Array
     _by_column: Callable[[Array], Array] = field(repr=False)
     # For each column of free text, row and case: the row's words that draw it to the case.
     _words: dict[str, list[list[str]]] = field(default_factory=dict, repr=False)

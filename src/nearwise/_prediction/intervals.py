@@ -67,21 +67,14 @@ class Intervals:
 
     def without(self, points: Array, truth: Array) -> Self:
         """Less the held-out cases that lie at these points and have these targets."""
-        waiting: dict[bytes, list[Array]] = {}
-        for point, own in zip(points.astype(self.points.dtype), truth, strict=True):
-            waiting.setdefault(point.tobytes(), []).append(own)
-        kept = np.ones(len(self.points), dtype=bool)
-        for at, point in enumerate(self.points):
-            targets = waiting.get(point.tobytes(), [])
-            if self.scores is None:
-                kept[at] = not targets
-            elif fits := [
-                turn
-                for turn, own in enumerate(targets)
-                if np.allclose(np.abs(own - self.scores[at]), self.errors[at], atol=0)
-            ]:
-                kept[at] = False
-                del targets[fits[0]]  # its twins stay
+        kept, rounding = np.ones(len(self.points), bool), 1e-4 * np.abs(points).max()
+        for point, own in zip(points, truth, strict=True):
+            near = np.flatnonzero(kept & (np.abs(self.points[:, 0] - point[0]) <= rounding))
+            near = near[np.abs(self.points[near] - point).max(axis=1) <= rounding]
+            if self.scores is not None:  # only one goes, and its twins stay
+                errors = np.abs(own - self.scores[near])
+                near = near[np.isclose(errors, self.errors[near], atol=0).all(axis=1)][:1]
+            kept[near] = False
         by_case = "points", "errors", "weight", "ratios", "scores", "spans"
         held = {name: getattr(self, name) for name in by_case}
         return replace(self, **{name: own[kept] for name, own in held.items() if own is not None})

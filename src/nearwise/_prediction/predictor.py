@@ -1,73 +1,137 @@
-"""What the classifier and the regressor share: cases, a rule over them, and explanations."""
+"""What every predictor shares: one pipeline from a table to answers, and the cases behind them.
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+table → dataset → folds → features → members → held-out scores → blend → calibration
+                                        └→ map ─────┴→ case store → cohort
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases.cohort import Cohort
 from nearwise._cases.finder import CaseFinder
 from nearwise._cases.imputation import Imputed
+from nearwise._cases.similar import Found
 from nearwise._cases.store import CaseStore
-from nearwise._columns.encoder import Encoded
+from nearwise._cases.wording import by_query, opening, plural_noun
+from nearwise._columns.encoder import column_options
+from nearwise._columns.repeated_ids import find_group
+from nearwise._ensemble import kinds
+from nearwise._ensemble.bag import Bag
+from nearwise._ensemble.ensemble import Ensemble, Member, Scorer
+from nearwise._ensemble.fitting import fit_ensemble, of_all_cases
+from nearwise._ensemble.kriging import kriging_under
+from nearwise._ensemble.losses import Loss, loss_of
+from nearwise._ensemble.repeats import Repeats
+from nearwise._ensemble.settings import Settings
+from nearwise._ensemble.training_set import Kind
+from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.influence import by_input_column
-from nearwise._metrics.maps import Map
-from nearwise._prediction import columns_behind, tables
+from nearwise._metrics.table_estimator import roles_of
+from nearwise._metrics.user import fresh_metric, is_default
+from nearwise._prediction import columns_behind, explainer, tables
+from nearwise._prediction.dataset import Dataset, weight_unit
 from nearwise._prediction.drift import carrying_date, warn_of_drift
-from nearwise._prediction.explainer import Explainer
 from nearwise._prediction.explanation import Explanation
+from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.out_of_fold import OutOfFold, listener
-from nearwise._prediction.rules.base import Queries, Rule
-from nearwise._prediction.rules.blend import Blend
-from nearwise._prediction.rules.kriging import Kriging, chosen_kernels
-from nearwise._prediction.rules.mean_distance import MeanDistance
-from nearwise._prediction.rules.repeats import Repeats
-from nearwise._prediction.rules.vote import Vote
-from nearwise._prediction.scorers.training import train_scorers
+from nearwise._prediction.prognosis import Prognosis
 from nearwise._prediction.shapley import Shapley
+from nearwise._prediction.vote import COHORT_SIZES, Vote, best_count
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.splits import held_out_splits
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Numbers, Target
+from nearwise._supervision.targets import Target
 from nearwise._utils import parallel
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice, check_count, make_rng
-from nearwise._utils.messages import progress, quietly, warn
+from nearwise._utils.messages import quietly, warn
+from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 _SCORED_AT_ONCE = 2**16
 
 
-class Predictor(CaseFinder):
-    """Predicts by a rule over the labelled training rows."""
+@stored("held-out")
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Some cases, and their scores by members that did not see them."""
 
-    rule: str
-    n_neighbors: int | None
-    rule_: Annotated[Rule, "rule"]
+    cases: Annotated[Array, "cases: int[n]"]
+    scores: Annotated[Array, "scores: float[n, _]"]
+
+    def reduced(self, is_kept: Array) -> "HeldOut":
+        stays = is_kept[self.cases]
+        return HeldOut((is_kept.cumsum() - 1)[self.cases[stays]], self.scores[stays])
+
+
+class Predictor(CaseFinder):
+    """A subclass stands for a kind of target: it gives its loss, calibration and cohort summary."""
+
+    rule: str = "auto"
+    n_neighbors: int | None = None
+    # The ensemble gives the answers, unless there is a rule over the cases.
+    ensemble_: Annotated[Scorer | None, "ensemble"]
+    rule_: Annotated[Vote | MeanDistance | None, "rule"]
+    prognosis_: Annotated[Prognosis | None, "prognosis"]  # None if the map is the whole distance
+    held_out_: Annotated[HeldOut | None, "held_out"]
+    cohort_size_: Annotated[int, "cohort_size"]
+    outcome_name_: Annotated[str, "outcome_name?"]  # y's, if it had one
     n_neighbors_: Annotated[int, "n_neighbors?"]
-    _rules: ClassVar[tuple[str, ...]]
+    _rules: ClassVar[tuple[str, ...]] = ("auto",)
 
     def _read_target(self, y: Any, n_rows: int) -> Target:
         """Read y as a kind of target that this predictor takes."""
         raise NotImplementedError
 
-    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
-        """Learn from the scores of cases that were held out. ``kept`` is of all the cases."""
+    def _steadied(
+        self, target: Target, supervision: Supervision, encoded: Matrix
+    ) -> tuple[Target, Supervision]:
+        """Knowing the rows' copies, and with no wild target or overwhelming weight."""
+        return target, supervision.with_copies(encoded).steadied()
+
+    def _loss(self, target: Target, weight: Array | None) -> Loss:
+        """Of cases with this target and these weights."""
+        return loss_of(Supervision.of_target(target, weight), make_rng(0))
+
+    def _kinds(self) -> Sequence[Kind]:
+        """The kinds of member to try."""
+        return kinds.METRICS if self.rule in ("kriging", "mean_distance") else kinds.ALL
+
+    def _placed(self, scores: Array) -> Array:
+        """Scores on the scale on which they count in the distance."""
+        return scores
+
+    def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
+        """Learn from the held-out scores of some ``cases``: if ``anew``, of another place."""
         raise NotImplementedError
 
     def _calibrated(self, scores: Array) -> Array:
         """Scores as the answers that a user gets."""
         return scores
 
-    def _needs_calibration(self) -> bool:
-        return True
+    def _explained(self, scores: Array) -> Array:
+        """Scores as ``explain`` gives them."""
+        return scores
+
+    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
+        """``Cohort.summary``."""
+        raise NotImplementedError
+
+    def _sentence(self, lines: list[Any], start: str) -> str:
+        """One query's lines of that summary, in words that follow ``start``."""
+        raise NotImplementedError
 
     @fresh_fit
     def fit(
@@ -108,6 +172,30 @@ class Predictor(CaseFinder):
         -------
         self
         """
+        self._check_settings(y)
+        rng = make_rng(self.random_state)
+        told = {"pairs": pairs, "comparisons": comparisons, "dates": dates}
+        data = self._read_dataset(X, y, sample_weight, groups, ids, show, told, rng)
+        with parallel.one_blas_thread():
+            held_out = self._fit_cases(data, rng)
+            known = data.supervision.take(self.positions_)
+            self._keep(self.cases_, rng, known.units)
+            if self._is_calibrated and (held_out is None or dates is not None):
+                refitted = self._refitted_scores(data, rng)
+                held_out = refitted if held_out is None or len(refitted.cases) else held_out
+            self.held_out_ = held_out
+            if held_out is not None:
+                self._calibrate(self.cases_, held_out, known, anew=False)
+                if (heard := listener.get()) is not None and len(held_out.cases):
+                    answers = self._calibrated(held_out.scores)
+                    heard.append(OutOfFold(self.positions_[held_out.cases], answers))
+            if sample_weight is not None:
+                self._erase(np.flatnonzero(np.asarray(sample_weight, dtype=float) == 0))
+            if dates is None and (name := carrying_date(self)):
+                warn_of_drift(name)
+        return self
+
+    def _check_settings(self, y: Any) -> None:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -117,55 +205,97 @@ class Predictor(CaseFinder):
         if self.n_neighbors is not None and self.rule not in ("auto", "vote"):
             raise ValueError(f"n_neighbors is for a vote. Leave it out with rule={self.rule!r}.")
         check_search(self.search)
-        rng = make_rng(self.random_state)
-        encoded = self._fit_encoder(X, y)
-        n_rows = encoded.shape[0]
-        target, records = self._read_target(y, n_rows), self._records(X, n_rows, ids, show, dates)
-        supervision = Supervision.read(
-            n_rows,
-            target,
-            pairs=pairs,
-            comparisons=comparisons,
-            sample_weight=sample_weight,
-            groups=groups,
-            dates=dates,
+
+    def _read_dataset(
+        self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
+    ) -> Dataset:
+        """Fit the encoder, and check the arguments of ``fit``."""
+        unit = find_group(X, y, groups, column_options(self))
+        encoded = self._fit_encoder(X, y, unit.options)
+        n_rows, groups = encoded.shape[0], unit.groups
+        target, records = (
+            self._read_target(y, n_rows),
+            self._records(X, n_rows, ids, show, told["dates"]),
         )
-        given_weight = supervision.weight
-        supervision = supervision.with_copies(encoded).steadied()
-        if isinstance(target, Numbers):
-            target = target.steadied(np.asarray(supervision.values))
+        if isinstance(name := getattr(y, "name", None), str):
+            self.outcome_name_ = name
+        if isinstance(name := unit.column or getattr(groups, "name", None), str):
+            self.roles_ = replace(roles_of(self), group=name)
+        if (
+            groups is None
+            and ids is not None
+            and pd.Series(np.asarray(ids)).dropna().duplicated().any()
+        ):
+            groups = ids
+        supervision = Supervision.read(n_rows, target, sample_weight=weight, groups=groups, **told)
+        target, supervision = self._steadied(target, supervision, encoded)
         if (self.n_neighbors or 0) > (n_cases := len(supervision.labelled())):
             raise ValueError(
                 f"n_neighbors={self.n_neighbors} is more than the cases: n_samples={n_cases}."
             )
-        # Added cases are weighed in the units of this fit's weights.
-        given = np.ones(1) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        teach = partial(self.encoder_.supervised, X, encoded)
         with parallel.one_blas_thread():
-            teach = partial(self.encoder_.supervised, X, encoded)
             table = self._supervise(X, encoded, supervision, rng)
-            self._fit_metric(table, supervision, rng)
-            cases, self.rule_, held_out = self._fit_rule(
-                self.map_, table, target, supervision, groups, rng
+        worth = weight_unit(weight, supervision.weight)
+        return Dataset(table, target, supervision, records, groups, worth, teach)
+
+    def _fit_cases(self, data: Dataset, rng: Rng) -> HeldOut | None:
+        """Fit all but the calibration. Gives the held-out answers, if they come free."""
+        positions = data.supervision.labelled()
+        table = (
+            data.table if len(positions) == data.supervision.n_rows else data.table.take(positions)
+        )
+        known, target = data.supervision.take(positions), data.target.take(positions)
+        loss, units = (
+            self._loss(target, known.weight),
+            positions if known.units is None else known.units,
+        )
+        self.ensemble_ = self.prognosis_ = self.rule_ = held_out = None
+        if is_default(self.metric):
+            bag = Bag.of(table, known.target_only(), loss, rng)
+            fitted = fit_ensemble(bag, self._kinds(), rng, self.n_jobs)
+            metric = fresh_metric(self.metric or AutoMetric(), data.supervision, rng, self.n_jobs)
+            self.metric_ = metric._of_members(fitted.metrics, data.table, data.supervision, rng)
+            self.map_ = self.metric_.map_
+            self.ensemble_, _, scores, is_trusted = of_all_cases(
+                fitted, table, bag.cases, loss, self.n_jobs
             )
-            unit, kept = float(given[given > 0].mean()), supervision.take(cases.positions)
-            if given_weight is not None and supervision.weight is not None:  # if they were capped
-                lightest = np.where(given_weight > 0, given_weight, np.inf).argmin()
-                unit *= float(given_weight[lightest] / supervision.weight[lightest])
-            self._keep(replace(cases, records=records, weight_unit=unit), rng, kept.units)
-            if isinstance(self.rule_, Vote):
-                self.n_neighbors_ = self.rule_.n_neighbors
-            if self._needs_calibration():
-                if held_out is None or dates is not None:
-                    refitted = self._refitted_scores(table, teach, target, supervision, rng)
-                    held_out = refitted if held_out is None or len(refitted[0]) else held_out
-                self._calibrate(*held_out, kept)
-                if (heard := listener.get()) is not None and len(held_out[0]):
-                    answers = self._calibrated(held_out[1])
-                    heard.append(OutOfFold(cases.positions[held_out[0]], answers))
-            self._erase(np.flatnonzero(given == 0))
-            if dates is None and (name := carrying_date(self)):
-                warn_of_drift(name)
-        return self
+            points = self.map_.embed(table.rows, self.n_jobs)
+            if is_trusted.any() and self.rule != "mean_distance":
+                held_out = HeldOut(np.flatnonzero(is_trusted), scores[is_trusted])
+                scores = np.where(np.isnan(scores), held_out.scores.mean(axis=0), scores)
+                self.prognosis_ = Prognosis.fit(
+                    points, self._placed(scores), loss, units, self._votes, rng
+                )
+                points = self.prognosis_.beside(points, self._placed(scores))
+                if known.copies is not None and known.groups is None and not self._votes:
+                    self.ensemble_ = Repeats.around(self.ensemble_, table.rows, loss, scores)
+        else:
+            self._fit_metric(data.table, data.supervision, rng)
+            points = self.map_.embed(table.rows, self.n_jobs)
+            if not self._votes and self.rule != "mean_distance":
+                seen = points if table.cross_fitted is None else self.map_.embed(table.training)
+                model = kriging_under(seen, loss, known.units, Settings(len(seen)).cell_size)
+                self.ensemble_ = Ensemble([Member(self.map_, model, loss.response_link, 1.0)])
+        fields = {"target": target, "weight": known.weight, "weight_unit": data.weight_unit}
+        store = self._new_store(data.table.rows, positions, points, data.groups, rng, **fields)
+        self.cases_ = replace(store, records=data.records)
+        count = partial(best_count, self.cases_, loss, units, rng=rng, n_jobs=self.n_jobs)
+        self.cohort_size_ = self.n_neighbors or count(COHORT_SIZES)
+        if self._votes:
+            self.n_neighbors_ = self.n_neighbors or count(range(1, 501))
+            self.rule_ = Vote(self.n_neighbors_)
+        elif self.rule == "mean_distance":
+            self.rule_, self.ensemble_ = MeanDistance(), None
+        return held_out if self.rule_ is None else None
+
+    @property
+    def _votes(self) -> bool:
+        return bool(self.n_neighbors) or self.rule == "vote"
+
+    @property
+    def _is_calibrated(self) -> bool:
+        return True
 
     @whole_update
     def add_cases(
@@ -247,6 +377,7 @@ class Predictor(CaseFinder):
         n_cases: int = 5,
         *,
         ids: Any = None,
+        groups: Any = None,
         threshold: tuple[Any, float] | None = None,
         of_class: Any = None,
         columns: bool = False,
@@ -257,8 +388,8 @@ class Predictor(CaseFinder):
         ----------
         X : table of shape (n_rows, n_columns)
         n_cases : int, default=5
-        ids : array-like of shape (n_rows,), optional
-            The rows' IDs. By default their positions.
+        ids, groups : array-like of shape (n_rows,), optional
+            As for ``explain``.
         threshold : (class, float), optional
             As for ``predict_table``.
         of_class : optional
@@ -270,23 +401,55 @@ class Predictor(CaseFinder):
         -------
         DataFrame
             A line for each row and case: query_id, prediction, rank, neighbor_id, outcome,
-            distance, near_in, weight, contribution, rest, baseline, score, n_half and half_outcome,
-            as in ``Explanation``. With ``columns``, a line for each row and column, largest first:
+            distance, near_in, weight, contribution, rest, baseline and score, as in
+            ``Explanation``. With ``columns``, a line for each row and column, largest first:
             query_id, prediction, column, value, contribution, baseline and score. Of classes, the
             figures are for the predicted one.
         """
         if columns:
             return tables.column_parts(self, X, ids, threshold, of_class)
-        return tables.explanations(self, X, n_cases, ids, threshold, of_class)
+        return tables.explanations(self, X, n_cases, ids, groups, threshold, of_class)
 
-    def explain(self, X: Table, n_cases: int | None = 5) -> Explanation:
-        """The cases behind each row's score: their weights, and the columns that make them near.
+    def cohort(
+        self,
+        X: Table,
+        n_cases: int | None = None,
+        coverage: float = 0.9,
+        *,
+        show: Any = (),
+        **filters: Any,
+    ) -> Cohort:
+        """The evidence for each answer: the nearest cases, and what became of them.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        n_cases : int, optional
+            By default ``cohort_size_``, which the fit chose, from 20 to 200.
+        coverage : float, default=0.9
+            Of the interval around what was observed.
+        show, **filters
+            As for ``similar_cases``: ids, groups, same, before, among and emphasize.
+
+        Returns
+        -------
+        Cohort
+        """
+        found = self._cohorts_of(X, n_cases, coverage, **filters)
+        return self._worded(X, found, show, self._summary(X, found, coverage))
+
+    def explain(
+        self, X: Table, n_cases: int | None = 5, *, ids: Any = None, groups: Any = None
+    ) -> Explanation:
+        """Each row's score beside its cohort, and the columns that make those cases near.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_columns)
         n_cases : int or None, default=5
-            None lists every case that has a weight.
+            How many to list. None lists the whole cohort.
+        ids, groups : array-like of shape (n_rows,), optional
+            A row is never its own evidence: see ``similar_cases``.
 
         Returns
         -------
@@ -294,12 +457,55 @@ class Predictor(CaseFinder):
         """
         check_count("n_cases", n_cases, optional=True)
         encoded, gaps = self._read(X)
-        explainer = Explainer(self.cases_, self.rule_, self._queries(encoded), self.encoder_)
+        with quietly():
+            found = self._find(X, max(n_cases or 0, self.cohort_size_), ids=ids, groups=groups)
         # Copied, since they are read later, and may be the caller's own array.
         by_column = partial(self._shapley.contributions, encoded.copy(), gaps)
-        return explainer.explain(
-            X, n_cases, self._imputed(encoded, gaps), self._column_effects, by_column
-        )
+        score = self._answers(X, self._explained)
+        return explainer.explain(self, X, found, n_cases, score, self._column_effects, by_column)
+
+    def held_out_answers(self) -> pd.DataFrame:
+        """The cases' own answers, each from members of the ensemble that did not see it.
+
+        With ``dates``, or with columns that were learned from the target, only some cases have one.
+
+        Returns
+        -------
+        DataFrame
+            The columns of ``predict_table``, under the cases' positions in the training table.
+        """
+        held_out = self._held_out()
+        columns = tables.answer_columns(self, self._calibrated(held_out.scores))
+        return pd.DataFrame(columns, self.positions_[held_out.cases]).sort_index()
+
+    def recalibrate(
+        self, X: Table, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """A copy whose answers are calibrated for the place that these rows come from.
+
+        It keeps its own cases and ranks rows as before, so its cohorts are still of the old place.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        sample_weight, groups : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        a fitted estimator
+        """
+        scores, points = self._answers(X, np.asarray), self._locate(X)
+        target = self.cases_.outcomes.read_more(y, len(scores))
+        known = Supervision.read(len(scores), target, sample_weight=sample_weight, groups=groups)
+        if len(rows := known.labelled()) < 20:
+            raise ValueError(f"{len(rows)} row(s) with an outcome are too few to recalibrate on.")
+        known, model = known.take(rows), copy.copy(self)
+        fields = {"target": target.take(rows), "weight": known.weight}
+        store = self._new_store(points, rows, points[rows], None, make_rng(0), **fields)
+        model._calibrate(store, HeldOut(np.arange(len(rows)), scores[rows]), known, anew=True)
+        model.held_out_ = None  # they were calibrated for the old place
+        return model
 
     @property
     def feature_importances_(self) -> Array:
@@ -307,108 +513,91 @@ class Predictor(CaseFinder):
         effects, encoder = self._column_effects, self.encoder_
         sample = self._sample()[: max(16, 2**18 // self.cases_.rows.shape[1])]
         effects = columns_behind.score_effects(
-            self._encoded_scores, sample, encoder.source, effects
+            self._explained_scores, sample, encoder.source, effects
         )
         return by_input_column(effects, encoder.columns, list(encoder.column_types))
 
-    def _fit_rule(
-        self,
-        metric: Map,
-        table: Encoded,
-        target: Target,
-        supervision: Supervision,
-        groups: Any,
-        rng: Rng,
-    ) -> tuple[CaseStore, Rule, tuple[Array, Array] | None]:
-        """The cases under a metric, the rule, and any held-out cases and scores that come free."""
-        positions, encoded = supervision.labelled(), table.training
-        rows = encoded if len(positions) == encoded.shape[0] else encoded[positions]
-        views = metric.views(rows, self.n_jobs)
-        points = as_new = metric.join(views, rows)
-        if table.cross_fitted is not None:  # a case is found where ``transform`` puts it
-            as_new = metric.embed(table.rows[positions], self.n_jobs)
-        kept = supervision.take(positions)
-        known = {"target": target.take(positions), "weight": kept.weight}
-        cases = self._new_store(table.rows, positions, as_new, groups, rng, **known)
-        if self.rule == "mean_distance":
-            return cases, MeanDistance(), None
-        if self.n_neighbors or self.rule == "vote":
-            k = self.n_neighbors
-            return cases, Vote(k) if k else Vote.chosen(cases, kept.units, rng, self.n_jobs), None
-        progress(f"Weighing {len(positions):,} cases")
-        kernels = list(metric.kernels or chosen_kernels(cases, points, kept.units))
-        spared, folds = (
-            table.is_spared(positions),
-            metric.validation or [positions[:0]] * len(views),
+    def _refitted_scores(self, data: Dataset, rng: Rng) -> HeldOut:
+        """By whole fits without some cases: for later rows, a rule, or a metric of one piece."""
+        tested, scores = (
+            [np.empty(0, dtype=np.intp)],
+            [self._encoded_scores(self._sample()[:1])[:0]],
         )
-        masks = [spared & np.isin(positions, fold) for fold in folds]
-        kriging, tested, scores = Kriging.fit(cases, views, kernels, masks, kept.units, self.n_jobs)
-        rule: Rule = kriging
-        if not len(tested):
-            return cases, rule, None
-        if self.rule == "auto":
-            truth = cases.outcomes.coded(tested)
-            left = float(np.square(scores - truth).mean() / (truth.var(axis=0).mean() + 1e-300))
-            if scored := train_scorers(
-                table, supervision, positions[tested], left, rng, self.n_jobs
-            ):
-                rule, tested, scores = Blend.fit(cases, kriging, tested, scores, scored)
-        if kept.copies is not None and kept.groups is None:
-            rule = Repeats.around(rule, cases, tested, scores)
-        return cases, rule, (tested, scores)
-
-    def _refitted_scores(
-        self,
-        table: Encoded,
-        teach: Callable[[Supervision, Rng], Encoded],
-        target: Target,
-        supervision: Supervision,
-        rng: Rng,
-    ) -> tuple[Array, Array]:
-        """Cases, and their scores by a metric and a rule that were fitted without them.
-
-        ``teach`` makes again any columns of the table that were learned from the target.
-        """
-        tested, scores = [np.empty(0, dtype=np.intp)], [np.empty((0, target.n_outputs))]
-        count = int(np.clip(1500 // len(self.cases_), 1, 5))
-        if supervision.dates is not None:  # spans differ far more than random folds do
-            count = 3 if len(self.cases_) <= 20_000 else 1
-        is_taught = table.cross_fitted is not None
-        for rest, fold in held_out_splits(supervision, count, rng):
-            known = supervision.take(rest)
+        count = Settings(len(self.cases_)).n_refits(data.supervision.dates is not None)
+        for train, test in held_out_splits(data.supervision, count, rng):
+            draft = copy.copy(self)
             try:
                 with quietly():
-                    if is_taught:
-                        table = teach(supervision.only(rest), rng)
-                    rows = table.take(rest)
-                    metric = self._learn_metric(rows, known, rng)[1]
-                    cases, rule, _ = self._fit_rule(
-                        metric, rows, target.take(rest), known, known.groups, rng
-                    )
+                    part, rows = data.split(train, test, rng)
+                    draft._fit_cases(part, rng)
             except ValueError as error:
                 warn(
                     "The metric could not be learned again without some rows, so probabilities and "
                     f"intervals rest on fewer held-out cases, or none. It said: {error}"
                 )
                 continue
-            tested.append(np.searchsorted(self.positions_, fold))
-            scores.append(rule.scores(cases, Queries(table.rows[fold], metric, self.n_jobs)))
-        return np.concatenate(tested), np.concatenate(scores)
+            tested.append(np.searchsorted(self.positions_, test))
+            scores.append(draft._encoded_scores(rows))
+        return HeldOut(np.concatenate(tested), np.concatenate(scores))
+
+    def _held_out(self) -> HeldOut:
+        check_is_fitted(self, "cases_")
+        if self.held_out_ is None or not len(self.held_out_.cases):
+            raise ValueError(
+                "This model keeps no held-out answers: it votes, has too few cases, was "
+                "recalibrated or is from an earlier release. Score it on a table that has outcomes."
+            )
+        return self.held_out_
+
+    def _cohorts_of(self, X: Table, n_cases: int | None, coverage: float, **filters: Any) -> Found:
+        check_is_fitted(self, "cases_")
+        usual = max(1, min(self.cohort_size_, self.cases_.n_people - 1))
+        return self._find_cohorts(X, usual if n_cases is None else n_cases, coverage, **filters)
+
+    def _worded(self, X: Table, found: Found, show: Any, summary: pd.DataFrame) -> Cohort:
+        def sentences(summary: pd.DataFrame) -> list[str]:
+            noun, count = plural_noun(roles_of(self)), len(found.names)
+            each = by_query(summary, count)
+            return [self._sentence(own, opening(own[0], noun, count == 1)) for own in each]
+
+        return self._cohort(X, found, show, summary, sentences)
 
     @cached_property
     def _shapley(self) -> Shapley:
-        parts = self.cases_, self.rule_, self.map_, self.encoder_
-        return Shapley.of(*parts, self._column_effects, self.n_jobs)
+        return Shapley.of(self.cases_, self._explained_scores, self.encoder_, self._column_effects)
 
+    def _explained_scores(self, encoded: Matrix) -> Array:
+        return self._explained(self._encoded_scores(encoded))
+
+    def _case_loss(self) -> Loss:
+        return self._loss(self.cases_.outcomes, self.cases_.weight)
+
+    @parallel.one_blas_thread()
     def _admit(self, added: Matrix) -> None:
-        """Let the rule know of the store's last cases, which have these rows."""
-        self.rule_ = self.rule_.extended(self.cases_, self._queries(added))
+        """Let the ensemble know of the store's last cases, which have these rows."""
+        if self.ensemble_ is not None:
+            self.ensemble_ = self.ensemble_.extended(added, self._case_loss(), self.n_jobs)
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
-        self.rule_ = self.rule_.reduced(self.cases_, is_kept, self.n_jobs)
+        self.held_out_ = self.held_out_ and self.held_out_.reduced(is_kept)
+        if self.ensemble_ is not None:
+            with parallel.one_blas_thread():
+                self.ensemble_ = self.ensemble_.reduced(is_kept, self._case_loss(), self.n_jobs)
 
-    def _queries(self, encoded: Matrix) -> Queries:
-        return Queries(encoded, self.map_, self.n_jobs)
+    def _locate(self, X: Table) -> Array:
+        points = super()._locate(X)
+        if self.prognosis_ is None or self.rule_ is not None:
+            return points if self.prognosis_ is None else self._embed(self._encode(X))
+        with quietly():  # a row with a new gap stands at the score that it is answered by
+            return self.prognosis_.beside(points, self._placed(self._answers(X, np.asarray)))
+
+    def _embed(self, encoded: Matrix) -> Array:
+        points = super()._embed(encoded)
+        if self.prognosis_ is None or self.ensemble_ is None:
+            return points
+        with parallel.one_blas_thread():
+            scores = self.ensemble_.scores(encoded, self.n_jobs)
+        return self.prognosis_.beside(points, self._placed(scores))
 
     def _imputed(self, encoded: Matrix, gaps: dict[int, Array]) -> Iterator[Imputed]:
         if gaps and hasattr(self, "imputer_"):
@@ -426,10 +615,12 @@ class Predictor(CaseFinder):
         return parallel.map_rows(self._encoded_scores, encoded, self.n_jobs)
 
     def _encoded_scores(self, encoded: Matrix) -> Array:
-        blocks = slices(encoded.shape[0], _SCORED_AT_ONCE)
         with parallel.one_blas_thread():
+            if self.rule_ is None:
+                return cast(Scorer, self.ensemble_).scores(encoded, self.n_jobs)
+            blocks = (self._embed(encoded[at]) for at in slices(encoded.shape[0], _SCORED_AT_ONCE))
             return np.concatenate(
-                [self.rule_.scores(self.cases_, self._queries(encoded[b])) for b in blocks]
+                [self.rule_.scores(self.cases_, at, self.n_jobs) for at in blocks]
             )
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,12 +3,19 @@
 from typing import Annotated, Any, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from nearwise._cases.cohort import means, summary_frame
+from nearwise._cases.similar import Found
 from nearwise._cases.store import CaseStore
+from nearwise._cases.wording import mean_sentence
+from nearwise._ensemble.losses import Affine
+from nearwise._prediction.calibration import fit_line
 from nearwise._prediction.intervals import Intervals
-from nearwise._prediction.predictor import Predictor
+from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.tables import target_names
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
@@ -18,16 +25,18 @@ from nearwise._utils.types import Array, Matrix, Seed, Table
 
 @stored("MetricRegressor")
 class MetricRegressor(RegressorMixin, Predictor):
-    """Predicts one number, or several, as a weighted sum of training cases.
+    """Predicts one number, or several, and shows the cases that are like each row.
+
+    The answer is an ensemble of kriging on the learned metric, boosted trees and a network. Its
+    evidence is the row's ``cohort``.
 
     Parameters
     ----------
     metric : learner, optional
         Cloned and fitted, unless inside a ``FrozenEstimator``. By default ``AutoMetric``.
     rule : "auto", "kriging" or "vote"
-        "auto" is kriging, blended with the scores of trees and a network, or the mean of the
-        nearest cases (a vote) if ``n_neighbors`` is given. "kriging" alone is quicker, and less
-        accurate on untidy tables.
+        "auto" is the whole ensemble, or the mean of the nearest cases (a vote) if ``n_neighbors``
+        is given. "kriging" alone is quicker, and less accurate on untidy tables.
     n_neighbors : int, optional
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     search : "auto", "exact" or "approximate"
@@ -55,6 +64,7 @@ class MetricRegressor(RegressorMixin, Predictor):
     """
 
     intervals_: Annotated[Intervals, "intervals"]
+    calibrator_: Annotated[Affine, "calibrator?"]  # only for another place
 
     _rules = ("auto", "kriging", "vote")
 
@@ -94,7 +104,7 @@ class MetricRegressor(RegressorMixin, Predictor):
         -------
         array of shape (n_rows,), or (n_rows, n_targets) if y had columns
         """
-        return self._as_given(self._answers(X, np.asarray))
+        return self._as_given(self._answers(X, self._calibrated))
 
     def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
         """Conformal intervals.
@@ -117,7 +127,7 @@ class MetricRegressor(RegressorMixin, Predictor):
         encoded, gaps = self._read(X)
 
         def bounds(rows: Matrix, n_draws: int) -> Array:
-            scores = self._shared_scores(rows)
+            scores = self._calibrated(self._shared_scores(rows))
             draws = scores.reshape(-1, n_draws, scores.shape[1])
             return self.intervals_.bounds(self._embed(rows), draws, coverage, self.n_jobs)
 
@@ -132,15 +142,36 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _read_target(self, y: Any, n_rows: int) -> Target:
         return Numbers.read(y, n_rows)
 
-    def _calibrate(self, tested: Array, scores: Array, kept: Supervision) -> None:
-        cases, known = self.cases_, self.cases_.outcomes.known
-        floor = np.where(known.min(axis=0) >= 0, 0, -np.inf)
-        weight = cases.sample_weight(tested)
-        units = tested if kept.units is None else kept.units[tested]
-        dates = None if kept.dates is None else kept.dates[tested]
-        points = cases.index.points[tested].astype(np.float32)
+    def _steadied(
+        self, target: Target, supervision: Supervision, encoded: Matrix
+    ) -> tuple[Target, Supervision]:
+        supervision = supervision.with_copies(encoded).steadied()
+        return cast(Numbers, target).steadied(np.asarray(supervision.values)), supervision
+
+    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
+        values = cast(Numbers, self.cases_.target).as_given[found.cases]
+        names, predicted = target_names(self, values.shape[2]), self._answers(X, self._calibrated)
+        return summary_frame(found, names, means(values, found.cases >= 0, coverage), predicted)
+
+    def _sentence(self, lines: list[Any], start: str) -> str:
+        return " ".join(mean_sentence(own, start, own.outcome) for own in lines)
+
+    def _calibrated(self, scores: Array) -> Array:
+        return self.calibrator_(scores) if hasattr(self, "calibrator_") else scores
+
+    def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
+        tested, weight, truth = held.cases, cases.sample_weight(held.cases), cases.outcomes.known
+        if anew:
+            self.calibrator_ = fit_line(held.scores, truth[tested], weight)
+        floor = np.where(truth.min(axis=0) >= 0, 0, -np.inf)
+        units = tested if known.units is None else known.units[tested]
+        dates = None if known.dates is None else known.dates[tested]
+        points, scores = (
+            cases.index.points[tested].astype(np.float32),
+            self._calibrated(held.scores),
+        )
         self.intervals_ = Intervals.fit(
-            points, scores, known[tested], weight, units, floor, self.n_jobs, dates
+            points, scores, truth[tested], weight, units, floor, self.n_jobs, dates
         )
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:

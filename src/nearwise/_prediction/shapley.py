@@ -1,5 +1,6 @@
 """Each column's signed part in a score: Shapley values, by sampled orders of the columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,8 +9,6 @@ import numpy as np
 
 from nearwise._cases.store import CaseStore
 from nearwise._columns.encoder import Encoder
-from nearwise._metrics.maps import Map
-from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._utils.blocks import dense, slices
 from nearwise._utils.checks import make_rng
 from nearwise._utils.parallel import one_blas_thread
@@ -29,24 +28,16 @@ class Shapley:
     """
 
     cases: CaseStore
-    rule: Rule
-    map: Map
+    score: Callable[[Matrix], Array]
     encoder: Encoder
     player: Array  # of each used column
     turns: Array  # (n_paths, n_players): when each player moves
     starts: Array  # (n_paths,) training rows
     references: Array  # (n, n_paths) training rows
-    n_jobs: int | None
 
     @classmethod
     def of(
-        cls,
-        cases: CaseStore,
-        rule: Rule,
-        metric: Map,
-        encoder: Encoder,
-        effects: Array,
-        n_jobs: int | None,
+        cls, cases: CaseStore, score: Callable[[Matrix], Array], encoder: Encoder, effects: Array
     ) -> Self:
         """``effects`` holds each column's part in the distance."""
         rng, player = make_rng(0), np.arange(len(effects))
@@ -65,7 +56,7 @@ class Shapley:
         # An order and its reverse start alike, and so split what two columns do together evenly.
         drawn = np.tile(cases.positions[drawn], 2)
         turns = np.vstack([turns, n_players - 1 - turns])
-        return cls(cases, rule, metric, encoder, player, turns, drawn[0], drawn[1:], n_jobs)
+        return cls(cases, score, encoder, player, turns, drawn[0], drawn[1:])
 
     @one_blas_thread()
     def contributions(self, encoded: Matrix, gaps: dict[int, Array], scores: Array) -> Array:
@@ -78,7 +69,7 @@ class Shapley:
             lacks = np.zeros(parts.shape[:2])
             lacks[:, list(gaps)] = np.transpose(list(gaps.values()))
             lacks /= np.maximum(lacks.sum(axis=1, keepdims=True), 1)
-            parts += lacks[..., None] * (scores - self._scores(encoded))[:, None]
+            parts += lacks[..., None] * (scores - self.score(encoded))[:, None]
         is_used = [kind != "ignored" for kind in self.encoder.column_types.values()]
         every = np.zeros((len(scores), len(is_used), scores.shape[1]))
         every[:, is_used] = parts
@@ -104,12 +95,9 @@ class Shapley:
         for own in slices(len(row), _MOST_CELLS // starts.shape[1]):
             has_moved = turn_of_cell[path[own]] < step[own, None]
             scores.append(
-                self._scores(np.where(has_moved, ends[row[own], path[own]], starts[path[own]]))
+                self.score(np.where(has_moved, ends[row[own], path[own]], starts[path[own]]))
             )
         steps = np.diff(np.concatenate(scores)[moves.cumsum().reshape(moves.shape) - 1], axis=2)
         return np.asarray(
             np.take_along_axis(steps, self.turns[None, ..., None], axis=2).mean(axis=1)
         )
-
-    def _scores(self, encoded: Matrix) -> Array:
-        return self.rule.scores(self.cases, Queries(encoded, self.map, self.n_jobs))

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._cases.records import checked_ids
-from nearwise._columns.inputs import as_table
+from nearwise._cases.profiles import typed_cells
+from nearwise._cases.similar import query_names
 from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import spell, text_of
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._prediction.decisions import decide
-from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_number
 from nearwise._utils.messages import either
 from nearwise._utils.types import Array, Table
@@ -29,18 +28,12 @@ def predictions(
     rate: float | None,
 ) -> pd.DataFrame:
     """See ``Predictor.predict_table``."""
-    if hasattr(model, "predict_proba"):
-        if coverage is not None:
-            raise ValueError("coverage is for a model that predicts numbers.")
-        probabilities, names = model.predict_proba(X), _class_names(model)
-        predicted = decide(model, probabilities, _read_threshold(threshold, names))
-        columns = _by_target(model, "prediction", predicted, True)
-        shown = getattr(model.cases_.target, "shown", range(len(names)))
-        columns |= {f"probability_{spell(names[at])}": probabilities[:, at] for at in shown}
-    elif threshold is not None:
-        raise ValueError("threshold is for a model that predicts classes.")
-    else:
-        columns = _by_target(model, "prediction", model.predict(X))
+    classifies = hasattr(model, "predict_proba")
+    if classifies and coverage is not None:
+        raise ValueError("coverage is for a model that predicts numbers.")
+    columns = answer_columns(
+        model, (model.predict_proba if classifies else model.predict)(X), threshold
+    )
     if coverage is not None:
         bounds = model.predict_interval(X, coverage)
         columns |= _by_target(model, "lower", bounds[..., 0])
@@ -50,24 +43,33 @@ def predictions(
     return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
 
+def answer_columns(model: Any, answers: Array, threshold: Threshold = None) -> dict[str, Array]:
+    """The columns for these probabilities or predictions."""
+    if not hasattr(model, "predict_proba"):
+        if threshold is not None:
+            raise ValueError("threshold is for a model that predicts classes.")
+        return _by_target(model, "prediction", answers)
+    names = class_names(model)
+    predicted = decide(model, answers, _read_threshold(threshold, names))
+    shown = getattr(model.cases_.target, "shown", range(len(names)))
+    probabilities = {f"probability_{spell(names[at])}": answers[:, at] for at in shown}
+    return _by_target(model, "prediction", predicted, True) | probabilities
+
+
 def explanations(
-    model: Any, X: Table, n_cases: int, ids: Any, threshold: Threshold, of_class: Any
+    model: Any, X: Table, n_cases: int, ids: Any, groups: Any, threshold: Threshold, of_class: Any
 ) -> pd.DataFrame:
     """See ``Predictor.explain_table``. A row's score is baseline + contributions + rest."""
-    explained = model.explain(X, n_cases)
+    explained = model.explain(X, n_cases, ids=ids, groups=groups)
     lines = explained.to_frame()
     row, rank = lines["row"].to_numpy(), lines["rank"].to_numpy() - 1
     parts = {"contribution": explained.contributions[row, rank]}
     parts |= {name: getattr(explained, name)[row] for name in ("rest", "baseline", "score")}
-    parts["half_outcome"] = explained.half_outcome[row]
     columns, figures = _for_lines(model, X, row, ids, threshold, of_class, parts)
     columns |= {"rank": rank + 1, "neighbor_id": explained.ids[row, rank]}
     columns |= _by_target(model, "outcome", explained.outcomes[row, rank], True)
     columns |= {name: lines[name].to_numpy() for name in ("distance", "near_in", "weight")}
-    table = pd.DataFrame(columns | figures)
-    first = next(at for at, name in enumerate(table) if str(name).startswith("half_outcome"))
-    table.insert(first, "n_half", explained.n_half[row])
-    return table
+    return pd.DataFrame(columns | figures)
 
 
 def column_parts(
@@ -82,13 +84,7 @@ def column_parts(
     front, figures = _for_lines(
         model, X, row, ids, threshold, of_class, parts | {"score": score[row]}
     )
-    table, given = as_table(X)
-    places = encoder.find(table, given)
-    cells = (
-        table.iloc[:, places]
-        if isinstance(table, pd.DataFrame)
-        else pd.DataFrame(dense(table[:, places]))
-    )
+    cells = pd.DataFrame(typed_cells(encoder, X)).infer_objects()
     texts = [
         np.full(len(own), None) if holds_vectors(own) else text_of(own) for _, own in cells.items()
     ]
@@ -110,19 +106,19 @@ def _for_lines(
     """For lines about these rows: IDs and predictions, and ``parts`` for the class explained."""
     if hasattr(model, "predict_proba"):
         predicted = decide(
-            model, model.predict_proba(X), _read_threshold(threshold, _class_names(model))
+            model, model.predict_proba(X), _read_threshold(threshold, class_names(model))
         )
     elif threshold is not None or of_class is not None:
         raise ValueError("A threshold or a class to explain needs a model that predicts classes.")
     else:
         predicted = model.predict(X)
     if of_class is not None:
-        at = find_class(of_class, _class_names(model), either("of_class", "--class"))
+        at = find_class(of_class, class_names(model), either("of_class", "--class"))
         parts = {name: values[:, at] for name, values in parts.items()}
     elif hasattr(model, "classes_") and predicted.ndim == 1:  # the score of the predicted class
         chosen = np.arange(len(row)), pd.Index(model.classes_).get_indexer(predicted[row])
         parts = {name: values[chosen] for name, values in parts.items()}
-    names = row if ids is None else checked_ids(ids, len(predicted)).to_numpy()[row]
+    names = query_names(ids, len(predicted))[row]
     figures: dict[str, Array] = {}
     for name, values in parts.items():
         figures |= _by_target(model, name, values)
@@ -138,9 +134,9 @@ def _read_threshold(threshold: Threshold, names: Any) -> tuple[int, float] | Non
     return find_class(threshold[0], names, either("threshold", "--threshold")), threshold[1]
 
 
-def _class_names(model: Any) -> Any:
+def class_names(model: Any) -> Any:
     several = model.cases_.outcomes.labels is None
-    return _target_names(model, len(model.classes_)) if several else model.classes_
+    return target_names(model, len(model.classes_)) if several else model.classes_
 
 
 def _by_target(model: Any, stem: str, values: Array, as_labels: bool = False) -> dict[str, Array]:
@@ -150,11 +146,13 @@ def _by_target(model: Any, stem: str, values: Array, as_labels: bool = False) ->
     labels = roles_of(model).labels if as_labels and hasattr(model, "classes_") else {}
     return {
         f"{stem}_{name}": np.array(labels[name])[cells.astype(int)] if labels else cells
-        for name, cells in zip(_target_names(model, values.shape[1]), values.T, strict=True)
+        for name, cells in zip(target_names(model, values.shape[1]), values.T, strict=True)
     }
 
 
-def _target_names(model: Any, count: int) -> list[str]:
+def target_names(model: Any, count: int) -> list[str]:
     if hasattr(model, "predict_survival"):
         return roles_of(model).targets or list(model.cases_.outcomes.outcome_names)
+    if count == 1 and not roles_of(model).targets:
+        return [getattr(model, "outcome_name_", "outcome")]
     return roles_of(model).targets or [str(position) for position in range(count)]

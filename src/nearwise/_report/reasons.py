@@ -18,7 +18,10 @@ def reasons(subject: Subject, row: int) -> tuple[str, ...]:
         subject.model.cases_.target,
     )
     at = int(parts.score[0].argmax()) if isinstance(target, Classes) else 0
-    fared, heaviest = parts.half_outcome[0, at], words.count(parts.n_half[0], "case")
+    fared, heaviest = (
+        (parts.score - parts.baseline)[0, at],
+        words.count(subject.model.cohort_size_, "case"),
+    )
     if isinstance(target, Classes):
         score = f"score of {words.quoted(target.classes[at])}"
         outcome = f"{fared:.0%} are {words.quoted(target.classes[at])}"
@@ -39,5 +42,5 @@ def reasons(subject: Subject, row: int) -> tuple[str, ...]:
         ]:
             moves.append(f"{verb} by {words.joined(listed)}")
     columns = f"Against an average case, the final model's {score} is {', and '.join(moves)}."
-    cases = f"Half of the weight is on {heaviest}, of which {outcome}."
+    cases = f"Its cohort has {heaviest}, of which {outcome}."
     return (columns, cases) if moves else (cases,)

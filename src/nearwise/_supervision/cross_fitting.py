@@ -43,9 +43,9 @@ class CrossFit(NamedTuple):
             folds = fold_of_rows(replace(supervision, dates=None), n_folds, rng)
         return cls(targets, weight, folds)
 
-    def without(self, fold: int) -> Self:
-        """With no weight on that fold's targets."""
-        return self._replace(weight=self.weight * (self.folds != fold))
+    def without(self, folds: int | tuple[int, ...]) -> Self:
+        """With no weight on the targets of these folds."""
+        return self._replace(weight=self.weight * ~np.isin(self.folds, folds))
 
     def take(self, rows: Array) -> Self:
         return type(self)(*(part[rows] for part in self))

@@ -12,7 +12,7 @@ from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.judgements import Judgements, check_weights
 from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
-from nearwise._supervision.targets import Durations, read_target
+from nearwise._supervision.targets import Durations, Target, read_target
 from nearwise._utils.messages import row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -36,6 +36,7 @@ class Supervision:
     dates: Array | None = None  # (n_rows,) the rank of when each row was recorded
     copies: Array | None = None  # (n_rows,) sets of equal rows, once they have been looked for
     order: Array | None = None  # (n_classes,) the rank of each class, if they are ordered
+    n_classes: int | None = None  # some of which may have no row here
 
     @classmethod
     def read(
@@ -77,7 +78,16 @@ class Supervision:
         if no_pairs and (has_target or comparisons is not None):
             pairs = None
         when, order = read_dates(dates, n_rows), getattr(read, "order", None)
-        return cls(n_rows, labels, values, pairs, comparisons, weight, codes, when, order=order)
+        n_classes = None if read is None or labels is None else read.n_outputs
+        known = labels, values, pairs, comparisons, weight, codes, when
+        return cls(n_rows, *known, order=order, n_classes=n_classes)
+
+    @classmethod
+    def of_target(cls, target: Target, weight: Array | None) -> Self:
+        """Of a target that has been read, and weights that have been checked."""
+        classes = None if target.labels is None else target.n_outputs
+        known = cls(len(target.known), target.labels, target.values, weight=weight)
+        return replace(known, order=getattr(target, "order", None), n_classes=classes)
 
     @property
     def has_target(self) -> bool:
@@ -164,6 +174,10 @@ class Supervision:
             return self
         ranks = np.where(self.labels < 0, np.nan, self.order[self.labels])
         return replace(self, labels=None, values=ranks[:, None], order=None)
+
+    def target_only(self) -> Self:
+        """Without any pairs or comparisons."""
+        return replace(self, pairs=None, comparisons=None)
 
     def without_lone_dissimilar(self) -> Self:
         """Without the pairs if none is similar: alone, the rest teach a metric nothing."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from nearwise._cases.similar import similar_rows
+from nearwise._cases.similar import Labels
 from nearwise._columns.names import find_column, with_columns
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.messages import warn
@@ -20,41 +20,32 @@ def shown_columns(finder: Any, show: Sequence[str], source: object) -> list[str]
         chosen = [find_column(name, kept, source) for name in show]
     except ValueError as error:
         raise ValueError(
-            f"{error} A model keeps no ignored column, and few of a large table, unless fitted "
-            "with --show. Or name the training table with --among."
+            f"{error} A model keeps no ignored column, and few of a large table. Fit with --show "
+            "to keep it, or name the training table with --among."
         ) from None
-    return list(filter(None, (*roles.targets, roles.group, *chosen)))
+    return list(
+        dict.fromkeys(name for name in (*roles.targets, roles.group, *chosen) if name in kept)
+    )
 
 
-def similar_lines(
-    finder: Any,
-    rows: NewRows,
-    count: int,
-    shown: list[str],
-    chosen: dict[str, Any],
-    *,
-    is_queried: bool,
-    include_own: bool,
-    repeat_groups: bool,
-) -> pd.DataFrame:
-    """As ``similar_cases``, told ``chosen``. ``is_queried``: the rows are the finder's own."""
-    cases, roles = finder.cases_, roles_of(finder)
-    groups = None if include_own or cases.groups is None else rows.groups
-    if groups is None and not include_own and cases.groups is not None:
+def asked(
+    finder: Any, rows: NewRows, filters: dict[str, Any], *, is_queried: bool
+) -> tuple[Any, dict[str, Any]]:
+    """X and the other arguments of ``similar_cases``. ``is_queried``: the rows are its cases."""
+    has_groups = finder.cases_.groups is not None
+    if has_groups and rows.groups is None and not rows.id_column and "include_own" not in filters:
         warn("The queries have no group column, so a query's own group is not left out.")
     # With roles but no ID among them, the cases go by their positions in a file.
-    has_ids = roles.id or not hasattr(finder, "roles_")
-    comparable = is_queried or bool(rows.id_column and has_ids)
-    own = rows.ids if comparable and not include_own else None
-    chosen = {name: value for name, value in chosen.items() if value}
-    table = rows.frame if hasattr(finder, "feature_names_in_") else None
-    lines, found = similar_rows(
-        finder, rows.X, count, rows.ids, own, groups, repeat_groups, table, **chosen
-    )
-    if roles.targets:  # their cells are shown as they were typed
-        lines = lines.loc[:, :"distance"]
-    records = cases.records
-    cells = {
-        n: records.cells(n, found) if n in records.columns else records.names(found) for n in shown
-    }
-    return with_columns(lines, {}, cells)
+    has_ids = roles_of(finder).id or not hasattr(finder, "roles_")
+    ids = rows.ids if is_queried or (rows.id_column and has_ids) else Labels(rows.ids)
+    X = rows.frame if filters and hasattr(finder, "feature_names_in_") else rows.X
+    return X, {"ids": ids, "groups": rows.groups if has_groups else None, **filters}
+
+
+def as_typed(finder: Any, lines: pd.DataFrame) -> pd.DataFrame:
+    """Without the outcome as the model codes it, if its cells are shown as they were typed."""
+    if not roles_of(finder).targets:
+        return lines
+    shown = lines.attrs["shown"]
+    cells = lines.iloc[:, len(lines.columns) - len(shown) :].set_axis(shown, axis=1)
+    return with_columns(lines.loc[:, :"distance"], {}, dict(cells.items()))

@@ -7,9 +7,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
+from nearwise._ensemble import kinds
+from nearwise._ensemble.bag import Bag
+from nearwise._ensemble.ensemble import Member
+from nearwise._ensemble.fitting import fit_ensemble
+from nearwise._ensemble.losses import loss_of
 from nearwise._math import linalg
+from nearwise._metrics.auto.joining import join_members
 from nearwise._metrics.auto.judged import learn_from_judgements
-from nearwise._metrics.auto.labelled import learn_ensemble
 from nearwise._metrics.auto.linear import learn_linear
 from nearwise._metrics.auto.search import learn_for_search
 from nearwise._metrics.base import Metric, check_outputs, most_rows, standardise, with_outputs
@@ -155,10 +160,23 @@ class AutoMetric(TableEstimator, Metric):
                 )
                 self.map_ = MatrixMap(matrix)
             elif supervision.has_target and not self.linear:
-                self.map_ = learn_ensemble(table, *settings, rng, self.n_jobs)
+                cases = supervision.labelled()
+                known = supervision.take(cases).target_only()
+                bag = Bag.of(table.take(cases), known, loss_of(known, rng, for_metric=True), rng)
+                members = fit_ensemble(bag, kinds.METRICS, rng, self.n_jobs).metrics
+                self.map_ = join_members(members, table, *settings, rng, self.n_jobs)
             else:
                 self.map_ = MatrixMap(self._learn_matrix(encoded, supervision, rng))
         self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
+        return self
+
+    def _of_members(
+        self, members: list[Member], table: Encoded, supervision: Supervision, rng: Rng
+    ) -> Self:
+        """Fitted as the sum of members that a predictor has trained for its own use."""
+        self._fit_encoder(table)
+        self.map_ = join_members(members, table, supervision, None, rng, self.n_jobs)
+        self.shuffled_ = shuffled_sample(table.training, self.encoder_.source, rng)
         return self
 
     @property

@@ -4,12 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from nearwise._ensemble import metric_training as training
+from nearwise._ensemble.losses import loss_of
+from nearwise._ensemble.scaling import PiecewiseLinear
+from nearwise._ensemble.settings import Settings
+from nearwise._ensemble.training_set import TrainingSet
 from nearwise._math import linalg
 from nearwise._math.kriging import typical_distance
-from nearwise._metrics.auto.members import training
-from nearwise._metrics.auto.members.features import PiecewiseLinear
-from nearwise._metrics.auto.members.maps import Network
-from nearwise._metrics.auto.members.training_set import TrainingSet
+from nearwise._math.network import Network
 from nearwise._metrics.base import MAX_DIRECT_COLUMNS, most_rows, standardise
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds, make_rng
@@ -36,13 +38,15 @@ def learn_linear(encoded: Matrix, supervision: Supervision, rng: Rng, n_jobs: in
     wide = encoded.shape[1] > MAX_DIRECT_COLUMNS
     Z, basis = standardise(encoded[rows], _WIDE_OUTPUTS if wide else None, rng, direct=not wide)
     Z = (Z / np.sqrt(Z.var(axis=0).mean())).astype(np.float32)
-    train = TrainingSet.of(Z, PiecewiseLinear.none(), supervision.take(rows), rng)
+    known = supervision.take(rows)
+    loss, folds = loss_of(known, rng, for_metric=True), np.full(len(rows), -1)
+    train = TrainingSet(Z, PiecewiseLinear.none(), loss, Settings(len(rows)), folds, known.groups)
     size = len(rows) if len(rows) < 50 else int(_SAMPLED * len(rows))
     tasks = [
         (kind, train.take(train.draw(size, rng)), make_rng(seed))
         for kind, seed in zip(_KINDS, draw_seeds(rng, len(_KINDS)), strict=True)
     ]
-    maps = [member.linear.astype(float) for member in run_tasks(_train, tasks, n_jobs)]
+    maps = [np.asarray(member.linear, float) for member in run_tasks(_train, tasks, n_jobs)]
     joined = np.hstack([part / typical_distance(Z[:2000] @ part) for part in maps])
     return np.asarray(linalg.factor(joined @ joined.T) @ basis)
 

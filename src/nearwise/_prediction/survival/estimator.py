@@ -16,7 +16,7 @@ from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.survival.curve import SurvivalCurve
 from nearwise._prediction.survival.metric import HazardMap
-from nearwise._prediction.survival.rule import Hazards
+from nearwise._prediction.survival.rule import Hazards, Queries
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
@@ -168,6 +168,8 @@ class MetricSurvival(Predictor):
         if (n_events := int(target.event.sum())) < _FEW_EVENTS:
             warn(f"Only {n_events} case(s) had the event, so the risks are rough.")
         evidence = _evidence_of_a_case(target, kept.units)
+        self.ensemble_ = self.prognosis_ = self.held_out_ = None
+        self.cohort_size_ = 50
         with one_blas_thread():
             table = self._supervise(X, encoded, supervision, rng)
             if self.metric is None and supervision.kinds == ["y"]:
@@ -417,6 +419,12 @@ class MetricSurvival(Predictor):
             starts = starts.repeat(part.completed.shape[0] // len(starts))
             chances[part.rows] = part.draws(of_rows(part.completed, starts)).mean(1)
         return chances
+
+    def _queries(self, encoded: Matrix) -> Queries:
+        return Queries(encoded, self.map_, self.n_jobs)
+
+    def _encoded_scores(self, encoded: Matrix) -> Array:
+        return self.rule_.scores(self.cases_, self._queries(encoded))
 
     def _admit(self, added: Matrix) -> None:
         self._solve_again(None)

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 from nearwise._cases.store import CaseStore
+from nearwise._ensemble.features import Features as Basis
 from nearwise._math.survival import pseudo_values
 from nearwise._math.trees import Forest
-from nearwise._metrics.auto.basis import Basis
 from nearwise._supervision.targets import Durations
 from nearwise._utils.blocks import slices
 from nearwise._utils.checks import draw_seeds

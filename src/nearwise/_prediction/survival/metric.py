@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from nearwise._columns.encoder import Encoded
+from nearwise._ensemble.features import Features as Basis
 from nearwise._math.cox import RiskSets, fit_cox
-from nearwise._metrics.auto.basis import Basis
 from nearwise._metrics.maps import Map
 from nearwise._prediction.survival.process import Landmarks, n_tried, spread
 from nearwise._supervision.targets import Durations
@@ -37,7 +37,7 @@ class HazardMap(Map):
         """From these rows, which have this target and these weights."""
         chosen = rng.permutation(len(rows))[: n_tried(len(rows))]
         X, known = table.training[rows[chosen]], target.take(chosen)
-        basis = Basis.fit(X, known.known - known.known.mean(axis=0), table.encoder, rng)
+        basis = Basis.fit(X, known.known - known.known.mean(axis=0), table.encoder, False, rng)
         scaled = basis.scaled(X, np.float64)
         features, width = basis.piecewise.expand(scaled), basis.width
         sets = RiskSets.of(known.time, known.event, weight[chosen], known.entry)

@@ -1,15 +1,14 @@
 """A row's log hazard as a weighted sum of the cases' excess events."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
 
 from nearwise._cases.store import CaseStore
+from nearwise._ensemble.features import Features as Basis
 from nearwise._math.cox import RiskSets, fit_cox
-from nearwise._metrics.auto.basis import Basis
-from nearwise._prediction.rules.base import Queries, Rule
 from nearwise._prediction.survival.leaves import Leaves
 from nearwise._prediction.survival.process import (
     FEW_LANDMARKS,
@@ -27,9 +26,18 @@ _SPAN_VARIANCES = np.array([0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0])
 _MOST_CELLS = 2**25
 
 
+class Queries(NamedTuple):
+    encoded: Matrix
+    map: Any
+    n_jobs: int | None
+
+    def points(self) -> Array:
+        return self.map.embed(self.encoded, self.n_jobs)
+
+
 @stored("hazards")
 @dataclass(frozen=True, eq=False)
-class Hazards(Rule):
+class Hazards:
     """The score is the log of a row's hazard over an average case's.
 
     It is that of Cox's model with a kernel, blended with a forest's if there is one. Hazards need

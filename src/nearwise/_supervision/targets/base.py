@@ -51,6 +51,12 @@ class Target:
         """These rows' targets as the user gave them."""
         raise NotImplementedError
 
+    def columns(self, rows: Array) -> dict[str, Array]:
+        """``outcomes`` as the columns of a table."""
+        outcomes = self.outcomes(rows)
+        names = ["outcome"] if outcomes.ndim == 1 else self.outcome_names
+        return dict(zip(names, np.atleast_2d(outcomes.T), strict=True))
+
     def guess(self, weight: Array | None, count: int) -> Predictions:
         """The best answer that looks at no column, ``count`` times. Every row must be labelled."""
         raise NotImplementedError

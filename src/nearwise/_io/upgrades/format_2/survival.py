@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearwise._io.model_tree import Part
+from nearwise._io.upgrades.format_2.predictors import predictor_fields
 
 
 def _durations(part: Part) -> Part:
@@ -20,7 +21,7 @@ def _durations(part: Part) -> Part:
 
 
 def _estimator(part: Part) -> Part:
-    part.fields["rivals"] = []
+    part.fields |= predictor_fields(part) | {"rivals": [], "ensemble": None}
     return part
 
 

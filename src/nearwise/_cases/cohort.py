@@ -1,0 +1,112 @@
+"""A row's cohort: its nearest cases, counted equally, and what became of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from nearwise._cases.similar import Found
+from nearwise._utils.types import Array
+
+Figures = dict[str, Array]  # each of shape (n_queries, n_outcomes), or such that it broadcasts
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The evidence for some answers.
+
+    The cases are chosen partly by the model's score. So their agreement is a local check of
+    calibration, not a second opinion, and a perfect model disagrees one time in ten.
+
+    Attributes
+    ----------
+    cases : DataFrame
+        The frame of ``similar_cases``.
+    summary : DataFrame
+        A line for each query and each class, numeric target or horizon: query_id, outcome, n_cases,
+        observed, lower, upper, predicted and agrees. ``observed`` is the cases' plain share, with
+        Wilson's interval, or their mean. ``agrees`` says that the answer lies in the interval or,
+        for numbers, between lower_quartile and upper_quartile.
+    columns : DataFrame
+        A line for each query and column: query_id, column, value, statistic, cohort, all_cases and
+        difference. The statistic is the mean of a number, or the share that have the row's
+        category. ``difference`` is how far the row lies from its cohort, in standard deviations of
+        all cases.
+    """
+
+    cases: pd.DataFrame
+    summary: pd.DataFrame
+    _columns: Callable[[], pd.DataFrame] = field(repr=False)
+    _sentences: Callable[[pd.DataFrame], list[str]] = field(repr=False)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        return self._columns()
+
+    def sentences(self) -> list[str]:
+        """For each query, its summary in words that can be read out."""
+        return self._sentences(self.summary)
+
+
+def shares(happened: Array, is_case: Array, coverage: float) -> Figures:
+    """The share of each query's cases, with Wilson's interval.
+
+    ``happened`` is (n_queries, n_cases, n_outcomes), and ``is_case`` is false where a query has
+    run out of cases. With none, the figures are NaN.
+    """
+    count, z = _counts(is_case), ndtri((1 + coverage) / 2)
+    share = (happened * is_case[..., None]).sum(axis=1) / count
+    middle = share + z**2 / (2 * count)
+    half = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    low, high = (np.clip((middle + side * half) / (1 + z**2 / count), 0, 1) for side in (-1, 1))
+    return {"observed": share, "lower": np.minimum(low, share), "upper": np.maximum(high, share)}
+
+
+def means(values: Array, is_case: Array, coverage: float) -> Figures:
+    """As ``shares``, for numbers: their mean, with Student's interval, and their quartiles."""
+    count, values = _counts(is_case), np.where(is_case[..., None], values, np.nan)
+    mean, free = np.nansum(values, axis=1) / count, np.where(count > 1, count - 1, np.nan)
+    variance = np.nansum(np.square(values - mean[:, None]), axis=1) / free
+    half = stdtrit(free, (1 + coverage) / 2) * np.sqrt(variance / count)
+    figures, ranked = (
+        {"observed": mean, "lower": mean - half, "upper": mean + half},
+        np.sort(values, axis=1),
+    )
+    for name, level in ("lower_quartile", 0.25), ("upper_quartile", 0.75):
+        place = level * np.nan_to_num(count - 1)[..., None]
+        low, high = (
+            np.take_along_axis(ranked, end(place).astype(int), 1) for end in (np.floor, np.ceil)
+        )
+        figures[name] = (low + (high - low) * (place % 1))[:, 0]
+    return figures
+
+
+def summary_frame(found: Found, outcomes: Any, figures: Figures, predicted: Array) -> pd.DataFrame:
+    """``Cohort.summary``. Figures past the usual ones come last, and ``n_cases`` may be one."""
+    usual = (
+        ("lower_quartile", "upper_quartile") if "lower_quartile" in figures else ("lower", "upper")
+    )
+    low, high = (figures[name] for name in usual)
+    rounding = 1e-9 * np.abs(predicted)
+    lines = {
+        "query_id": found.names[:, None],
+        "outcome": np.asarray(outcomes),
+        "n_cases": (found.cases >= 0).sum(axis=1, keepdims=True),
+        **{name: figures[name] for name in ("observed", "lower", "upper")},
+        "predicted": predicted,
+        "agrees": (low - rounding <= predicted) & (predicted <= high + rounding),
+    }
+    flat = {
+        name: np.broadcast_to(own, predicted.shape).ravel()
+        for name, own in (lines | figures).items()
+    }
+    return pd.DataFrame(flat)
+
+
+def _counts(is_case: Array) -> Array:
+    count = is_case.sum(axis=1, keepdims=True)
+    return np.where(count > 0, count, np.nan)

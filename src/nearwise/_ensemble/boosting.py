@@ -1,0 +1,62 @@
+"""The member that is boosted trees, grown by LightGBM and kept as arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise._ensemble.losses import Loss
+from nearwise._ensemble.training_set import Finished, TrainingSet
+from nearwise._math.trees import Forest
+from nearwise._utils.types import Array
+
+MOST_OUTPUTS = 12  # each takes a tree in every round
+_MOST_TREES = 1200
+_UNHURRIED = 8e6  # cells that a round visits. More get fewer, longer steps.
+_REPEATABLE = {"force_col_wise": True, "deterministic": True, "num_threads": 1, "verbosity": -1}
+
+
+class Boosted(NamedTuple):
+    """Trees, and their loss on held-out rows after each round."""
+
+    booster: Any
+    losses: Array
+    start: Array  # the outputs that the trees add to
+    held: TrainingSet
+
+    def finish(self, stage: int) -> Finished:
+        forest = Forest.from_lightgbm(self.booster, stage + 1).shifted(self.start)
+        return Finished(forest, self.held.loss.link, forest.predict(self.held.scaled))
+
+
+def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> Boosted:
+    """Grow trees until the held-out loss stops falling. ``haste`` multiplies the learning rate."""
+    import lightgbm
+
+    train, held, width = rows.take(~is_held), rows.take(is_held), rows.loss.n_outputs
+    haste = max(haste, min(2.5, (train.scaled.size * width / _UNHURRIED) ** 0.5))
+    named, start = train.loss.objective, train.loss.start()
+    settings: dict[str, Any] = rows.settings.trees | _REPEATABLE
+    settings |= named[0] if named else {"objective": "none", "metric": "none", "num_class": width}
+    settings |= {"seed": seed % 2**31, "feature_pre_filter": False}
+    settings["learning_rate"] *= haste
+
+    def dataset(own: TrainingSet, reference: Any = None) -> Any:
+        labels = own.loss.objective[1] if own.loss.objective else np.zeros(len(own))
+        told = {"weight": own.loss.weight, "init_score": np.repeat(start, len(own))}
+        return lightgbm.Dataset(own.scaled, labels, reference=reference, params=settings, **told)
+
+    def derivatives(loss: Loss, outputs: Array) -> tuple[float, Array, Array]:
+        return loss.derivatives(outputs.reshape(-1, width))
+
+    booster = lightgbm.Booster(settings, data := dataset(train))
+    booster.add_valid(dataset(held, data), "held")
+    pull = None if named else lambda outputs, _: derivatives(train.loss, outputs)[1:]
+    test = None if named else lambda outputs, _: ("", derivatives(held.loss, outputs)[0], False)
+    losses: list[float] = []
+    best, most = 0, _MOST_TREES / haste**2 / width**0.5
+    while len(losses) < min(most, 1.25 * best + 2.5 / settings["learning_rate"]):
+        booster.update(fobj=pull)
+        losses.append(float(booster.eval_valid(test)[0][2]))
+        best = len(losses) - 1 if losses[-1] < losses[best] * (1 - 1e-4) else best
+    booster.free_dataset()
+    return Boosted(booster, np.array(losses), start, held)

@@ -1,0 +1,85 @@
+"""Every setting of a fit that depends on the size of its table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+N_FOLDS = 6
+_MOST_ROWS, _MOST_CELLS = 150_000, 2**24
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A table is tiny, small, medium or large. Past small, a fit buys less for each row."""
+
+    n_cases: int
+
+    @property
+    def is_tiny(self) -> bool:
+        """Kriging alone does as well as with trees and a network."""
+        return self.n_cases < 300
+
+    @property
+    def is_small(self) -> bool:
+        return self.n_cases < 3000
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_cases >= 20_000
+
+    @property
+    def n_bags(self) -> int:
+        """How many members a kind has, each of which leaves out its share of the folds."""
+        return 3 if self.is_large else N_FOLDS
+
+    @property
+    def n_metric_bags(self) -> int:
+        """Fewer for a metric, whose kriging uses every case all the same."""
+        return 3 if self.is_small else 2
+
+    @property
+    def n_trial_folds(self) -> int:
+        """The folds on which every kind is tried."""
+        return 2
+
+    @property
+    def cell_size(self) -> int:
+        """The cases that kriging solves together. A case costs the square of it."""
+        return int(np.clip(1500 * (3000 / self.n_cases) ** 0.25, 400, 1500))
+
+    @property
+    def metric_width(self) -> int:
+        return int(np.clip(2**24 // self.n_cases, 16, 64))
+
+    @staticmethod
+    def n_learned_rows(n_columns: int) -> int:
+        """The most rows that members learn from. The rest are added as cases afterwards."""
+        least = 1500 if n_columns > 4000 else 10_000
+        return int(np.clip(_MOST_CELLS // n_columns, least, _MOST_ROWS))
+
+    def n_refits(self, is_dated: bool) -> int:
+        """Whole fits that give held-out scores. Spans of time differ far more than folds do."""
+        return int(np.clip(1500 // self.n_cases, 3 if is_dated and not self.is_large else 1, 5))
+
+    def n_steps(self, usual: int, growth: float) -> int:
+        """More rows repay more steps, and a handful are learned in a few."""
+        factor = min(1.0, self.n_cases / 200) ** 0.8 * max(1.0, self.n_cases / 3600) ** growth
+        return max(5, round(usual * factor))
+
+    @property
+    def batch_size(self) -> int:
+        return 256 if self.is_large else 128
+
+    @property
+    def trees(self) -> dict[str, float]:
+        """LightGBM's. Few rows want small trees with random thresholds, whose sum is smooth."""
+        few = self.is_small
+        return {
+            "learning_rate": 0.1 if few else 0.06,
+            "num_leaves": int(np.clip(self.n_cases**0.5 / 4.5, 12, 64)),
+            "extra_trees": few,
+            "min_data_in_leaf": 2 if few else 15,
+            "min_data_in_bin": 1 if few else 3,
+            "lambda_l2": 2.0 if few else 8.0,
+            "feature_fraction": 0.7 if few else 0.5,
+        }

@@ -1,0 +1,41 @@
+"""All that a predictor learns from, read and checked once."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nearwise._cases.records import Records
+from nearwise._columns.encoder import Encoded
+from nearwise._supervision.supervision import Supervision
+from nearwise._supervision.targets import Target
+from nearwise._utils.types import Array, Rng
+
+
+class Dataset(NamedTuple):
+    """Every row of the table. Those that have a target are the cases."""
+
+    table: Encoded
+    target: Target
+    supervision: Supervision
+    records: Records
+    groups: Any  # as they were named
+    weight_unit: float  # the sample_weight that counts as 1
+    # Makes again any columns of the table that were learned from the target.
+    teach: Callable[[Supervision, Rng], Encoded]
+
+    def split(self, train: Array, test: Array, rng: Rng) -> tuple[Self, Any]:
+        """The rows to learn from, blind to the others' targets, and the encoded test rows."""
+        is_taught, known = self.table.cross_fitted is not None, self.supervision.take(train)
+        table = self.teach(self.supervision.only(train), rng) if is_taught else self.table
+        parts = table.take(train), self.target.take(train), known, Records(len(train)), known.groups
+        return type(self)(*parts, 1.0, self.teach), table.rows[test]
+
+
+def weight_unit(sample_weight: Any, used: Array | None) -> float:
+    """The given weight that is 1 among those ``used``, in which the heaviest may be capped."""
+    if sample_weight is None:
+        return 1.0
+    given = np.asarray(sample_weight, dtype=float)
+    lightest = np.where(given > 0, given, np.inf).argmin()
+    return float(given[lightest] / (1.0 if used is None else used[lightest]))

@@ -1,1 +1,0 @@
-"""Trees and networks whose scores say which cases are like a query in their outcome."""
