@@ -157,7 +157,7 @@ def test_sparse_stays_sparse():
 @pytest.mark.parametrize(
     ("name", "cells", "message", "kind"),
     [
-        ("Patient ID", np.arange(40) * 7, "looks like an ID", "number"),
+        ("Patient ID", np.arange(40) * 7, "hardly repeat", "ignored"),
         ("n", np.arange(40), "looks like an ID", "number"),
         ("who", [f"p{i}" for i in range(40)], "hardly repeat", "ignored"),
         ("blank", [None] * 40, "is empty", "ignored"),

@@ -45,7 +45,7 @@ def test_every_mode_of_one_picture_is_read_alike(tmp_path, wedge):
     clear = np.dstack([0 * grey, 0 * grey, 0 * grey, 255 - grey])  # black ink on nothing
     forms = {
         "grey.png": Image.fromarray(grey),
-        "deep.png": Image.fromarray(grey.astype(np.uint16) * 16),
+        "deep.png": Image.fromarray(grey.astype(np.uint16) * 257),
         "clear.png": Image.fromarray(clear),
         "print.tif": Image.fromarray(grey).convert("CMYK"),
         "palette.gif": Image.fromarray(grey).convert("P"),
@@ -56,6 +56,36 @@ def test_every_mode_of_one_picture_is_read_alike(tmp_path, wedge):
     first, *rest = described([tmp_path / name for name in forms])
     *alike, other = np.linalg.norm(np.array(rest) - first, axis=1)
     assert max(alike) < other / 3
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "suffix"), [(np.uint16, 4095, "png"), (np.float32, 0.01, "tif")]
+)
+def test_deep_pictures_share_one_scale(tmp_path, dtype, white, suffix):
+    shades = np.array([0, 0.2, 0.6, 1])
+    for at, shade in enumerate(shades):
+        Image.fromarray(np.full((8, 8), shade * white, dtype)).save(tmp_path / f"{at}.{suffix}")
+    encoder = Encoder.fit(table := nw.read_table(tmp_path))
+    np.testing.assert_allclose(16 * encoder.transform(table)[:, 0], shades, atol=0.005)
+    np.testing.assert_allclose(16 * encoder.transform(table[1:2])[:, 0], 0.2, atol=0.005)
+
+
+def test_a_white_drawing_on_nothing_shows(tmp_path, wedge):
+    ink = 255 * (np.asarray(wedge.convert("L")) > 128).astype(np.uint8)
+    Image.fromarray(np.dstack([np.full_like(ink, 255), ink])).save(tmp_path / "clear.png")
+    Image.fromarray(ink).save(tmp_path / "black.png")
+    clear, black = described([tmp_path / "clear.png", tmp_path / "black.png"])
+    assert ink.any() and not ink.all()
+    np.testing.assert_array_equal(clear, black)
+
+
+def test_a_malformed_tag_neither_refuses_a_photograph_nor_leaves_it_turned(tmp_path, wedge):
+    orientation, resolution = (0x0112, 3, 1, b"\x06\0\0\0"), (0x011A, 2, 4, b"72x\0")  # as text
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (orientation, resolution))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + tags + bytes(4)
+    wedge.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+    wedge.save(tmp_path / "upright.png")
+    np.testing.assert_array_equal(*described([tmp_path / "turned.png", tmp_path / "upright.png"]))
 
 
 @pytest.mark.parametrize("eighth", range(8))

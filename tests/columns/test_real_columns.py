@@ -151,13 +151,6 @@ def test_a_categorical_of_many_dates_is_dates(spelling):
     assert told.column_types_["joined"] == "category"
 
 
-def test_a_number_that_is_a_code_gets_a_hint():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"postcode": rng.integers(10_000, 99_999, 60), "age": rng.normal(size=60)})
-    with pytest.warns(UserWarning, match="'postcode' looks like a code"):
-        nw.MetricNeighbors().fit(X)
-
-
 def test_a_pretrained_encoder_knows_words_that_the_table_never_had(tmp_path):
     pytest.importorskip("sentence_transformers", reason="the extra `pretrained` is not installed")
     model = nw.MetricClassifier(pretrained="sentence-transformers/all-MiniLM-L6-v2", random_state=0)

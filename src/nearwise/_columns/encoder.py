@@ -9,18 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.gaps import gappy_columns, medians
+from nearwise._columns.gaps import gappy_columns, medians, sample_rows
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._columns.kinds.base import KINDS, ColumnEncoder, codes_of, kind_of
+from nearwise._columns.kinds.base import KINDS, ColumnEncoder, kind_of
 from nearwise._columns.kinds.free_text import TextEncoder
 from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.names import match_columns
+from nearwise._columns.parsing.column import Column, read_column
+from nearwise._columns.parsing.convention import FLAG, UNKNOWN, Convention
+from nearwise._columns.parsing.dates import DAY, last_year_beside, years_of
+from nearwise._columns.parsing.text import spelled
 from nearwise._columns.parts import Parts, split
-from nearwise._columns.suspects import is_text_id, warn_of_suspects
+from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
 from nearwise._columns.wild import tame_cells
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._supervision.supervision import Supervision
+from nearwise._utils.blocks import dense
 from nearwise._utils.messages import either, listing, quietly, warn
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng, Table
@@ -42,7 +47,7 @@ class Encoder:
 
     column_types: Annotated[dict[str, str], "column_types"]  # of every input column
     by_name: Annotated[bool, "by_name"]  # whether the names are the user's, not x0, x1, ...
-    conventions: Annotated[dict[str, str], "conventions"]  # how text wrote its decimals or dates
+    conventions: Annotated[dict[str, Convention], "conventions"]
     encoders: Annotated[dict[str, ColumnEncoder], "encoders"]
     fill: Annotated[Array, "fill: float[columns]"]  # for the gaps of those with no encoder
     flagged: Annotated[Array, "flagged: bool[columns]"]  # which get a "missing" flag
@@ -59,7 +64,8 @@ class Encoder:
         }
         used = [at for at, name in enumerate(names) if told.get(name) != "ignored"]
         read = [names[at] for at in used]
-        parts = split(X, used, read, [told.get(name) for name in read], {})
+        kinds = dict.fromkeys(coded_columns(X, names), "category") | told
+        parts = split(X, used, read, [kinds.get(name) for name in read], {})
         fill, flagged = np.zeros(len(used)), np.zeros(len(used), bool)
         flagged[parts.plain] = _gappy(parts, read)
         fill[parts.plain] = medians(parts.numbers, flagged[parts.plain])
@@ -82,9 +88,7 @@ class Encoder:
             )
         others = {at: column for at, column in parts.others.items() if kept[at]}
         warn_of_suspects(replace(parts, others=others), read, y)
-        of_file = getattr(X, "attrs", {}).get("conventions", {})  # left there by read_table
-        conventions = {name: of_file[kind] for name, kind in types.items() if kind in of_file}
-        conventions |= {c.name: c.convention for c in others.values() if c.convention}
+        conventions = _conventions(X, parts, read, types) if isinstance(X, pd.DataFrame) else {}
         return cls(types, given is not None, conventions, encoders, fill[kept], flagged[kept])
 
     @cached_property
@@ -142,21 +146,16 @@ class Encoder:
         wanted = [index for index, own, _ in self.spans() if own.learns_from_target]
         if not wanted or not supervision.has_target:
             return Encoded(rows, self)
-        X, given = as_table(X)
-        places, names = self.find(X, given), [self.columns[index] for index in wanted]
-        kinds = [self.column_types[name] for name in names]
-        with quietly():
-            parts = split(X, [places[index] for index in wanted], names, kinds, self.conventions)
         told, encoders = CrossFit.of(supervision, rng), dict(self.encoders)
         ends, further, crossed = [], [], []
-        for at, column in parts.others.items():
+        for index, column in self._parsed(X, wanted).items():
             if found := self.encoders[column.name].supervised(column, told):
                 encoders[column.name], values = found
                 written = np.zeros((len(rows), len(found[0].names(""))), np.float32)
                 found[0].write(written, column)
                 further.append(written[:, -values.shape[1] :])
                 crossed.append(values)
-                ends += [self.edges[wanted[at] + 1]] * values.shape[1]
+                ends += [self.edges[index + 1]] * values.shape[1]
         if not ends:
             return Encoded(rows, self)
         as_new, training = (
@@ -168,11 +167,68 @@ class Encoder:
         """Each column of free text: its name, its encoder, where that writes, and its cells."""
         for index, own, span in self.spans():
             if isinstance(own, TextEncoder):
-                name, (table, given) = self.columns[index], as_table(X)
-                with quietly():
-                    parts = split(table, [self.find(table, given)[index]], [name], [own.kind], {})
-                labels = [*parts.others[0].labels, ""]
-                yield name, own, span, [labels[at] for at in codes_of(parts.others[0])]
+                column = self._parsed(X, [index])[index]
+                labels = [*column.labels, ""]
+                yield column.name, own, span, [labels[at] for at in column.codes]
+
+    def unreadable(self, X: Table) -> dict[str, Array]:
+        """For each column that has any, which cells are not empty but cannot be used: (n_rows,).
+
+        Among them are new categories, and the cells that ``read_table`` could not read for X.
+        """
+        X, given = as_table(X)
+        if not isinstance(X, pd.DataFrame):
+            return {}
+        found, lost, dtypes = {}, X.attrs.get("unreadable", {}), X.dtypes.tolist()
+        for index, (name, at) in enumerate(zip(self.columns, self.find(X, given), strict=True)):
+            if name in self.encoders or dtypes[at].kind not in "iufb" or X.columns[at] in lost:
+                cells = X.iloc[:, at]
+                rows = X.index.isin(lost.get(cells.name, ())) & cells.isna().to_numpy()
+                if (rows := rows | self._unreadable(cells, index)).any():
+                    found[name] = rows
+        return found
+
+    def _unreadable(self, cells: pd.Series, index: int) -> Array:
+        name, own = self.columns[index], self.encoder_of(index)
+        with quietly():
+            try:
+                column = read_column(cells, name, own.reads_as, self.conventions.get(name))
+            except ValueError:  # the whole column is refused
+                return cells.notna().to_numpy()
+            unknown = set(own.unknown(column))
+        rows = np.isinf(column.values).reshape(len(cells), -1).any(axis=1)
+        if unknown:
+            rows |= np.array([*(label in unknown for label in column.labels), False])[column.codes]
+        if column.strays is not None:
+            rows[column.strays] = True
+        return np.asarray(rows)
+
+    @property
+    def worded(self) -> list[str]:
+        """The columns whose cells ``keeping`` needs."""
+        return [name for name, own in self.encoders.items() if own.is_worded]
+
+    def keeping(self, rows: Matrix, cells: Mapping[str, Any]) -> Self:
+        """With no level, option, code or word but those of these encoded rows and their cells."""
+        encoders = {}
+        for index, own, span in self.spans():
+            name, labels, known = self.columns[index], None, dense(rows[:, span])
+            if self.flagged[index]:
+                flag = np.flatnonzero(self.source == index)[-1:]
+                known = known[dense(rows[:, flag])[:, 0] == 0]
+            if own.is_worded and name in cells:
+                labels = spelled(pd.Series(cells[name]))[1]
+            encoders[name] = own.restricted(known, labels)
+        return replace(self, encoders=encoders)
+
+    def _parsed(self, X: Table, indices: list[int]) -> dict[int, Column]:
+        """Once more, those of ``columns`` that are at these positions and have encoders."""
+        X, given = as_table(X)
+        places, names = self.find(X, given), [self.columns[index] for index in indices]
+        kinds = [self.column_types[name] for name in names]
+        with quietly():
+            parts = split(X, [places[index] for index in indices], names, kinds, self.conventions)
+        return {indices[at]: column for at, column in parts.others.items()}
 
     def encoder_of(self, index: int) -> ColumnEncoder:
         """The encoder of the column at this position in ``columns``."""
@@ -290,6 +346,31 @@ def column_options(estimator: Any) -> dict[str, Any]:
 
 def _gappy(parts: Parts, names: list[str]) -> Array:
     return gappy_columns(parts.numbers, lambda at: names[parts.plain[at]], parts.index)
+
+
+def _conventions(
+    X: pd.DataFrame, parts: Parts, names: list[str], types: dict[str, str]
+) -> dict[str, Convention]:
+    """What the cells show, and what ``read_table`` noted of the file that they came from."""
+    ways, in_utc = X.attrs.get("conventions", {}), X.attrs.get("in_utc", ())
+    of_file = {kind: Convention(way) for kind, way in ways.items()}
+    found = {name: of_file.get(types[name], UNKNOWN) for name in names}
+    for column in parts.others.values():
+        name, own = column.name, column.convention
+        own = replace(
+            own, way=own.way or found[name].way, zone="UTC" if name in in_utc else own.zone
+        )
+        if types[name] == "date":
+            own = replace(own, last_year=last_year_beside(years_of(column.values * DAY), name))
+        found[name] = FLAG if types[name] == "number" and _are_flags(column.values) else own
+    if not sparse.issparse(parts.numbers):
+        flags = _are_flags(parts.numbers[sample_rows(*parts.numbers.shape)])
+        found |= {names[parts.plain[at]]: FLAG for at in np.flatnonzero(flags)}
+    return {name: own for name, own in found.items() if own != UNKNOWN and types[name] != "ignored"}
+
+
+def _are_flags(values: Array) -> Any:
+    return ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
 
 
 def _served(kinds: set[type[ColumnEncoder]], pretrained: Any) -> set[type[ColumnEncoder]]:

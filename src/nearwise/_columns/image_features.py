@@ -1,7 +1,6 @@
 """What describes a picture without a pretrained model: coarse shades, colours and edges."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from nearwise._utils.types import Array
 
@@ -22,6 +21,8 @@ def describe(pixels: Array) -> Array:
 
 def _edges(grey: Array) -> Array:
     """A histogram of oriented gradients, of length 1 unless the picture is blank."""
+    from scipy.ndimage import gaussian_filter
+
     down, across = np.gradient(gaussian_filter(grey, 0.7))
     turn = np.arctan2(down, across) * (_N_ANGLES / (2 * np.pi))
     half = _N_ANGLES / 2

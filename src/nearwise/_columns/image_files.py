@@ -2,10 +2,11 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,42 @@ _SURVEYED, _MOST_REMEMBERED = 50, 50_000
 
 class UnreadableImage(ValueError):
     """A file that is missing, cut short, or no image."""
+
+
+class Palette(NamedTuple):
+    """Puts a picture of any mode in RGB, given the values that are black and white in deep ones."""
+
+    black: float = 0
+    white: float = 2**16 - 1
+
+    def __call__(self, image: Any) -> Any:
+        from PIL import Image
+
+        if (values := deep_values(image)) is not None:
+            values = (values - self.black) * (255 / (self.white - self.black or 1))
+            image = Image.fromarray(values.clip(0, 255).round().astype(np.uint8))
+        if image.has_transparency_data:  # the ground is white, and darker as the drawing is whiter
+            image = image.convert("RGBA")
+            grey, alpha = np.moveaxis(np.asarray(image.convert("LA")), 2, 0)
+            shade = round(255 * (1 - alpha[grey > 230].sum() / max(1, alpha.sum())))
+            image = Image.alpha_composite(Image.new("RGBA", image.size, (shade,) * 3), image)
+        return image.convert("RGB")
+
+    @classmethod
+    def of(cls, paths: Sequence[Path]) -> "Palette":
+        """One scale for all these files. A scanner seldom fills its 16 bits."""
+        ranges = run_threads(lambda path: _range_of(path, version_of(path)), paths, None)
+        ends = [end for own in ranges for end in own]
+        return cls(min(ends), max(ends)) if ends else cls()
+
+
+FULL_RANGE = Palette()
+
+
+def deep_values(image: Any) -> Array | None:
+    """The pixels of a picture that has more than 8 bits to each."""
+    is_deep = image.mode.startswith(("I", "F"))
+    return np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0) if is_deep else None
 
 
 def locate(cells: Sequence[str], folder: str | None) -> list[Path]:
@@ -73,8 +110,8 @@ def image_columns(table: Any) -> dict[str, Array]:
     return {name: paths for name, paths in found.items() if paths is not None}
 
 
-def open_image(path: Path, side: int) -> Any:
-    """The picture in RGB, upright. A JPEG is decoded no larger than ``side`` pixels need."""
+def open_image(path: Path, side: int, paint: Callable[[Any], Any]) -> Any:
+    """What ``paint`` makes of the upright picture. A JPEG is decoded as small as ``side`` lets."""
     from PIL import Image, ImageOps
 
     if not _is_file(path):
@@ -85,7 +122,10 @@ def open_image(path: Path, side: int) -> Any:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.draft(None, (side, side))
-            return _in_colour(ImageOps.exif_transpose(image))
+            image.load()
+            with suppress(Exception):  # a malformed tag, which fails once the picture is turned
+                ImageOps.exif_transpose(image, in_place=True)
+            return paint(image)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise ValueError(
             f"{path} has over {MAX_PIXELS:,} pixels, which is the limit. Scale it down, or move it."
@@ -96,9 +136,11 @@ def open_image(path: Path, side: int) -> Any:
         raise UnreadableImage(f"{path} cannot be read as an image.") from error
 
 
-def described(paths: Sequence[Path]) -> list[Array | None]:
+def described(
+    paths: Sequence[Path], paint: Callable[[Any], Any] = FULL_RANGE
+) -> list[Array | None]:
     """Each file's features, or None if it cannot be read."""
-    return run_threads(lambda path: _described(path, version_of(path)), paths, None)
+    return run_threads(lambda path: _described(path, version_of(path), paint), paths, None)
 
 
 def version_of(path: Path) -> tuple[int, ...] | None:
@@ -116,7 +158,7 @@ def thumbnail(path: Path | None, side: int, *, enlarge: bool = False) -> bytes |
     if path is None:
         return None
     try:
-        image = open_image(path, side)
+        image = open_image(path, side, Palette.of([path]))
     except ValueError:
         return None
     if enlarge and max(image.size) < side:
@@ -128,24 +170,22 @@ def thumbnail(path: Path | None, side: int, *, enlarge: bool = False) -> bytes |
 
 
 @lru_cache(_MOST_REMEMBERED)  # the reader, the fit and each held-out fit all ask
-def _described(path: Path, _version: object) -> Array | None:
+def _described(path: Path, _version: object, paint: Callable[[Any], Any]) -> Array | None:
     try:
-        image = open_image(path, 2 * SIDE)
+        image = open_image(path, 2 * SIDE, paint)
     except UnreadableImage:
         return None
     return describe(np.asarray(image.resize((SIDE, SIDE), reducing_gap=3)))
 
 
-def _in_colour(image: Any) -> Any:
-    from PIL import Image
-
-    if image.mode.startswith(("I", "F")):  # a scanner seldom fills its 16 bits, and RGB would clip
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-        values = (values - values.min()) * (255 / (np.ptp(values) or 1))
-        image = Image.fromarray(values.round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+@lru_cache(_MOST_REMEMBERED)
+def _range_of(path: Path, _version: object) -> tuple[float, ...]:
+    with suppress(UnreadableImage):
+        if path.suffix.lower() in (".jpg", ".jpeg"):  # spares the commonest a second decoding
+            return ()
+        if (values := open_image(path, SIDE, deep_values)) is not None:
+            return float(values.min()), float(values.max())
+    return ()
 
 
 def _is_file(path: Path) -> bool:

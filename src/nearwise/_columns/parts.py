@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.kinds.base import parsed_as
-from nearwise._columns.parsing.column import Column, read_column
-from nearwise._columns.parsing.text import plain_label
+from nearwise._columns.parsing.column import Column, read_cell, read_column
+from nearwise._columns.parsing.convention import Convention
 from nearwise._utils.types import Matrix, Table
 
-_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
+_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32, bool, np.bool_}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def split(
     positions: Sequence[int],
     names: Sequence[str],
     kinds: Sequence[str | None],
-    conventions: Mapping[str, str],
+    conventions: Mapping[str, Convention],
 ) -> Parts:
     """Read the columns at these positions, which have these names and kinds (None to guess)."""
     framed = isinstance(X, pd.DataFrame)
@@ -71,7 +71,7 @@ def _one_row(
     positions: Sequence[int],
     names: Sequence[str],
     kinds: Sequence[str | None],
-    conventions: Mapping[str, str],
+    conventions: Mapping[str, Convention],
 ) -> Parts | None:
     """As ``split``, from the row's own cells: taking one column costs as much as taking them all.
 
@@ -85,10 +85,12 @@ def _one_row(
         if kind == "number" and type(cells[at]) in _NUMBERS:
             plain.append(index)
             numbers.append(cells[at])
-        elif kind == "category" and (label := plain_label(cells[at])) is not None:
-            others[index] = Column("category", np.zeros(1), [label], None, name, X.index)
-        else:
-            read_as = parsed_as(str(kind))
-            others[index] = read_column(X[X.columns[at]], name, read_as, conventions.get(name))
+            continue
+        read_as = parsed_as(str(kind))
+        # An image's path needs the frame's folder.
+        column = None if kind == "image" else read_cell(cells[at], name, read_as)
+        others[index] = column or read_column(
+            X[X.columns[at]], name, read_as, conventions.get(name)
+        )
     single = all(type(number) is np.float32 for number in numbers)
     return Parts(np.array([numbers], np.float32 if single else np.float64), plain, others, X.index)

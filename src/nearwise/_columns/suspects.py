@@ -1,6 +1,5 @@
 """Columns that would mislead a metric: IDs, and copies of the target."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,19 +8,33 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.gaps import sample_rows
-from nearwise._columns.parsing.column import Column
-from nearwise._columns.parsing.text import names_an_id
+from nearwise._columns.parsing.codes import names_labels
+from nearwise._columns.parsing.column import Column, holds_vectors
+from nearwise._columns.parsing.text import names_a_diagnosis, names_an_id
 from nearwise._columns.parts import Parts
 from nearwise._supervision.targets import kind_of_target, target_array
 from nearwise._utils.messages import either, warn
-from nearwise._utils.types import Array
+from nearwise._utils.types import Array, Table
 
 _ENOUGH_ROWS = 10  # fewer can agree, or all differ, by chance
 _FEW = 8
-_CODE_NAME = re.compile(
-    r"(?i:(^|[\W_])(zip|zipcode|post(al)?[\W_]?code|plz|phone|tel|telephone|mobile|fax|ssn|isbn|sku|"
-    r"ean|icd\d*|naics|fips|code)([\W_]?(no|nr|num|number|code))?$)|[a-z](Zip|Phone|Code)$"
-)
+
+
+def coded_columns(X: Table, names: list[str]) -> set[str]:
+    """The columns whose numbers are labels, as their names say: store_id, zip, icd9."""
+    if not isinstance(X, pd.DataFrame):
+        return set()
+    found, spared = set(), X.attrs.get("numbers", ())  # those that read_table was told are numbers
+    for at, name in enumerate(names):
+        if names_labels(name) and name not in spared:
+            cells = X.iloc[:, at].dropna()
+            if cells.dtype.kind in "iufO" and not holds_vectors(cells):
+                numbers = pd.to_numeric(
+                    cells.drop_duplicates().iloc[:1000].astype(object), "coerce"
+                )
+                are_codes = numbers.notna() if names_a_diagnosis(name) else numbers % 1 == 0
+                found |= {name} if len(numbers) > 2 and are_codes.mean() > 0.9 else set()
+    return found
 
 
 def is_text_id(column: Column, name: str) -> bool:
@@ -33,41 +46,22 @@ def is_text_id(column: Column, name: str) -> bool:
 
 
 def warn_of_suspects(parts: Parts, names: Sequence[str], y: Any) -> None:
-    """Warn of numbers that look like IDs, and of columns that copy the target y."""
+    """Warn of numbers that count the rows, and of columns that copy the target y."""
     if sparse.issparse(parts.numbers):
         return
     rows = sample_rows(len(parts.numbers), len(names))
     single = {at: column for at, column in parts.others.items() if column.values.ndim == 1}
-    _warn_of_number_ids(parts.numbers, rows, [names[at] for at in parts.plain])
-    for column in single.values():
-        if column.kind == "number":
-            _warn_of_number_ids(column.values[:, None], rows, [column.name])
-    if y is not None and (labels := [names[at] for at in (*parts.plain, *single)]):
-        sample = np.column_stack([parts.numbers[rows], *(c.values[rows] for c in single.values())])
-        _warn_of_copies(sample, labels, y, rows, len(parts.numbers))
-
-
-def _warn_of_number_ids(values: Array, rows: Array, names: Sequence[str]) -> None:
-    ordered = np.sort(values[rows], axis=0)
-    whole = np.flatnonzero((ordered[:8] == np.floor(ordered[:8])).all(axis=0))
-    variety = (ordered[1:, whole] > ordered[:-1, whole]).sum(axis=0) + 1
-    coded = np.array([bool(_CODE_NAME.search(names[at])) for at in whole.tolist()], np.bool_)
-    varied = variety > np.where(coded, 2, max(2, len(ordered) / 10))
-    for position, count in zip(whole[varied], variety[varied], strict=True):
-        name = names[position]
-        if _CODE_NAME.search(name):
+    if not (labels := [names[at] for at in (*parts.plain, *single)]):
+        return
+    sample = np.column_stack([parts.numbers[rows], *(c.values[rows] for c in single.values())])
+    for at in np.flatnonzero((sample[:8, : len(parts.plain)] % 1 == 0).all(axis=0)):
+        if np.diff(np.sort(sample[:, at])).all() and _counts_rows(parts.numbers[:, at], labels[at]):
             warn(
-                f"Column {name!r} looks like a code, such as a postcode or a telephone number, yet "
-                f"it is used as a quantity. If it is a code, name it in "
-                f"{either('categorical=', '--categorical')} or {either('ignore=', '--ignore')}."
-            )
-        elif names_an_id(name) or (
-            count == len(ordered) and _counts_rows(values[:, position], name)
-        ):
-            warn(
-                f"Column {name!r} looks like an ID, yet it is used as a number. "
+                f"Column {labels[at]!r} looks like an ID, yet it is used as a number. "
                 f"Unless it measures something, name it in {either('ignore=', '--id or --ignore')}."
             )
+    if y is not None:
+        _warn_of_copies(sample, labels, y, rows, len(parts.numbers))
 
 
 def _counts_rows(values: Array, name: str) -> bool:

@@ -11,6 +11,7 @@ from nearwise._columns import names
 from nearwise._columns.image_files import holds_image_names
 from nearwise._columns.kinds.base import parsed_as
 from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
+from nearwise._columns.parsing.convention import UNKNOWN
 from nearwise._columns.parsing.text import as_text
 from nearwise._io.atomic import PathLike
 from nearwise._io.reading import columnar, images, values
@@ -22,13 +23,7 @@ from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import listing
 from nearwise._utils.types import Seed
 
-__all__ = [
-    "check_output",
-    "read_chunks",
-    "read_table",
-    "sample_table",
-    "write_table",
-]
+__all__ = ["check_output", "read_chunks", "read_table", "sample_table", "write_table"]
 
 
 def read_table(
@@ -56,8 +51,9 @@ def read_table(
     model : fitted estimator, optional
         Read the columns as this model's training table was read, instead of guessing again.
     types : dict, optional
-        Column name to "number", "category", "date", "time", "vector", "text" (as typed, for IDs)
-        or "ignored" (kept, not checked). It overrides ``model``. Absent columns are passed over.
+        Column name to "number", "category", "date", "time", "vector", "text" (as typed), "id" (the
+        same, and ``NA`` is no gap) or "ignored" (kept, not checked). It overrides ``model``. Absent
+        columns are passed over.
     columns : list of str, optional
         Read only these, in the file's order. Absent ones are passed over.
     sheet : str or int, optional
@@ -80,7 +76,8 @@ def read_table(
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
-        Numbers, dates (in UTC), times of day, text and vectors, with gaps as missing values.
+        Numbers, dates, times of day, text and vectors, with gaps as missing values. Dates that are
+        written with an offset from UTC keep it.
 
     Examples
     --------
@@ -93,36 +90,29 @@ def read_table(
     ...     nw.read_table(path).to_dict("list")
     {'ID': ['007', '012'], 'Weight': [61.5, 82.0], 'CRP': [0.5, 3.25]}
     """
-    if max_rows is not None:
-        check_count("max_rows", max_rows)
-        settings = {"model": model, "types": types, "columns": columns, "sheet": sheet}
-        settings |= {
-            "decimal": decimal,
-            "dayfirst": dayfirst,
-            "keep_na": keep_na,
-            "encoding": encoding,
-        }
-        rng = make_rng(random_state)
-        return sample_table(path, max_rows, max_cells=2**62, random_state=rng, **settings)[0]
-    with open_source(path, sheet, encoding, whole=True) as source:
-        return _join(list(_frames(source, model, types, columns, decimal, dayfirst, keep_na)))
+    options = {"model": model, "types": types, "columns": columns, "sheet": sheet}
+    options |= {"decimal": decimal, "dayfirst": dayfirst, "keep_na": keep_na, "encoding": encoding}
+    if max_rows is None:
+        return _join(list(read_chunks(path, whole=True, **options)))
+    check_count("max_rows", max_rows)
+    rng = make_rng(random_state)
+    return sample_table(path, max_rows, max_cells=2**62, random_state=rng, **options)[0]
 
 
 def read_chunks(
     path: PathLike,
     *,
-    model: Any = None,
-    types: Mapping[str, str] | None = None,
-    columns: Iterable[str] | None = None,
+    whole: bool = False,
     sheet: str | int | None = None,
-    decimal: str | None = None,
-    dayfirst: bool | None = None,
-    keep_na: bool | None = None,
     encoding: str | None = None,
+    **options: Any,
 ) -> Iterator[pd.DataFrame]:
-    """The rows of :func:`read_table` in frames of bounded size, indexed by their position."""
-    with open_source(path, sheet, encoding, whole=False) as source:
-        yield from _frames(source, model, types, columns, decimal, dayfirst, keep_na)
+    """The rows of :func:`read_table` in frames of bounded size, indexed by their position.
+
+    ``whole`` is whether they are all to be held in memory.
+    """
+    with open_source(path, sheet, encoding, whole) as source:
+        yield from _frames(source, **options)
 
 
 def sample_table(
@@ -165,33 +155,33 @@ def sample_table(
 
 def _frames(
     source: Source,
-    model: Any,
-    types: Mapping[str, str] | None,
-    columns: Iterable[str] | None,
-    decimal: str | None,
-    dayfirst: bool | None,
-    keep_na: bool | None,
+    model: Any = None,
+    types: Mapping[str, str] | None = None,
+    columns: Iterable[str] | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    keep_na: bool | None = None,
 ) -> Iterator[pd.DataFrame]:
     kinds, kept = dict(types or {}), {}
     if wrong := [kind for kind in kinds.values() if parsed_as(kind) not in TYPES]:
-        raise ValueError(f"A column's type is one of {listing(TYPES, 7)}, not {wrong[0]!r}.")
+        raise ValueError(f"A column's type is one of {listing(TYPES, 8)}, not {wrong[0]!r}.")
     if model is not None:
         if not hasattr(model, "encoder_"):
             raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
         own = model.encoder_.column_types
         labelled = (name for name, kind in own.items() if parsed_as(kind) == "category")
-        kept = dict.fromkeys(labelled, "") | model.encoder_.conventions
+        kept = dict.fromkeys(labelled, UNKNOWN) | model.encoder_.conventions
         overridden = set(names.match_columns(kinds, list(own)).values())
         kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
     if source.format == "images":  # under the name by which a model knows them
         pictured = (name for name, kind in kinds.items() if kind == "image")
         source.image_column = next(pictured, source.image_column)
         kinds = {source.image_column: "text", images.SUBFOLDER: "text"} | kinds
-    kinds = {name: _reads_as(kind) for name, kind in kinds.items()}
+    source.types = {name: _reads_as(kind) for name, kind in kinds.items()}
     wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if source.format == "array":
-        return _array_frames(source, kinds, wanted)
-    typer = Typer(source, kinds, Conventions(source, decimal, dayfirst, kept), keep_na)
+        return _array_frames(source, wanted)
+    typer = Typer(Conventions(source, decimal, dayfirst), kept, keep_na)
     return (_with_folder(frame, source) for frame in typer.frames(wanted))
 
 
@@ -209,10 +199,8 @@ def _reads_as(kind: str) -> str:
     return "text" if kind != "category" == parsed_as(kind) else parsed_as(kind)
 
 
-def _array_frames(
-    source: Source, kinds: Mapping[str, str], wanted: list[str] | None
-) -> Iterator[pd.DataFrame]:
-    frame = columnar.map_array(source.path, source.name, source.is_copy)
+def _array_frames(source: Source, wanted: list[str] | None) -> Iterator[pd.DataFrame]:
+    frame, kinds = columnar.map_array(source.path, source.name, source.is_copy), source.types
     if frame.empty:
         raise ValueError(f"{source.name} is empty.")
     step = len(frame) if source.whole else max(1, columnar.BLOCK_CELLS // frame.shape[1])
@@ -222,9 +210,9 @@ def _array_frames(
     for start in range(0, len(frame), step):
         chunk = frame.iloc[start : start + step].iloc[:, chosen].copy(deep=False)
         for name, at in found.items():
-            if kinds[name] in ("text", "category"):
+            if kinds[name] in ("text", "id", "category"):
                 text = values.strings(as_text(chunk.iloc[:, at]))
-                chunk.isetitem(at, text if kinds[name] == "text" else pd.Categorical(text))
+                chunk.isetitem(at, pd.Categorical(text) if kinds[name] == "category" else text)
         yield chunk
 
 
@@ -240,6 +228,9 @@ def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
     for name in last.index[[isinstance(dtype, pd.CategoricalDtype) for dtype in last]]:
         whole[name] = _in_order(whole[name], [frame[name].dtype for frame in frames])
     whole.attrs = frames[-1].attrs
+    for frame in frames[:-1]:
+        for name, rows in frame.attrs.get("unreadable", {}).items():
+            whole.attrs.setdefault("unreadable", {}).setdefault(name, []).extend(rows)
     return whole
 
 

@@ -102,7 +102,7 @@ QUIET = {
         form: dated(form)
         for form in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", '"%B %d, %Y"')
     },
-    "zones": dated("%Y-%m-%dT05:30:00+05:30"),
+    "zones": dated("%Y-%m-%dT00:00:00+00:00"),
 }
 WARNED = {
     "totals": CLEAN + "Total,,211.875,228500,,\n",

@@ -6,9 +6,12 @@ import numpy as np
 
 from nearwise._columns.parsing.column import Column
 from nearwise._math.linalg import reciprocal
-from nearwise._supervision.cross_fitting import CrossFit
+from nearwise._math.ridge import cross_fitted_ridge
+from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array
+from nearwise._utils.types import Array, Matrix
+
+REMOVED = "(removed {})"  # in place of a level that only removed rows had
 
 
 class ColumnEncoder:
@@ -77,6 +80,27 @@ class ColumnEncoder:
         """Fill ``out``, which is (n_rows, n_encoded) of zeros."""
         raise NotImplementedError
 
+    @property
+    def choices(self) -> list[str]:
+        """The cells that it knows, for a kind that has a list of them."""
+        return []
+
+    def unknown(self, column: Column) -> list[str]:
+        """The labels that it can make nothing of, or not of all."""
+        return []
+
+    @property
+    def is_worded(self) -> bool:
+        """Whether it holds something of the training cells that their encoded rows do not show."""
+        return False
+
+    def restricted(self, rows: Array, labels: list[str] | None) -> Self:
+        """With no trace of any cell but those that remain, and of the same width.
+
+        ``rows`` are these, encoded and without the gaps. ``labels`` are their text, if known.
+        """
+        return self
+
     def describe(self) -> list[dict[str, Any]] | None:
         """How an export's consumer makes each encoded column, or None if that cannot be stated."""
         return None
@@ -102,9 +126,20 @@ def kind_of(column: Column) -> type[ColumnEncoder] | None:
     )
 
 
-def codes_of(column: Column) -> Array:
-    """Each row's position among a column's labels, and -1 for a gap."""
-    return np.where(np.isnan(column.values), -1, column.values).astype(np.intp)
+def ridge_scores(vectors: Matrix, codes: Array, told: CrossFit) -> tuple[Array, ...] | None:
+    """A linear score of the target, from a sparse vector for each label. None if it tells nothing.
+
+    Gives its weights, its origin, and each row's score out of fold. A row of code -1 scores 0.
+    """
+    rows = np.flatnonzero((codes >= 0) & (told.weight > 0))
+    if len(np.unique(told.folds[rows])) < 3 or not vectors.nnz:
+        return None
+    if (found := cross_fitted_ridge(vectors, codes[rows], *told.take(rows), SPARED)) is None:
+        return None
+    weights, origin, own = found
+    crossed = np.pad(vectors @ weights - origin, ((0, 1), (0, 0)))[codes].astype(np.float32)
+    crossed[rows] = own
+    return weights.astype(np.float16), origin, crossed
 
 
 def parsed_as(kind: str) -> str:

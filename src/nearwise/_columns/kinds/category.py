@@ -6,15 +6,14 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
+from nearwise._columns.kinds.base import REMOVED, ColumnEncoder, column_kind
 from nearwise._columns.parsing.column import Column
-from nearwise._columns.parsing.text import fold, meaning
+from nearwise._columns.parsing.text import FLAGS, MAX_LEVELS, are_flags, fold, meaning
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 
-MAX_LEVELS = 128  # of one column that each get a flag
 _FLAGS_OF_MANY = 32
 _MOST_MEANS = 16  # classes whose share in each level is a column
 
@@ -38,12 +37,11 @@ class CategoryEncoder(ColumnEncoder):
         levels = sorted(sorted(column.labels), key=fold)
         if column.order is not None and len(column.order) > 2:
             ranks = np.array(Levels(column.order).find(column.labels))
-            middle = np.median(ranks[column.values[~column.gaps].astype(np.intp)])
+            middle = np.median(ranks[column.codes[~column.gaps]])
             return cls([], True, list(column.order), float(middle))
         if len(levels) <= MAX_LEVELS:
             return cls(levels, True)
-        codes = column.values[~column.gaps].astype(np.intp)
-        counts = dict(zip(column.labels, np.bincount(codes).tolist(), strict=True))
+        counts = dict(zip(column.labels, column.counts.tolist(), strict=True))
         ranked = sorted(levels, key=lambda level: -counts[level])
         return cls(sorted(ranked[:_FLAGS_OF_MANY], key=fold), False, ranked, float(len(ranked)))
 
@@ -54,8 +52,9 @@ class CategoryEncoder(ColumnEncoder):
         score, smoothing = told.level_signal(ranks)
         if score < 3:
             return None
-        levels = ranks, len(self.ranked) + 1, smoothing
-        means, crossed = told.level_means(*levels)[0], told.without(SPARED).level_means(*levels)[1]
+        sums = told.level_sums(ranks, len(self.ranked) + 1)
+        means = (sums[:, 1:] / (sums[:, :1] + smoothing)).astype(np.float32)
+        crossed = told.without(SPARED).level_means(ranks, len(means), smoothing)[1]
         means[-1] = 0
         return replace(self, means=means), crossed * (ranks < len(self.ranked))[:, None]
 
@@ -88,21 +87,29 @@ class CategoryEncoder(ColumnEncoder):
         places = np.arange(width)[:, None]
         return 1.0 * (places == self.n_flags) if self.ranked else places + 1.0
 
+    @property
+    def choices(self) -> list[str]:
+        levels = enumerate(self.ranked or self.levels)
+        return [level for at, level in levels if level != REMOVED.format(at)]
+
+    def unknown(self, column: Column) -> list[str]:
+        if not self.is_complete:  # among many levels, new ones are to be expected
+            return []
+        places = (self._levels if self.levels else self._ranked).find(column.labels)
+        return [label for label, place in zip(column.labels, places, strict=True) if place < 0]
+
     def write(self, out: Array, column: Column) -> None:
-        places = (self._ranked if self.ranked and not self.levels else self._levels).find(
-            column.labels
-        )
-        unseen = [label for label, place in zip(column.labels, places, strict=True) if place < 0]
-        if unseen and self.is_complete:
+        places = self._levels.find(column.labels)
+        if len(out) == len(places) == 1 and places[0] >= 0 and not self.ranked:  # in one step
+            is_flag = len(self.levels) != 2
+            out[0, places[0] if is_flag else 0] = 1 if is_flag else places[0]
+            return
+        if unseen := self.unknown(column):
             warn(
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
-        if len(out) == len(places) == 1 and not unseen and not self.ranked:  # in one step
-            is_flag = len(self.levels) != 2
-            out[0, places[0] if is_flag else 0] = 1 if is_flag else places[0]
-            return
-        place = np.array([*places, -1])[codes_of(column)]
+        place = np.array([*places, -1])[column.codes]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other
         elif self.levels:
@@ -124,12 +131,17 @@ class CategoryEncoder(ColumnEncoder):
             places = np.where(flags.any(axis=1), flags.argmax(axis=1), -1)
         return np.array([*names, None], dtype=object)[places.astype(np.intp)]
 
+    def restricted(self, rows: Array, labels: list[str] | None) -> Self:
+        return self.keeping(set(self.labels_of(rows)))
+
     def keeping(self, used: set[str]) -> Self:
         """With no name or mean for the other levels. A declared order is nobody's cell."""
         if not self.levels:
             return self
         every = self.ranked or self.levels
-        names = {name: name if name in used else f"(removed {at})" for at, name in enumerate(every)}
+        names = {
+            name: name if name in used else REMOVED.format(at) for at, name in enumerate(every)
+        }
         levels, ranked = ([names[name] for name in own] for own in (self.levels, self.ranked))
         is_used = np.array([*(name in used for name in every), False])[:, None]
         means = None if self.means is None else np.where(is_used, self.means, 0)
@@ -155,7 +167,7 @@ class CategoryEncoder(ColumnEncoder):
         ]
 
     def _ranks(self, column: Column) -> Array:
-        ranks = np.array([*self._ranked.find(column.labels), -1])[codes_of(column)]
+        ranks = np.array([*self._ranked.find(column.labels), -1])[column.codes]
         return np.where(ranks < 0, self.no_rank, ranks)
 
     @cached_property
@@ -190,4 +202,9 @@ class Levels:
         for level, place in self.places.items():
             folded[fold(level)] = -1 if fold(level) in folded else place
             loose[meaning(level)] = -1 if meaning(level) in loose else place
+        # Where two levels are yes and no, any other spelling of those finds them.
+        flags = [key for key in folded if key in FLAGS]
+        if len(flags) == 2 and are_flags(flags) and not {"2", "-1"} & folded.keys():
+            of_digit = {FLAGS[key]: folded[key] for key in flags}
+            folded = {word: of_digit[digit] for word, digit in FLAGS.items()} | folded
         return folded, loose

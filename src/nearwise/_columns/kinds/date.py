@@ -1,11 +1,12 @@
-"""Dates: the place in time as days since 1970, and the place in the day, the week and the year."""
+"""Dates and times of day: on a line, and on circles so that 23:50 lies beside 00:10."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._columns.kinds.base import column_kind
+from nearwise._columns.kinds.base import ColumnEncoder, column_kind
 from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.parsing.column import Column
 from nearwise._math.linalg import reciprocal
@@ -24,6 +25,8 @@ _CYCLES_IN_DISTANCE = 0.25  # of the date's squared distance, where nothing says
 @column_kind
 @dataclass
 class DateEncoder(NumberEncoder):
+    """The instant as days since 1970, then the local clock's place in the day, week and year."""
+
     kind, noun, reads_as = "date", "dates", "date"
 
     # Each cycle's length and start in days. A week starts on Monday.
@@ -31,7 +34,8 @@ class DateEncoder(NumberEncoder):
 
     @classmethod
     def fit(cls, column: Column) -> Self:
-        days, cycles = column.values[~column.gaps][:: len(column.values) // 20_000 + 1], {}
+        local = (column.values + column.offsets)[~column.gaps]
+        days, cycles = local[:: len(local) // 20_000 + 1], {}
         for name, (length, start, span, places) in _CYCLES.items():
             hours_or_days = np.floor((days - start) % length * (24 if length == 1 else 1) + 1e-6)
             if length > 7:  # New Year's Day wanders over a few days of this cycle
@@ -44,14 +48,18 @@ class DateEncoder(NumberEncoder):
         return [name, *(f"{name} {cycle} {part}" for cycle in self.cycles for part in _PARTS)]
 
     def write(self, out: Array, column: Column) -> None:
-        super().write(out[:, :1], column)
+        gaps = np.isnan(column.values)
+        out[:, 0] = np.where(gaps, self.fill, column.values)
         if self.cycles:
-            lengths, starts = np.transpose(list(self.cycles.values()))
-            fractions = (out[:, :1] - starts) / lengths % 1
-            angles = 2 * np.pi * fractions
-            parts = np.stack([fractions, np.sin(angles), np.cos(angles)], axis=-1)
-            parts[column.gaps] = 0.5, 0, 0  # the middle of the circle
-            out[:, 1:] = parts.reshape(len(out), -1)
+            lengths, starts = self._cycles
+            _write_turns(
+                out[:, 1:], ((column.values + column.offsets)[:, None] - starts) / lengths % 1
+            )
+            out[gaps, 1:] = (0.5, 0, 0) * len(lengths)  # the middle of the circle
+
+    @cached_property
+    def _cycles(self) -> Array:
+        return np.transpose(list(self.cycles.values()))
 
     def levels_of(self, width: int) -> Array:
         """The places in the cycles. A date itself will not come again."""
@@ -73,3 +81,32 @@ class DateEncoder(NumberEncoder):
             for part, fill in zip(_PARTS, (0.5, 0.0, 0.0), strict=True)
         ]
         return [{"fill": float(self.fill[0])}, *cycles]
+
+
+@column_kind
+@dataclass
+class TimeEncoder(ColumnEncoder):
+    kind, noun, reads_as = "time", "times of day", "time"
+
+    fill: Annotated[float, "fill"]  # a fraction of a day
+
+    @classmethod
+    def fit(cls, column: Column) -> Self:
+        # A time that occurs: halfway between the two middle ones of a night shift is noon.
+        return cls(float(np.quantile(column.values[~column.gaps], 0.5, method="lower")))
+
+    def names(self, name: str) -> list[str]:
+        return [name, f"{name} sine", f"{name} cosine"]
+
+    def write(self, out: Array, column: Column) -> None:
+        _write_turns(out, np.where(column.gaps, self.fill, column.values)[:, None])
+
+    def describe(self) -> list[dict[str, Any]]:
+        _write_turns(fills := np.empty((1, 3)), np.array([[self.fill]]))
+        return [{"part": p, "fill": f} for p, f in zip(_PARTS, fills[0].tolist(), strict=True)]
+
+
+def _write_turns(out: Array, fractions: Array) -> None:
+    """The ``_PARTS`` of each column of fractions of a turn."""
+    angles = 2 * np.pi * fractions
+    out[:, 0::3], out[:, 1::3], out[:, 2::3] = fractions, np.sin(angles), np.cos(angles)

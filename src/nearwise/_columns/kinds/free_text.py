@@ -1,25 +1,22 @@
 """Free text: singular vectors of its n-grams or an embedding, then scores of the target."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from nearwise._columns.kinds.base import ColumnEncoder, codes_of, column_kind
-from nearwise._columns.ngrams import LONGEST, Ngrams
+from nearwise._columns.kinds.base import ColumnEncoder, column_kind, ridge_scores
+from nearwise._columns.ngrams import LONGEST, WORD, Ngrams
 from nearwise._columns.parsing.column import Column
-from nearwise._columns.parsing.text import names_an_id
+from nearwise._columns.parsing.text import MAX_LEVELS, names_an_id
 from nearwise._columns.pretrained import PretrainedText
 from nearwise._math.linalg import principal_axes
-from nearwise._math.ridge import cross_fitted_ridge
-from nearwise._supervision.cross_fitting import SPARED, CrossFit
+from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._utils.blocks import slices
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix
 
-_WORD = re.compile(r"(?<!\w)[^\W\d_]{2,}(?!\w)")
-_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # Thai, Japanese, Chinese
 _SURVEYED, _LEARNED_FROM, _LEARNED_CHARACTERS = 500, 50_000, 2**24
 _N_AXES, _NGRAMS_OF_AXES = 48, 12_000
 _MOST_COEFFICIENTS, _MOST_NGRAMS = 4_000_000, 100_000
@@ -35,12 +32,22 @@ class NgramMap:
     origin: Annotated[Array, "origin: float[width]"]
 
     def embed(self, texts: list[str]) -> Array:
-        blocks = (self.ngrams.transform(texts[block]) for block in slices(max(1, len(texts)), 4096))
-        return np.concatenate([self.of_vectors(vectors) for vectors in blocks])
+        return self.of_counts(self.ngrams.count(texts))
 
-    def of_vectors(self, vectors: Matrix) -> Array:
-        used = np.unique(vectors.indices)  # few of the weights need be widened
-        return np.asarray(vectors[:, used] @ self.weights[used].astype(np.float32) - self.origin)
+    def of_counts(self, counts: Matrix) -> Array:
+        vectors, weights = self.ngrams.weigh(counts), self.weights
+        if vectors.nnz < len(weights):  # few of the weights need be widened
+            weights, own = weights[vectors.indices], np.arange(vectors.nnz)
+            vectors = sparse.csr_array(
+                (vectors.data, own, vectors.indptr), (counts.shape[0], len(own))
+            )
+        return np.asarray(vectors @ weights.astype(np.float32) - self.origin)
+
+    def keeping(self, hashes: Array) -> Self:
+        """With these n-grams only."""
+        own, kept = self.ngrams, np.isin(self.ngrams.hashes, hashes)
+        ngrams = replace(own, hashes=own.hashes[kept], idf=own.idf[kept])
+        return replace(self, ngrams=ngrams, weights=self.weights[kept])
 
 
 @column_kind
@@ -62,23 +69,20 @@ class TextEncoder(ColumnEncoder):
         if column.is_declared or names_an_id(column.name) or len(labels) < 8:
             return False
         sample = sorted(labels)[:: len(labels) // _SURVEYED + 1]
-        words = [_WORD.findall(label[:500].lower()) for label in sample]
-        lengths = [
-            len(own) + len(_UNSPACED.findall(label[:500])) / 2
-            for own, label in zip(words, sample, strict=True)
-        ]
+        words = [WORD.findall(label[:500].lower()) for label in sample]
         letters = sum(len(word) for own in words for word in own) / sum(
             len(label[:500]) for label in sample
         )
         if len({word for own in words for word in own}) < 12 or letters < 0.5:
             return False  # "Patient 0012", or a code
+        lengths = np.array([len(own) for own in words])
         if np.mean(lengths) >= 4 and len(labels) > n_rows / 2:
             return True
-        if len(labels) <= max(30, min(n_rows / 25, 128)):
+        if len(labels) <= max(30, min(n_rows / 25, MAX_LEVELS)):
             return False
-        if np.mean([" " in label for label in sample]) >= 0.3:
+        if np.mean((lengths > 2) | [" " in label for label in sample]) >= 0.3:
             return _share_words(words)
-        is_rare = np.bincount(codes_of(column) + 1)[1:] <= 2
+        is_rare = column.counts <= 2
         return letters > 0.9 and is_rare.mean() >= 0.4 and _are_misspelt(sample, labels)
 
     @classmethod
@@ -88,9 +92,8 @@ class TextEncoder(ColumnEncoder):
         texts, counts = _learned_from(column)[1:]
         if options.get("pretrained") is not None:
             pretrained = PretrainedText.find(options["pretrained"])
-            return cls(
-                pretrained, np.average(pretrained.embed(texts), 0, counts).astype(np.float32)
-            )
+            mean = np.average(pretrained.embed(texts), 0, counts)
+            return cls(pretrained, mean.astype(np.float32))
         ngrams, vectors = Ngrams.fit(texts, counts, _NGRAMS_OF_AXES)
         mean, axes = np.ravel(vectors.mean(axis=0)), np.zeros((1, vectors.shape[1]))
         if len(texts) > 1 and vectors.nnz:
@@ -112,18 +115,12 @@ class TextEncoder(ColumnEncoder):
         ngrams, vectors = Ngrams.fit(texts, counts, most)
         place = np.full(len(column.labels) + 1, -1)
         place[chosen] = np.arange(len(chosen))
-        rows = np.flatnonzero((place[codes_of(column)] >= 0) & (told.weight > 0))
-        if len(np.unique(told.folds[rows])) < 3 or not vectors.nnz:
+        if (found := ridge_scores(vectors, place[column.codes], told)) is None:
             return None
-        found = cross_fitted_ridge(vectors, place[codes_of(column)][rows], *told.take(rows), SPARED)
-        if found is None:
-            return None
-        weights, origin, own = found
-        scores = NgramMap(ngrams, weights.astype(np.float16), origin)
-        crossed = np.zeros((len(told.weight), own.shape[1]), np.float32)
-        if len(rest := np.setdiff1d(np.flatnonzero(~column.gaps), rows)):
-            crossed[rest] = scores.embed([column.labels[at] for at in codes_of(column)[rest]])
-        crossed[rows] = own
+        weights, origin, crossed = found
+        scores = NgramMap(ngrams, weights, origin)
+        if len(rest := np.flatnonzero((place[column.codes] < 0) & ~column.gaps)):
+            crossed[rest] = scores.embed([column.labels[at] for at in column.codes[rest]])
         return replace(self, scores=scores), crossed
 
     def names(self, name: str) -> list[str]:
@@ -132,17 +129,37 @@ class TextEncoder(ColumnEncoder):
         return [*own, *(f"{name} score {at}" for at in scores)]
 
     def write(self, out: Array, column: Column) -> None:
-        codes, width = codes_of(column), len(self.fill)
-        out[:, :width] = np.vstack([self.meaning.embed(column.labels), self.fill])[codes]
-        if self.scores is not None:
-            out[:, width:] = np.pad(self.scores.embed(column.labels), ((0, 1), (0, 0)))[codes]
+        width, maps = len(self.fill), self._maps
+        found = np.zeros((len(column.labels) + 1, out.shape[1]), np.float32)
+        found[-1, :width] = self.fill
+        for block in slices(len(column.labels), 2048):
+            texts = column.labels[block]
+            parts = [] if isinstance(self.meaning, NgramMap) else [self.meaning.embed(texts)]
+            counts = maps[0].ngrams.count(texts) if maps else None  # they all count alike
+            found[block] = np.hstack([*parts, *(own.of_counts(counts) for own in maps)])
+        out[:] = found[column.codes]
+
+    @property
+    def _maps(self) -> list[NgramMap]:
+        return [own for own in (self.meaning, self.scores) if isinstance(own, NgramMap)]
+
+    @property
+    def is_worded(self) -> bool:
+        return bool(self._maps)
+
+    def restricted(self, rows: Array, labels: list[str] | None) -> Self:
+        if labels is None or not self._maps:
+            return self
+        hashes, meaning = np.unique(self._maps[0].ngrams.count(labels).indices), self.meaning
+        meaning = meaning.keeping(hashes) if isinstance(meaning, NgramMap) else meaning
+        return replace(self, meaning=meaning, scores=self.scores and self.scores.keeping(hashes))
 
     def words_towards(self, texts: list[str], cases: Array, most: int = 3) -> list[list[str]]:
         """For each text and each of its cases, the text's words that point most towards the case.
 
         ``cases`` holds their encoded columns: (n_texts, n_cases, width).
         """
-        words = [list(dict.fromkeys(_WORD.findall(text[:LONGEST].lower()))) for text in texts]
+        words = [list(dict.fromkeys(WORD.findall(text[:5000].lower()))) for text in texts]
         place = {word: at for at, word in enumerate(sorted({w for own in words for w in own}))}
         if not place:
             return [[""] * cases.shape[1] for _ in texts]
@@ -150,15 +167,13 @@ class TextEncoder(ColumnEncoder):
         vectors = [
             (own.embed(list(place)) + own.origin) * own.ngrams.rarity(list(place))[:, None]
             if isinstance(own, NgramMap)
-            else own.embed(list(place)) - self.fill
+            else np.array(own.embed(list(place))) - self.fill
             for own in parts
         ]
         width, found = len(self.fill), []
         for own, near in zip(words, cases, strict=True):
-            rows, sides = (
-                [place[word] for word in own],
-                (near[:, :width] - self.fill, near[:, width:]),
-            )
+            rows = [place[word] for word in own]
+            sides = near[:, :width] - self.fill, near[:, width:]
             pulls = (side @ part[rows].T for side, part in zip(sides, vectors, strict=False))
             pull = sum(p / (np.abs(p).max(axis=1, keepdims=True, initial=0) + 1e-12) for p in pulls)
             found.append(
@@ -179,9 +194,9 @@ def _learned_from(column: Column) -> tuple[Array, list[str], Array]:
     """A bounded sample of the distinct texts, in a fixed order, and how many rows each has."""
     order = np.array(sorted(range(len(column.labels)), key=column.labels.__getitem__))
     order = np.random.default_rng(0).permutation(order)[:_LEARNED_FROM]
-    sizes = np.cumsum([min(len(column.labels[at]), 5000) for at in order])
+    sizes = np.cumsum([min(len(column.labels[at]), LONGEST) for at in order])
     order = order[sizes <= _LEARNED_CHARACTERS]
-    return order, [column.labels[at] for at in order], np.bincount(codes_of(column) + 1)[1:][order]
+    return order, [column.labels[at] for at in order], column.counts[order]
 
 
 def _share_words(words: list[list[str]]) -> bool:

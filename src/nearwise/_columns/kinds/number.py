@@ -1,4 +1,4 @@
-"""Numbers, in their own units. A gap is the median."""
+"""Numbers in their own units, and lists of them such as embeddings. A gap is the median."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -32,3 +32,25 @@ class NumberEncoder(ColumnEncoder):
 
     def describe(self) -> list[dict[str, Any]] | None:
         return [{"fill": float(self.fill[0])}]
+
+
+@column_kind
+class VectorEncoder(NumberEncoder):
+    kind, noun, reads_as = "vector", "vectors", "vector"
+
+    def names(self, name: str) -> list[str]:
+        return [f"{name}[{index}]" for index in range(len(self.fill))]
+
+    def write(self, out: Array, column: Column) -> None:
+        if not column.values.size:
+            out[:] = self.fill
+        elif column.values.shape != out.shape:
+            raise ValueError(
+                f"Column {column.name!r} holds vectors of {column.values.shape[1]} numbers, but "
+                f"the model was fitted on vectors of {out.shape[1]}."
+            )
+        else:
+            super().write(out, column)
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [{"fill": fill, "index": at} for at, fill in enumerate(self.fill.tolist())]

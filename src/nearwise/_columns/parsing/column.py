@@ -1,5 +1,8 @@
 """One column of a frame, of any dtype, as numbers or as categories."""
 
+import datetime
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,16 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nearwise._columns.parsing import dates
+from nearwise._columns.parsing.convention import UNKNOWN, Convention
 from nearwise._columns.parsing.dates import DAY, microseconds
-from nearwise._columns.parsing.guess import READERS, guess, presume_decimal, report_strays
-from nearwise._columns.parsing.marks import Marks
+from nearwise._columns.parsing.guess import Parser, presume_decimal
 from nearwise._columns.parsing.readings import Readings, Where, only
 from nearwise._columns.parsing.text import (
     GAP_WORDS,
     GAPS,
+    MAX_LEVELS,
     PADDING,
+    SEQUENCES,
     as_text,
     category_key,
+    first_cell,
     meant_as_labels,
     spell,
     spelled,
@@ -27,23 +34,36 @@ from nearwise._utils.messages import quietly, row_name
 from nearwise._utils.types import Array
 
 IMAGE_FOLDER = "image_folder"  # in a frame's attrs: where its file lay, for relative paths
-_FEW_DATES = 128  # so few stay categories, each with its flag
-_SEQUENCES = (list, tuple, np.ndarray)
+_NAMED_ZONE = re.compile(r"UTC|[A-Za-z]+/[\w/+-]+")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
+_EPOCH, _ONE_DAY = datetime.datetime(1970, 1, 1), datetime.timedelta(1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
     """Numbers (n_rows,), vectors (n_rows, length), or positions in ``labels``. A gap is NaN."""
 
     kind: str
     values: Array
     labels: list[str] = field(default_factory=list)
-    convention: str | None = None  # the decimal mark, the order of day and month, or NA if a label
+    convention: Convention = UNKNOWN
     name: str = ""
     index: Any = None  # the rows' labels, for messages
     is_declared: bool = False  # whether the cells' dtype is categorical
     order: list[str] | None = None  # of an ordered categorical: every label, used or not
     folder: str | None = None  # where the paths in its cells start
+    offsets: Array | float = 0  # of dates: the local clock less UTC, in days
+    strays: Array | None = None  # positions of the gaps whose cells were not empty
+
+    @property
+    def codes(self) -> Array:
+        """Each row's position among the labels, and -1 for a gap."""
+        return np.where(np.isnan(self.values), -1, self.values).astype(np.intp)
+
+    @property
+    def counts(self) -> Array:
+        """The rows of each label."""
+        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
     @property
     def gaps(self) -> Array:
@@ -55,60 +75,82 @@ class Column:
 
 
 def read_column(
-    cells: pd.Series, name: str, kind: str | None = None, convention: str | None = None
+    cells: pd.Series, name: str, kind: str | None = None, convention: Convention | None = None
 ) -> Column:
     """Read cells as ``kind``, or as what they seem to be. Dates and durations are in days.
 
     Times of day are fractions of a day.
     """
-    column = _read(cells, name, kind, convention)
+    column = _read(cells, name, kind, convention or UNKNOWN)
     return replace(column, name=name, index=cells.index, folder=cells.attrs.get(IMAGE_FOLDER))
 
 
-def _read(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
+def read_cell(cell: Any, name: str, kind: str) -> Column | None:
+    """One cell of a usual form, in microseconds where a column takes milliseconds. Else None."""
+    if cell is None or cell is pd.NaT or cell is pd.NA or (type(cell) is float and cell != cell):
+        return None if kind == "vector" else Column(kind, np.array([np.nan]), name=name)
+    if kind == "category" and (isinstance(cell, str | int) or type(cell) in (np.int64, np.bool_)):
+        label = str(cell).strip(PADDING)
+        return None if label in GAPS else Column(kind, np.zeros(1), [label], name=name)
+    if kind == "date" and isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
+        with suppress(ValueError):
+            cell = datetime.datetime.fromisoformat(cell)
+    if kind == "date" and isinstance(cell, datetime.datetime) and cell.tzinfo is None:
+        days = datetime.datetime.__sub__(cell, _EPOCH) / _ONE_DAY
+        return Column(kind, np.array([days]), name=name)
+    return None
+
+
+def _read(cells: pd.Series, name: str, kind: str | None, convention: Convention) -> Column:
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype):
         cells = pd.Series(pa.array(cells).to_pylist(), cells.index, object)
-    if kind is None and _are_many_dates(cells, name):
-        kind = "date"
-    dtype = cells.dtype
-    if kind == "category" or (kind is None and (dtype.kind == "b" or _levels(cells) is not None)):
+    dtype, is_declared = cells.dtype, _levels(cells) is not None
+    if kind is None and is_declared and (found := _many_dates(cells, name)):
+        return found
+    if kind == "category" or (kind is None and (dtype.kind == "b" or is_declared)):
         return _categories(cells, name, convention, guessing=kind is None)
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} must be real.")
-    if dtype.kind == "m" and kind in (None, "number"):
-        return Column("number", microseconds(cells.to_numpy()) / DAY)
-    if dtype.kind == "m" and kind == "time":
-        return Column("time", microseconds(cells.to_numpy()) / DAY % 1)
+    if dtype.kind == "m" and kind in (None, "number", "time"):
+        days = microseconds(cells.to_numpy()) / DAY
+        return Column(kind or "number", days % 1 if kind == "time" else days)
     if isinstance(dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if cells.dtype.kind == "M" and kind in (None, "date"):
-        moments = pd.DatetimeIndex(pd.to_datetime(cells, utc=True)).tz_localize(None)
-        return Column("date", microseconds(moments.to_numpy()) / DAY)
+        return _from_dates(cells, convention)
     if kind == "vector" or (kind is None and holds_vectors(cells)):
         return Column("vector", _vectors(cells, name))
     return _from_text(cells, name, kind, convention)
 
 
-def _are_many_dates(cells: pd.Series, name: str) -> bool:
-    """Whether a categorical holds dates, as it does once all of a frame's text is converted."""
-    if _levels(cells) is None or cells.nunique() <= _FEW_DATES:
-        return False
-    with quietly():
-        kind, readings = guess(trim(as_text(cells.drop_duplicates())), name, name, str)
-    if kind != "date" or readings is None or len(readings.strays):
-        return False
-    return bool(only(readings.evidence())) or not len(readings.ambiguous())
+def _many_dates(cells: pd.Series, name: str) -> Column | None:
+    """A categorical's dates: it holds them once all of a frame's text is converted."""
+    if cells.nunique() > MAX_LEVELS and re.search(r"\d\D+\d", str(first_cell(cells))):
+        with quietly(), suppress(ValueError):
+            column = _from_text(cells, name, None, UNKNOWN)
+            return column if column.kind == "date" and not np.size(column.strays) else None
+    return None
+
+
+def _from_dates(cells: pd.Series, convention: Convention) -> Column:
+    moments = pd.DatetimeIndex(pd.to_datetime(cells) if hasattr(cells.dtype, "na_value") else cells)
+    if moments.tz is None:
+        return Column("date", microseconds(moments.to_numpy()) / DAY)
+    instants = microseconds(moments.tz_convert(None).to_numpy())
+    offsets = dates.offsets_in(convention.zone or moments.tz, instants)
+    zone = str(moments.tz) if _NAMED_ZONE.fullmatch(str(moments.tz)) else None
+    return Column("date", instants / DAY, [], Convention(zone=zone), offsets=offsets / DAY)
 
 
 def holds_vectors(cells: pd.Series) -> bool:
-    """Whether the first cell that is not a gap is a list or an array."""
+    """Whether the first cell that is not a gap is a list or an array, and not one of words."""
     if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.StringDtype):
         return False
-    known = cells.notna().to_numpy()
-    return bool(known.any()) and isinstance(cells.iloc[known.argmax()], _SEQUENCES)
+    first = first_cell(cells)
+    return isinstance(first, SEQUENCES) and not isinstance(next(iter(first), ""), str)
 
 
-def _categories(cells: pd.Series, name: str, convention: str | None, guessing: bool) -> Column:
+def _categories(cells: pd.Series, name: str, convention: Convention, guessing: bool) -> Column:
     """Spellings that differ only in case or padding share the commonest one's label."""
     try:
         codes, spellings = spelled(cells)
@@ -117,11 +159,11 @@ def _categories(cells: pd.Series, name: str, convention: str | None, guessing: b
     merged = np.full(len(spellings) + 1, np.nan)
     places: dict[str, int] = {}
     labels: list[str] = []
-    kept = {*(convention or "").split(), *cells.attrs.get("labels", {}).get(cells.name, ())}
+    kept = {*convention.labels, *cells.attrs.get("labels", {}).get(cells.name, ())}
     if guessing and not GAP_WORDS.isdisjoint(spellings):
         kept |= meant_as_labels(spellings[:1000], name)
-    gaps, convention = GAPS - kept, " ".join(sorted(kept.intersection(spellings))) or None
-    key = category_key(set(spellings) - gaps)
+    gaps, convention = GAPS - kept, Convention(labels=sorted(kept.intersection(spellings)))
+    key = category_key(sorted(set(spellings) - gaps), name)
     counts = np.bincount(codes + 1)[1:].tolist()
     for code in sorted(range(len(spellings)), key=lambda code: (-counts[code], spellings[code])):
         if spellings[code] not in gaps:
@@ -166,7 +208,7 @@ def _vectors(cells: pd.Series, name: str) -> Array:
     return values
 
 
-def _from_text(cells: pd.Series, name: str, kind: str | None, convention: str | None) -> Column:
+def _from_text(cells: pd.Series, name: str, kind: str | None, convention: Convention) -> Column:
     if cells.dtype == object and kind in (None, "number"):
         held = pd.api.types.infer_dtype(cells)
         if held in ("integer", "floating", "mixed-integer-float", "decimal") or (
@@ -177,36 +219,33 @@ def _from_text(cells: pd.Series, name: str, kind: str | None, convention: str | 
         text = trim(as_text(cells))
     except TypeError:
         raise _unusable(name) from None
-    subject = f"Column {name!r}"
+    parser = Parser(name, f"Column {name!r}", kind, convention)
 
     def where(position: int) -> str:
         return row_name(cells.index[position])
 
-    told = kind is not None
-    if kind is None:
-        ticked = are_ticked_numbers(text)
-        kind, readings = ("category", None) if ticked else guess(text, subject, name, where)
-    else:
-        readings = READERS[kind](text)
-    if readings is None:
+    if (kind is None and are_ticked_numbers(text)) or not (readings := parser.read(text, where)):
         return _categories(cells, name, convention, guessing=True)
-    report_strays(readings, kind, subject, where, told)
-    if kind == "number":
-        readings = Marks(subject).checked(readings, where)
-    convention = only(readings.evidence()) or convention
-    if convention is None and len(readings.ambiguous()):
-        convention = _presume(readings, kind, subject, where)
-    return Column(kind, readings.under(convention) / (DAY if kind == "date" else 1), [], convention)
+    kind, way = str(parser.kind), only(readings.evidence()) or convention.way
+    if way is None and len(readings.ambiguous()):
+        way = _presume(readings, kind, parser.subject, where)
+    return Column(
+        kind,
+        readings.under(way) / (DAY if kind == "date" else 1),
+        convention=Convention(way, zone="UTC" if parser.is_in_utc else None),
+        offsets=0 if readings.offsets is None else readings.offsets / DAY,
+        strays=readings.strays,
+    )
 
 
 def _presume(readings: Readings, kind: str, subject: str, where: Where) -> str:
     if kind == "number" and (mark := presume_decimal(readings, subject, where)):
         return mark
-    row = readings.ambiguous()[0]
+    cell = readings.shown(readings.ambiguous()[:1], where)
     option = "decimal" if kind == "number" else "dayfirst"
     raise ValueError(
-        f"{subject}: {readings.cell(row)} in {where(row)} can be read in two ways. Convert the "
-        f"column to {kind}s first, for instance with read_table(..., {option}=...)."
+        f"{subject}: {cell} can be read in two ways. Convert the column to {kind}s first, for "
+        f"instance with read_table(..., {option}=...)."
     )
 
 

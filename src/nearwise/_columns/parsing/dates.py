@@ -1,4 +1,8 @@
-"""Dates as people type them, read as microseconds since 1970. Zones are converted to UTC."""
+"""Dates as people type them, read as microseconds since 1970 in UTC."""
+
+import datetime
+import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +50,7 @@ _OF_PROGRAMS = (
     (rf"(?i)^(\d\d?)({_MONTH})(\d\d)($| )", r"\1-\2-\3\4"),
     (rf"(?i)^(\d\d-{_MONTH}-\d+ \d\d)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # Oracle
     (
-        rf"(?i)^[a-z]{{3}} ({_MONTH}) +(\d\d?) ([\d:]{{8}}(?: UTC| GMT| [-+]\d{{4}})?) {_YEAR}$",
+        rf"(?i)^[a-z]{{3}} ({_MONTH}) +(\d\d?) ([\d:]{{8}}) {_YEAR}$",
         r"\2 \1 \4 \3",
     ),
     (rf"(?i)^{_YEAR}[-/ ]?({_MONTH})[-/ ]?(\d\d?)($| )", r"\3 \2 \1\4"),
@@ -63,6 +67,16 @@ _OF_PROGRAMS = (
 _WEEK = (
     r"^(?P<year>(?:19|20)\d\d)[- ]?(?P<mark>[Ww])(?P<week>5[0-3]|[0-4]?\d)(?:-?(?P<day>[1-7]))?$"
 )
+# A zone follows a time. Twitter's dates go on with the year, and JavaScript's with the zone's name.
+_ZONE = (
+    r"(?i)(?P<time>(?::\d\d|[T _]\d{6}|T\d{4}|\d{14})(?:[.,]\d+)?|\d ?[ap]\.?m\.?) ?(?:z|utc|gmt|"
+    r"(?:utc|gmt)? ?(?P<hours>[-+](?:0?\d|1[0-4])):?(?P<minutes>00|30|45)?)"
+    r"(?P<year> \d{4})?(?: ?[(\[].*)?$"
+)
+_TWO_DIGITS = rf"(?i)^(\d\d?[-/.]\d\d?[-/.]|\d\d?[-/ ]?{_MONTH}[-/ ]?)\d\d($|[ :,T])"
+_BIRTH_NAME = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])|geburt|naissance|nacimiento")
+_FUTURE_NAME = re.compile(r"(?i)expir|matur|renew|retire|deadline|(^|[\W_])(due|until)($|[\W_])")
+_YEARS_AHEAD = 12  # how far a column reaches into the future, if its name does not say
 
 
 def read_dates(text: Text) -> Readings:
@@ -74,13 +88,92 @@ def read_dates(text: Text) -> Readings:
     return Readings(text, {MONTH_FIRST: values, DAY_FIRST: values}, np.empty(0, dtype=np.intp))
 
 
-def microseconds(moments: Array) -> Array:
+def microseconds(times: Array) -> Array:
     """NumPy dates or durations as floats, NaN for a gap."""
-    ticks = moments.astype(f"{moments.dtype.char}8[us]").view(np.int64)
-    return np.where(np.isnat(moments), np.nan, ticks)
+    ticks = times.astype(f"{times.dtype.char}8[us]").view(np.int64)
+    return np.where(np.isnat(times), np.nan, ticks)
+
+
+def zone_offsets(cells: Text) -> Array:
+    """Each cell's clock less UTC, in microseconds. NaN where it names no zone."""
+    parts = pc.extract_regex(cells, _ZONE)
+    found, offsets = parts.drop_null(), np.full(len(cells), np.nan)
+    hours, minutes = (
+        pc.utf8_lpad(found.field(part), 1, "0").cast(pa.float64()).to_numpy()
+        for part in ("hours", "minutes")
+    )
+    offsets[np.asarray(parts.is_valid())] = (hours + np.copysign(minutes / 60, hours)) * (DAY / 24)
+    return offsets.round()
+
+
+def without_zone(cells: Text) -> Text:
+    """The cells as the local clock shows them."""
+    return pc.replace_substring_regex(cells, _ZONE, r"\1\4")
+
+
+def offsets_in(zone: Any, instants: Array) -> Array:
+    """A zone's clock less UTC at these instants, all in microseconds."""
+    clock = pd.DatetimeIndex(moments(instants), tz="UTC").tz_convert(zone).tz_localize(None)
+    return np.asarray(microseconds(clock.to_numpy()) - instants)
+
+
+def moments(instants: Array) -> Array:
+    """Microseconds since 1970 as NumPy's dates."""
+    gaps = np.isnan(instants)
+    found = np.where(gaps, 0, instants).astype(np.int64).view("M8[us]")
+    found[gaps] = np.datetime64("NaT", "us")
+    return found
+
+
+def years_of(instants: Array) -> Array:
+    """The years of the instants that are not gaps."""
+    return moments(instants[~np.isnan(instants)]).astype("M8[Y]").astype(np.int64) + 1970
+
+
+def has_two_digit_year(cells: Text) -> Array:
+    """Which cells leave their century out. They are read from 1940 to 2039 until it is settled."""
+    return matches(cells, _TWO_DIGITS)
+
+
+def up_to_year(instants: Array, last_year: int) -> Array:
+    """The instants, moved by whole centuries into the hundred years that end with that one."""
+    months = moments(instants).astype("M8[M]")
+    centuries = (last_year - 1970 - months.astype("M8[Y]").astype(np.int64)) // 100
+    moved = months + np.where(np.isnan(instants), 0, 1200 * centuries).astype("m8[M]")
+    return np.asarray(instants + microseconds(moved) - microseconds(months))
+
+
+def settle_century(years: Array, name: str) -> tuple[int, bool]:
+    """The last year that a column's two-digit years stand for, and whether that is in doubt.
+
+    Nobody is born in the future, and a column's years lie together: 25 to 84 are 1925 to 1984.
+    """
+    today, ahead = datetime.date.today().year, _years_ahead(name)
+    years = np.unique(today + ahead - (today + ahead - years) % 100)
+    around = years[0] + 100 - years[-1]
+    steps = np.append(np.diff(years) * (years[1:] >= 2000), 0)
+    if steps.max() > 2 * around:
+        years[steps.argmax() + 1 :] -= 100
+    elif ahead == _YEARS_AHEAD and years[0] > today + 2:
+        years -= 100
+    may_be_soon = ahead == _YEARS_AHEAD and ((years - today - 3) % 100 < 25).any()
+    return last_year_beside(years, name), bool(may_be_soon or np.ptp(years) > 97)
+
+
+def last_year_beside(years: Array, name: str) -> int:
+    """The end of the hundred years around these, with no more of the future than suits the name."""
+    horizon = datetime.date.today().year + _years_ahead(name) + 2
+    first, last = np.quantile(years, [0.001, 0.999], method="nearest")
+    return int(max(min(last, horizon + 50), min((first + last) // 2 + 50, horizon)))
+
+
+def _years_ahead(name: str) -> int:
+    return 0 if _BIRTH_NAME.search(name) else 70 if _FUTURE_NAME.search(name) else _YEARS_AHEAD
 
 
 def _parse(cells: Text) -> dict[str, Array]:
+    offsets = zone_offsets(cells)
+    cells = cells if np.isnan(offsets).all() else without_zone(cells)
     may_be_a_programs = matches(cells, "|".join(f"(?:{pattern})" for pattern, _ in _OF_PROGRAMS))
     for pattern, replacement in _OF_PROGRAMS * bool(may_be_a_programs.any()) + _TIDYING:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -88,6 +181,7 @@ def _parse(cells: Text) -> dict[str, Array]:
     named = np.fmax.reduce([_convert(cells, _NAMED, "mixed"), _serials(cells), _weeks(cells)])
     return {
         order: np.fmax(named, _year_first(pc.replace_substring_regex(cells, _YEAR_LAST, swap)))
+        - np.nan_to_num(offsets)
         for order, swap in orders.items()
     }
 
@@ -117,9 +211,7 @@ def _weeks(cells: Text) -> Array:
 def _year_first(cells: Text) -> Array:
     date = r"^\d{4}-(0?[1-9]|1[0-2])-\d\d?"
     quick = _convert(cells, date + _TIME, "ISO8601")
-    return np.fmax(
-        quick, _convert(cells, rf"(?i){date}(,.{{0,40}}|.{{0,40}}([ap]m| UTC| GMT))$", "mixed")
-    )
+    return np.fmax(quick, _convert(cells, rf"(?i){date}(,.{{0,40}}|.{{0,40}}[ap]m)$", "mixed"))
 
 
 def _convert(cells: Text, pattern: str, form: str) -> Array:
@@ -127,6 +219,6 @@ def _convert(cells: Text, pattern: str, form: str) -> Array:
     chosen, values = matches(cells, pattern), np.full(len(cells), np.nan)
     if chosen.any():
         text = cells.filter(chosen).to_pylist()
-        moments = pd.to_datetime(text, format=form, errors="coerce", utc=True)
-        values[chosen] = microseconds(moments.tz_localize(None).to_numpy())
+        found = pd.to_datetime(text, format=form, errors="coerce", utc=True)
+        values[chosen] = microseconds(found.tz_localize(None).to_numpy())
     return values

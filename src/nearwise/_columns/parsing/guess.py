@@ -1,55 +1,168 @@
-"""Deciding whether a column of text holds numbers, dates, times or categories."""
+"""Reading a column of text as numbers, dates or times, be it a file's or a frame's."""
+
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearwise._columns.parsing import dates
+from nearwise._columns.parsing.codes import are_codes
+from nearwise._columns.parsing.convention import Convention
 from nearwise._columns.parsing.dates import DAY_NUMBER, read_dates
-from nearwise._columns.parsing.marks import count_levels
+from nearwise._columns.parsing.marks import Marks, count_levels
 from nearwise._columns.parsing.numbers import COMMA, LIMIT, POINT, read_numbers
 from nearwise._columns.parsing.readings import Readings, Where
-from nearwise._columns.parsing.text import BLANK_PATTERN, Text, matches, names_an_id
+from nearwise._columns.parsing.text import (
+    BLANK_PATTERN,
+    FLAGS,
+    NO_ANSWER,
+    Text,
+    are_flags,
+    fold,
+    matches,
+)
+from nearwise._columns.parsing.ticks import separators_of
 from nearwise._columns.parsing.times import are_times, read_times
 from nearwise._utils.messages import either, warn
 
 READERS = {"number": read_numbers, "date": read_dates, "time": read_times}
 _FEW = 12
+# A step of a scale with its label, as survey programs export it: 5 = agree, 1 (low), [0] none.
+_LABELLED = r"^[(\[]?(-?\d+)(?: ?[=:] ?| [-–] |[.)\]] | ?\()\pL[^\d]*$"
 
 
-def guess(text: Text, subject: str, name: str, where: Where) -> tuple[str, Readings | None]:
-    """The type of these trimmed cells, and their readings unless they are categories."""
-    head = (text.drop_null() if text.null_count else text)[:1000]
-    if not matches(head, r"\pN").any() and len(head) == 1000 and not _may_start_blank(head):
-        return "category", None
-    if _are_codes(text, name):
-        return "category", None
-    if _pass_for_numbers(text) and not len((readings := read_dates(text)).strays):
-        return "date", readings
-    for kind, read in READERS.items():
-        readings = read(text)
-        n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
-        if kind == "number" and (n_plain := count_levels(readings)) is not None:
-            if n_plain and n_read > n_strays:
-                limit = readings.shown(np.flatnonzero(matches(text, LIMIT))[:1], where)
+class Parser:
+    """Reads one column a block at a time. What the first block shows holds for the rest."""
+
+    def __init__(self, name: str, subject: str, kind: str | None, convention: Convention) -> None:
+        self.name, self.subject, self.kind, self.convention = name, subject, kind, convention
+        self.is_guess = kind is None
+        self.is_in_utc = False  # whether the last block's cells say so
+        self.marks = Marks(subject)
+
+    def read(self, text: Text, where: Where) -> Readings | None:
+        """The values of trimmed cells, or None if they are categories."""
+        readings = None
+        if self.kind is None:
+            self.kind, readings = self._guess(text, where)
+        if self.kind not in READERS:
+            return None
+        readings = readings or self._read_as(self.kind, text)
+        self._report_strays(readings, where)
+        if self.kind == "number":
+            return self.marks.checked(readings, where)
+        return self._on_clock(self._in_century(readings, where))
+
+    def _read_as(self, kind: str, text: Text) -> Readings:
+        readings = READERS[kind](text)
+        if kind != "number" or not len(readings.strays):
+            return readings
+        cells = readings.distinct
+        labelled = matches(cells, _LABELLED)
+        if self.is_guess and np.isnan(readings.under(None)).all():  # labels alone are categories
+            return readings
+        if labelled.any():
+            bare = pc.replace_substring_regex(cells, _LABELLED, r"\1")
+            cells = pc.if_else(labelled & matches(cells, NO_ANSWER), "-", bare)
+        if self.convention.is_flag:
+            cells = pa.array([FLAGS.get(fold(cell), cell) for cell in cells.to_pylist()])
+        if cells is readings.distinct:
+            return readings
+        return read_numbers(cells.take(pc.index_in(text, readings.distinct)))
+
+    def _guess(self, text: Text, where: Where) -> tuple[str, Readings | None]:
+        head = (text.drop_null() if text.null_count else text)[:1000]
+        has_digits = matches(head, r"\pN").any() or matches(head, BLANK_PATTERN).all()
+        if (not has_digits and len(head) == 1000) or are_codes(text, self.name):
+            return "category", None
+        if _pass_for_numbers(text) and not len((readings := read_dates(text)).strays):
+            return "date", readings
+        for kind in READERS:
+            readings = self._read_as(kind, text)
+            n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
+            if kind == "number" and self._are_levels(readings, n_read, where):
+                break
+            if n_read and kind == "time" and not are_times(readings):
+                break
+            if n_read and (not n_strays or (n_read > n_strays and _are_slips(readings, n_read))):
+                return kind, readings
+            if n_read > n_strays:
                 warn(
-                    f"{subject} is read as categories: it mixes a few numbers with limits, such as "
-                    f"{limit}. To read each limit as its number, name the column in "
-                    f"{either('the types= of read_table', '--numeric')}."
+                    f"{self.subject} is read as categories: it mixes {kind}s with {n_strays} "
+                    f"words, such as {readings.shown(readings.strays[:1], where)}. If it holds "
+                    f"{kind}s, correct those."
                 )
-            break
-        if n_read and kind == "time" and not are_times(readings):
-            break
-        if n_read and (not n_strays or (n_read > n_strays and _are_slips(readings, n_read))):
-            return kind, readings
-        if n_read > n_strays:
-            first = readings.strays[0]
+            if n_read > n_strays or not has_digits:
+                break
+        return "category", None
+
+    def _are_levels(self, readings: Readings, n_read: int, where: Where) -> bool:
+        """Whether the numbers are among labels: 1 beside True, 401 beside 250;428, or <5 and 5+."""
+        if n_read and len(readings.strays):
+            labels = readings.distinct[:2000].to_pylist()
+            if are_flags(labels) or (len(readings.strays) > 2 and separators_of(labels)):
+                return True
+        n_plain = count_levels(readings)
+        if n_plain and n_read > len(readings.strays):
+            limit = readings.shown(np.flatnonzero(matches(readings.text, LIMIT))[:1], where)
             warn(
-                f"{subject} is read as categories: it mixes {kind}s with {n_strays} words, such as "
-                f"{readings.cell(first)} in {where(first)}. If it holds {kind}s, correct those."
+                f"{self.subject} is read as categories: it mixes a few numbers with limits, such "
+                f"as {limit}. To read each limit as its number, name the column in "
+                f"{either('the types= of read_table', '--numeric')}."
             )
-            break
-        if not matches(head, r"\pN").any() and not _may_start_blank(head):
-            break
-    return "category", None
+        return n_plain is not None
+
+    def _report_strays(self, readings: Readings, where: Where) -> None:
+        """Warn of words among numbers or dates, or refuse a column that holds little else."""
+        if not len(strays := readings.strays):
+            return
+        subject, kind, shown = self.subject, self.kind, readings.shown(strays, where)
+        most = len(strays) > (len(readings.text) - readings.text.null_count) / 2
+        if most and kind == "number" and not len(read_dates(readings.text).strays):
+            raise ValueError(
+                f"{subject} should hold numbers, but has dates: {shown}. If the training table "
+                "had a spreadsheet's day numbers there, format the column alike in both."
+            )
+        remedy = f", or name the column in {either('categorical=', '--categorical')}"
+        remedy *= self.is_guess
+        if most and len(strays) > 3:
+            raise ValueError(
+                f"{subject} should hold {kind}s, but has {shown}. Correct them{remedy}."
+            )
+        warn(f"{subject} holds {kind}s, but for {shown}: read as missing. Correct that{remedy}.")
+
+    def _in_century(self, readings: Readings, where: Where) -> Readings:
+        values = readings.under(None)
+        short = readings.each(dates.has_two_digit_year, False) & ~np.isnan(values)
+        if not short.any():
+            return readings
+        if (last := self.convention.last_year) is None:
+            last, is_doubtful = dates.settle_century(dates.years_of(values[short]), self.name)
+            self.convention = replace(self.convention, last_year=last)
+            if is_doubtful:
+                years = dates.years_of(dates.up_to_year(values[short], last))
+                warn(
+                    f"{self.subject} has two-digit years, such as "
+                    f"{readings.shown(np.flatnonzero(short)[:1], where)}, which are read as "
+                    f"{years.min()} to {years.max()}. If that is wrong, write four digits."
+                )
+        return readings.mapped(lambda own: np.where(short, dates.up_to_year(own, last), own))
+
+    def _on_clock(self, readings: Readings) -> Readings:
+        """Dates with their offsets from UTC, and times on the clock of the model's zone, if any."""
+        offsets, zone = readings.each(dates.zone_offsets, np.nan), self.convention.zone
+        if (unzoned := np.isnan(offsets)).all():
+            return readings
+        offsets[unzoned] = 0
+        self.is_in_utc = zone is None and not offsets.any()
+        if self.kind == "time":
+            return (
+                readings.mapped(lambda own: (own - offsets / dates.DAY) % 1) if zone else readings
+            )
+        if zone is not None:
+            offsets = np.where(unzoned, 0, dates.offsets_in(zone, readings.under(None)))
+        return replace(readings, offsets=offsets)
 
 
 def _pass_for_numbers(text: Text) -> bool:
@@ -64,32 +177,6 @@ def decimal_option(*marks: str) -> str:
     return " or ".join(either(f"decimal={mark!r}", f"--decimal {mark!r}") for mark in marks)
 
 
-def _may_start_blank(head: Text) -> bool:
-    """Whether these cells, such as "-", say nothing of the ones below them."""
-    return bool(matches(head, BLANK_PATTERN).all())
-
-
-def report_strays(readings: Readings, kind: str, subject: str, where: Where, told: bool) -> None:
-    """Warn of words among numbers or dates, or refuse a column that holds little else.
-
-    ``told`` is whether the kind is not a guess, but a model's or an option's.
-    """
-    strays = readings.strays
-    if not len(strays):
-        return
-    shown = readings.shown(strays, where)
-    most = len(strays) > (len(readings.text) - readings.text.null_count) / 2
-    if most and told and kind == "number" and not len(read_dates(readings.text).strays):
-        raise ValueError(
-            f"{subject} should hold numbers, but has dates: {shown}. If the training table "
-            "had a spreadsheet's day numbers there, format the column alike in both."
-        )
-    remedy = "" if told else f", or name the column in {either('categorical=', '--categorical')}"
-    if most and len(strays) > 3:
-        raise ValueError(f"{subject} should hold {kind}s, but has {shown}. Correct them{remedy}.")
-    warn(f"{subject} holds {kind}s, but for {shown}: read as missing. Correct that{remedy}.")
-
-
 def presume_decimal(readings: Readings, subject: str, where: Where) -> str | None:
     """The decimal mark of 56,000 or 1.234 where nothing else tells; None if it is a toss-up."""
     rows = readings.ambiguous()
@@ -98,34 +185,12 @@ def presume_decimal(readings: Readings, subject: str, where: Where) -> str | Non
     if round_figures and not commas.all():  # 56.000: programs do not write those zeros unasked
         return None
     if commas.any() and not round_figures:
-        row = rows[commas.argmax()]
+        cell = readings.shown(rows[commas][:1], where)
         warn(
-            f"{subject}: the comma of {readings.cell(row)} in {where(row)} is taken to group "
-            f"thousands. If it marks decimals, add {decimal_option(COMMA)}."
+            f"{subject}: the comma of {cell} is taken to group thousands. If it marks decimals, "
+            f"add {decimal_option(COMMA)}."
         )
     return POINT
-
-
-def _are_codes(text: Text, name: str) -> bool:
-    """Whether cells are labels, such as 007, that reading them as numbers would spoil."""
-    head = text[:2000]
-    if names_an_id(name) and not matches(head.drop_null(), r"^-?\d+(\.0)?$").all():
-        return not matches(head, r"^-?\d*[.,]\d+$").any()
-    if not (
-        pc.starts_with(text, "0").true_count or (pc.max(pc.binary_length(head)).as_py() or 0) > 15
-    ):
-        return False
-    digits = pc.ascii_is_decimal(text)
-    if digits.false_count > digits.true_count / 4:
-        return False
-    text = text.filter(digits)
-    widths = pc.binary_length(text).to_numpy()
-    if len(widths) and widths.max() > 15:  # more digits than a float keeps
-        return True
-    padded = pc.starts_with(text, "0").to_numpy(zero_copy_only=False) & (widths > 1)
-    if not padded.any():
-        return False
-    return names_an_id(name) or widths[padded].max() > 2 or len(text.unique()) == len(text)
 
 
 def _are_slips(readings: Readings, n_read: int) -> bool:

@@ -30,22 +30,20 @@ class Marks:
         """The readings, with a gap wherever a number is in another unit than most."""
         if readings.distinct is None or not matches(readings.distinct, r"[^\d.,-]").any():
             return readings
-        codes, cells = distinct(readings.text)
         values = readings.under(None)
-        limits = np.append(matches(cells, LIMIT), False)[codes] & ~np.isnan(values)
+        limits = readings.each(lambda cells: matches(cells, LIMIT), False) & ~np.isnan(values)
         if limits.any() and not self.told_of_limits:
-            self.told_of_limits, row = True, int(limits.argmax())
-            example = f"{readings.cell(row)} in {where(row)}"
+            self.told_of_limits, example = True, readings.shown(np.flatnonzero(limits)[:1], where)
             progress("%s: a limit, such as %s, is read as its number.", self.subject, example)
-        odd, usual = self._odd_rows(_units(cells)[codes], np.abs(values))
+        odd, usual = self._odd_rows(readings.each(_units, ""), np.abs(values))
         if not odd.any():
             return readings
         warn(
             f"{self.subject} mixes units: most {f'are in {usual}' if usual else 'have none'}"
             f", unlike {readings.shown(np.flatnonzero(odd), where)}: read as missing. Convert them."
         )
-        gapped = {way: np.where(odd, np.nan, read) for way, read in readings.values.items()}
-        return replace(readings, values=gapped)
+        readings = readings.mapped(lambda read: np.where(odd, np.nan, read))
+        return replace(readings, strays=np.union1d(readings.strays, np.flatnonzero(odd)))
 
     def _odd_rows(self, units: Array, sizes: Array) -> tuple[Array, str | None]:
         """A bare 70 among kilograms is kilograms, and 0.14 among percentages is 14%. 14 is not."""
@@ -61,12 +59,11 @@ class Marks:
 
 
 def _units(cells: Text) -> Array:
-    """Each cell's unit, and a last "" for the gaps."""
     codes, rest = distinct(pc.utf8_trim(cells, "0123456789.,-"))  # few are left for the patterns
     rest = pc.replace_substring_regex(rest, _NOT_UNIT, "")
     units = pc.replace_substring_regex(rest, r"(\pL\pL)s$", r"\1")
     named = [_SAME.get(unit, unit) for unit in units.to_pylist()]
-    return np.array([*named, ""], dtype=object)[np.append(codes, -1)]
+    return np.array(named, dtype=object)[codes]
 
 
 def count_levels(readings: Readings) -> int | None:

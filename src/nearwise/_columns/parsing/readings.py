@@ -1,8 +1,8 @@
 """Text that reads as numbers or dates, in one way or in two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,18 @@ class Readings:
     values: dict[str, Array]  # convention -> (n_rows,), NaN where a cell cannot be read that way
     strays: Array  # positions of the cells that are neither gaps nor readable
     distinct: Text | None = None  # the cells, once each, unless all are as programs write them
+    codes: Array | None = None  # each row's position among those, or -1
+    offsets: Array | None = None  # of dates: the local clock less UTC, in microseconds
+
+    def each(self, of_cells: Callable[[Text], Array], gap: Any) -> Array:
+        """What a function gives for each row's cell, or ``gap`` where the cell is a plain one."""
+        if self.distinct is None:
+            return np.full(len(self.text), gap)
+        return np.asarray(np.append(of_cells(self.distinct), gap)[self.codes])
+
+    def mapped(self, change: Callable[[Array], Array]) -> Self:
+        """With the values changed under both conventions."""
+        return replace(self, values={way: change(own) for way, own in self.values.items()})
 
     def evidence(self) -> set[str]:
         """The conventions that some cell cannot do without."""
@@ -43,14 +55,11 @@ class Readings:
             first, second = second, first
         return np.where(np.isnan(first), second, first)
 
-    def cell(self, position: int) -> str:
-        """A cell, quoted for a message."""
-        return repr(self.text[int(position)].as_py()[:60])
-
     def shown(self, positions: Array, where: Where) -> str:
         """The first few of these cells with their places, for a message."""
         rest = f" and {len(positions) - 3} more" if len(positions) > 3 else ""
-        return ", ".join(f"{self.cell(row)} in {where(row)}" for row in positions[:3]) + rest
+        cells = (f"{self.text[row].as_py()[:60]!r} in {where(row)}" for row in positions[:3])
+        return ", ".join(cells) + rest
 
 
 def read_distinct(text: Text, parse: Callable[[Text], dict[str, Array]]) -> Readings:
@@ -65,6 +74,7 @@ def read_distinct(text: Text, parse: Callable[[Text], dict[str, Array]]) -> Read
         {name: np.append(column, np.nan)[codes] for name, column in values.items()},
         np.flatnonzero(np.append(stray, False)[codes]),
         cells,
+        codes,
     )
 
 

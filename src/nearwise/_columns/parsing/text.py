@@ -21,14 +21,33 @@ GAP_WORDS = frozenset(filter(str.isalpha, GAPS))  # those that may be a name or 
 _GAP_SET = pa.array(sorted(GAPS))
 # Among words these may be categories ("none", "+" and "-"). Among numbers or dates they are not.
 BLANK_PATTERN = r"(?i)^([-–—.*_?]+|none|nil|missing|unknown|na|n\.?[ad]\.?|#[a-z/0]+[!?])$"
+# The label of a survey's code that stands for no value.
+NO_ANSWER = (
+    r"(?i)refus|declin|n.?t know|no (answer|response|opinion|data)|missing|unknown|inapplicable|"
+    r"not (appl|ask|answer|ascert|stat|record|avail|in univ|sure)|skip|prefer not|\b(dk|n/?a|niu)\b"
+)
 PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
-_FEW_LABELS, _MANY_LABELS = 10, 128
+MAX_LEVELS = 128  # more are too many for a flag each
+SEQUENCES = (list, tuple, set, np.ndarray)
+_FEW_LABELS = 10
+# Yes and no as people, programs and the spreadsheets of other languages write them.
+_FLAG_PAIRS = """1/0 true/false yes/no y/n t/f on/off present/absent positive/negative pos/neg
+checked/unchecked ja/nein ja/nee oui/non si/no sí/no sim/não wahr/falsch vrai/faux verdadero/falso
+vero/falso waar/onwaar verdadeiro/falso да/нет истина/ложь 是/否"""
+_PAIRS = [pair.split("/") for pair in _FLAG_PAIRS.split()]
+FLAGS = {word: digit for pair in _PAIRS for word, digit in zip(pair, "10", strict=True)}
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _INITIALS = {"y", "n", "m", "f", "w", "t", "u", "no", "ja", "si", "ok"}
+_DOTTED = re.compile(r"\d{3}\.(\d\d+|[1-9])")
 _CLOCK = re.compile(r"([0-9]{1,2}):([0-9]{2})(:00)?")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|mrn|identifier)$|^id[\W_]|^(unnamed: 0|index|rownames)$)"
     r"|[a-z]I[Dd]$"
+)
+_DIAGNOSIS_NAME = re.compile(
+    r"(?i)(^|[\W_])icd[\W_]?(9|10|11|o)?(cm)?[\W_]?(codes?|\d\d?)?$|^proc(edure)?[\W_]?\d\d?$|"
+    r"^((primary|principal|main|secondary|admit[a-z]*|discharge)[\W_]?)?(dx|diag|diagnos[ie]s)"
+    r"[\W_]?(codes?|\d\d?)?$"
 )
 IMAGE_NAME = re.compile(r"(?i)\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|p[bgpn]m|avif|hei[cf])$")
 _DATE_NAME = re.compile(
@@ -63,24 +82,30 @@ def spell(value: Any) -> str:
         return value.isoformat("minutes")
     if hasattr(value, "hour") and hasattr(value, "year"):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, SEQUENCES) and all(isinstance(item, str) for item in value):  # tags
+        return "; ".join(sorted(value) if isinstance(value, set) else value)
     return str(value)
-
-
-def plain_label(cell: Any) -> str | None:
-    """The label of a cell of text or a whole number, unless it could be a gap."""
-    if not isinstance(cell, str | int | np.integer | np.bool_) or isinstance(cell, np.timedelta64):
-        return None
-    label = str(cell).strip(PADDING)
-    return None if label in GAPS else label
 
 
 def spelled(column: pd.Series) -> tuple[Array, list[str]]:
     """Each cell's position among the column's distinct values, -1 for a gap, and their text."""
     if isinstance(column.dtype, pd.ArrowDtype) and not _can_factorize(column.dtype.pyarrow_dtype):
         column = pd.Series(pa.array(column).to_pylist(), dtype=object)
+    # Lists cannot be hashed, and one instant in two zones would be one value.
+    if column.dtype == object and isinstance(first_cell(column), (*SEQUENCES, datetime.datetime)):
+        column = column.map(spell, na_action="ignore")
     codes, values = pd.factorize(column)
     values = values[: codes.max(initial=-1) + 1]  # pandas 2.2 lists the gap of an Arrow null column
     return codes, [spell(value).strip(PADDING) for value in values.tolist()]
+
+
+def first_cell(column: pd.Series) -> Any:
+    """The first that is neither a gap nor an empty list. Failing that, the last."""
+    cell = None
+    for cell in column:
+        if len(cell) if isinstance(cell, SEQUENCES) else not pd.isna(cell):
+            break
+    return cell
 
 
 def _can_factorize(kind: pa.DataType) -> bool:
@@ -106,13 +131,28 @@ def fold(label: str) -> str:
     return folded[:-2] if folded.endswith(".0") and folded[:-2].lstrip("-").isdigit() else folded
 
 
-def category_key(labels: Iterable[str]) -> Callable[[str], str]:
-    """:func:`fold`, unless case tells these labels apart, as in a and A, or genotypes AA and Aa."""
+def category_key(labels: Iterable[str], name: str) -> Callable[[str], str]:
+    """What makes two of a column's labels one category: :func:`fold`, with exceptions.
+
+    Case tells genotypes apart (AA and Aa), a zero tells codes apart (428 and 428.0), and True is 1.
+    """
     labels = list(labels)
     if are_image_names(labels):  # a.jpg and A.JPG may be two files
         return str
-    short = all(len(label) <= 2 and label.isalpha() for label in labels)
-    return str if short and not {label.lower() for label in labels} <= _INITIALS else fold
+    if all(len(label) <= 2 and label.isalpha() for label in labels):
+        return fold if {label.lower() for label in labels} <= _INITIALS else str
+    if are_flags(labels):
+        return lambda label: FLAGS.get(fold(label), label)
+    is_dotted = names_a_diagnosis(name) or any(map(_DOTTED.fullmatch, labels[:1000]))
+    return (lambda label: fold(label + "#" * label.endswith(".0"))) if is_dotted else fold
+
+
+def are_flags(labels: list[str]) -> bool:
+    """Whether all are words for yes or no. Neither M and F nor T, F and N are."""
+    if len(labels) > len(FLAGS) or not (words := set(map(fold, labels))) <= FLAGS.keys():
+        return False
+    paired = {word for pair in _PAIRS if words.issuperset(pair) for word in pair}
+    return bool(paired) and all(word in paired or word in _TRUTH for word in words)
 
 
 def are_image_names(labels: list[str]) -> bool:
@@ -142,7 +182,7 @@ def meant_as_labels(labels: Iterable[str], name: str) -> set[str]:
 def is_free_text(labels: list[str], n_cells: int) -> bool:
     """Whether the distinct cells of a column are what people wrote, not what they chose from."""
     words = np.array([label.count(" ") + 1 + len(label) // 20 for label in labels])
-    varied = len(labels) > min(_MANY_LABELS, max(_FEW_LABELS, n_cells / 2))
+    varied = len(labels) > min(MAX_LEVELS, max(_FEW_LABELS, n_cells / 2))
     return bool(len(labels)) and bool(words.mean() > (1.5 if varied else 3))
 
 
@@ -160,6 +200,11 @@ def meaning(label: str) -> float | str:
 def names_an_id(name: str) -> bool:
     """Whether a column's name says that it identifies rows."""
     return _ID_NAME.search(name) is not None
+
+
+def names_a_diagnosis(name: str) -> bool:
+    """Whether a column's name says that it holds codes of diagnoses, as dx1 and icd9 do."""
+    return _DIAGNOSIS_NAME.search(name) is not None
 
 
 def names_a_date(name: str) -> bool:

@@ -1,44 +1,54 @@
-"""Telling the options that someone ticked, 2,3 or "bus; train", from numbers and from labels."""
+"""Telling sets of options or codes (2,3, "bus; train", I10|E11.9) from numbers and labels."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 
 from nearwise._columns.parsing.text import PADDING, Text, fold, matches
 
-MAX_OPTIONS = 64
+MAX_OPTIONS = 64  # that each get a flag
 LIKE_A_DECIMAL = r"^\d+,\d+$"
 NUMBER_MARKS = ",;|."  # a spreadsheet with decimal commas stores 2,3 as 2.3
+_CODE = re.compile(r"[a-z]{0,4}\d[\w.-]{1,9}")
 _NUMBERED = r"^\d\d?( ?[,;|] ?\d\d?)*$"
 
 
 def options_in(label: str, marks: str) -> list[str]:
     """The options of one cell, which any of the marks separate."""
-    parts = (part.strip(PADDING) for part in re.split(f"[{re.escape(marks)}]", label))
+    padding = PADDING + "[]{}'\"" * (label[:1] + label[-1:] in ("[]", "{}"))  # as Python and SQL do
+    parts = (part.strip(padding) for part in re.split(f"[{re.escape(marks)}]", label))
     return [part for part in parts if part]
 
 
 def separators_of(labels: list[str]) -> str | None:
-    """The marks between the options, if these distinct cells are a few options in several mixes."""
-    numbered = all(re.match(_NUMBERED, label) for label in labels)
-    marks = NUMBER_MARKS if numbered else next((m for m in ";|," if m in "".join(labels)), "")
-    if not marks or len(_every(cells := _split(labels[:500], marks))) > MAX_OPTIONS:
+    """The marks between the options, if these distinct cells are the same options in many mixes."""
+    labels = labels[:: len(labels) // 1000 + 1]
+    numbered, whole = all(re.match(_NUMBERED, label) for label in labels), "".join(labels)
+    marks = NUMBER_MARKS if numbered else next((m for m in ";|,\n " if m in whole), "")
+    if not marks or len(whole) > 500 * len(labels):
         return None
-    cells += _split(labels[500:], marks)
-    options, mixes = _every(cells), [cell for cell in cells if len(cell) > 1]
-    if not mixes or len(options) > MAX_OPTIONS or any(len({*c}) < len(c) for c in mixes):
-        return None
+    cells = _split(labels, marks)
+    counts, mixes = (
+        Counter(option for cell in cells for option in cell),
+        [c for c in cells if c[1:]],
+    )
+    n_repeating = sum(len({*cell}) < len(cell) for cell in mixes)
     if numbered:
-        return marks
-    # The parts of "Paris, Texas" neither stand alone nor change places.
-    free = _every(c for c in cells if len(c) == 1) | (
-        {c[0] for c in mixes} & {c[-1] for c in mixes}
-    )
-    worded = not any(option.isdecimal() for option in options)
-    return (
-        marks
-        if worded and len(mixes) > 2 and len(free & _every(mixes)) > len(options) / 2
-        else None
-    )
+        return marks if mixes and len(counts) <= MAX_OPTIONS and not n_repeating else None
+    if len(mixes) < 3 or n_repeating > len(mixes) / 5:
+        return None
+    n_codes = sum(count for option, count in counts.items() if _CODE.fullmatch(option))
+    if n_codes < 0.9 * counts.total():  # among words, spaces and commas may as well be prose
+        is_prose = marks == " " or (marks in ",\n" and len(counts) > MAX_OPTIONS)
+        if is_prose or any(option.isdecimal() for option in counts):
+            return None
+    # The parts of "Paris, Texas" and of the postcode "SW1A 1AA" keep their places.
+    places = defaultdict(set)
+    for cell in cells:
+        for at, option in enumerate(cell):
+            places[option].add((at == 0, at == len(cell) - 1))
+    n_free = sum(len(places[option]) > 1 for cell in mixes for option in cell)
+    is_ragged = n_codes >= 0.9 * counts.total() and len({len(cell) for cell in cells}) > 2
+    return marks if n_free > sum(map(len, mixes)) / (10 if is_ragged else 2) else None
 
 
 def are_ticked_numbers(text: Text) -> bool:
@@ -65,7 +75,3 @@ def are_ticked_numbers(text: Text) -> bool:
 
 def _split(labels: list[str], marks: str) -> list[list[str]]:
     return [options_in(fold(label), marks) for label in labels]
-
-
-def _every(cells: Iterable[list[str]]) -> set[str]:
-    return {option for cell in cells for option in cell}

@@ -1,9 +1,10 @@
-"""Times of day as people type them, read as fractions of a day. Zones are converted to UTC."""
+"""Times of day as people type them, read as fractions of a day on their own clock."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearwise._columns.parsing.dates import without_zone
 from nearwise._columns.parsing.readings import Readings, read_distinct
 from nearwise._columns.parsing.text import Text, matches
 from nearwise._utils.types import Array
@@ -11,8 +12,7 @@ from nearwise._utils.types import Array
 _SECONDS = 86_400
 _CLOCK = (
     r"(?i)^T?(?P<hour>\d\d?)(?:[:.h](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?"
-    r"[\s\pZ]*(?:(?P<half>[ap])\.? ?m\.?|h|hrs|uhr)?"
-    r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hours>[01]\d):?(?P<zone_minutes>00|30|45)?)?$"
+    r"[\s\pZ]*(?:(?P<half>[ap])\.? ?m\.?|h|hrs|uhr)?$"
 )
 # 8.30 alone is a number, 8 h a length of time, and 08:00-12:00 a span.
 _MARKED = r"(?i)^T?\d\d?(:\d\d(:|[^-+]*$)|h\d\d|[\d.]*[\s\pZ]*([ap]\.? ?m|uhr))"
@@ -32,7 +32,8 @@ def are_times(readings: Readings) -> bool:
 
 def _parse(cells: Text) -> Array:
     values = np.full(len(cells), np.nan)
-    marked = matches(cells, _MARKED) & matches(cells, _CLOCK)
+    marked, cells = matches(cells, _MARKED), without_zone(cells)
+    marked &= matches(cells, _CLOCK)
     values[marked] = _seconds(pc.extract_regex(cells.filter(marked), _CLOCK)) / _SECONDS
     fractions = matches(cells, _FRACTION)
     values[fractions] = np.round(_numbers(cells.filter(fractions)) * _SECONDS) / _SECONDS % 1
@@ -43,16 +44,12 @@ def _parse(cells: Text) -> Array:
 
 def _seconds(parts: pa.StructArray) -> Array:
     """Since midnight, or NaN for an hour that no clock has."""
-    hour, minute, second, zone_hours, zone_minutes = (
-        _numbers(parts.field(name))
-        for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")
-    )
+    hour, minute, second = (_numbers(parts.field(name)) for name in ("hour", "minute", "second"))
     morning, evening = (matches(parts.field("half"), f"(?i){half}") for half in "ap")
     wrong = morning & (hour > 12)
     hour = np.where(morning | evening, hour % 12 + 12 * evening + 24 * (hour > 23), hour)
     local = 3600 * hour + 60 * minute + second
-    zone = np.where(matches(parts.field("sign"), "-"), -60, 60) * (60 * zone_hours + zone_minutes)
-    return np.where(wrong | (local > _SECONDS), np.nan, (local - zone) % _SECONDS)
+    return np.where(wrong | (local > _SECONDS), np.nan, local % _SECONDS)
 
 
 def _numbers(digits: Text) -> Array:

@@ -2,14 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.names import match_columns
+from nearwise._columns.parsing.convention import UNKNOWN, Convention
 from nearwise._columns.parsing.dates import DAY_FIRST, MONTH_FIRST
 from nearwise._columns.parsing.guess import READERS, decimal_option, presume_decimal
 from nearwise._columns.parsing.numbers import COMMA, POINT
@@ -23,24 +22,18 @@ from nearwise._utils.messages import either, progress, quietly, warn
 class Conventions:
     """An option decides; then the column's own cells, the file's other columns and the model."""
 
-    def __init__(
-        self, source: Source, decimal: str | None, dayfirst: bool | None, kept: Mapping[str, str]
-    ) -> None:
+    def __init__(self, source: Source, decimal: str | None, dayfirst: bool | None) -> None:
         if decimal not in (None, POINT, COMMA):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
         order = None if dayfirst is None else DAY_FIRST if dayfirst else MONTH_FIRST
-        self.source, self.kept = source, kept
+        self.source = source
+        self.kept: dict[str, Convention] = {}  # the model's, by this file's names
         self.given = {"number": decimal, "date": order}
         self.in_column: dict[str, set[str]] = defaultdict(set)
         self.in_file: dict[str, set[str]] = defaultdict(set)
         self.settled: dict[str, str] = {}
         self.kinds: dict[str, str] = {}
         self.looked_ahead = False
-
-    def match(self, names: list[str]) -> None:
-        """Key the model's conventions by this file's spelling of its columns."""
-        found = match_columns(self.kept, names)
-        self.kept = {names[at]: self.kept[name] for name, at in found.items()}
 
     def note(self, column: str, kind: str, evidence: set[str]) -> None:
         """Keep what a column's cells show."""
@@ -81,7 +74,8 @@ class Conventions:
         if self.known(column, "number") != POINT:
             return False
         return bool(self._own(column, "number")) or (
-            self.kept.get(column) != COMMA and bool(pc.ends_with(cells[:64], "00").false_count)
+            self.kept.get(column, UNKNOWN).way != COMMA
+            and bool(pc.ends_with(cells[:64], "00").false_count)
         )
 
     def _own(self, column: str, kind: str) -> str | None:
@@ -123,9 +117,9 @@ class Conventions:
         if _are_plain(kind, readings, block):
             return POINT
         subject, rows = f"{self.source.name}, column {column!r}", readings.ambiguous()
-        cell = f"{readings.cell(rows[0])} in {block.where(rows[0])}"
+        cell = readings.shown(rows[:1], block.where)
         mixed = len(self.in_column[column]) > 1
-        kept = self.kept.get(column)
+        kept = self.kept.get(column, UNKNOWN).way
         if kind == "date" and not mixed and kept in (DAY_FIRST, MONTH_FIRST):
             return kept
         if kind == "number" and not mixed:

@@ -1,7 +1,5 @@
 """Settling whether NA is a gap or a label, such as North America, in a file's columns of text."""
 
-from collections.abc import Mapping
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,13 +12,9 @@ class GapWords:
 
     def __init__(self, keep: bool | None) -> None:
         self.keep = keep
-        self.allowed: dict[str, set[str]] = {}
+        self.allowed: dict[str, set[str]] = {}  # by the model, or else by the first labels
         self.found: dict[str, set[str]] = {}  # the words that each column has kept so far
         self.guessed: set[str] = set()
-
-    def follow(self, conventions: Mapping[str, str]) -> None:
-        """Keep just the words that a model kept in these columns."""
-        self.allowed = {name: set(words.split()) & GAP_WORDS for name, words in conventions.items()}
 
     def restored(self, name: str, cells: Text, text: Text, subject: str, told: bool) -> Text:
         """``text``, the trimmed ``cells``, with the labels back that trimming took for gaps."""

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nearwise._io.atomic import PathLike
@@ -36,6 +36,7 @@ class Source:
     format: str = "folder"
     packing: str | None = None
     is_copy: bool = False  # whether the file is ours, and goes when the reading ends
+    types: dict[str, str] = field(default_factory=dict)  # those of the columns that are declared
     image_column: str = images.PATH  # what a folder of images calls its paths
 
     @property
@@ -61,7 +62,7 @@ class Source:
         elif self.format == "arrow":
             yield from columnar.arrow_blocks(self.path, self.name, self.whole)
         elif self.format == "stata":
-            yield stata_block(self.path, self.name)
+            yield stata_block(self.path, self.name, self.types)
         elif self.format == "workbook":
             yield from tidy([(sheet_block(self.path, self.name, self.sheet), True)], self.name)
         else:

@@ -1,25 +1,37 @@
 """Stata's .dta files."""
 
+import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nearwise._columns.parsing.text import as_text, spell
+from nearwise._columns.names import match_columns
+from nearwise._columns.parsing.text import NO_ANSWER, spell
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
+from nearwise._utils.types import Array
 
-_MOST_STEPS = 12  # of a scale on which only some steps have a label
 
-
-def stata_block(path: Path, name: str) -> Block:
-    """All rows. Labelled values become categories, in the order of their codes."""
+def stata_block(path: Path, name: str, types: Mapping[str, str]) -> Block:
+    """All rows. ``types`` say whether a labelled column is wanted as numbers or as labels."""
     limits.check_whole(path.stat().st_size, name)
     try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-            frame = pd.read_stata(stream)
-        columns = [_column(cells) for _, cells in frame.items()]
+        with (
+            warnings.catch_warnings(action="ignore"),
+            pd.read_stata(path, iterator=True, compression=None) as file,
+        ):
+            frame, sets = file.read(convert_categoricals=False), file.value_labels()
+            # pandas has no public way to tell which set of labels a column has.
+            labels = [sets.get(own) for own in file._lbllist]  # type: ignore[attr-defined]  # noqa: SLF001
+        kinds = {at: types[own] for own, at in match_columns(types, list(frame.columns)).items()}
+        columns = [
+            _column(cells.to_numpy(), labels[at], kinds.get(at))
+            for at, (_, cells) in enumerate(frame.items())
+        ]
     except Exception as error:  # pandas checks little, so damage shows as any error at all
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ValueError(
@@ -30,11 +42,28 @@ def stata_block(path: Path, name: str) -> Block:
     return Block(list(frame.columns), columns, lambda position: f"row {position + 1}")
 
 
-def _column(cells: pd.Series) -> pa.Array:
-    if not isinstance(cells.dtype, pd.CategoricalDtype):
-        return pa.array(cells.to_numpy(), from_pandas=True)
-    levels = cells.cat.categories
-    if sum(not isinstance(level, str) for level in levels) > _MOST_STEPS:
-        return as_text(cells)  # measurements, with a label on a code such as 999
-    codes, labels = cells.cat.codes.to_numpy(), pa.array(map(spell, levels), pa.string())
-    return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0, ordered=True)
+def _column(cells: Array, labels: dict[float, str] | None, kind: str | None) -> pa.Array:
+    """Categories if nearly all values are labelled. Else numbers, with gaps for "no answer"."""
+    if not labels or cells.dtype.kind not in "iuf":
+        return pa.array(cells, from_pandas=True)
+    codes, values = pd.factorize(cells, sort=True)
+    bare = values[~np.isin(values, list(labels))]
+    gaps = [code for code, label in labels.items() if _is_no_value(code, label, bare)]
+    n_answers = np.count_nonzero(~np.isin(values, gaps))
+    if kind == "number" or (kind is None and len(bare) >= max(1, n_answers / 3)):
+        return pa.array(cells, mask=np.isin(cells, gaps) | (codes < 0))
+    named = [labels.get(value, spell(value)) for value in values.tolist()]
+    places, levels = pd.factorize(np.array(named, object))  # two codes may have one label
+    places = np.append(places, 0)[codes]
+    return pa.DictionaryArray.from_arrays(places, pa.array(levels, pa.string()), mask=codes < 0)
+
+
+def _is_no_value(code: float, label: str, bare: Array) -> bool:
+    """Whether its label says so, or it lies apart as -9 or 999 do. "99 or more" is a value."""
+    if re.search(NO_ANSWER, label):
+        return True
+    if len(bare) < 3 or re.search(r"\d", label):
+        return False
+    return bool(
+        code < 0 <= bare[0] or (re.fullmatch(r"9+\d", str(code)) and code > 1.1 * bare[-1] + 2)
+    )

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.names import match_columns, positions_of
-from nearwise._columns.parsing.guess import READERS, decimal_option, guess, report_strays
-from nearwise._columns.parsing.marks import Marks
+from nearwise._columns.parsing.codes import are_codes, names_labels
+from nearwise._columns.parsing.convention import UNKNOWN, Convention
+from nearwise._columns.parsing.guess import READERS, Parser, decimal_option
 from nearwise._columns.parsing.numbers import COMMA, cast_all
 from nearwise._columns.parsing.readings import Readings
 from nearwise._columns.parsing.text import (
+    PADDING,
     Text,
     as_text,
     category_key,
@@ -31,10 +33,9 @@ from nearwise._io.reading import values
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.conventions import Conventions
 from nearwise._io.reading.gap_words import GapWords
-from nearwise._io.reading.source import Source
 from nearwise._utils.messages import warn
 
-TYPES = ("number", "category", "date", "time", "vector", "text", "ignored")
+TYPES = ("number", "category", "date", "time", "vector", "text", "id", "ignored")
 _COMPACT_DATE = r"^\s*(19|20)\d\d[01]\d[0-3]\d(\d{6})?\s*$"
 _MAX_SPELLINGS = 10_000  # a column with more is IDs or free text, and stays as it was typed
 
@@ -43,161 +44,164 @@ class Typer:
     """A column's type is guessed in the first block where it has a value, and then kept."""
 
     def __init__(
-        self,
-        source: Source,
-        types: Mapping[str, str],
-        conventions: Conventions,
-        keep_na: bool | None,
+        self, conventions: Conventions, kept: Mapping[str, Convention], keep_na: bool | None
     ) -> None:
-        self.source, self.types, self.conventions = source, types, conventions
+        self.source, self.conventions, self.kept = conventions.source, conventions, kept
         self.gap_words = GapWords(keep_na)
-        self.marks: dict[str, Marks] = {}
         self.declared: dict[str, str] = {}
-        self.kinds: dict[str, str] = {}
-        self.spellings: dict[str, dict[str, str] | None] = {}  # None for free text
+        self.parsers: dict[str, Parser] = {}
+        self.in_utc: set[str] = set()  # the columns whose cells say so
+        self.spellings: dict[str, list[str] | None] = {}  # None for free text
 
     def frames(self, wanted: list[str] | None) -> Iterator[pd.DataFrame]:
         """The file's rows, indexed by their position among all of them."""
         done, chosen = 0, []
-        for block in self.source.blocks():
-            if not len(block):
-                continue
+        for block in filter(len, self.source.blocks()):
             if not done:
-                found = match_columns(self.types, block.names)
-                self.declared = {block.names[at]: self.types[name] for name, at in found.items()}
-                self.conventions.match(block.names)
-                self.gap_words.follow(self.conventions.kept)
                 chosen = positions_of(wanted, block.names)
-                named = ((block.names[at], block.columns[at]) for at in chosen)
-                dated = (name for name, cells in named if _are_numbered_dates(name, cells))
-                self.kinds = dict.fromkeys(dated, "date") | self.declared
-            frame = pd.DataFrame(
-                self._columns(block, chosen), pd.RangeIndex(done, done + len(block))
-            )
-            if found_in_file := self.conventions.of_file():
-                frame.attrs["conventions"] = found_in_file
-            if labels := self.gap_words.found:
-                frame.attrs["labels"] = {name: sorted(words) for name, words in labels.items()}
+                self._start(block, chosen)
+            yield self._frame(block, chosen, done)
             done += len(block)
-            yield frame
         if not done:
             raise ValueError(f"{self.source.name} has no rows below its header.")
 
-    def _columns(self, block: Block, chosen: list[int]) -> dict[str, Any]:
+    def _start(self, block: Block, chosen: list[int]) -> None:
+        self.declared = _respelled(self.source.types, block.names)
+        self.conventions.kept = kept = _respelled(self.kept, block.names)
+        self.gap_words.allowed = {name: set(own.labels) for name, own in kept.items()}
+        for name, cells in ((block.names[at], block.columns[at]) for at in chosen):
+            kind = self.declared.get(name) or ("date" if _are_numbered_dates(name, cells) else None)
+            subject = f"{self.source.name}, column {name!r}"
+            self.parsers[name] = Parser(name, subject, kind, kept.get(name, UNKNOWN))
+
+    def _frame(self, block: Block, chosen: list[int], done: int) -> pd.DataFrame:
+        """In its ``attrs`` is what the encoder cannot tell from the values."""
         columns = {
             block.names[at]: self._read(block.names[at], block.columns[at], block) for at in chosen
         }
         # Only now has every column shown what it can of the file's conventions.
+        unreadable = {}
         for name, readings in columns.items():
             if isinstance(readings, Readings):
-                kind = self.kinds[name]
-                read = readings.under(self.conventions.settle(name, kind, readings, block))
-                columns[name] = values.dates(read) if kind == "date" else values.numbers(read)
-        return columns
+                columns[name] = self._values(name, readings, block)
+                if name in self.declared and len(readings.strays):
+                    unreadable[name] = (done + readings.strays).tolist()
+        frame = pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
+        notes = {
+            "conventions": self.conventions.of_file(),
+            "labels": {name: sorted(words) for name, words in self.gap_words.found.items()},
+            "in_utc": sorted(self.in_utc),
+            "numbers": [
+                name
+                for name, kind in self.declared.items()
+                if kind == "number" and names_labels(name)
+            ],
+            "unreadable": unreadable,
+        }
+        frame.attrs = {key: note for key, note in notes.items() if note}
+        return frame
+
+    def _values(self, name: str, readings: Readings, block: Block) -> Any:
+        parser = self.parsers[name]
+        self.in_utc |= {name} if parser.is_in_utc else set()
+        if parser.kind == "time":
+            return values.times(readings.under(None))
+        read = readings.under(self.conventions.settle(name, str(parser.kind), readings, block))
+        return (
+            values.dates(read, readings.offsets) if parser.kind == "date" else values.numbers(read)
+        )
 
     def _read(self, name: str, cells: pa.Array, block: Block) -> Any:
-        kind = self.kinds.get(name)
+        parser = self.parsers[name]
         if isinstance(cells.type, pa.FixedShapeTensorType):
             cells = cells.storage
-        if not pa.types.is_string(cells.type):
-            if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
-                cells = cells.cast(pa.string())
-            elif _suits(cells.type, kind):
-                read = values.native(cells)
-                plain = self.source.format in ("workbook", "json") and pa.types.is_floating(
-                    cells.type
-                )
-                return values.numbers(read) if plain else read
-            else:
-                cells = as_text(_series(cells))
-        if (read := self._plain_numbers(name, kind, cells)) is not None:
+        if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
+            cells = cells.cast(pa.string())
+        elif not pa.types.is_string(cells.type):
+            if _suits(cells.type, parser.kind):
+                self.in_utc |= {name} if getattr(cells.type, "tz", None) == "UTC" else set()
+                is_plain = self.source.format in ("workbook", "json") and cells.type == pa.float64()
+                return values.numbers(values.native(cells)) if is_plain else values.native(cells)
+            cells = as_text(_series(cells))
+        if (read := self._plain_numbers(parser, cells)) is not None:
             return read
+        if parser.kind == "id":
+            text = pc.utf8_trim(unguard(cells) if block.separator else cells, PADDING)
+            return values.strings(pc.if_else(pc.equal(text, ""), None, text))
         text = _clean(cells, guarded=bool(block.separator))
-        subject, readings = f"{self.source.name}, column {name!r}", None
-        if kind is None:
+        if parser.kind is None:
             if text.null_count == len(text):
                 return np.full(len(text), np.nan)
-            kind, readings = self._guess(name, text, subject, block)
-            self.kinds[name] = kind
-        if kind in READERS:
-            readings = readings or READERS[kind](text)
-            report_strays(readings, kind, subject, block.where, name in self.declared)
-            if kind == "time":
-                return values.times(readings.under(None))
-            if kind == "number":
-                readings = self.marks.setdefault(name, Marks(subject)).checked(
-                    readings, block.where
-                )
-            self.conventions.note(name, kind, readings.evidence())
+            parser.kind = self._list_kind(text, parser.subject, block)
+        if readings := parser.read(text, block.where):
+            if parser.kind != "time":
+                self.conventions.note(name, str(parser.kind), readings.evidence())
             return readings
-        if kind == "vector":
-            return self._vectors(text, subject, block)
-        if kind != "ignored":
-            text = self.gap_words.restored(name, cells, text, subject, name in self.declared)
-        if kind == "category" and not names_an_id(name):
+        if parser.kind == "vector":
+            return values.parse_vectors(text, parser.subject, block.where)
+        if parser.kind != "ignored":
+            text = self.gap_words.restored(name, cells, text, parser.subject, name in self.declared)
+        if parser.kind == "category" and not names_an_id(name):
             text = self._unify(name, text)
         read = values.strings(text)
         return pd.Categorical(read) if self.declared.get(name) == "category" else read
 
-    def _guess(
-        self, name: str, text: Text, subject: str, block: Block
-    ) -> tuple[str, Readings | None]:
+    def _list_kind(self, text: Text, subject: str, block: Block) -> str | None:
+        """The kind of cells that hold several numbers: [0.1, 0.2], or the ticked options 2,3."""
         if matches(text.drop_null()[:8], values.VECTOR).all():
-            return "vector", None
-        if are_ticked_numbers(text):
-            decimals, mark = matches(text, LIKE_A_DECIMAL), self.conventions.given["number"]
-            doubtful = decimals.sum() == matches(text, r"\D").sum()
-            if doubtful and mark is None:
-                row = int(decimals.argmax())
-                warn(
-                    f"{subject}: {text[row].as_py()!r} in {block.where(row)} is taken for two "
-                    f"ticked options. If it is a number, add {decimal_option(COMMA)}."
-                )
-            if not (doubtful and mark == COMMA):
-                return "category", None
-        return guess(text, subject, name, block.where)
+            return "vector"
+        if not are_ticked_numbers(text):
+            return None
+        decimals, mark = matches(text, LIKE_A_DECIMAL), self.conventions.given["number"]
+        doubtful = decimals.sum() == matches(text, r"\D").sum()
+        if doubtful and mark is None:
+            row = int(decimals.argmax())
+            warn(
+                f"{subject}: {text[row].as_py()!r} in {block.where(row)} is taken for two "
+                f"ticked options. If it is a number, add {decimal_option(COMMA)}."
+            )
+        return None if doubtful and mark == COMMA else "category"
 
-    def _plain_numbers(self, name: str, kind: str | None, cells: Text) -> Any:
+    def _plain_numbers(self, parser: Parser, cells: Text) -> Any:
         """The short way for numbers as programs write them, or None."""
-        if kind not in (None, "number") or (plain := cast_all(cells, pa.float64())) is None:
+        if parser.kind not in (None, "number") or (plain := cast_all(cells, pa.float64())) is None:
             return None
         read = plain.to_numpy(zero_copy_only=False)
         fractions = (read[:64] > np.floor(read[:64])).any()
-        if not ((kind or fractions) and self.conventions.has_points(name, cells)):
+        if not ((parser.kind or fractions) and self.conventions.has_points(parser.name, cells)):
             # Integers mean the same in every convention, but 007 and long ones may be codes.
             if fractions or not np.fmax.reduce(np.abs(read)) < 1e15:
                 return None
             if not plain.cast(pa.int64(), safe=False).cast(pa.string()).equals(cells):
                 return None
-        self.kinds[name] = "number"
+        elif parser.kind is None and are_codes(cells[:2000], parser.name):
+            return None
+        parser.kind = "number"
         return values.numbers(read)
-
-    def _vectors(self, text: Text, subject: str, block: Block) -> Any:
-        parsed = values.parse_vectors(text)
-        if isinstance(parsed, int):
-            raise ValueError(
-                f"{subject} holds vectors such as [0.1, 0.2], but for {block.where(parsed)}. "
-                "Correct that cell."
-            )
-        return values.vectors(parsed)
 
     def _unify(self, name: str, text: Text) -> Text:
         """Yes beside yes: all take the commonest spelling of the block that first had one."""
         codes, cells = distinct(text)
         if name not in self.spellings and len(cells):
             free = is_free_text(cells[:1000].to_pylist(), len(text) - text.null_count)
-            self.spellings[name] = None if free else {}
+            self.spellings[name] = None if free else []
         known = self.spellings.get(name)
         if known is None or max(len(cells), len(known)) > _MAX_SPELLINGS:
             return text
         labels = cells.to_pylist()
-        keys = list(map(category_key([*labels, *known.values()]), labels))
+        key = category_key([*labels, *known], name)
+        keys, first = list(map(key, labels)), {key(own): own for own in reversed(known)}
         for code in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
-            known.setdefault(keys[code], labels[code])
-        unified = [known[key] for key in keys]
+            first.setdefault(keys[code], labels[code])
+        unified, self.spellings[name] = [first[own] for own in keys], list(first.values())
         if unified == labels:
             return text
         return pc.take(pa.array(unified), pa.array(codes, mask=codes < 0))
+
+
+def _respelled(by_name: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    """Keyed by this file's spelling of its columns."""
+    return {names[at]: by_name[name] for name, at in match_columns(by_name, names).items()}
 
 
 def _series(cells: pa.Array) -> pd.Series:

@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.dates import DAY
+from nearwise._columns.parsing.dates import DAY, moments
+from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
 
@@ -33,12 +34,17 @@ def numbers(values: Array) -> Array:
     return values.astype(np.int64)
 
 
-def dates(microseconds: Array) -> Array:
-    """Microseconds since 1970 as dates."""
-    gaps = np.isnan(microseconds)
-    moments = np.where(gaps, 0, microseconds).astype(np.int64).view("M8[us]")
-    moments[gaps] = np.datetime64("NaT", "us")
-    return moments
+def dates(instants: Array, offsets: Array | None) -> Any:
+    """Microseconds since 1970 as dates. They carry their offsets from UTC, if any has one."""
+    if offsets is None or not (offsets := np.nan_to_num(offsets)).any():
+        return moments(instants)
+    in_utc, cells = pd.DatetimeIndex(moments(instants), tz="UTC"), np.full(len(offsets), None)
+    for offset in (distinct := np.unique(offsets[~np.isnan(instants)])):
+        local = in_utc.tz_convert(datetime.timezone(datetime.timedelta(microseconds=offset)))
+        if len(distinct) == 1:
+            return local.array
+        cells[offsets == offset] = local[offsets == offset].astype(object)
+    return pd.array(cells, object)
 
 
 def times(fractions: Array) -> Array:
@@ -60,24 +66,30 @@ def vectors(cells: pa.Array) -> Array:
     return column
 
 
-def parse_vectors(text: Text) -> pa.Array | int:
-    """Cells such as [0.1, 0.2] as lists, or the position of the first that is no vector."""
-    wrong = ~matches(text, VECTOR) & text.is_valid().to_numpy(zero_copy_only=False)
-    if wrong.any():
-        return int(wrong.argmax())
+def parse_vectors(text: Text, subject: str, where: Where) -> Array:
+    """Cells such as [0.1, 0.2] as vectors."""
+    if (wrong := ~matches(text, VECTOR) & np.asarray(text.is_valid())).any():
+        raise ValueError(
+            f"{subject} holds vectors such as [0.1, 0.2], but for {where(int(wrong.argmax()))}. "
+            "Correct that cell."
+        )
     cells = pc.split_pattern_regex(pc.utf8_trim(text, "[], \t\n"), r"[\s,]+")
-    return cells.cast(pa.list_(pa.float64()))
+    return vectors(cells.cast(pa.list_(pa.float64())))
 
 
 def native(cells: pa.Array) -> Any:
     """Values that the file's format has typed."""
     kind = cells.type
+    if is_list(kind) and kind.value_type in (pa.string(), pa.large_string()):  # such as tags
+        return strings(pc.binary_join(cells.cast(pa.list_(pa.string())), "; "))
     if is_list(kind):
         return vectors(cells)
     if getattr(kind, "extension_name", "") == "arrow.uuid":
         return strings(pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string()))
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         cells = cells.cast(pa.float64())
+    elif pa.types.is_timestamp(kind) and kind.tz not in (None, "UTC"):
+        return cells.cast(pa.timestamp("us", kind.tz), safe=False).to_pandas().array
     elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         cells = cells.cast(pa.timestamp("us"), safe=False)
     elif pa.types.is_time(kind):
@@ -106,9 +118,8 @@ def of_objects(cells: Sequence[Any]) -> pa.Array:
 
 def _as_text(cell: Any) -> str:
     """A typed cell among text. The number 1.234 must not read as a thousand and more."""
-    if isinstance(cell, list):
-        words = all(isinstance(item, str) for item in cell)  # such as tags
-        return "; ".join(cell) if words else json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, list) and not all(isinstance(item, str) for item in cell):
+        return json.dumps(cell, ensure_ascii=False)
     text = spell(cell)
     return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
 
