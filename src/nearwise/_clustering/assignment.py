@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from nearwise._clustering.count import find_mixture
-from nearwise._clustering.links import Links, chances, means_by
+from nearwise._clustering.links import Links, means_by, softmax
 from nearwise._clustering.mixture import fit_mixture, ward_cuts
 from nearwise._clustering.prototypes import Prototypes, voted_scores
 from nearwise._math.linalg import pair_distances
@@ -92,7 +92,7 @@ def _place_sets(scores: Array, links: Links, n_clusters: int | None) -> Array:
     clusters = links.repair(links.believe(scores).argmax(axis=1), scores)
     if n_clusters is None:
         return links.separate(clusters, scores)
-    misfit = -chances(scores)[np.arange(len(scores)), clusters]
+    misfit = -softmax(scores)[np.arange(len(scores)), clusters]
     misfit[links.apart[np.equal(*clusters[links.apart].T)]] = np.inf
     for empty in np.setdiff1d(np.arange(n_clusters), clusters):
         movable = np.bincount(clusters)[clusters] > 1

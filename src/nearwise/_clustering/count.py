@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._clustering.links import Links, chances
+from nearwise._clustering.links import Links, softmax
 from nearwise._clustering.mixture import (
     Mixture,
     fit_mixture,
@@ -25,7 +25,7 @@ _OUTLIERS = 0.05  # of the rows
 _ERROR_RATES = np.array([0.01, 0.05, 0.15, 0.4, 0.7])
 
 
-class _Trial(NamedTuple):
+class _Candidate(NamedTuple):
     mixture: Mixture
     losses: Array  # of each pair's answer, as foretold from where its two rows lie
     cost: float  # their sum, and a charge for each cluster and each broken link
@@ -45,11 +45,11 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
     narrow = points.astype(np.float32)
     distances = np.sqrt(squared_distances(narrow, narrow))
     ends, same, weight = _scored_answers(pairs, rng)
-    judged, said, _ = answers(pairs)
-    trials: dict[int, _Trial] = {}
+    judged, is_similar, _ = answers(pairs)
+    candidates: dict[int, _Candidate] = {}
 
     def attempt(count: int) -> int:
-        if count not in trials:
+        if count not in candidates:
             mixture, beliefs = fit_mixture(points, links, cuts[count])
             labels = beliefs.argmax(axis=1)
             losses = _losses(points, links, beliefs, ends, same, weight)
@@ -63,22 +63,22 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
             separation -= 0.8 * count / len(points)
             # Links can hold in any few clusters, by moving their own rows. The others stay put.
             placed = mixture.scores(points).argmax(axis=1)[judged]
-            against = (np.equal(*placed.T) != said).sum() / (len(said) + 10)
-            trials[count] = _Trial(mixture, losses, float(cost), separation, against)
-        return _best(trials)
+            against = (np.equal(*placed.T) != is_similar).sum() / (len(is_similar) + 10)
+            candidates[count] = _Candidate(mixture, losses, float(cost), separation, against)
+        return _best(candidates)
 
     count = best = attempt(2)
     # The best number may lie far beyond a first peak, so the search only takes longer strides.
     while count < most:
-        hopeful = count < max(8, 3 * best) or _excess(trials).get(count, np.inf) <= 2
+        hopeful = count < max(8, 3 * best) or _excess(candidates).get(count, np.inf) <= 2
         count = min(most, max(count + 1, round(count * (1.3 if hopeful else 2))))
         best = attempt(count)
     while True:
-        below = max((count for count in trials if count < best), default=best)
-        above = min((count for count in trials if count > best), default=best)
-        untried = {(below + best) // 2, (best + above) // 2} - set(trials)
+        below = max((count for count in candidates if count < best), default=best)
+        above = min((count for count in candidates if count > best), default=best)
+        untried = {(below + best) // 2, (best + above) // 2} - set(candidates)
         if not untried:
-            return trials[best].mixture
+            return candidates[best].mixture
         for count in untried:
             best = attempt(count)
 
@@ -129,7 +129,7 @@ def _losses(
         to_a + 2 * (from_a * to_a + from_b * cross) + shift,
         to_b + 2 * (from_b * to_b + from_a * cross) + shift,
     )
-    both = [chances(np.log(left) - to / (2 * mixture.variance)) for to in (to_a, to_b)]
+    both = [softmax(np.log(left) - to / (2 * mixture.variance)) for to in (to_a, to_b)]
     shares = np.mean(both, axis=(0, 1))
     # The cap bounds what a mixture can gain by putting nearly every judged row in one cluster.
     together, at_random = np.einsum("ij,ij->i", *both), min(shares @ shares, 0.95)
@@ -138,32 +138,38 @@ def _losses(
     return losses[losses.sum(axis=1).argmin()]
 
 
-def _excess(trials: dict[int, _Trial]) -> dict[int, float]:
+def _excess(candidates: dict[int, _Candidate]) -> dict[int, float]:
     """How much worse each number explains the links than the best; 1 is what chance allows.
 
     Numbers that go against far more of the answers than another does are left out.
     """
-    bound = min(trial.contradicted for trial in trials.values()) + _MOST_CONTRADICTED
-    trials = {count: trial for count, trial in trials.items() if trial.contradicted <= bound}
-    totals = {count: t.cost for count, t in trials.items()}
+    bound = min(candidate.contradicted for candidate in candidates.values()) + _MOST_CONTRADICTED
+    candidates = {
+        count: candidate
+        for count, candidate in candidates.items()
+        if candidate.contradicted <= bound
+    }
+    totals = {count: t.cost for count, t in candidates.items()}
     best = min(totals, key=totals.__getitem__)
     excess = {}
-    for count, trial in trials.items():
-        error = np.linalg.norm(trial.losses - trials[best].losses)
+    for count, candidate in candidates.items():
+        error = np.linalg.norm(candidate.losses - candidates[best].losses)
         excess[count] = (totals[count] - totals[best]) / (2 + error)
     return excess
 
 
-def _best(trials: dict[int, _Trial]) -> int:
+def _best(candidates: dict[int, _Candidate]) -> int:
     """Among the numbers that the links allow, the best separated. The links decide near ties.
 
     A few large clusters explain links between neighbours about as well as many small ones do. So a
     number above the links' choice has twice the room, if it is much better separated.
     """
-    excess = _excess(trials)
+    excess = _excess(candidates)
     choice = min(excess, key=excess.__getitem__)
 
     def merit(count: int) -> float:
-        return trials[count].silhouette - 0.05 * excess[count] - 0.15 * max(0, excess[count] - 1)
+        return (
+            candidates[count].silhouette - 0.05 * excess[count] - 0.15 * max(0, excess[count] - 1)
+        )
 
     return max((own for own in sorted(excess) if excess[own] <= 1 + (own > choice)), key=merit)

@@ -113,13 +113,13 @@ class MetricClustering(ClusterMixin, MetricUser):
         ----------
         X : array, sparse matrix or frame of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,), optional
-            Classes, missing where unknown, count as links. Numbers only teach the metric.
+            Classes, missing where unknown, count as links. Numbers shape only the metric.
         pairs : Pairs, optional
             The links.
         comparisons : Comparisons, optional
-            They only teach the metric.
+            They shape only the metric.
         groups : array-like of shape (n_rows,), optional
-            A link within a group is respected, but does not teach the metric.
+            A link within a group is respected, but does not shape the metric.
 
         Returns
         -------
@@ -133,9 +133,11 @@ class MetricClustering(ClusterMixin, MetricUser):
                 f"{self.n_clusters:,} clusters are too many: the table has {n_rows:,} sample(s), "
                 f"and the limit is {MOST_CLUSTERS:,}."
             )
-        told = Supervision.read(n_rows, y, pairs=pairs, comparisons=comparisons, groups=groups)
-        self._fit_metric(encoded, told.without_lone_dissimilar(), rng)
-        links = _links(replace(told, pairs=pairs))
+        supervision = Supervision.read(
+            n_rows, y, pairs=pairs, comparisons=comparisons, groups=groups
+        )
+        self._fit_metric(encoded, supervision.without_lone_dissimilar(), rng)
+        links = _links(replace(supervision, pairs=pairs))
         gauge = self._embed(encoded[gauge_rows(n_rows)]).astype(np.float64)
         self._origin, self._unit = gauge.mean(axis=0), spread(gauge)
         progress("Finding the clusters")
@@ -202,13 +204,13 @@ def _warn_of_entities(count: int, n_rows: int) -> None:
     )
 
 
-def _links(told: Supervision) -> Pairs:
+def _links(supervision: Supervision) -> Pairs:
     """The pairs, and links that hold each class together and apart from the others."""
-    pairs = Pairs([], n_rows=told.n_rows) if told.pairs is None else told.pairs
-    if told.labels is None:
+    pairs = Pairs([], n_rows=supervision.n_rows) if supervision.pairs is None else supervision.pairs
+    if supervision.labels is None:
         return pairs
-    rows = told.labelled()
-    _, first, label = np.unique(told.labels[rows], return_index=True, return_inverse=True)
+    rows = supervision.labelled()
+    _, first, label = np.unique(supervision.labels[rows], return_index=True, return_inverse=True)
     if len(first) > MOST_CLUSTERS:
         raise ValueError(f"y has {len(first):,} classes, and the limit is {MOST_CLUSTERS:,}.")
     similar = np.delete(np.column_stack([rows[first][label], rows]), first, axis=0)
@@ -216,7 +218,7 @@ def _links(told: Supervision) -> Pairs:
     return unchecked_pairs(
         np.vstack([pairs.similar, similar]),
         np.vstack([pairs.dissimilar, dissimilar]),
-        told.n_rows,
+        supervision.n_rows,
         np.append(pairs.similar_weight, np.ones(len(similar))),
         np.append(pairs.dissimilar_weight, np.ones(len(dissimilar))),
     )

@@ -75,24 +75,26 @@ class Links(NamedTuple):
         return result
 
     def believe(self, scores: Array, rounds: int = 6) -> Array:
-        """Each set's chance of each cluster, by belief propagation along the dissimilar links.
+        """Each set's probability of each cluster, by belief propagation along the dissimilar links.
 
-        ``scores`` (n_sets, n_clusters) are the log chances, up to a constant, without those links.
+        ``scores`` (n_sets, n_clusters) are the logits without those links.
         """
         if not len(self.apart):
-            return chances(scores)
+            return softmax(scores)
         linked, ends = np.unique(self.apart.T.ravel(), return_inverse=True)
         own = scores[linked] - scores[linked].max(axis=1, keepdims=True)
         slack = np.tile(np.exp(-np.minimum(_STRENGTH * self.weight, 30)), 2)[:, None]
         gather = sparse.csr_array((np.ones(len(ends)), (ends, np.arange(len(ends)))))
-        heard, belief = np.zeros((len(ends), scores.shape[1])), own
+        received, belief = np.zeros((len(ends), scores.shape[1])), own
         for _ in range(rounds):
-            said = np.log(slack + (1 - slack) * (1 - chances(belief[ends] - heard)))
-            heard += 0.7 * (np.roll(said, len(self.apart), axis=0) - heard)  # damped, for loops
-            belief = own + gather @ heard
+            sent = np.log(slack + (1 - slack) * (1 - softmax(belief[ends] - received)))
+            received += 0.7 * (
+                np.roll(sent, len(self.apart), axis=0) - received
+            )  # damped, for loops
+            belief = own + gather @ received
         scores = scores.copy()
         scores[linked] = belief
-        return chances(scores)
+        return softmax(scores)
 
     def repair(self, clusters: Array, scores: Array) -> Array:
         """Move sets between clusters to break the least weight of dissimilar links.
@@ -152,7 +154,7 @@ def means_by(labels: Array, values: Array) -> Array:
     return sums_by(labels, values) / np.bincount(labels)[:, None]
 
 
-def chances(scores: Array) -> Array:
+def softmax(scores: Array) -> Array:
     """The softmax of each row. The exponent is clipped because denormals are slow."""
     odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
     return odds / odds.sum(axis=1, keepdims=True)

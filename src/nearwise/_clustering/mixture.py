@@ -23,7 +23,7 @@ class Mixture(NamedTuple):
     log_shares: Array  # (n_clusters,), up to a constant
 
     def scores(self, totals: Array, sizes: Array | float = 1.0) -> Array:
-        """Log chances, up to a constant, for sets of ``sizes`` rows that sum to ``totals``."""
+        """Logits for sets of ``sizes`` rows that sum to ``totals``."""
         halves = np.einsum("ij,ij->i", self.centres, self.centres) / 2
         closeness = totals @ self.centres.T - np.multiply.outer(sizes, halves)
         return closeness / self.variance + self.log_shares
@@ -43,7 +43,7 @@ def row_weights(links: Links) -> Array:
 
 
 def mixture_of(points: Array, beliefs: Array, weight: Array) -> Mixture:
-    """The mixture that suits the rows' (n_rows, n_clusters) chances best."""
+    """The mixture that suits the rows' (n_rows, n_clusters) probabilities best."""
     weighted, counts = beliefs * weight, beliefs.sum(axis=0)
     centres = weighted.T @ points / (weighted.sum(axis=0) + 1e-9)[:, None]
     variance = _variance(points, centres, weighted)
@@ -51,7 +51,7 @@ def mixture_of(points: Array, beliefs: Array, weight: Array) -> Mixture:
 
 
 def fit_mixture(points: Array, links: Links, start: Array) -> tuple[Mixture, Array]:
-    """Refine the clusters ``start`` (n_rows,) of centred points; also each row's chances."""
+    """Refine the clusters ``start`` (n_rows,) of centred points; also each row's probabilities."""
     beliefs, weight = np.eye(start.max() + 1)[start], row_weights(links)
     sizes, totals = links.sizes, links.totals(points)
     for _ in range(max(8, 200 // len(beliefs.T))):

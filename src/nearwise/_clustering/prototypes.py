@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from nearwise._clustering.links import Links, chances, means_by
+from nearwise._clustering.links import Links, means_by, softmax
 from nearwise._clustering.mixture import Mixture, squared_distances
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
@@ -17,31 +17,31 @@ from nearwise._utils.types import Array
 _N_VOTERS = 10
 _FEWEST_TO_VOTE = 6  # rows a cluster: with fewer, most of a row's neighbours are of other clusters
 _UNLINKED_VOTE = 0.1  # of a row in no similar link, beside one that is
-_MIXTURE_SAY = 0.3  # beside the neighbours'
+_MIXTURE_WEIGHT = 0.3  # beside the neighbours'
 _ROUNDS = 10
 _ROWS_PER_PROTOTYPE = 8
 
 
 def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -> Array:
-    """Each set's log chance of each cluster, up to a constant: (n_sets, n_clusters).
+    """Each set's log probability of each cluster, up to a constant: (n_sets, n_clusters).
 
-    A row hears the mixture and its nearest rows of the ``sample``, whose own chances first settle
-    under the links. So a cluster grows outwards from its linked rows, whatever its shape.
+    A row weighs the mixture and its nearest rows of the ``sample``, whose own clusters first
+    settle under the links. So a cluster grows outwards from its linked rows, whatever its shape.
     """
     if len(sample) < _FEWEST_TO_VOTE * len(mixture.centres):
         return mixture.scores(links.totals(points), links.sizes)
-    round_scores = _MIXTURE_SAY * np.log(chances(mixture.scores(points)) + 1e-3)
+    round_scores = _MIXTURE_WEIGHT * np.log(softmax(mixture.scores(points)) + 1e-3)
     voters = _voters(points, links, sample)
     part, among = links.take(sample), voters[sample]
 
-    def heard(own: Array, votes: Array) -> Array:
+    def combined(own: Array, votes: Array) -> Array:
         return own + np.log(0.02 + votes)
 
     beliefs = part.believe(mixture.scores(part.totals(points[sample]), part.sizes))[part.sets]
     for _ in range(_ROUNDS):
-        scores = part.totals(heard(round_scores[sample], among @ beliefs))
+        scores = part.totals(combined(round_scores[sample], among @ beliefs))
         beliefs = part.believe(scores, 3)[part.sets]
-    return links.totals(heard(round_scores, voters @ beliefs))
+    return links.totals(combined(round_scores, voters @ beliefs))
 
 
 def _voters(points: Array, links: Links, sample: Array) -> sparse.csr_array:

@@ -56,7 +56,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 
 class NumericMetric(Metric):
-    """A learner on numeric columns. A subclass gives ``__init__``, ``_fit`` and ``transform``."""
+    """A learner on numeric columns. A subclass gives ``__init__``, ``_fit`` and ``_transform``."""
 
     n_components: int | None
     target: str
@@ -64,11 +64,11 @@ class NumericMetric(Metric):
     n_iter_: Annotated[int, "n_iter?"]
     converged_: Annotated[bool, "converged?"]
 
-    def _fit_encoded(self, table: Encoded, supervision: Supervision, rng: Rng) -> None:
-        """Fit on the columns that a user of the metric has encoded."""
-        self._fit(table.rows, supervision, rng)
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
+        """``sources`` gives each column's own in the raw table, if one was encoded."""
+        raise NotImplementedError
 
-    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+    def _transform(self, X: Matrix) -> Matrix:
         raise NotImplementedError
 
     @fresh_fit
@@ -111,18 +111,28 @@ class NumericMetric(Metric):
             groups=groups,
             target=self.target,
         )
-        supervision = supervision if is_wrapped.get() else supervision.steadied()
+        if not is_wrapped.get():  # or else the wrapper has clipped what is wild
+            supervision = supervision.steadied()
+            X = X if encoder else tame_cells(X, getattr(self, "feature_names_in_", None))
         with one_blas_thread():
-            if encoder is None:
-                X = (
-                    X
-                    if is_wrapped.get()
-                    else tame_cells(X, getattr(self, "feature_names_in_", None))
-                )
-                self._fit(X, supervision, make_rng(self.random_state))
-            else:
-                self._fit_encoded(Encoded(X, encoder), supervision, make_rng(self.random_state))
+            sources = encoder.source if encoder else None
+            self._fit(X, supervision, make_rng(self.random_state), sources)
         return self
+
+    def transform(self, X: Table) -> Matrix:
+        """Map rows to points between which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows, n_outputs)
+            For a linear learner ``X @ components_.T``, which is sparse only if both are.
+        """
+        check_is_fitted(self, "n_features_in_")
+        return self._transform(check_numeric(self, X, reset=False))
 
     def _keep_stop(self, n_iter: int | None, converged: bool, who: str) -> None:
         """Record how an iterative solver stopped, and warn if that was at its limit."""
@@ -154,7 +164,7 @@ class LinearMetric(NumericMetric):
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         raise NotImplementedError
 
-    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
         check_count("pca_components", self.pca_components, optional=True)
         check_outputs(self.n_components, X.shape[1])
         self._keep(self._solve(X, supervision, rng))
@@ -186,20 +196,8 @@ class LinearMetric(NumericMetric):
             components = with_outputs(components, Z, self.n_components)
         return solution._replace(components=np.asarray(components @ basis))
 
-    def transform(self, X: Table) -> Array:
-        """Map rows to points between which Euclidean distance is the learned one.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        array of shape (n_rows, n_outputs)
-            ``X @ components_.T``.
-        """
-        check_is_fitted(self, "components_")
-        return linalg.apply_map(check_numeric(self, X, reset=False), self.components_)
+    def _transform(self, X: Matrix) -> Matrix:
+        return linalg.apply_map(X, self.components_)
 
     def get_mahalanobis_matrix(self) -> Array:
         """The matrix M for which the squared distance is (a − b)ᵀ M (a − b).

@@ -18,7 +18,7 @@ from nearwise._utils.schema import TAGS
 from nearwise._utils.types import Array, Matrix, Rng
 
 
-class Fitted(NamedTuple):
+class FittedBase(NamedTuple):
     """What a base learned, and how it stopped."""
 
     mapping: Any  # components, of shape (n_outputs, n_columns), or a fitted non-linear transformer
@@ -90,7 +90,7 @@ def prepared(base: Any, supervision: Supervision, *, regularise: bool = True) ->
     return base
 
 
-def fit_base(base: Any, X: Matrix, supervision: Supervision, seed: int) -> Fitted:
+def fit_base(base: Any, X: Matrix, supervision: Supervision, seed: int) -> FittedBase:
     """Fit a copy of ``base`` under its own seed."""
     base = seeded(base, seed)
     if not isinstance(base, Metric):
@@ -108,7 +108,7 @@ def fit_base(base: Any, X: Matrix, supervision: Supervision, seed: int) -> Fitte
         is_wrapped.reset(token)
     converged = getattr(base, "converged_", None)
     n_iter = None if converged is None else getattr(base, "n_iter_", 0)
-    return Fitted(_mapping_of(base, X), n_iter, converged is None or bool(converged))
+    return FittedBase(_mapping_of(base, X), n_iter, converged is None or bool(converged))
 
 
 def seeded(estimator: Any, seed: int) -> Any:

@@ -32,7 +32,7 @@ _DECLARATION = re.compile(r"(\w+)(\?)?(?:: (\w+)(?:\[(.*)\])?)?")
 _DTYPES = {"float": "f", "int": "iu", "bool": "b", "matrix": "fiub", "array": "fiubOUSmM"}
 
 
-class Field(NamedTuple):
+class StoredField(NamedTuple):
     """One stored attribute."""
 
     attribute: str
@@ -78,7 +78,7 @@ def stored_class(tag: str) -> type | None:
 
 
 @cache
-def fields(cls: type) -> dict[str, Field]:
+def fields(cls: type) -> dict[str, StoredField]:
     """The fields that a class and its bases declare, by their keys in the file."""
     found = {}
     for base in reversed(cls.__mro__):
@@ -89,7 +89,7 @@ def fields(cls: type) -> dict[str, Field]:
                 match = _DECLARATION.fullmatch(text)
                 assert match, text
                 key, optional, array, shape = match.groups()
-                found[key] = Field(
+                found[key] = StoredField(
                     attribute, kind, bool(optional), array, shape.split(", ") if shape else None
                 )
     return found

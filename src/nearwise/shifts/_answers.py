@@ -12,7 +12,7 @@ from nearwise.shifts._backbone import BackboneNucleus
 from nearwise.shifts._chemistry import ATOMS
 from nearwise.shifts._confidence import CONFIDENT, LOW, widened
 from nearwise.shifts._conformers import Conformers
-from nearwise.shifts._homologues import Links, Sequences
+from nearwise.shifts._homologues import Counterparts, Sequences
 from nearwise.shifts._nucleus import GlycineSplitting, NucleusShifts
 from nearwise.shifts._side_atoms import nucleus_of, side_number
 from nearwise.shifts._side_chains import SideChainShifts
@@ -47,7 +47,7 @@ def batches(
 
 
 @dataclass
-class Answers:
+class ShiftModels:
     """The parts of a fitted model that one question needs."""
 
     nuclei: Mapping[str, BackboneNucleus | NucleusShifts]
@@ -112,14 +112,14 @@ class Answers:
             parts.append(pd.DataFrame({"atom": fitted.nucleus} | columns, residues))
         return _labelled(ensemble, pd.concat(parts))
 
-    def _links(self, ensemble: Conformers, announce: bool) -> Links | None:
+    def _links(self, ensemble: Conformers, announce: bool) -> Counterparts | None:
         """From each environment to its counterparts in the homologues."""
         if self.sequences is None:
             return None
         links = self.sequences.links(Sequences.of(ensemble.residues))
         if not self.lends_own:
             other = self.residues["protein_id"][links.theirs] != ensemble.residues["protein_id"][0]
-            links = Links(*(part[other] for part in links))
+            links = Counterparts(*(part[other] for part in links))
         if announce and len(links.ours):
             names = self.residues["protein_id"][links.theirs]
             identity = 1 - pd.Series(links.differences[:, 0]).groupby(names).min().sort_values()
@@ -128,7 +128,7 @@ class Answers:
         rows = pd.DataFrame({"ours": ensemble.residue}).reset_index(names="row")
         pairs = rows.merge(pd.DataFrame({"ours": links.ours}).reset_index(names="link"))
         at = pairs["link"].to_numpy()
-        return Links(pairs["row"].to_numpy(), links.theirs[at], links.differences[at])
+        return Counterparts(pairs["row"].to_numpy(), links.theirs[at], links.differences[at])
 
     def _predictable(
         self, ensemble: Conformers

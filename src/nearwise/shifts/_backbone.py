@@ -15,7 +15,7 @@ from nearwise._utils.types import Array, Rng
 from nearwise.shifts._boosting import correcting, sizing
 from nearwise.shifts._conformers import Conformers
 from nearwise.shifts._contributions import Contributions, Fit
-from nearwise.shifts._homologues import KnownShifts, Links, keys_of
+from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
 from nearwise.shifts._networks import Networks
 from nearwise.shifts._nucleus import fit_cases, nearest_of_type, offset_spread, type_means
 from nearwise.shifts._terms import Features
@@ -69,7 +69,7 @@ class BackboneNucleus:
     cases: Annotated[ResidueCases | None, "cases"]
 
     def predict(
-        self, ensemble: Conformers, residues: Array, links: Links | None = None
+        self, ensemble: Conformers, residues: Array, links: Counterparts | None = None
     ) -> tuple[Array, Array]:
         """Each residue's shift and uncertainty."""
         rows = self._rows(ensemble, residues)
@@ -133,7 +133,7 @@ def _points(rows: _Rows, axes: Array) -> Array:
 def fit_backbone(
     ensemble: Conformers,
     measured: dict[str, MeasuredShifts],
-    links: Links | None,
+    links: Counterparts | None,
     rng: Rng,
     n_jobs: int | None,
 ) -> dict[str, BackboneNucleus]:

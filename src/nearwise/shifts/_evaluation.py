@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearwise._utils.messages import import_extra
 from nearwise.shifts._measured import Shifts, gather
 from nearwise.shifts._side_atoms import ALL_NUCLEI, PARTNER, nucleus_of, side_number
 from nearwise.shifts._structure import LABELS
@@ -142,11 +143,11 @@ class Evaluation:
         -------
         matplotlib.figure.Figure
         """
-        from matplotlib.figure import Figure
-
         n_columns = min(3, len(self.scores))
         n_rows = -(-len(self.scores) // n_columns)
-        figure = Figure(figsize=(3.6 * n_columns, 3.7 * n_rows), layout="constrained")
+        figure = import_extra("matplotlib.figure", "shifts").Figure(
+            figsize=(3.6 * n_columns, 3.7 * n_rows), layout="constrained"
+        )
         for at, score in enumerate(self.scores.itertuples(), 1):
             rows = self.shifts[nucleus_of(self.shifts) == score.nucleus]
             axes = figure.add_subplot(n_rows, n_columns, at, box_aspect=1)

@@ -25,7 +25,7 @@ _PRIOR = np.array([0.5, -2.0, -1.5, -0.5, -1.0])
 _SLOTS = 256  # atoms of a residue
 
 
-class Links(NamedTuple):
+class Counterparts(NamedTuple):
     """Pairs of a residue and its counterpart in a training protein."""
 
     ours: Array  # (n_links,) positions among the residues to predict
@@ -49,9 +49,9 @@ class Sequences:
             *(own.to_numpy(np.int32) for own in (residues["kind"], residues["res_num"], chain))
         )
 
-    def links(self, others: "Sequences") -> Links:
+    def links(self, others: "Sequences") -> Counterparts:
         """To the closest relatives of each of the other chains. A chain is not its own relative."""
-        parts = [Links(np.empty(0, int), np.empty(0, int), np.empty((0, 3)))]
+        parts = [Counterparts(np.empty(0, int), np.empty(0, int), np.empty((0, 3)))]
         shares = shared_words(*([own.kind[r] for r in own.chains] for own in (others, self)))
         if others is self:
             np.fill_diagonal(shares, 0)
@@ -59,13 +59,13 @@ class Sequences:
             for at in np.argsort(-share, kind="stable")[:_MOST_RELATIVES]:
                 if share[at] >= _LEAST_WORDS and len(ours) <= MAX_RESIDUES:
                     parts += self._aligned(others, ours, self.chains[at])
-        return Links(*map(np.concatenate, zip(*parts, strict=True)))
+        return Counterparts(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def chains(self) -> list[Array]:
         return [np.flatnonzero(self.chain == chain) for chain in np.unique(self.chain)]
 
-    def _aligned(self, others: "Sequences", ours: Array, theirs: Array) -> list[Links]:
+    def _aligned(self, others: "Sequences", ours: Array, theirs: Array) -> list[Counterparts]:
         kinds = others.kind[ours]
         partner = align(kinds, others.number[ours], self.kind[theirs], self.number[theirs]).partner
         found = partner >= 0
@@ -74,7 +74,7 @@ class Sequences:
             return []
         window = convolve1d(differs * 1.0, _WINDOW, mode="nearest")
         differences = np.column_stack([np.full(len(ours), share), window, differs])
-        return [Links(ours[found], theirs[partner[found]], differences[found])]
+        return [Counterparts(ours[found], theirs[partner[found]], differences[found])]
 
 
 def keys_of(residue: Array, slot: Array | int = 0) -> Array:
@@ -93,7 +93,9 @@ class KnownShifts:
     slopes: Annotated[Array, "slopes: float[5]"]
 
     @classmethod
-    def fit(cls, key: Array, points: Array, error: Array, weight: Array, links: Links) -> Self:
+    def fit(
+        cls, key: Array, points: Array, error: Array, weight: Array, links: Counterparts
+    ) -> Self:
         """``links`` are among the training proteins. With few, the slopes stay near the prior."""
         self = cls(key, points.astype(np.float16), error.astype(np.float32), _PRIOR)
         query, case, terms = self._terms(key, points, links)
@@ -106,13 +108,13 @@ class KnownShifts:
         self.slopes = least_squares(residuals, _PRIOR, loss="soft_l1", f_scale=2.0, xtol=1e-4).x
         return self
 
-    def lend(self, key: Array, points: Array, links: Links) -> tuple[Array, Array]:
+    def lend(self, key: Array, points: Array, links: Counterparts) -> tuple[Array, Array]:
         """For each atom the error to expect, and the factor by which its uncertainty shrinks."""
         query, case, terms = self._terms(key, points, links)
         error, share = self._mean(query, case, terms @ self.slopes, len(key))
         return error, np.sqrt(1 - 0.9 * share**2)
 
-    def _terms(self, key: Array, points: Array, links: Links) -> tuple[Array, Array, Array]:
+    def _terms(self, key: Array, points: Array, links: Counterparts) -> tuple[Array, Array, Array]:
         atoms = pd.DataFrame({"ours": key // _SLOTS}).reset_index(names="query")
         pairs = atoms.merge(pd.DataFrame({"ours": links.ours}).reset_index(names="link"))
         query, link = pairs["query"].to_numpy(), pairs["link"].to_numpy()

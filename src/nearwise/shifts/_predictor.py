@@ -17,7 +17,7 @@ from nearwise._utils.messages import either, listing, progress, warn
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Seed
-from nearwise.shifts._answers import PLACE, Answers, batches
+from nearwise.shifts._answers import PLACE, ShiftModels, batches
 from nearwise.shifts._backbone import BackboneNucleus, fit_backbone
 from nearwise.shifts._chemistry import NUCLEI
 from nearwise.shifts._evaluation import Evaluation, compare, evaluation_of
@@ -380,7 +380,7 @@ class ShiftPredictor(BaseEstimator):
             )
         return evaluation_of(table, answers.offset_spreads(), left_out, dict(skipped), lists)
 
-    def _answers(self, side_chains: bool, homologues: bool) -> Answers:
+    def _answers(self, side_chains: bool, homologues: bool) -> ShiftModels:
         check_is_fitted(self)
         sides, flag = self._sides, either("side_chains=True", "--side-chains")
         if side_chains and not sides:
@@ -394,7 +394,7 @@ class ShiftPredictor(BaseEstimator):
             isinstance(own, BackboneNucleus) for own in self._nuclei.values()
         )
         sequences = self._sequences if homologues and lends else None
-        return Answers(self._nuclei, self._splitting, sides, self._residues, sequences)
+        return ShiftModels(self._nuclei, self._splitting, sides, self._residues, sequences)
 
 
 def _reader(

@@ -24,7 +24,7 @@ _PQR = re.compile(
 )
 
 
-class Records(NamedTuple):
+class AtomRecords(NamedTuple):
     """One model. Serial numbers count its atoms, and a segment ID overrides the chain's name."""
 
     number: int
@@ -49,7 +49,7 @@ class Records(NamedTuple):
         return "\n".join(out)
 
 
-def pdb_models(text: str, path: PathLike) -> Iterator[Records]:
+def pdb_models(text: str, path: PathLike) -> Iterator[AtomRecords]:
     """A model ends at ENDMDL, or at an END after which the same atoms start again."""
     lines: list[str] = []
     number, box, next_box, ended = 0, None, None, ""
@@ -63,7 +63,7 @@ def pdb_models(text: str, path: PathLike) -> Iterator[Records]:
             given = int(digits[0]) if (digits := re.findall(r"\d+", line[5:20])) else given
         else:
             if lines and (ended == "model" or (ended and line[12:27] == lines[0][12:27])):
-                yield Records(number, lines, box)
+                yield AtomRecords(number, lines, box)
                 lines = []
             if not lines:
                 number, box, given = number + 1 if given is None else given, next_box, None
@@ -72,10 +72,10 @@ def pdb_models(text: str, path: PathLike) -> Iterator[Records]:
             lines.append(line)
             ended = ""
     if lines:
-        yield Records(number, lines, box)
+        yield AtomRecords(number, lines, box)
 
 
-def gro_models(text: str, path: PathLike) -> Iterator[Records]:
+def gro_models(text: str, path: PathLike) -> Iterator[AtomRecords]:
     """GROMACS's frames: a title, a count, the atoms in nm, and the box."""
     lines, start, number = text.rstrip().split("\n"), 0, 0
     while start < len(lines):
@@ -93,7 +93,7 @@ def gro_models(text: str, path: PathLike) -> Iterator[Records]:
                 f"{path} is truncated or is not a GRO file, in the frame from line {start + 1}."
             ) from None
         start, number = end + 1, number + 1
-        yield Records(number, records, box)
+        yield AtomRecords(number, records, box)
 
 
 def pqr_as_pdb(text: str, path: PathLike) -> str:

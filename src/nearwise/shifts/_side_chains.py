@@ -20,7 +20,7 @@ from nearwise._utils.types import Array
 from nearwise.shifts._boosting import correcting, sizing
 from nearwise.shifts._conformers import Conformers, averaged, averager
 from nearwise.shifts._contributions import Contributions, fit_contributions
-from nearwise.shifts._homologues import KnownShifts, Links, keys_of
+from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
 from nearwise.shifts._nucleus import LEAST_CASES, offset_spread
 from nearwise.shifts._side_atoms import FLIPPING, PARTNER, SIDE_ATOMS
 from nearwise.shifts._surroundings import SHELLS
@@ -113,7 +113,7 @@ class SideChainShifts:
         cls,
         ensemble: Conformers,
         table: pd.DataFrame,
-        links: Links | None,
+        links: Counterparts | None,
         seed: int,
         n_jobs: int | None,
     ) -> Self | None:
@@ -170,7 +170,7 @@ class SideChainShifts:
             self.known = KnownShifts.fit(key, points, left[sure], weight[sure], links)
         return self
 
-    def predict(self, ensemble: Conformers, links: Links | None) -> pd.DataFrame:
+    def predict(self, ensemble: Conformers, links: Counterparts | None) -> pd.DataFrame:
         """By residue: atom, shift_ppm and uncertainty_ppm. Each residue must be of one model."""
         sides = ensemble.environments.sides
         assert sides is not None

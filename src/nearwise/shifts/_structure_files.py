@@ -17,7 +17,7 @@ from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import LETTERS, NAMES, RESIDUE_ALIASES, SOLVENT, UNKNOWN
 from nearwise.shifts._confidence import origin_of, plddt
 from nearwise.shifts._periodic import cell_vectors, made_whole
-from nearwise.shifts._records import Records, gro_models, pdb_models, pqr_as_pdb
+from nearwise.shifts._records import AtomRecords, gro_models, pdb_models, pqr_as_pdb
 from nearwise.shifts._structure import LABELS, Structure
 from nearwise.shifts._text import read_text
 
@@ -120,7 +120,7 @@ def _models(path: PathLike) -> Iterator[_Model]:
         yield _Model(records.number, partial(_parsed, records, path), records.box, origin)
 
 
-def _parsed(records: Records, path: PathLike) -> Any:
+def _parsed(records: AtomRecords, path: PathLike) -> Any:
     try:
         parsed = import_extra("gemmi", "shifts").read_pdb_string(records.text())
     except (RuntimeError, ValueError) as error:

@@ -79,7 +79,7 @@ def _mdtraj_frames(path: PathLike, ending: str) -> Iterator[tuple[Any, Any]]:
             if not len(xyz):
                 return
             if rest[-1] is None:
-                boxes = [None] * len(xyz)
+                boxes: Any = [None] * len(xyz)
             elif in_nm:  # GROMACS's: time, step, box
                 boxes = 10 * rest[-1].astype(float)
             else:

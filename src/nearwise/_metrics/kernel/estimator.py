@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise._math import kernels
 from nearwise._metrics import base_learners
@@ -18,14 +17,13 @@ from nearwise._metrics.base import (
     standardising,
 )
 from nearwise._metrics.linear.nca import NCA
-from nearwise._metrics.numeric_input import check_numeric
 from nearwise._metrics.random.members import strongest_outputs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
 from nearwise._utils.checks import check_choice, check_count, check_number, draw_seeds
 from nearwise._utils.parallel import map_rows
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+from nearwise._utils.types import Array, Matrix, Rng, Seed
 
 MAX_LANDMARKS = 4096
 
@@ -113,7 +111,7 @@ class KernelMetric(NumericMetric):
     def __nearwise_sample__(self) -> str:  # type: ignore[override]
         return self.base.__nearwise_sample__ if isinstance(self.base, Metric) else "rows"
 
-    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng) -> None:
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
         base = NCA(task="search") if self.base is None else self.base
         self._check_arguments(base)
         rows = supervision.sample_rows(min(most_rows(X), MAX_CELLS // self.n_landmarks), rng)
@@ -175,7 +173,7 @@ class KernelMetric(NumericMetric):
     @staticmethod
     def _fit_base(
         base: Any, features: Array, supervision: Supervision, rng: Rng
-    ) -> base_learners.Fitted:
+    ) -> base_learners.FittedBase:
         if not isinstance(base, Metric):
             if base_learners.learns_from_pairs(base, supervision):
                 supervision = base_learners.as_judgements(
@@ -227,19 +225,7 @@ class KernelMetric(NumericMetric):
             rows = rows if step is None else base_learners.apply(step, rows)
         return rows
 
-    def transform(self, X: Table) -> Array:
-        """Map rows to points between which Euclidean distance is the learned one.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        array of shape (n_rows, n_outputs)
-        """
-        check_is_fitted(self, "n_outputs_")
-        X = check_numeric(self, X, reset=False)
+    def _transform(self, X: Matrix) -> Matrix:
         return map_rows(self._mapped_by_blocks, X, None)
 
     def _mapped_by_blocks(self, X: Matrix) -> Array:

@@ -67,7 +67,7 @@ def neighbor_loss(
 
 
 def comparison_loss(near: Array, far: Array) -> tuple[float, Array, Array]:
-    """−log of the chance that a soft neighbour is a ``near`` pair and not its ``far`` rival.
+    """−log of the probability that a soft neighbour is a ``near`` pair and not its ``far`` rival.
 
     Both are mapped differences, (n_comparisons, n_outputs). Returns the mean and its gradients.
     """

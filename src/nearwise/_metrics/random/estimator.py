@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._columns.encoder import Encoded
 from nearwise._math import linalg
 from nearwise._metrics import base_learners
 from nearwise._metrics.base import (
@@ -19,7 +18,6 @@ from nearwise._metrics.base import (
     standardising,
 )
 from nearwise._metrics.linear.xing import Xing
-from nearwise._metrics.numeric_input import check_numeric
 from nearwise._metrics.random import sampling
 from nearwise._metrics.random.members import Member, fit_member, linear_sum, strongest_outputs
 from nearwise._metrics.random.space import Space
@@ -29,7 +27,7 @@ from nearwise._utils.checks import check_choice, check_count, draw_seeds
 from nearwise._utils.messages import warn
 from nearwise._utils.parallel import map_rows, run_light_tasks, run_tasks
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+from nearwise._utils.types import Array, Matrix, Rng, Seed
 
 MAX_OUTPUTS = 256  # of joined non-linear members
 _MOST_SAMPLES, _MOST_COLUMNS = 20_000, 512  # bounds on the default sizes
@@ -124,13 +122,7 @@ class RandomMetric(NumericMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_encoded(self, table: Encoded, supervision: Supervision, rng: Rng) -> None:
-        """The columns that encode one of the user's are drawn together."""
-        self._fit(table.rows, supervision, rng, table.encoder.source)
-
-    def _fit(
-        self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None = None
-    ) -> None:
+    def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
         check_count("n_members", self.n_members)
         check_count("pca_components", self.pca_components, optional=True)
         check_choice("literal", self.literal, (False, True))
@@ -191,7 +183,10 @@ class RandomMetric(NumericMetric):
         )
 
     def _subspaces(self, space: Space, sources: Array | None) -> tuple[Array, int]:
-        """Each column's source, or -1 if it is constant, and how many sources a member draws."""
+        """Each column's source, or -1 if it is constant, and how many sources a member draws.
+
+        The columns that encode one of the user's are drawn together.
+        """
         if sources is None or space.basis is not None:
             sources = np.arange(len(space.scale))
         total = len(np.unique(sources))
@@ -252,20 +247,7 @@ class RandomMetric(NumericMetric):
             return sparse.hstack([Z, sparse.csr_array(np.hstack(parts))], format="csr")
         return np.hstack([Z, *parts])
 
-    def transform(self, X: Table) -> Matrix:
-        """Map rows to points between which Euclidean distance is the learned one.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        array or sparse matrix of shape (n_rows, n_outputs)
-            Sparse only if both X and ``components_`` are.
-        """
-        check_is_fitted(self, "n_members_")
-        X = check_numeric(self, X, reset=False)
+    def _transform(self, X: Matrix) -> Matrix:
         if hasattr(self, "components_"):
             return _apply_linear(X, self.components_)
         return map_rows(self._mapped, X, self.n_jobs)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nearwise._math import linalg
 from nearwise._metrics.base import MAX_DIRECT_COLUMNS
-from nearwise._metrics.base_learners import Fitted, apply, fit_base
+from nearwise._metrics.base_learners import FittedBase, apply, fit_base
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import row_blocks
 from nearwise._utils.types import Array, Matrix, Rng
@@ -19,7 +19,7 @@ class Member(NamedTuple):
     """A base's fit on some columns. Its distances are multiplied by ``factor``."""
 
     columns: Array
-    fitted: Fitted
+    fitted: FittedBase
     factor: float
 
 
