@@ -194,5 +194,7 @@ def test_many_small_entities_do_not_collapse_and_the_matcher_is_named():
 )
 def test_many_clusters_win_where_the_links_cannot_tell(costs, silhouettes, expected):
     each = zip((4, 40), costs, silhouettes, strict=True)
-    trials = {n: count_module._Candidate(None, np.zeros(1), cost, apart, 0) for n, cost, apart in each}
+    trials = {
+        n: count_module._Candidate(None, np.zeros(1), cost, apart, 0) for n, cost, apart in each
+    }
     assert count_module._best(trials) == expected

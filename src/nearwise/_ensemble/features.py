@@ -9,7 +9,7 @@ from scipy import sparse
 from nearwise._columns.encoder import Encoder
 from nearwise._ensemble.derived import DerivedFeatures
 from nearwise._ensemble.scaling import PiecewiseLinear, RobustScaler
-from nearwise._metrics.base import standardise, standardising
+from nearwise._math.standardisation import standardise, standardising
 from nearwise._utils.blocks import dense
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng

@@ -10,9 +10,9 @@ from nearwise._ensemble.losses import CrossEntropy
 from nearwise._ensemble.training_set import TrainingSet
 from nearwise._math.kriging import typical_distance
 from nearwise._math.kriging_loss import kriging_loss
+from nearwise._math.neighbor_losses import Batch, make_buffers, neighbor_loss
 from nearwise._math.network import Layers, Network
 from nearwise._math.optimize import descend, falling
-from nearwise._metrics.linear.neighbor_losses import Batch, make_buffers, neighbor_loss
 from nearwise._utils.types import Array, Rng
 
 Trainer = Callable[[TrainingSet, Rng], Network]

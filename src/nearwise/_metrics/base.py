@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import Annotated, Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -15,23 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise._columns.encoder import Encoded
 from nearwise._columns.wild import tame_cells
 from nearwise._math import linalg
+from nearwise._math.standardisation import MAX_CELLS, most_rows, standardise
 from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.numeric_input import check_numeric
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense, row_blocks
+from nearwise._utils.blocks import dense
 from nearwise._utils.checks import check_count, make_rng
 from nearwise._utils.messages import warn
 from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
-MAX_CELLS = 2**25  # a learner sees a sample of the rows of a table larger than this
-MAX_DIRECT_COLUMNS = 1024  # a wider table is first reduced to principal components,
-REDUCED_COLUMNS = 512  # at most this many
 MAX_WEIGHED_COLUMNS = 4096  # for a diagonal metric, which is never reduced
-_LEAST_SHARE = 0.05  # see standardising
 
 # True while a wrapper fits its base: the wrapper reports convergence, once for all members.
 is_wrapped = ContextVar("is_wrapped", default=False)
@@ -218,52 +214,6 @@ def check_outputs(n_components: int | None, n_columns: int) -> None:
     """Refuse a linear map with more outputs than inputs."""
     if (n_components or 0) > n_columns:
         raise ValueError(f"n_components={n_components} is more than X's {n_columns} feature(s).")
-
-
-def most_rows(X: Matrix) -> int:
-    """How many rows of X may be copied and standardised."""
-    width = min(X.shape[1], MAX_DIRECT_COLUMNS) if sparse.issparse(X) else X.shape[1]
-    return max(MAX_CELLS // width, 2 * REDUCED_COLUMNS)
-
-
-def standardising(X: Matrix) -> tuple[Array, Array]:
-    """Each column's mean, and the factor that gives it unit spread: 0 for a constant column.
-
-    In a very wide table, a column that is nearly all zeros is scaled as if one row in twenty had a
-    value. At unit spread the rarest words of a text would outweigh all others.
-    """
-    mean, spread = linalg.column_moments(X)
-    if not spread.any():
-        raise ValueError(
-            f"Every column is constant over the {X.shape[0]} sample(s), so no rows differ."
-        )
-    scale = linalg.reciprocal(spread)
-    if X.shape[1] > MAX_DIRECT_COLUMNS:
-        filled = sum(np.ravel((X[block] != 0).sum(axis=0)) for block in row_blocks(X))
-        scale *= np.sqrt(np.minimum(filled / X.shape[0] / _LEAST_SHARE, 1))
-    return mean, scale
-
-
-def standardise(
-    X: Matrix, pca_components: int | None, rng: Rng, *, direct: bool = False
-) -> tuple[Array, Matrix]:
-    """Z and the map B with Z = (X − mean) Bᵀ: standardised columns, or their principal components.
-
-    Components are taken when asked for and, unless ``direct``, for a table with too many columns
-    for a square matrix or with more columns than rows.
-    """
-    mean, scale = standardising(X)
-    varying = np.flatnonzero(scale)
-    if direct or (pca_components is None and len(varying) <= min(X.shape[0], MAX_DIRECT_COLUMNS)):
-        Z = dense(X if len(varying) == X.shape[1] else X[:, varying])
-        Z -= mean[varying]
-        Z *= scale[varying]
-        entries = (scale[varying], varying, np.arange(len(varying) + 1))
-        return Z, sparse.csr_array(entries, shape=(len(varying), X.shape[1]))
-    count = pca_components or int(np.clip(MAX_CELLS // X.shape[1], 16, REDUCED_COLUMNS))
-    basis = linalg.principal_axes(X, mean, scale, count, rng)
-    basis *= scale
-    return (X @ basis.T - basis @ mean if sparse.issparse(X) else (X - mean) @ basis.T), basis
 
 
 def with_outputs(components: Array, Z: Array, count: int) -> Array:

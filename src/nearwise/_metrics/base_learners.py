@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from nearwise._math import linalg
-from nearwise._metrics.base import MAX_CELLS, LinearMetric, Metric, is_wrapped
+from nearwise._math.standardisation import MAX_CELLS
+from nearwise._metrics.base import LinearMetric, Metric, is_wrapped
 from nearwise._supervision.derive import derive_classes, derive_comparisons, derive_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import BLOCK_CELLS, dense, slices

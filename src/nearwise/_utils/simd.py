@@ -73,7 +73,6 @@ def _arithmetic(name: Any, whole: str, real: str) -> None:
 _arithmetic(operator.add, "add", "fadd")
 _arithmetic(operator.sub, "sub", "fsub")
 _arithmetic(operator.mul, "mul", "fmul")
-_arithmetic(operator.truediv, "sdiv", "fdiv")
 
 
 def _compare(builder: Any, how: str, a: Any, b: Any) -> Any:
@@ -169,11 +168,6 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @_operation(_of_two)
-def minimum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(_compare(builder, "<", a, b), a, b)
-
-
-@_operation(_of_two)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(_compare(builder, ">", a, b), a, b)
 
@@ -204,21 +198,6 @@ def total(builder: Any, vector: Any) -> Any:
 def to_float64(builder: Any, vector: Any) -> Any:
     wide = ir.VectorType(ir.DoubleType(), LANES)
     return vector if vector.type == wide else builder.fpext(vector, wide)
-
-
-@_operation(lambda vector: vector)
-def sqrt(builder: Any, vector: Any) -> Any:
-    name = f"llvm.sqrt.v{LANES}{vector.type.element.intrinsic_name}"
-    return _call(builder, name, vector.type, vector)
-
-
-@_operation(_of_two)
-def scaled(builder: Any, vector: Any, exponents: Any) -> Any:
-    """``vector`` × 2ⁿ, for the whole numbers n in the last bits of ``exponents``."""
-    size, fraction = (32, 23) if vector.type.element == ir.FloatType() else (64, 52)
-    whole = ir.VectorType(ir.IntType(size), LANES)
-    shifted = builder.shl(builder.bitcast(exponents, whole), whole([fraction] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(vector, whole), shifted), vector.type)
 
 
 @_operation(_of_two)

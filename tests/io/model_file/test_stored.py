@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from stored_later import LATER_KINDS, answers
-from stored_models import FOLDERS, KINDS
+from stored_models import FOLDERS, KINDS, PROTEIN
 from stored_uses import USES
 
 import nearwise as nw
@@ -53,3 +53,8 @@ def test_a_kind_that_came_with_format_2_gives_its_answers(kind, tmp_path):
     found = answers(LATER_KINDS[kind][1], saved_again(FOLDERS[2] / f"{kind}.nw", tmp_path))
     for question, text in recorded(FOLDERS[2], "later")[kind].items():
         assert_as_recorded(found[question], text, question)
+
+
+def test_the_model_of_shifts_that_comes_with_nearwise_gives_its_answers():
+    found = nw.shifts.ShiftPredictor.pretrained().predict(PROTEIN, side_chains=True)[::7]
+    assert_as_recorded(found, (FOLDERS[2] / "pretrained.csv").read_text(), "pretrained")

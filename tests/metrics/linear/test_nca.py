@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import nearwise as nw
-from nearwise._metrics.linear.neighbor_losses import (
+from nearwise._math.neighbor_losses import (
     Batch,
     comparison_loss,
     make_buffers,

@@ -13,11 +13,12 @@ from nearwise._ensemble.ensemble import Member
 from nearwise._ensemble.fitting import fit_ensemble
 from nearwise._ensemble.losses import loss_of
 from nearwise._math import linalg
+from nearwise._math.standardisation import most_rows, standardise
 from nearwise._metrics.auto.joining import join_members
 from nearwise._metrics.auto.judged import learn_from_judgements
 from nearwise._metrics.auto.linear import learn_linear
 from nearwise._metrics.auto.search import learn_for_search
-from nearwise._metrics.base import Metric, check_outputs, most_rows, standardise, with_outputs
+from nearwise._metrics.base import Metric, check_outputs, with_outputs
 from nearwise._metrics.influence import by_input_column, column_effects, shuffled_sample
 from nearwise._metrics.maps import MatrixMap
 from nearwise._metrics.table_estimator import TableEstimator

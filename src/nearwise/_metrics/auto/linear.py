@@ -12,7 +12,7 @@ from nearwise._ensemble.training_set import TrainingSet
 from nearwise._math import linalg
 from nearwise._math.kriging import typical_distance
 from nearwise._math.network import Network
-from nearwise._metrics.base import MAX_DIRECT_COLUMNS, most_rows, standardise
+from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, most_rows, standardise
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.parallel import run_tasks

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from nearwise._math import linalg
-from nearwise._metrics.base import standardising
+from nearwise._math.standardisation import standardising
 from nearwise._utils.blocks import dense, row_blocks, slices
 from nearwise._utils.types import Array, Matrix, Rng
 

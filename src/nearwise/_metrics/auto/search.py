@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import linalg
+from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, most_rows
 from nearwise._metrics.auto.held_queries import MEASURES, MERIT, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Choice, SearchTrials, centred_points
 from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, say_cost, say_share
-from nearwise._metrics.base import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, check_outputs, most_rows
+from nearwise._metrics.base import check_outputs
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._supervision.supervision import Supervision

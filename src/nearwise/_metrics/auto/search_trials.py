@@ -7,11 +7,11 @@ from scipy import sparse
 
 from nearwise._math import linalg
 from nearwise._math.measures import Score
+from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._metrics.auto.held_queries import MERIT, Fold, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._metrics.auto.ranking import solve_ranking
 from nearwise._metrics.auto.shrinkage import Baseline
-from nearwise._metrics.base import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision

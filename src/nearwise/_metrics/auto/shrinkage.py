@@ -7,9 +7,10 @@ from scipy import sparse
 
 from nearwise._math import linalg
 from nearwise._math.measures import Score
+from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._metrics.auto.narrowing import narrow_plain
 from nearwise._metrics.auto.plain import PlainDistance
-from nearwise._metrics.base import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, with_outputs
+from nearwise._metrics.base import with_outputs
 from nearwise._utils.blocks import dense
 from nearwise._utils.messages import either, progress, warn
 from nearwise._utils.types import Array, Matrix, Rng

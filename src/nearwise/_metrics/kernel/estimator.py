@@ -7,15 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import kernels
+from nearwise._math.standardisation import MAX_CELLS, MAX_DIRECT_COLUMNS, most_rows, standardising
 from nearwise._metrics import base_learners
-from nearwise._metrics.base import (
-    MAX_CELLS,
-    MAX_DIRECT_COLUMNS,
-    Metric,
-    NumericMetric,
-    most_rows,
-    standardising,
-)
+from nearwise._metrics.base import Metric, NumericMetric
 from nearwise._metrics.linear.nca import NCA
 from nearwise._metrics.random.members import strongest_outputs
 from nearwise._supervision.supervision import Supervision

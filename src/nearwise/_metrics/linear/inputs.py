@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise._metrics.base import MAX_CELLS
+from nearwise._math.standardisation import MAX_CELLS
 from nearwise._metrics.linear.class_neighbors import has_alike
 from nearwise._supervision.derive import derive_classes, derive_comparisons, derive_pairs
 from nearwise._supervision.supervision import Supervision

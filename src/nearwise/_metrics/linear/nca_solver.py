@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearwise._math.linalg import reciprocal, strongest_directions
-from nearwise._math.optimize import UntilLevel, descend
-from nearwise._metrics.linear.neighbor_losses import (
+from nearwise._math.neighbor_losses import (
     Batch,
     comparison_loss,
     make_buffers,
     neighbor_loss,
 )
+from nearwise._math.optimize import UntilLevel, descend
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.derive import derive_comparisons, partner_by_class, require_supervision
 from nearwise._supervision.pairs import linked_sets

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from nearwise._metrics.base import MAX_CELLS, LinearMetric
+from nearwise._math.standardisation import MAX_CELLS
+from nearwise._metrics.base import LinearMetric
 from nearwise._metrics.linear.inputs import differences
 from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.linear.xing_solver import solve_diagonal, solve_full

@@ -9,14 +9,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._math import linalg
+from nearwise._math.standardisation import most_rows, standardise, standardising
 from nearwise._metrics import base_learners
-from nearwise._metrics.base import (
-    NumericMetric,
-    check_outputs,
-    most_rows,
-    standardise,
-    standardising,
-)
+from nearwise._metrics.base import NumericMetric, check_outputs
 from nearwise._metrics.linear.xing import Xing
 from nearwise._metrics.random import sampling
 from nearwise._metrics.random.members import Member, fit_member, linear_sum, strongest_outputs

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import linalg
-from nearwise._metrics.base import MAX_DIRECT_COLUMNS
+from nearwise._math.standardisation import MAX_DIRECT_COLUMNS
 from nearwise._metrics.base_learners import FittedBase, apply, fit_base
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import row_blocks

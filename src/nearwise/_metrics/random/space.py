@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nearwise._metrics.base import most_rows
+from nearwise._math.standardisation import most_rows
 from nearwise._utils.blocks import BLOCK_CELLS, slices
 from nearwise._utils.types import Array, Matrix
 
