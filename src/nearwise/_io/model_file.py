@@ -12,9 +12,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._io.model_tree import Part, UnknownTag, build, map_parts, to_tree
-from nearwise._io.upgrades import FORMAT, upgraded
-from nearwise._io.upgrades.format_2.residuals import add_derived
+from nearwise._io.model_tree import UnknownTag, to_tree
+from nearwise._io.upgrades import FORMAT, model_of
 from nearwise._utils.types import Array
 
 MAX_BYTES = 32 * 2**30
@@ -155,9 +154,4 @@ def _read(archive: zipfile.ZipFile) -> Any:
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    data = upgraded(document["model"], document["format"], read_array)
-    if not isinstance(data, Part):
-        raise ValueError("the file holds no model")
-    model = map_parts(data, build)
-    add_derived(model, [(read_array(at), source) for at, source in document.get("derived", [])])
-    return model
+    return model_of(document, read_array)

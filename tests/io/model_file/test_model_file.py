@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import PolynomialFeatures
-from stored_models import CLASSES, NEW, NEW_TABLE, TABLE, X, Y
+from stored_models import CLASSES, FOLDERS, NEW, NEW_TABLE, TABLE, X, Y
 
 import nearwise as nw
 from nearwise._io.model_tree import to_data, to_tree
@@ -44,7 +44,7 @@ def test_the_default_comes_back_exactly_and_can_grow(path):
     np.testing.assert_array_equal(*(own.predict_proba(NEW_TABLE) for own in grown))
 
 
-def test_the_cases_points_are_derived_and_come_back_exactly(path):
+def test_a_model_whose_cases_changed_comes_back_exactly(path):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(2300, 20))
     target = np.sin(rows[:, 0]) + rows[:, 1] * rows[:, 2]
@@ -54,8 +54,10 @@ def test_the_cases_points_are_derived_and_come_back_exactly(path):
     loaded = nw.load(path)
     np.testing.assert_array_equal(loaded.cases_.index.points, model.cases_.index.points)
     np.testing.assert_array_equal(loaded.predict(rows[2200:]), model.predict(rows[2200:]))
-    with zipfile.ZipFile(path) as archive:
-        assert path.stat().st_size < sum(entry.file_size for entry in archive.infolist()) / 2
+
+
+def test_points_that_format_2_derived_from_another_source_are_refused(path):
+    path.write_bytes((FOLDERS[2] / "kriged_binary.nw").read_bytes())
     rewrite(path, "model.json", lambda text: json.dumps(json.loads(text) | {"derived": [[0, 0]]}))
     with pytest.raises(ValueError, match="damaged"):
         nw.load(path)

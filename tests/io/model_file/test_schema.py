@@ -72,9 +72,9 @@ def test_any_renamed_field_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("tag", "change"),
     [
-        ("kernel-parameters", {"nu": "smooth"}),
-        ("kernel-parameters", {"noise": None}),
-        ("kriged-view", {"cells": {"array": 0}}),
+        ("kriging", {"nu": "smooth"}),
+        ("kriging", {"noise": None}),
+        ("kriging", {"cells": {"array": 0}}),
         ("case-store", {"index": 3}),
         ("intervals", {"weight": [1.0]}),
     ],

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
-from nearwise._io.model_tree import map_parts, to_data
+from nearwise._io.model_tree import Part, build, map_parts, to_data
 from nearwise._io.upgrades import format_1, format_2
+from nearwise._io.upgrades.format_2.residuals import add_derived
 from nearwise._utils.types import Array
 
 _STEPS = [format_1.upgrade, format_2.upgrade]
 FORMAT = len(_STEPS) + 1
 
 
-def upgraded(tree: Any, version: int, read_array: Callable[[int], Array]) -> Any:
-    """The JSON tree of a file of that format, as parts of the present one."""
+def model_of(document: dict[str, Any], read_array: Callable[[int], Array]) -> Any:
+    """The model that a file's JSON describes, in the present format or in any before it."""
+    tree, version = document["model"], document["format"]
     data = to_data(format_1.as_parts(tree) if version == 1 else tree, read_array)
+    if not isinstance(data, Part):
+        raise ValueError("the file holds no model")
     for step in _STEPS[version - 1 :]:
         data = map_parts(data, step)
-    return data
+    model = map_parts(data, build)
+    add_derived(model, [(read_array(at), source) for at, source in document.get("derived", [])])
+    return model
