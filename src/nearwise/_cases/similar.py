@@ -77,7 +77,7 @@ def find_cases(
     repeat_groups: bool = False,
     **filters: Any,
 ) -> Found:
-    """Up to ``count`` cases for each row of X, which stand at these points, by the arguments of ``similar_cases``."""
+    """Up to ``count`` cases for each row of X, at these points. See ``similar_cases``."""
     check_count("The number of cases", count)
     if unknown := [name for name in filters if name not in _FILTERS]:
         raise TypeError(f"There is no argument {listing(unknown)}. See similar_cases.")

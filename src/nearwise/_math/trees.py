@@ -1,5 +1,6 @@
 """Decision trees that a library grew, kept and evaluated as plain arrays."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -33,18 +34,29 @@ class Forest:
     @classmethod
     def from_lightgbm(cls, booster: Any, n_rounds: int | None = None) -> Self:
         """The raw scores of a booster that has no categorical splits and saw no gaps."""
-        trees, width = [], booster.num_model_per_iteration()
         text = booster.model_to_string(num_iteration=n_rounds).partition("end of trees")[0]
-        for block in text.split("\nTree=")[1:]:
-            lines = dict(line.split("=") for line in block.split("\n")[1:] if line)
-            names = "left_child", "right_child", "split_feature", "threshold", "leaf_value"
-            left, right, feature, threshold, leaves = (
-                np.array(lines[name].split(), dtype=float) for name in names
-            )
-            # LightGBM numbers the leaves -1, -2 and so on. Here they follow the splits.
-            left, right = (np.where(side < 0, len(left) - side - 1, side) for side in (left, right))
-            trees.append((left, right, feature, np.append(threshold, leaves), np.arange(len(left))))
-        return cls._of(trees, np.arange(len(trees)) % width, width)
+
+        def read(name: str) -> Array:
+            cells = " ".join(re.findall(f"\n{name}=(.*)", text)).split()
+            return np.array(cells, dtype=float)
+
+        n_splits, width = read("num_leaves").astype(int) - 1, booster.num_model_per_iteration()
+        # A tree's root comes first, then the two children of each split in LightGBM's order.
+        root, first = np.append(0, (2 * n_splits + 1).cumsum()), np.append(0, n_splits.cumsum())
+        is_root = np.isin(np.arange(root[-1]), root)
+        own = np.where(is_root, np.repeat(n_splits == 0, 2 * n_splits + 1) * -1, 0)
+        own[~is_root] = np.column_stack([read("left_child"), read("right_child")]).ravel()
+        tree, is_split = np.repeat(np.arange(len(n_splits)), 2 * n_splits + 1), own >= 0
+        splits, leaves = (first[tree] + own)[is_split], (first[tree] + tree - own - 1)[~is_split]
+        feature, child = np.zeros((2, len(own)), np.int16 if booster.num_feature() < 2**15 else int)
+        feature[is_split] = read("split_feature")[splits]
+        child[is_split] = (root[tree] + 1 + 2 * own - np.arange(len(own)))[is_split]
+        value, exact = np.empty(len(own), np.float32), read("threshold")[splits]
+        # Rounded down, a threshold parts float32 values exactly as it did.
+        rounded = exact.astype(np.float32)
+        value[is_split] = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+        value[~is_split] = read("leaf_value")[leaves]
+        return cls(feature, child, value, root[:-1], np.arange(len(n_splits)) % width, width)
 
     @classmethod
     def from_sklearn(cls, forest: Any) -> Self:
