@@ -3,14 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearwise as nw
-from nearwise._benefit.study import Study
-from nearwise._supervision.splits import N_FOLDS
 
 N = 80
 X = np.random.default_rng(0).normal(size=(N, 3))
@@ -34,7 +30,7 @@ def changed(values, row, value):
     [
         ({"treatment": None}, "Say who was treated"),
         ({"treatment": np.ones(N)}, "only one arm"),
-        ({"treatment": changed(ARM, 4, None)}, "treatment is missing for 1 .* row 5"),
+        ({"treatment": changed(ARM, 4, None)}, "treatment is missing for 1 .* row 4"),
         ({"treatment": np.arange(N) < 4}, "arm 'True' is too small: it has 4 patient"),
         ({"groups": np.arange(N) % 8}, "too small: it has 4 group"),
         ({"treatment": ARM[1:]}, "each of the 80 rows"),
@@ -47,7 +43,7 @@ def changed(values, row, value):
         ({"y": np.ones(N)}, "same outcome"),
         ({"y": np.full(N, np.nan)}, "No row has an outcome"),
         ({"y": changed(Y, 2, np.inf)}, "infinity"),
-        ({"y": changed(Y, 2, "oops")}, "row 3 .* 'oops', not a number"),
+        ({"y": changed(Y, 2, "oops")}, "row 2 is 'oops', not a number"),
         ({"y": np.where(Y > 1, "alive", "dead")}, "event="),
         ({"propensity": 1.0}, "above 0 and below 1"),
         ({"propensity": [0.5, 0.5]}, "one number or 80"),
@@ -89,10 +85,7 @@ def test_rows_left_out_keep_their_positions():
     with pytest.warns(nw.NearwiseWarning) as caught:
         model = fit(y=y, treatment=arm, treated=1, control=0)
     said = " ".join(str(warning.message) for warning in caught)
-    assert (
-        "1 patient(s) have a treatment but no outcome" in said
-        and "2 patient(s) had neither" in said
-    )
+    assert "1 patient with a treatment but no outcome" in said and "2 patients with neither" in said
     shown = model.explain(X, 100, training=True).to_frame()
     assert set(shown.position) == set(range(4, N))
     assert np.array_equal(shown.outcome, Y[shown.position])
@@ -125,19 +118,6 @@ def test_a_rare_event_leaves_a_fold_with_one_outcome():
     model = fit(y=np.arange(N) == 7)
     assert not model.evidence_[1].varies
     assert model.predict(X) == pytest.approx(1 / 40, abs=0.02)
-
-
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.lists(st.integers(10, 40), min_size=2, max_size=4), st.integers(1, 3), st.integers(0, 99))
-def test_folds_keep_groups_whole_and_arms_even(sizes, repeats, seed):
-    arm = np.repeat(np.arange(len(sizes)), sizes)
-    groups = np.tile(np.arange(len(arm)), repeats)
-    ones = np.ones(len(groups))
-    study = Study(groups, arm[groups], ones, groups, None, sizes)
-    folds = study.folds(np.random.default_rng(seed))
-    assert np.array_equal(folds, folds[groups])
-    counts = pd.crosstab(arm, folds[: len(arm)]).to_numpy()
-    assert counts.shape[1] == N_FOLDS and np.ptp(counts, axis=1).max() <= 1
 
 
 class WithArms(nw.BenefitEstimator):

@@ -5,12 +5,6 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._benefit.censoring import uncensored
-from nearwise._benefit.cohort import Cohort
-from nearwise._benefit.outcomes import read_outcomes
-from nearwise._benefit.study import read_study
-from nearwise._benefit.targets import split_outcomes
-from nearwise._math.survival import pseudo_values
 
 HORIZON = 2.0
 TOLD = {
@@ -81,6 +75,14 @@ def test_the_arms_means_are_kaplan_meiers(both, large):
     assert np.array_equal(shown.outcome_rash, y.rash[shown.position])
     times, survival = peer(y.event[shown.position], y.time[shown.position])
     assert table.outcome_control_survival[0] == pytest.approx(survival[times <= HORIZON][-1])
+    line = both.cohort(large[0][:1], 20, 0.95).summary.iloc[0]
+    ends = peer(y.event[shown.position], y.time[shown.position], conf_type="log-log")[2]
+    assert (line.outcome, line.arm, line.observed) == (
+        "survival",
+        0,
+        table.outcome_control_survival[0],
+    )
+    assert (line.lower, line.upper) == pytest.approx(ends[:, times <= HORIZON][:, -1])
 
 
 def test_saves_loads_and_reports(both, large, tmp_path):
@@ -88,15 +90,21 @@ def test_saves_loads_and_reports(both, large, tmp_path):
     loaded, X = nw.load(tmp_path / "both.nw"), large[0]
     pd.testing.assert_frame_equal(loaded.predict_table(X[:20]), both.predict_table(X[:20]))
     assert loaded.summary() == both.summary() and "Side by side" in both.summary()
+    needed = (round(1 / both.evidence_[1, name].average.value) for name in ("survival", "rash"))
+    words = (
+        f"umber needed to treat {next(needed)}, from",
+        f"umber needed to harm {next(needed)}, from",
+    )
+    assert all(own in both.summary() for own in words)
     assert loaded.evidence_[1, "net"].average.interval(0.9) == both.evidence_[
         1, "net"
     ].average.interval(0.9)
     nw.report(loaded, tmp_path / "both.html", X, large[1])
     page = (tmp_path / "both.html").read_text(encoding="utf-8")
-    assert "improves survival to time 2" in page and "worsens “rash”" in page
+    in_short = page.partition("<nav>")[0]
+    assert all(own in in_short for own in ("improves survival to time 2", "worsens “rash”", *words))
 
 
-@pytest.mark.filterwarnings("ignore:Few events")
 def test_average_effects_are_covered_in_small_trials():
     truth, covered = trial(100_000)[3].mean(), []
     for seed in range(8):
@@ -113,25 +121,26 @@ def test_the_sick_leaving_one_arm_biases_only_kaplan_meier():
     assert evidence.average.value == pytest.approx(truth.survival.mean(), abs=0.03)
 
 
-def test_with_no_column_to_go_by_the_stand_ins_are_pseudo_values(small):
-    _, y, drug = small
-    y = y.assign(time=np.ceil(4 * y.time) / 4)  # with ties, at the horizon too
-    nothing = dict.fromkeys(("treated", "control", "sample_weight", "groups"))
-    study = read_study(np.ones(len(y), dtype=bool), drug, propensity=0.5, **nothing)
-    told = {"better": "higher", "event": None, "horizon": HORIZON}
-    (outcome,) = read_outcomes(split_outcomes(y, len(y)), study, **told)
-    ours = uncensored(outcome, Cohort(np.zeros((len(y), 1)), study, np.random.default_rng(0), 1)).y
-    for own in (drug == 0, drug == 1):
-        expected = pseudo_values(y.time[own].to_numpy(), y.event[own], np.array([HORIZON]))
-        assert ours[own] == pytest.approx(expected[:, 0], abs=1e-6)
+def test_with_no_column_to_go_by_the_effect_is_aalen_johansens():
+    peer = pytest.importorskip("sksurv.nonparametric").cumulative_incidence_competing_risks
+    _, y, drug, _ = trial(400, loss=lambda X, drug: 0.5)
+    y = pd.DataFrame({"time": np.ceil(4 * y.time) / 4}).assign(event=y.event * (1 + y.index % 2))
+    model = fit(np.zeros((400, 1)), y, drug, horizon=HORIZON)  # with ties, at the horizon too
+    risks = [peer(y.event[drug == arm], y.time[drug == arm]) for arm in (0, 1)]
+    control, treated = (1 - own[1, times <= HORIZON][-1] for times, own in risks)
+    evidence = model.evidence_[1]
+    assert (evidence.mean_control, evidence.mean_treated) == pytest.approx((control, treated))
+    assert evidence.average.value == pytest.approx(treated - control, abs=2e-3)
+    assert "first had '2' counts as free of '1'" in model.summary()
 
 
 def test_spellings_of_a_censored_outcome(small):
     X, y, drug = small
     expected = fit(X, y, drug, horizon=HORIZON).predict(X)
-    array = np.array(list(zip(y.event, y.time, strict=True)), dtype=[("cens", "?"), ("days", "f8")])
+    array = np.array(list(zip(y.event, y.time, strict=True)), dtype=[("died", "?"), ("days", "f8")])
     words = pd.DataFrame({"Time": y.time, "Event": np.where(y.event, "dead", "alive")})
-    for other, event in ((array, None), (words, "dead")):
+    flipped = {"os": pd.DataFrame({"days": y.time, "CNSR": 1 - y.event})}
+    for other, event in ((array, None), (words, "dead"), (words, None), (flipped, None)):
         assert np.array_equal(
             fit(X, other, drug, horizon=HORIZON, event=event).predict(X), expected
         )
@@ -172,16 +181,20 @@ def test_several_treatments_and_outcomes_under_a_given_metric(small):
     ("change", "arguments", "message"),
     [
         ({}, {"horizon": 1000}, "no patient of the arm .* was followed past"),
-        ({}, {"horizon": 1e-9}, "same outcome at the horizon"),
+        ({}, {"horizon": 1e-9}, "same outcome .* at the horizon"),
         ({}, {"horizon": -1}, "horizon must be a number above 0"),
-        ({"time": lambda y: y.time.where(y.index != 3, -1)}, {}, "row 4 .* 0 or more"),
-        ({"time": pd.Timestamp("2020-01-01")}, {}, "durations, not dates"),
-        ({"event": lambda y: y.event + 1}, {}, "statuses .* '1', '2'. Name the one"),
-        ({"rash": np.arange(120) % 2}, {"better": {"rash": "lower"}}, "nothing of .* 'survival'"),
+        ({"time": lambda y: y.time.where(y.index != 3, -1)}, {}, "0 or more, .* row 3"),
+        ({"time": pd.Timestamp("2020-01-01")}, {}, "must be a duration"),
+        ({"event": lambda y: y.event + 1}, {}, "statuses .* '1', '2', .* Name the one"),
+        ({"time": lambda y: y.time.where(y.event)}, {}, "empty in 100% of the censored"),
         ({"rash": np.arange(120) % 2}, {"better": {"rsh": "lower"}}, "Did you mean 'rash'"),
         ({"rash": np.arange(120) % 2}, {"event": 1}, "whose event"),
         ({"rash": np.arange(120) % 2}, {"horizon": {"rash": 2}}, "for a censored outcome"),
-        ({"rash": np.arange(120) % 2}, {"outcome_weights": [1, -1]}, "'rash' is negative"),
+        (
+            {"rash": np.arange(120) % 2},
+            {"outcome_weights": [1, -1]},
+            "'rash', whose sign better= gives",
+        ),
         ({"rash": np.arange(120) % 2}, {"outcome_weights": [0, 0]}, "weight is zero"),
         ({"rash": np.arange(120) % 2}, {"outcome_weights": [1]}, "holds 1 value"),
         ({"rash": 0}, {}, "same outcome 'rash'"),
@@ -197,8 +210,22 @@ def test_refusals_name_the_cause(small, change, arguments, message):
 
 
 @pytest.mark.parametrize("outcomes", [["days"], ["days", "status"]])
-def test_a_time_parted_from_its_status_gets_a_warning(small, outcomes):
+def test_a_time_parted_from_its_status_is_refused(small, outcomes):
     X, y, drug = small
     table = X.assign(days=y.time, status=y.event)
-    with pytest.warns(nw.NearwiseWarning, match="'days' is taken as a plain number. If 'status'"):
+    with pytest.raises(ValueError, match="'status' may say whether the time 'days' was censored"):
         fit(table.drop(columns=outcomes), table[outcomes], drug)
+
+
+def test_a_status_that_is_declared_a_category_is_a_column(small):
+    X, y, drug = small
+    model = fit(X.assign(status=X.a > 0), y.time.rename("days"), drug, categorical=["status"])
+    assert model.evidence_[1].mean_treated == pytest.approx(y.time[drug == 1].mean())
+
+
+@pytest.mark.parametrize(("name", "event"), [("Died", None), ("fate", "dead")])
+def test_more_deaths_are_a_harm_by_default(small, name, event):
+    X, _, drug = small
+    died = pd.Series(X.a + 3 * drug > 1.5, name=name)
+    model = fit(X, died.map({True: "dead", False: "alive"}) if event else died, drug, event=event)
+    assert model.evidence_[1].verdict == "harms" and not model.recommend(X[X.a.abs() < 1]).any()

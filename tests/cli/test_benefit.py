@@ -61,6 +61,20 @@ def test_an_outcome_in_words_and_the_assumed_direction(run, trial):
     assert "1 for 'alive'" in result.stderr and "Higher was taken as better" in result.stderr
 
 
+def test_a_repeated_patient_is_the_group_and_never_its_own_cohort(run, table_of, trial):
+    visits = trial.assign(patient=[f"P{row // 3}" for row in range(300)])
+    visits.rename(columns={"patient": "patient_id"}).to_csv("trial.csv", index=False)
+    told = "--target days --treatment care --treated pill --ignore died --save benefit.nw"
+    assert "'patient_id' repeats 100 IDs" in run(f"benefit trial.csv {told}").stderr
+    summary = table_of("cohort benefit.nw trial.csv -k 20 --cases cases.csv")
+    assert list(summary.arm[:2]) == ["usual", "pill"] and set(summary.n_cases) == {20}
+    cases = pd.read_csv("cases.csv")
+    assert (cases.query_id // 3 != cases.neighbor_id // 3).all()
+    first = trial.loc[cases.neighbor_id[:20]]
+    assert set(first.care) == {"usual"} and len(set(first.index // 3)) == 20
+    assert summary.observed[0] == pytest.approx(first.days.mean(), rel=1e-4)
+
+
 def test_several_treatments(table_of, trial):
     trial.loc[200:, "care"] = "diet"
     trial.to_csv("trial.csv", index=False)
@@ -105,7 +119,7 @@ def test_a_censored_benefit_against_a_harm(run, table_of, trial):
         ("--treated pill --better day=lower", "Did you mean 'days'"),
         ("--treated pill --horizon 5", "add --status"),
         ("--treated pill --horizon soon", "takes a number"),
-        ("--treated pill --status ward", "Name the one that is the event, by --event"),
+        ("--treated pill --status ward", "Name the one that is the event with --event"),
         ("--target age --status ward", "--status TIME=ward"),
         ("--target age --outcome-weight 2", "Say which target"),
         ("--target age --outcome-weight age=2", "says nothing of the outcome 'days'"),

@@ -1,5 +1,7 @@
 """The estimator of each patient's gain from a treatment."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -7,55 +9,64 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._benefit.analysis import Analysis
+from nearwise._benefit.design import Design, Scaler, Support
 from nearwise._benefit.endpoints import Endpoint, NetBenefit
 from nearwise._benefit.evidence import Evidence
-from nearwise._benefit.fitting import StudyModel
-from nearwise._benefit.outcomes import read_outcomes
-from nearwise._benefit.rows import ids_of, some_rows
-from nearwise._benefit.similar import SimilarPatients
-from nearwise._benefit.study import read_study
-from nearwise._benefit.table import result_columns
-from nearwise._benefit.targets import (
+from nearwise._benefit.finder import ArmFinder
+from nearwise._benefit.metric import JoinedMetric
+from nearwise._benefit.outcomes import (
     NET,
+    Outcome,
     read_outcome_weights,
-    split_outcomes,
-    target_columns,
-    warn_of_parted_times,
+    read_outcomes,
+    refuse_parted_times,
 )
+from nearwise._benefit.similar import ArmOutcomes, sentences
+from nearwise._benefit.study import Study, read_study, shuffle
 from nearwise._benefit.wording import describe
-from nearwise._cases.records import Records
+from nearwise._cases.cohort import Cohort
+from nearwise._cases.records import checked_ids
+from nearwise._cases.similar import warn_of_too_few
+from nearwise._columns.encoder import column_options
 from nearwise._columns.inputs import as_table
+from nearwise._columns.repeated_ids import find_group
+from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
+from nearwise._utils.messages import either
+from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
-from nearwise._utils.types import Array, Seed, Table
+from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 
 @stored("BenefitEstimator")
-class BenefitEstimator(StudyModel):
+class BenefitEstimator(ArmFinder):
     """Estimates each patient's effect of a treatment, from patients who respond alike.
 
-    Each patient gets a doubly robust score of their effect, from models of the other patients. A
-    metric is learned in which near patients have like effects, and the scores are kriged in it. If
-    held-out patients give no evidence that the effect varies, everyone gets the average effect.
+    Two cross-fitted sparse regressions estimate the effect. A metric is made of them in which near
+    patients have like effects, and kriging in it corrects them. If held-out patients give no
+    evidence that the effect varies, everyone gets the doubly robust average effect.
 
-    With several outcomes, ``better``, ``event``, ``horizon`` and ``outcome_weights`` each take a
-    dict by the outcome's name, or a list in the outcomes' order.
+    With several outcomes, ``better``, ``event``, ``censored``, ``horizon`` and ``outcome_weights``
+    each take a dict by the outcome's name. All but ``censored`` take a list in their order too.
 
     Parameters
     ----------
     metric : learner, optional
         By default, one made for this job from sparse first estimates of the effect. Any other
         learner is fitted to those estimates, and then its distances alone decide.
-    better : {"higher", "lower"}, default="higher"
-        Which outcome is the good one. It decides who gains, and never an effect's sign. A censored
-        outcome is survival, so higher is better unless the event is a good one.
+    better : {"higher", "lower"}, optional
+        Which outcome is the good one. It decides who gains, and never an effect's sign. By default
+        higher, unless the outcome is named a death or a relapse. A censored outcome is survival.
     treated, control : optional
         Values of ``treatment``. Two arms need one of them, unless they are 0/1, False/True or
         no/yes. Several treatments need ``control``; with ``treated`` too, the rest are left out.
     event : optional
         The outcome that counts as 1, or the status that is the event, where they are other values
-        than 0/1, False/True or no/yes.
+        than 0/1, False/True or no/yes. Of more than two statuses, the others compete with it.
+    censored : optional
+        The status that is censoring, as for ``MetricSurvival``.
     horizon : float, optional
         For a censored outcome, the time to which survival is counted. By default the median time.
     outcome_weights : dict or list, optional
@@ -81,6 +92,8 @@ class BenefitEstimator(StudyModel):
     feature_importances_ : array of shape (n_columns,)
         Each input column's share of the variation in the first estimates; zeros if none is shown.
     metric_ : the fitted metric, or with several outcomes a dict of each one's
+    cohort_size_ : int
+        How many patients of each arm a cohort has by default.
 
     Examples
     --------
@@ -98,16 +111,24 @@ class BenefitEstimator(StudyModel):
     [1, 0]
     """
 
-    records_: Annotated[Records, "records"]
+    control_: Annotated[Any, "control"]
+    treatments_: Annotated[list[Any], "treatments"]
+    design_: Annotated[str, "design"]  # "randomized", or the propensities "known" or "estimated"
+    endpoints_: Annotated[list[Endpoint], "endpoints"]
+    net_: Annotated[NetBenefit | None, "net"]
+    _importances: Annotated[Array, "feature_importances: float[_]"]
+    _scaler: Annotated[Scaler, "scaler"]
+    _support: Annotated[Support, "support"]
 
     def __init__(
         self,
         metric: Any = None,
         *,
-        better: Any = "higher",
+        better: Any = None,
         treated: Any = None,
         control: Any = None,
         event: Any = None,
+        censored: Any = None,
         horizon: Any = None,
         outcome_weights: Any = None,
         randomized: bool = False,
@@ -123,6 +144,7 @@ class BenefitEstimator(StudyModel):
         self.treated = treated
         self.control = control
         self.event = event
+        self.censored = censored
         self.horizon = horizon
         self.outcome_weights = outcome_weights
         self.randomized = randomized
@@ -161,7 +183,7 @@ class BenefitEstimator(StudyModel):
             The known chance of treatment. For several treatments, a dict or frame of one for each.
         sample_weight, groups : array-like of shape (n_rows,), optional
             Rows of one group share a fold, and count as one patient in every interval. So do rows
-            that are copies.
+            that are copies. By default the group is an ID that repeats, in ``ids`` or in X.
         ids : array-like of shape (n_rows,), optional
             Each patient's name in ``predict_table``.
 
@@ -170,31 +192,69 @@ class BenefitEstimator(StudyModel):
         self
         """
         check_choice("randomized", self.randomized, (False, True))
-        n_rows = as_table(X)[0].shape[0]
-        given = split_outcomes(y, n_rows)
-        warn_of_parted_times(given, X)
-        weights = read_outcome_weights(self.outcome_weights, list(given))
-        known = np.any([cells.known for cells in given.values()], axis=0)
-        told = {"propensity": propensity, "sample_weight": sample_weight, "groups": groups}
-        study = read_study(known, treatment, treated=self.treated, control=self.control, **told)
-        said = {"better": self.better, "event": self.event, "horizon": self.horizon}
-        outcomes = dict(zip(given, read_outcomes(given, study, **said), strict=True))
-        self.records_ = Records.of(n_rows, ids_of(ids, study.rows, n_rows))
+        table, rng = as_table(X)[0], make_rng(self.random_state)
+        n_rows, said = table.shape[0], self.get_params(deep=False)
+        outcomes = read_outcomes(y, n_rows, said)
+        weights = read_outcome_weights(self.outcome_weights, [own.name for own in outcomes])
+        repeats = ids is not None and checked_ids(ids, n_rows).dropna().duplicated().any()
+        groups = ids if repeats and groups is None else groups
+        column, groups, options = find_group(table, None, groups, column_options(self))
+        refuse_parted_times(outcomes, table, options)
+        known = np.any([own.is_known for own in outcomes], axis=0)
+        study = read_study(known, treatment, propensity, sample_weight, groups, said)
+        outcomes = [own.of_study(study) for own in outcomes]
+        self.control_, *self.treatments_ = study.arms
         self.design_ = "randomized" if self.randomized else "estimated"
         self.design_ = self.design_ if propensity is None else "known"
-        try:
-            encoded = self._fit_encoder(some_rows(X, study.rows), target_columns(given, study.rows))
-        except ValueError:
-            if not isinstance(X, pd.DataFrame):  # with no labels, only the whole can name a row
-                self._fit_encoder(X)
-            raise
-        self._fit_study(encoded, study, outcomes, weights, n_rows, make_rng(self.random_state))
+        # The encoder sees these rows alone, so that it keeps no category or median of the others.
+        cells = pd.DataFrame(np.vstack([(own.values, own.time) for own in outcomes]).T)
+        cells, kept = cells.dropna(axis=1, how="all"), getattr(table, "iloc", table)
+        encoded = self._fit_encoder(X if len(cells) == n_rows else kept[study.rows], cells, options)
+        records = self._records(X, n_rows, ids, None)
+        if isinstance(name := column or getattr(groups, "name", None), str):
+            self.roles_ = replace(roles_of(self), group=name)
+        self._scaler = Scaler.fit(encoded)
+        study, order = shuffle(study, encoded, self._scaler(encoded), cells.to_numpy(), rng)
+        self._analyse(encoded[order], study, [own.take(order) for own in outcomes], weights, rng)
+        study = study.take(order.argsort())
+        seen, times = np.transpose([(own.seen, own.time) for own in outcomes], (1, 2, 0))
+        target = ArmOutcomes(seen, times, study.arm, study.arms, [own.name for own in outcomes])
+        self._keep_patients(encoded, study, groups, records, rng, target=target)
         return self
+
+    @one_blas_thread()
+    def _analyse(
+        self, encoded: Matrix, study: Study, outcomes: list[Outcome], weights: Any, rng: Rng
+    ) -> None:
+        design, encoder = Design(self._scaler(encoded), study, rng, self.n_jobs), self.encoder_
+        self._support = Support.fit(design, encoder.names)
+        learn = None if self.metric is None else partial(self._learn_metric, rng=rng)
+        n_outcomes = len(outcomes) + (weights is not None)
+        analysis = Analysis(design, encoded, encoder.names, self._scaler, n_outcomes, learn)
+        endpoints, metrics, held_out = zip(*map(analysis.fit, outcomes), strict=True)
+        self.endpoints_, self.net_ = list(endpoints), None
+        if weights is not None:
+            self.net_ = analysis.net_benefit(held_out, weights * self._signs())
+        self.metric_, self.map_ = metrics[0], endpoints[0].map
+        if len(outcomes) > 1:
+            self.metric_ = dict(zip(self.outcomes_, metrics, strict=False))
+            self.map_ = JoinedMetric([own.map for own in endpoints])
+        shares = np.zeros(len(encoder.names))
+        for own, held in zip(endpoints, held_out, strict=True):  # each outcome counts the same
+            part = held.importances[[one.varies for one in own.evidence]].sum(axis=0)
+            shares += part / (part.sum() or 1.0)
+        sums = pd.Series(np.bincount(encoder.source, shares / (shares.sum() or 1)), encoder.columns)
+        self._importances = sums.reindex(list(encoder.column_types), fill_value=0.0).to_numpy()
 
     @property
     def outcomes_(self) -> list[str]:
         """The outcomes' names, then "net" if they have weights."""
         return [own.name for own in self.endpoints_] + [NET] * (self.net_ is not None)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of the variation in the effect: (n_columns,)."""
+        return self._importances
 
     @property
     def evidence_(self) -> dict[Any, Evidence]:
@@ -216,7 +276,7 @@ class BenefitEstimator(StudyModel):
             In the order of ``treatments_`` and ``outcomes_``, without the axis of which there is
             only one. So one treatment and one outcome give (n_rows,).
         """
-        return self._squeezed(self._effects_at(*self._place(X)))
+        return self._squeezed(self._estimates(X)[..., 0])
 
     def predict_interval(self, X: Table, coverage: float = 0.95) -> Array:
         """An interval for the mean effect among patients with these columns.
@@ -233,7 +293,7 @@ class BenefitEstimator(StudyModel):
         array of shape (n_rows, n_treatments, n_outcomes, 2)
             Lower and upper, without the axes that ``predict`` leaves out.
         """
-        return self._squeezed(self._estimates_at(*self._place(X), coverage)[1])
+        return self._squeezed(self._estimates(X, coverage)[..., 1:])
 
     def recommend(self, X: Table) -> Array:
         """The arm with the best expected outcome or net benefit, be it the control.
@@ -246,26 +306,56 @@ class BenefitEstimator(StudyModel):
         -------
         array of shape (n_rows,)
         """
-        effects = self._effects_at(*self._place(X))
+        effects = self._estimates(X)[..., 0]
         if not self._can_choose():
             raise ValueError("To choose an arm by several outcomes, fit with outcome_weights=.")
         return self._best_arm(effects)
 
-    def explain(self, X: Table, n_cases: int = 5, *, training: bool = False) -> SimilarPatients:
-        """The nearest patients of each arm, whose scores count most in each estimate.
+    def cohort(
+        self,
+        X: Table,
+        n_cases: int | None = None,
+        coverage: float = 0.9,
+        *,
+        show: Any = (),
+        **filters: Any,
+    ) -> Cohort:
+        """The nearest patients of each arm, and what became of them.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_columns)
-        n_cases : int, default=5
-        training : bool, default=False
-            Whether X is the table given to ``fit``. No row is then shown its own group or copies.
+        n_cases : int, optional
+            From each arm. By default ``cohort_size_``.
+        coverage : float, default=0.9
+        show, **filters
+            As for ``similar_cases``: ids, groups, same, before, among and emphasize.
 
         Returns
         -------
-        SimilarPatients
+        Cohort
+            Its summary has a line for each row, outcome and arm. ``predicted`` is the outcome
+            expected under the control, plus the arm's effect. A censored outcome is survival.
         """
-        return self._similar(self._place(X)[1], n_cases, training)
+        check_number("coverage", coverage, 0, 1, strict=True)
+        check_count("n_cases", count := self.cohort_size_ if n_cases is None else n_cases)
+        if count > self._smallest_arm:
+            raise ValueError(
+                f"A cohort of {count:,} from each arm is more than the {self._smallest_arm:,} "
+                f"patients of the smallest. Give a smaller {either('n_cases', '-k')}."
+            )
+        similar, Z = self._similar(X, count, False, **filters), self._scaler(self._encode(X))
+        warn_of_too_few(similar.found, count * len(similar.arms))
+        effects = self._estimates(X)[..., 0].transpose(2, 0, 1)
+        expected = [
+            own.expected(Z, one) for own, one in zip(self.endpoints_, effects, strict=False)
+        ]
+        summary = similar.summary(self.endpoints_, expected, coverage)
+        found = self._cohort(
+            X, similar.found, show, summary, partial(sentences, self.endpoints_, len(Z))
+        )
+        found.cases["rank"] = (found.cases["rank"] - 1) % count + 1
+        return found
 
     def predict_table(
         self,
@@ -274,6 +364,8 @@ class BenefitEstimator(StudyModel):
         *,
         coverage: float = 0.95,
         names: Any = None,
+        ids: Any = None,
+        groups: Any = None,
         training: bool = False,
     ) -> pd.DataFrame:
         """All that is known of each row, as the command writes it.
@@ -286,7 +378,7 @@ class BenefitEstimator(StudyModel):
         coverage : float, default=0.95
         names : array-like of shape (n_training_rows,), optional
             A name for each training row, in place of its ID.
-        training : bool, default=False
+        ids, groups, training
             As for ``explain``.
 
         Returns
@@ -297,17 +389,33 @@ class BenefitEstimator(StudyModel):
             outcome_control, recommended and caution. Those of an outcome or a treatment repeat if
             there are several, ending in _OUTCOME and _TREATMENT.
         """
-        Z, points = self._place(X)
-        effects, intervals = self._estimates_at(Z, points, coverage)
-        if names is None:
-            names = self.records_.names(np.arange(self.records_.n_rows))
-        if np.shape(names := np.asarray(names)) != (self.patients_.n_table_rows,):
+        estimates, records = self._estimates(X, coverage), self.cases_.records
+        names = np.asarray(records.names(np.arange(records.n_rows)) if names is None else names)
+        if names.shape != (records.n_rows,):
             raise ValueError("names must hold one name for each row of the table given to fit.")
-        similar = self._similar(points, n_cases, training)
-        columns = result_columns(self._signs(), effects, intervals, similar, names)
+        similar = self._similar(X, n_cases, training, ids=ids, groups=groups)
+        gains, means = estimates[..., 1:] * self._signs()[:, None], similar.mean_outcomes()
+        verdicts = np.select([gains.min(3) > 0, gains.max(3) < 0], ["helped", "harmed"], "unclear")
+        of = {name: f"_{name}" * (len(self.outcomes_) > 1) for name in self.outcomes_}
+
+        def patients(arm: int, role: str) -> dict[str, Any]:
+            fates = {f"outcome_{role}{of[name]}": mean[:, arm] for name, mean in means.items()}
+            return {f"similar_{role}": similar.names(arm, names)} | fates
+
+        columns: dict[str, Any] = {}
+        for t, treatment in enumerate(self.treatments_):
+            own = {}
+            for at, ending in enumerate(of.values()):
+                heads = (head + ending for head in ("effect", "lower", "upper", "verdict"))
+                own |= dict(zip(heads, [*estimates[:, t, at].T, verdicts[:, t, at]], strict=True))
+            ending = f"_{treatment}" * (len(self.treatments_) > 1)
+            columns |= {
+                key + ending: one for key, one in (own | patients(t + 1, "treated")).items()
+            }
+        columns |= patients(0, "control")
         if self._can_choose():
-            columns["recommended"] = self._best_arm(effects)
-        columns["caution"] = self._support.cautions(Z)
+            columns["recommended"] = self._best_arm(estimates[..., 0])
+        columns["caution"] = self._support.cautions(self._scaler(self._encode(X)))
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def summary(self) -> str:
@@ -321,28 +429,27 @@ class BenefitEstimator(StudyModel):
         check_is_fitted(self, "endpoints_")
         return describe(self.endpoints_, self.net_, self.design_)
 
-    def _estimates_at(self, Z: Array, points: list[Array], coverage: float) -> tuple[Array, Array]:
-        check_number("coverage", coverage, 0, 1, strict=True)
-        effects = self._effects_at(Z, points)
-        return effects, self._intervals_at(Z, points, effects, coverage)
+    def _estimates(self, X: Table, coverage: float | None = None) -> Array:
+        """``Endpoint.estimate`` for each of ``outcomes_``, which are the third axis."""
+        if coverage is not None:
+            check_number("coverage", coverage, 0, 1, strict=True)
+        encoded = self._encode(X)
+        Z = self._scaler(encoded)
+        parts = [
+            own.estimate(Z, own.map.embed(encoded, self.n_jobs), coverage)
+            for own in self.endpoints_
+        ]
+        return np.stack(parts if self.net_ is None else [*parts, self.net_.estimate(parts)], axis=2)
 
-    def _similar(self, points: list[Array], n_cases: int, training: bool) -> SimilarPatients:
-        check_count("n_cases", n_cases)
-        arms, names = [self.control_, *self.treatments_], [own.name for own in self.endpoints_]
-        return self.patients_.nearest(
-            np.hstack(points), arms, names, n_cases, training, self.n_jobs
-        )
-
-    def _signs(self) -> dict[str, int]:
-        signs = {own.name: own.protocol.sign for own in self.endpoints_}
-        return signs if self.net_ is None else signs | {NET: 1}
+    def _signs(self) -> Array:
+        """What turns an effect on each of ``outcomes_`` into a gain."""
+        return np.array([own.protocol.sign for own in self.endpoints_] + [1] * bool(self.net_))
 
     def _can_choose(self) -> bool:
         return len(self.endpoints_) == 1 or self.net_ is not None
 
     def _best_arm(self, effects: Array) -> Array:
-        sign = self._signs()[self.outcomes_[-1]]
-        gains = np.column_stack([np.zeros(len(effects)), sign * effects[:, :, -1]])
+        gains = np.column_stack([np.zeros(len(effects)), self._signs()[-1] * effects[:, :, -1]])
         return np.asarray(pd.Index([self.control_, *self.treatments_]))[gains.argmax(axis=1)]
 
     def _squeezed(self, values: Array) -> Array:

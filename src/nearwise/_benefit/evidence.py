@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.held_out import HeldOut
 from nearwise._benefit.intervals import LEVEL, Estimate
+from nearwise._benefit.scores import Scores
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-N_STEPS, N_SUBGROUPS = 20, 4
+N_STEPS = 20
 _FIGURES = (
     *("n_treated", "n_control", "mean_treated", "mean_control", "plain_difference", "average"),
     *("p_value", "thin_overlap", "outcome_if_none", "outcome_if_all", "outcome_if_chosen"),
@@ -142,70 +142,46 @@ class Evidence:
 
 
 def weigh_evidence(
-    held: HeldOut,
-    arm: int,
-    *,
-    sign: int,
-    plain: Array,
-    columns: dict[str, Array],
-    thin: Array,
-    outcome: str | None,
-    n_tests: int,
+    scores: Scores, estimates: Array, sign: int, columns: dict[str, Array], **known: Any
 ) -> Evidence:
-    """``sign`` is 1 if a higher outcome is better, else -1, and ``plain`` each arm's plain mean.
+    """From held-out ``estimates``. ``sign`` is 1 if a higher outcome is better, else -1.
 
-    ``columns`` describe the subgroups.
+    ``columns`` describe the subgroups, and ``known`` holds the fields that need no scores.
     """
-    study = held.study
+    weight, folds = scores.design.study.weight, scores.design.folds
 
     def mean(values: Array, rows: Array | bool = True) -> float:
-        return float(np.average(values, weights=study.weight * rows))
+        return float(np.average(values, weights=weight * rows))
 
-    def mean_outcome(values: Array) -> float:
-        return float(np.clip(mean(values), *held.bounds or (-np.inf, np.inf)))
+    def mean_outcome(treated: Array | bool) -> float:
+        value = mean(np.where(treated, *scores.outcomes[::-1]))
+        return float(np.clip(value, *scores.bounds or (-np.inf, np.inf)))
 
-    chosen, p_value = sign * held.estimates > 0, held.test_variation()
-    varies = p_value < LEVEL / n_tests
-    rank = _rank_in_fold(-sign * held.estimates, held.folds, study.weight)
-    quarters = [(rank * N_SUBGROUPS).astype(int) == q for q in range(N_SUBGROUPS * varies)]
-    quarters = [rows for rows in quarters if rows.any()]
+    chosen, p_value = sign * estimates > 0, scores.test_variation(estimates)
+    varies = p_value < LEVEL / known["n_tests"]
+    # The share of its fold's weight that comes before each row. Ties stay in their random order.
+    order = np.argsort(-sign * estimates, kind="stable")
+    before = pd.Series(weight[order], order).groupby(folds[order]).cumsum().sort_index().to_numpy()
+    rank = np.minimum((before - weight / 2) / np.bincount(folds, weight)[folds], 1 - 1e-12)
+    quarters = [rank * 4 // 1 == at for at in np.unique(rank * 4 // 1) if varies]
+    profiles = {name: np.array([mean(own, q) for q in quarters]) for name, own in columns.items()}
     return Evidence(
-        treated=study.arms[arm],
-        control=study.arms[0],
-        n_treated=int(np.count_nonzero(held.inverses[1])),
-        n_control=int(np.count_nonzero(held.inverses[0])),
-        mean_treated=float(plain[arm]),
-        mean_control=float(plain[0]),
-        average=held.mean_effect(),
+        n_treated=int(np.count_nonzero(scores.inverses[1])),
+        n_control=int(np.count_nonzero(scores.inverses[0])),
+        average=scores.mean_effect(),
         p_value=p_value,
         varies=varies,
-        outcome_if_none=mean_outcome(held.outcomes[0]),
-        outcome_if_all=mean_outcome(held.outcomes[1]),
-        outcome_if_chosen=mean_outcome(held.outcomes[0] + chosen * held.effects),
+        outcome_if_none=mean_outcome(False),
+        outcome_if_all=mean_outcome(True),
+        outcome_if_chosen=mean_outcome(chosen),
         share_chosen=mean(chosen),
-        gain_over_none=held.mean_effect(sign * chosen),
-        gain_over_all=held.mean_effect(-sign * ~chosen),
-        uplift=[held.mean_effect(sign * (rank < step / N_STEPS)) for step in range(N_STEPS + 1)],
-        subgroups=[held.mean_effect(rows=rows) for rows in quarters],
-        profiles={
-            name: np.array([mean(values, rows) for rows in quarters])
-            for name, values in columns.items()
-            if varies
-        },
-        thin_overlap=mean(thin),
-        outcome=outcome,
-        n_tests=n_tests,
+        gain_over_none=scores.mean_effect(sign * chosen),
+        gain_over_all=scores.mean_effect(-sign * ~chosen),
+        uplift=[scores.mean_effect(sign * (rank < step / N_STEPS)) for step in range(N_STEPS + 1)],
+        subgroups=[scores.mean_effect(rows=rows) for rows in quarters],
+        profiles=profiles if varies else {},
+        **known,
     )
-
-
-def _rank_in_fold(values: Array, folds: Array, weight: Array) -> Array:
-    """The share of its fold's weight that comes before each row, between 0 and 1."""
-    ranks = np.empty(len(values))
-    for fold in np.unique(folds):
-        rows = np.flatnonzero(folds == fold)
-        rows = rows[np.argsort(values[rows], kind="stable")]  # ties stay in their random order
-        ranks[rows] = (np.cumsum(weight[rows]) - weight[rows] / 2) / weight[rows].sum()
-    return np.minimum(ranks, 1 - 1e-12)
 
 
 def _columns(name: str, estimates: list[Estimate]) -> dict[str, Array]:

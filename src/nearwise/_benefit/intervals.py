@@ -34,11 +34,14 @@ class Noise:
     seen_steps: Annotated[list[float], "seen_steps"]
     freedom: Annotated[int, "freedom"]
 
-    def margins(self, tail: float) -> tuple[float, float]:
-        """How far below and above the estimate the truth can be, but for this chance each way."""
+    def margins(self, tail: float, share: float = 1.0) -> tuple[float, float]:
+        """How far below and above an estimate from this ``share`` of the patients the truth can be.
+
+        ``tail`` is the probability that it lies beyond, each way.
+        """
         widening = float(stdtrit(self.freedom, tail) / ndtri(tail)) ** 2
         below, above = [], []
-        for variance, step, seen in zip(self.variances, self.steps, self.seen_steps, strict=True):
+        for variance, step, seen in np.c_[self.variances, self.steps, self.seen_steps] / share:
             short = _margin(widening * variance, abs(seen), tail, -1)
             long = _margin(widening * variance, abs(step), tail, 1)
             below.append(short if step > 0 else long)
@@ -57,11 +60,6 @@ class Noise:
             return max(plain, 0.4)
         return _LEAST_P if excess(ends[0]) <= 0 else math.exp(brentq(excess, *ends, xtol=1e-6))
 
-    def of_share(self, share: float) -> Self:
-        """The noise of the same estimate from this share of the patients."""
-        scaled = (np.array([self.variances, self.steps, self.seen_steps]) / share).tolist()
-        return type(self)(scaled[0], scaled[1], scaled[2], self.freedom)
-
 
 @stored("interval-estimate")
 @dataclass(frozen=True)
@@ -79,8 +77,8 @@ class Estimate:
     error: Annotated[float, "error"]
     lower: Annotated[float, "lower"]
     upper: Annotated[float, "upper"]
-    noise: Annotated[Noise | None, "noise"] = field(default=None, repr=False)  # None in format 1
-    most: Annotated[float, "most"] = field(default=math.inf, repr=False)  # either way
+    noise: Annotated[Noise, "noise"] = field(repr=False)
+    most: Annotated[float, "most"] = field(repr=False)  # that it can be, either way
 
     @classmethod
     def of(cls, value: float, noise: Noise, most: float) -> Self:
@@ -101,11 +99,7 @@ class Estimate:
         lower, upper : float
         """
         check_number("coverage", coverage, 0, 1, strict=True)
-        tail = (1 - coverage) / 2
-        if self.noise is None:
-            below = above = (self.upper - self.value) * float(ndtri(tail) / ndtri(LEVEL / 2))
-        else:
-            below, above = self.noise.margins(tail)
+        below, above = self.noise.margins((1 - coverage) / 2)
         return max(self.value - below, -self.most), min(self.value + above, self.most)
 
     def __str__(self) -> str:

@@ -1,29 +1,38 @@
-"""Reading each outcome of a study as numbers, and what to beware of in it."""
+"""The y of a fit as named outcomes in numbers, and the arguments that say something of each."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.levels import PLAIN_PAIRS, find_level, read_levels
-from nearwise._benefit.study import Study, check_sizes, smallest_arm
-from nearwise._benefit.targets import Cells, for_each
-from nearwise._benefit.wild import wild_values
-from nearwise._math.survival import kaplan_meier
+from nearwise._benefit.labels import as_column, find_label, read_labels
+from nearwise._benefit.study import Study
+from nearwise._columns.inputs import chosen_columns
+from nearwise._columns.names import find_column, match_columns
+from nearwise._math.robust import ordinary_range
+from nearwise._math.survival import aalen_johansen
+from nearwise._supervision.targets import Durations, target_array
 from nearwise._utils.checks import check_choice, check_number
-from nearwise._utils.messages import counted, either, listing, warn
+from nearwise._utils.messages import counted, either, listing, row_name, warn
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array
+from nearwise._utils.types import Array, Table
 
+MAX_OUTCOMES = 12
 FEW_EVENTS = 10  # in an arm
+NET = "net"  # the name of the weighted sum of the outcomes
+_HARM = re.compile(r"(?i)(is|has)?[\W_]?(dead|death|died|deceased|mortality|relapsed?|recurrence)")
+_STATUS = re.compile(r"(?i)((os|pfs|dfs|rfs|vital)[\W_]?)?(status|event|cens\w*|cnsr)")
+_TIME = re.compile(r"(?i)time|day|week|month|year|duration|follow")
 
 
 @stored("protocol")
 @dataclass(frozen=True)
 class Protocol:
-    """What a fit was told of one outcome, and what it warned of."""
+    """What a fit was told of one outcome, and what its summary must say of it."""
 
     better: Annotated[str, "better"]
     event: Annotated[Any, "event"]  # the outcome or status that counts as 1, if they are words
@@ -38,237 +47,228 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One outcome of a study's patients."""
+    """One outcome. If it is censored, ``values`` are the causes of ``Durations``."""
 
-    name: str | None  # for messages: None if it is the only one
+    name: str
     protocol: Protocol
-    # (n,) NaN where unknown. If censored: 1 for no event by the horizon, 0 for an event.
-    seen: Array
-    y: Array  # (n,) what is averaged: ``seen``, or its stand-in under censoring
-    bounds: tuple[float, float] | None  # its two values, if it is binary
-    stretch: list[float]  # for each arm, how many events a seen one stands for
-    time: Array | None = None  # (n,) if it is censored
+    values: Array  # (n,) NaN where unknown
+    time: Array  # (n,) NaN unless it is censored
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values[rows], time=self.time[rows])
 
     @property
-    def observed(self) -> Array:
-        return np.asarray(~np.isnan(self.seen if self.time is None else self.time))
+    def is_known(self) -> Array:
+        return np.asarray(~np.isnan(self.values))
 
-    @property
-    def title(self) -> str:
-        return _title(self.name)
+    @cached_property
+    def seen(self) -> Array:
+        """The values or, if it is censored: 0 for the event by the horizon, NaN if lost, else 1."""
+        if (horizon := self.protocol.horizon) is None:
+            return self.values
+        failed = (self.values == 1) & (self.time <= horizon)
+        return np.where((self.values > 0) | (self.time >= horizon), 1.0 - failed, np.nan)
 
-    def reordered(self, order: Array) -> Self:
-        time = None if self.time is None else self.time[order]
-        return replace(self, seen=self.seen[order], y=self.y[order], time=time)
+    def n_events(self, study: Study) -> list[int]:
+        """How many patients of each arm lack its median: if it is binary, have its rarer value."""
+        arms = study.members & ~np.isnan(self.seen)
+        return [study.n_groups(own & (self.seen != np.median(self.seen[own]))) for own in arms]
 
-    def cautioned(self, caution: str, advice: str = "") -> Self:
-        """Warn, and keep the caution for the summary. ``advice`` may name rows, so is not kept."""
-        warn(f"{caution} {advice}".strip())
-        cautions = [*self.protocol.cautions, caution]
-        return replace(self, protocol=replace(self.protocol, cautions=cautions))
+    def of_study(self, study: Study) -> Self:
+        """For the study's patients alone, once it is checked that they can show an effect."""
+        own, title = self.take(study.rows), f"the outcome {self.name!r}"
+        study.check_sizes(own.is_known, title)
+        cautions, horizon, times = [*own.protocol.cautions], own.protocol.horizon, own.time
+        if lacking := int((~own.is_known).sum()):
+            cautions.append(f"{counted(lacking, 'patient')} had no value of {title}.")
+            warn(f"{cautions[-1]} That biases it if the reason has to do with how they fared.")
+        if np.isnan(times).all() and (usual := ordinary_range(own.values[own.is_known])):
+            wild = np.flatnonzero((own.values < usual[0]) | (own.values > usual[1]))
+            cautions.append(f"Left out {counted(len(wild), 'wild value')} of {title}.")
+            named = (f"'{own.values[at]:g}' in {row_name(study.rows[at])}" for at in wild[:5])
+            warn(f"{cautions[-1]} Check {', '.join(named)}. To keep a true one, use logarithms.")
+            own.values[wild] = np.nan
+        if horizon is None and not np.isnan(times).all():
+            horizon = float(np.nanquantile(times, 0.5, method="higher"))
+            warn(
+                f"The horizon of {title} was taken as {horizon:g}, the median time. Choose the one "
+                f"that matters, by {either('horizon=', '--horizon')}, before you see the results."
+            )
+        own = replace(own, protocol=replace(own.protocol, horizon=horizon, cautions=cautions))
+        for arm, members in zip(study.arms, study.members * (horizon is not None), strict=True):
+            last = np.nanmax(times[members], initial=0)
+            if np.isnan(own.seen[members & (times == last)]).any():
+                raise ValueError(
+                    f"The horizon of {title} is {horizon:g}, but no patient of the arm "
+                    f"{str(arm)!r} was followed past {last:g}. Choose an earlier one."
+                )
+        if pd.Series(own.seen).nunique() < 2:
+            where = "" if horizon is None else f" at the horizon of {horizon:g}"
+            raise ValueError(f"Every patient has the same outcome {self.name!r}{where}.")
+        for arm, count in zip(study.arms, own.n_events(study), strict=True):
+            if count < FEW_EVENTS:
+                cautions.append(
+                    f"Few events: in the arm {str(arm)!r}, {counted(count, 'patient')} had the "
+                    f"rarer value of {title}. The intervals allow for that."
+                )
+        return own
 
-    def count_events(self, study: Study) -> tuple[Array, Array]:
-        """How many of each arm's patients lack its commonest value, and that value: (n_arms,) each.
 
-        The count is inf where under half of them have it.
-        """
-        counts, usual = np.empty((2, len(study.arms)))
-        for arm in range(len(study.arms)):
-            own = (study.arm == arm) & ~np.isnan(self.seen)
-            values, sizes = np.unique(self.seen[own], return_counts=True)
-            usual[arm] = values[sizes.argmax()]
-            is_rare = 2 * sizes.max() >= own.sum()
-            counts[arm] = study.n_units(own & (self.seen != usual[arm])) if is_rare else np.inf
-        return counts, usual
-
-    def plain_means(self, study: Study) -> Array:
-        """Each arm's mean, with no regard to the columns: (n_arms,)."""
-        weights = study.weight * self.observed * (study.arm == np.c_[: len(study.arms)])
-        if self.time is None:
-            return np.asarray(weights @ np.nan_to_num(self.seen) / weights.sum(axis=1))
-        return kaplan_meier(np.nan_to_num(self.time), self.seen == 0, weights).survival[:, -1]
+def mean_outcome(seen: Array, time: Array, weight: Array | float) -> Array:
+    """Along the last axis. With times it is Kaplan-Meier's survival, or Aalen-Johansen's."""
+    known = weight * ~np.isnan(seen)
+    total = np.where(known.any(axis=-1), known.sum(axis=-1), np.nan)
+    if np.isnan(time).all():
+        return np.asarray((known * np.nan_to_num(seen)).sum(axis=-1) / total)
+    cause, weight = np.nan_to_num(seen + 1), weight * ~np.isnan(time)
+    risk = aalen_johansen(np.nan_to_num(time), cause, np.r_[np.inf], weight).risk[..., 0]
+    return np.where(np.isnan(total), np.nan, 1 - risk)
 
 
-def read_outcomes(
-    given: dict[str, Cells], study: Study, *, better: Any, event: Any, horizon: Any
-) -> list[Outcome]:
-    """The study's outcomes. Each argument is as ``BenefitEstimator`` takes it."""
-    names = list(given)
-    if len(names) > 1 and event is not None and not isinstance(event, Mapping | list | tuple):
+def read_outcomes(y: Any, n_rows: int, said: dict[str, Any]) -> list[Outcome]:
+    """Each outcome of every row, by what the estimator's arguments ``said`` of it."""
+    if y is None:
+        raise ValueError("BenefitEstimator requires y to be passed, but the target y is None.")
+    parts = _named_parts(y)
+    if not 0 < len(names := [name for name, _ in parts]) <= MAX_OUTCOMES:
+        raise ValueError(f"y holds {len(parts)} outcomes, but must hold 1 to {MAX_OUTCOMES}.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"Two outcomes have one name: {listing(names, 12)}. Rename one.")
+    if len(names) > 1 and np.isscalar(said["event"]):
         remedy = either("event={NAME: VALUE}", "--event COL=VALUE")
         raise ValueError(f"With several outcomes, say whose event that is: {remedy}.")
-    horizons = for_each("horizon", horizon, names)
-    timed = [
-        own is not None and given[n].time is not None
-        for n, own in zip(names, horizons, strict=True)
-    ]
-    if horizon is not None and not any(timed):
+    each = [for_each(key, said[key], names) for key in ("better", "event", "censored", "horizon")]
+    outcomes = [_read(*part, n_rows, *own) for part, *own in zip(parts, *each, strict=True)]
+    if said["horizon"] is not None and not any(own.protocol.horizon for own in outcomes):
         remedy = either("give y as the columns 'event' and 'time'", "add --status")
         raise ValueError(f"A horizon is for a censored outcome: {remedy}.")
-    directions = for_each("better", better, names, whole=True)
-    outcomes = []
-    for name, *told in zip(
-        names, directions, for_each("event", event, names), horizons, strict=True
-    ):
-        check_choice("better", told[0], ("higher", "lower"))
-        outcomes.append(_read(name if len(names) > 1 else None, given[name], study, *told))
     return outcomes
 
 
-def with_few_events_noted(outcome: Outcome, study: Study) -> Outcome:
-    """With a caution if an arm has few events, or few patients without one."""
-    counts, usual = outcome.count_events(study)
-    if counts[arm := int(counts.argmin())] >= FEW_EVENTS:
-        return outcome
-    if outcome.time is not None:
-        had = f"{'had the' if usual[arm] else 'surely had no'} event by the horizon"
-    elif outcome.bounds is None:
-        had = f"had a value other than {usual[arm]:g}"
-    else:
-        had = f"had the value {sum(outcome.bounds) - usual[arm]:g}"
-    of = f" of {outcome.title}" * (outcome.name is not None)
-    return outcome.cautioned(
-        f"Few events{of}: in the arm {str(study.arms[arm])!r}, "
-        f"{counted(int(counts[arm]), 'patient')} {had}. The intervals allow for that, but only a "
-        "large effect can be seen."
+def for_each(argument: str, value: Any, names: list[str]) -> list[Any]:
+    """An argument's value for each outcome: from a dict by name, a list, or one for all."""
+    if isinstance(value, Mapping | pd.Series):
+        named = {find_column(str(n), names, f"y (see {argument})"): v for n, v in value.items()}
+        if argument == "outcome_weights" and (absent := [n for n in names if n not in named]):
+            raise ValueError(f"{argument} says nothing of the outcome {listing(absent)}. Add it.")
+        return [named.get(name) for name in names]
+    if not isinstance(value, list | tuple | np.ndarray) or argument == "censored":
+        return [value] * len(names)
+    if len(value) != len(names):
+        raise ValueError(
+            f"{argument} holds {len(value)} value(s), but the outcomes are {listing(names, 12)}."
+        )
+    return list(value)
+
+
+def read_outcome_weights(weights: Any, names: list[str]) -> Array | None:
+    """What a gain of one unit in each outcome is worth: (n_outcomes,)."""
+    if weights is None:
+        return None
+    if len(names) < 2:
+        argument = either("outcome_weights", "--outcome-weight")
+        raise ValueError(f"{argument} weighs several outcomes, but there is only {names[0]!r}.")
+    if NET in names:
+        raise ValueError(f"{NET!r} is the name of the net benefit. Rename that outcome.")
+    values = for_each("outcome_weights", weights, names)
+    for name, value in zip(names, values, strict=True):
+        check_number(
+            f"The weight of {name!r}, whose sign {either('better=', '--better')} gives,", value
+        )
+    if not any(values):
+        raise ValueError("Every outcome's weight is zero. At least one must be above zero.")
+    return np.array(values, dtype=float)
+
+
+def refuse_parted_times(outcomes: list[Outcome], X: Table, options: dict[str, Any]) -> None:
+    """A time whose status is another outcome, or a column of X, would be taken as uncensored."""
+    plain = {own.name: pd.Series(own.values) for own in outcomes if np.isnan(own.time).all()}
+    times = [name for name, cells in plain.items() if _TIME.search(name) and cells.nunique() > 2]
+    if times and isinstance(X, pd.DataFrame):
+        names = list(map(str, X))
+        said = [
+            chosen_columns(key, options.get(key), names, X) for key in ("ignore", "categorical")
+        ]
+        plain |= {
+            name: X.iloc[:, at] for at, name in enumerate(names) if at not in said[0] | said[1]
+        }
+    flags = [name for name in plain if _STATUS.fullmatch(name) and plain[name].nunique() == 2]
+    if flags and times:
+        pair = either("give the two in y as 'time' and 'event'", f"add --status {flags[0]}")
+        raise ValueError(
+            f"{flags[0]!r} may say whether the time {times[0]!r} was censored. If so, {pair}. If "
+            f"not, rename it or name it by {either('categorical=', '--categorical')}."
+        )
+
+
+def _named_parts(y: Any) -> list[tuple[str, Any]]:
+    """Each outcome's name and cells. Columns named event and time are one frame, "survival"."""
+    if hasattr(y, "to_pandas") and hasattr(y, "schema"):  # polars or Arrow
+        y = y.to_pandas()
+    if Durations.claims(y):
+        return [("survival", y)]
+    if not isinstance(y, Mapping | pd.DataFrame):
+        array, name = target_array(y), getattr(y, "name", None)
+        if not array.dtype.names and (array.ndim != 2 or array.shape[1] == 1):
+            return [("outcome" if name is None else str(name), y)]
+        y = pd.DataFrame(array).add_prefix("" if array.dtype.names else "y")
+    parts = [(str(name), cells) for name, cells in y.items()]
+    pair = match_columns(("event", "time"), [name for name, _ in parts])
+    if len(pair) == 2:
+        both = pd.DataFrame({key: target_array(parts[at][1]) for key, at in pair.items()})
+        parts[pair["time"]] = "survival", both
+        del parts[pair["event"]]
+    return parts
+
+
+def _is_pair(cells: Any) -> bool:
+    return (
+        Durations.claims(cells)
+        or isinstance(cells, Mapping)
+        or getattr(cells, "shape", ())[1:] > (1,)
     )
-
-
-def _title(name: str | None) -> str:
-    return "the outcome" if name is None else f"the outcome {name!r}"
 
 
 def _read(
-    name: str | None, cells: Cells, study: Study, better: str, event: Any, horizon: Any
+    name: str, cells: Any, n_rows: int, better: Any, event: Any, censored: Any, horizon: Any
 ) -> Outcome:
-    known, title = cells.known[study.rows], _title(name)
-    check_sizes(study, known, title)
-    seen, rows, ones = np.full(len(known), np.nan), study.rows[known], [1.0] * len(study.arms)
-    if cells.time is None:
-        seen[known], event = _as_numbers(cells.values.iloc[rows], event, name)
-        outcome = Outcome(name, Protocol(better, event), seen, seen, None, ones)
-        outcome = _without_wild(outcome, study)
-    else:
-        time, happened = seen.copy(), np.zeros(len(known), dtype=bool)
-        time[known] = _as_times(cells.time.iloc[rows], title)
-        happened[known], event = _as_status(cells.values.iloc[rows], event, name)
-        horizon = _horizon(horizon, time[known], title)
-        seen[time >= horizon] = 1.0
-        seen[happened & (time <= horizon)] = 0.0
-        outcome = Outcome(name, Protocol(better, event, horizon), seen, seen, None, ones, time)
-        _check_follow_up(outcome, study)
-    values = np.unique(outcome.seen[~np.isnan(outcome.seen)]).tolist()
-    if len(values) < 2:
-        where = f" at the horizon of {horizon:g}" if cells.time is not None else ""
-        raise ValueError(
-            f"Every patient has the same outcome{f' {name!r}' * bool(name)}{where}, so there is no "
-            "effect to estimate."
-        )
-    if lacking := int((~known).sum()):
-        outcome = outcome.cautioned(
-            f"{counted(lacking, 'patient')} with other outcomes had no value of {title}.",
-            "That biases its result if the reason has to do with how they fared.",
-        )
-    return replace(outcome, bounds=(values[0], values[1])) if len(values) == 2 else outcome
+    if better is not None:
+        check_choice("better", better, ("higher", "lower"))
+    if not _is_pair(cells):
+        values, event = _as_numbers(as_column(f"The outcome {name!r}", cells, n_rows), name, event)
+        is_harm = _HARM.fullmatch(str(event)) or (_HARM.fullmatch(name) and event is None)
+        protocol = Protocol(better or ("lower" if is_harm else "higher"), event)
+        return Outcome(name, protocol, values, np.full(n_rows, np.nan))
+    if horizon is not None:
+        check_number("horizon", horizon, strict=True)
+    times = Durations.read(cells, n_rows, event, censored)
+    if times.has_entry:
+        raise ValueError(f"The outcome {name!r} must be counted from treatment, with no entry.")
+    event, *others = times.statuses.causes
+    competing = f"A patient who first had {listing(others)} counts as free of {str(event)!r}."
+    event = None if event == 1 and not others else event
+    protocol = Protocol(better or "higher", event, horizon, [competing] * bool(others))
+    return Outcome(name, protocol, np.where(times.is_labelled, times.cause, np.nan), times.time)
 
 
-def _without_wild(outcome: Outcome, study: Study) -> Outcome:
-    known = np.flatnonzero(outcome.observed)
-    most = max(2, min(len(known) // 100, smallest_arm(study)[0] // 10))
-    if not len(wild := known[wild_values(outcome.seen[known], most)]):
-        return outcome
-    seen = outcome.seen.copy()
-    seen[wild] = np.nan
-    named = ", ".join(f"'{outcome.seen[at]:g}' in row {study.rows[at] + 1}" for at in wild[:5])
-    return replace(outcome, seen=seen, y=seen).cautioned(
-        f"Left out {counted(len(wild), 'wild value')} of {outcome.title}, far beyond all others.",
-        f"Check {named} (counting from 1). To keep a true one, use the outcome's logarithm.",
-    )
-
-
-def _as_numbers(cells: pd.Series, event: Any, name: str | None) -> tuple[Array, Any]:
+def _as_numbers(cells: pd.Series, name: str, event: Any) -> tuple[Array, Any]:
     """The outcomes as numbers, and the word that counts as 1 if they are words."""
-    numbers, title = pd.to_numeric(cells, errors="coerce"), "T" + _title(name)[1:]
     if cells.dtype.kind in "cMm":
         raise ValueError("Complex data not supported, nor dates: the outcome must be real numbers.")
-    if event is None and numbers.notna().all():
-        values = numbers.to_numpy(dtype=float)
-        if np.isinf(values).any():
-            raise ValueError(f"{title} holds an infinity (inf). Correct it or leave it empty.")
-        return values, None
-    if event is None and numbers.nunique() > 2:
-        row = numbers.index[numbers.isna()][0]
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float)
+    bad = np.flatnonzero(cells.notna().to_numpy() & ~np.isfinite(numbers))
+    if event is None and not len(bad):
+        return numbers, None
+    if event is None and pd.Series(numbers).nunique() > 2:
         raise ValueError(
-            f"{title} in row {row + 1} (counting from 1) is {cells[row]!r}, not a number. "
-            "Correct it or leave it empty."
+            f"The outcome {name!r} in {row_name(bad[0])} is {str(cells[bad[0]])!r}, not a number "
+            "below infinity. Correct it or leave it empty."
         )
-    levels, codes = read_levels(cells)
-    if event is None and len(levels) > 1 and tuple(levels) not in PLAIN_PAIRS:
+    labels, keys = read_labels(cells)
+    if event is None and not set(labels) <= {"0", "1"}:
         raise ValueError(
-            f"The outcomes{f' of {name!r}' * bool(name)} are {listing(levels.values())}. Name the "
-            f"one to count, by {_event_argument(name)}, and say whether more of it is better."
+            f"The values of the outcome {name!r} are {listing(labels.values())}. Name the one to "
+            f"count, by {either('event=', '--event')}, and say whether more of it is better."
         )
-    key = list(levels)[-1] if event is None else find_level("event", event, levels, "outcomes")
-    return 1.0 * (codes == list(levels).index(key)), levels[key]
-
-
-def _as_status(cells: pd.Series, event: Any, name: str | None) -> tuple[Array, Any]:
-    """Whether each time ended in the event, and the status that means so if it had to be named."""
-    levels, codes = read_levels(cells)
-    if event is not None:
-        key = find_level("event", event, levels, "statuses")
-        return codes == list(levels).index(key), levels[key]
-    for pair in PLAIN_PAIRS:
-        if set(levels) <= set(pair):
-            return np.array([key == pair[1] for key in levels])[codes], None
-    raise ValueError(
-        f"The statuses of {_title(name)} are {listing(levels.values())}. Name the one that is the "
-        f"event, by {_event_argument(name)}. The others count as censored."
-    )
-
-
-def _event_argument(name: str | None) -> str:
-    if name is None:
-        return either("event=", "--event")
-    return either(f"event={{{name!r}: VALUE}}", f"--event {name}=VALUE")
-
-
-def _as_times(cells: pd.Series, title: str) -> Array:
-    if cells.dtype.kind in "cM":
-        raise ValueError(
-            f"The times of {title} must be durations, not dates. Subtract each patient's start."
-        )
-    numbers = cells / pd.Timedelta(days=1) if cells.dtype.kind == "m" else cells
-    times = pd.to_numeric(numbers, errors="coerce").to_numpy(dtype=float)
-    if len(bad := np.flatnonzero(~(np.isfinite(times) & (times >= 0)))):
-        raise ValueError(
-            f"The time of {title} in row {cells.index[bad[0]] + 1} (counting from 1) is "
-            f"{str(cells.iloc[bad[0]])!r}, but must be a number, 0 or more."
-        )
-    return np.asarray(times)
-
-
-def _horizon(given: Any, times: Array, title: str) -> float:
-    if given is not None:
-        check_number("horizon", given, strict=True)
-        return float(given)
-    horizon = float(np.quantile(times, 0.5, method="higher"))
-    warn(
-        f"The horizon of {title} was taken as {horizon:g}, the median time. Choose the one that "
-        f"matters, by {either('horizon=', '--horizon')}, before you look at the results."
-    )
-    return horizon
-
-
-def _check_follow_up(outcome: Outcome, study: Study) -> None:
-    """An arm's survival is unknown past its last time, unless that was an event."""
-    assert outcome.time is not None
-    for arm, value in enumerate(study.arms):
-        own = outcome.observed & (study.arm == arm)
-        last = outcome.time[own].max()
-        if np.isnan(outcome.seen[own & (outcome.time == last)]).any():
-            raise ValueError(
-                f"The horizon of {outcome.title} is {outcome.protocol.horizon:g}, but no patient "
-                f"of the arm {str(value)!r} was followed past {last:g}. Choose an earlier one, in "
-                "the times' units."
-            )
+    key = "1" if event is None else find_label("event", event, labels, "outcomes")
+    return np.where(cells.isna(), np.nan, keys == key), None if key == "1" else labels[key]

@@ -1,151 +1,152 @@
-"""Regressions of one outcome, and the scores of each patient's effect that they give."""
+"""Doubly robust scores from models of the other folds, and the means and test made of them."""
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
-from nearwise._benefit.cohort import Cohort, with_switch
-from nearwise._benefit.outcomes import FEW_EVENTS, Outcome
-from nearwise._benefit.terms import Terms, fit_terms
-from nearwise._math.linalg import column_moments, reciprocal
-from nearwise._utils.blocks import dense
-from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix
+from nearwise._benefit.design import Design
+from nearwise._benefit.intervals import Estimate, Noise
+from nearwise._utils.types import Array
 
-MAX_COLUMNS, MAX_CELLS = 5000, 200_000_000  # once encoded
+_SIDES = np.array([[-1.0], [1.0]])  # an effect is the treatment less the control
 
 
-@stored("tail-scaler")
 @dataclass(frozen=True)
-class Scaler:
-    """Standardises the encoded columns, and pulls in their tails so that no outlier rules."""
+class Scores:
+    """One treatment and one outcome, in its units. A pair is the control, then the treatment."""
 
-    mean: Annotated[Array, "mean: float[n]"]
-    scale: Annotated[Array, "scale: float[n]"]
-    tail: Annotated[float, "tail"] = 3.0  # standard deviations, past which a column grows as a log
+    design: Design
+    expected: Array  # (2, n) the modelled outcomes
+    inverses: Array  # (2, n) of the propensity of the arm; 0 for a patient who is not in it
+    residuals: Array  # (2, n) the outcome less the modelled one
+    targets: (
+        Array  # (n,) the R-learner's: less noisy measures of the effect than doubly robust ones
+    )
+    precision: Array  # (n,) their weights
+    bounds: tuple[float, float] | None = None  # the two values of a binary outcome
+    inflation: tuple[float, float] = (1.0, 1.0)  # how many events a seen one stands for
 
     @classmethod
-    def fit(cls, encoded: Matrix) -> Self:
-        n_rows, n_columns = encoded.shape
-        if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
-            raise ValueError(
-                f"The table has {n_rows:,} rows and {n_columns:,} encoded columns. The limits are "
-                f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells: ignore some columns."
-            )
-        mean, spread = column_moments(encoded)
-        return cls(mean, reciprocal(spread))
-
-    def __call__(self, encoded: Matrix) -> Array:
-        Z = dense(encoded)
-        Z -= self.mean
-        Z *= self.scale
-        far = np.abs(Z) > self.tail
-        Z[far] = np.sign(Z[far]) * (self.tail + np.log1p(np.abs(Z[far]) - self.tail))
-        return Z
-
-
-@stored("outcome-models")
-@dataclass(frozen=True)
-class OutcomeModels:
-    """The expected outcome with and without each treatment."""
-
-    # One for each treatment, whose first column says whether it was given
-    models: Annotated[list[Terms], "models"]
-    binary: Annotated[bool, "binary"]
-
-    def __call__(self, Z: Array) -> Array:
-        """(2, n_rows, n_treatments): under the control, then under the treatment."""
-        sums = np.array([[m(with_switch(on, Z)) for m in self.models] for on in (0.0, 1.0)])
-        return np.asarray(expit(sums) if self.binary else sums).transpose(0, 2, 1)
-
-
-class Scores(NamedTuple):
-    """What the patients say of the effects."""
-
-    inverses: Array  # (2, n, n_treatments) of the chance of the control's and the treatment's arm
-    effects: Array  # (n, n_treatments) the R-learner's target: less noisy than a doubly robust one
-    precision: Array  # (n, n_treatments) its weight; 0 for a patient in another treatment's arm
-
-
-class Regressions:
-    """Fits models of an outcome to some of a cohort's rows. The outcome is in units of about 1."""
-
-    def __init__(self, cohort: Cohort, outcome: Outcome) -> None:
-        self.cohort, self.outcome, self.observed = cohort, outcome, outcome.observed
-        y = outcome.y[self.observed]
-        self.binary = outcome.bounds is not None
-        self.origin = float(np.median(y) if outcome.bounds is None else outcome.bounds[0])
-        self.unit = float(y.std() if outcome.bounds is None else np.ptp(outcome.bounds))
-        self.y = np.where(self.observed, (outcome.y - self.origin) / self.unit, 0.0)
-        # Censoring makes survival noisier than a coin with its chance.
-        self._dispersion = 1.0
-        if outcome.time is not None:
-            self._dispersion = max(y.var() / max(y.mean() * (1 - y.mean()), 1 / len(y)), 1.0)
-
-    def outcomes(self, rows: Array) -> OutcomeModels:
-        cohort, study, models = self.cohort, self.cohort.study, []
-        for own in cohort.samples(rows & self.observed):
-            y = self.y[own]
-            model = fit_terms(
-                *cohort.switched_shapes,
-                with_switch(study.arm[own] > 0, cohort.Z[own]),
-                y,
-                study.learning_weight[own],
-                binary=self.binary,
-                switch=True,
-                design_effect=self._dispersion * study.design_effect(own, y - y.mean()),
-            )
-            models.append(model)
-        return OutcomeModels(models, self.binary)
-
-    def effects(self, rows: Array, scores: Scores) -> list[Terms]:
-        Z, shapes = self.cohort.Z, self.cohort.shapes
-        return [
-            fit_terms(*shapes, Z[own], y, weight, design_effect=repeats)
-            for own, y, weight, repeats in self.scored(rows, scores.effects, scores.precision)
-        ]
-
-    def scored(
-        self, rows: Array, values: Array, precision: Array
-    ) -> list[tuple[Array, Array, Array, float]]:
-        """For each treatment: a sample of the rows, its values, precision and design effect."""
-        samples = []
-        for t, own in enumerate(self.cohort.samples(rows & self.observed)):
-            y, weight = values[own, t], precision[own, t]
-            errors = weight * (y - np.average(y, weights=weight))
-            samples.append((own, y, weight, self.cohort.study.design_effect(own, errors)))
-        return samples
-
-    def steadied(self, expected: Array) -> Array:
-        """Held-out outcomes, drawn toward their arm's mean as far as it has few events.
-
-        A model of one or two events is wild for patients whom that arm has no one to check against.
-        """
-        study = self.cohort.study
-        weights = study.learning_weight * self.observed * (study.arm == np.c_[: len(study.arms)])
-        means, counts = weights @ self.y / weights.sum(axis=1), self.outcome.count_events(study)[0]
-        mean, kept = (
-            np.array(np.broadcast_arrays(part[:1], part[1:]))[:, None]
-            for part in (means, np.minimum(counts / FEW_EVENTS, 1))
-        )
-        return np.asarray(mean + kept * (expected - mean))
-
-    def scores(self, expected: Array) -> Scores:
-        """From each row's held-out ``expected`` outcomes."""
-        study, propensity, y = self.cohort.study, self.cohort.propensity, self.y[:, None]
-        weight = study.learning_weight
+    def of(cls, design: Design, arm: int, y: Array, expected: Array) -> Self:
+        """y is NaN where it is unknown, which counts as a third way not to be in an arm."""
+        study, pair = design.study, [0, arm]
+        weight, propensity = study.capped_weight, design.propensity.T[pair]
         if study.propensity is None:  # an estimate near 0 would let one patient decide the result
-            propensity = np.maximum(propensity, np.minimum(0.02, study.shares / 10))
-        member = (study.arm[:, None] == np.arange(len(study.arms))) & self.observed[:, None]
-        propensity = propensity * (weight @ member / np.bincount(study.arm, weight))  # and observed
+            propensity = np.maximum(propensity, np.minimum(0.02, study.shares[pair, None] / 10))
+        members, residuals = study.members[pair] & ~np.isnan(y), np.nan_to_num(y - expected)
+        propensity = propensity * (members @ weight / (study.members[pair] @ weight))[:, None]
         # Weights that average exactly 1 in each arm steady the result where overlap is thin.
-        inverse = member / propensity
-        inverse /= np.average(inverse, axis=0, weights=study.weight)
-        inverses = np.array(np.broadcast_arrays(inverse[:, :1], inverse[:, 1:]))
-        chance = propensity[:, 1:] / (propensity[:, :1] + propensity[:, 1:])
-        surprise = member[:, 1:] - chance
-        residual = y - (1 - chance) * expected[0] - chance * expected[1]
-        compared = member[:, :1] | member[:, 1:]
-        return Scores(inverses, residual / surprise, weight[:, None] * compared * surprise**2)
+        inverses = members / propensity
+        inverses /= np.average(inverses, axis=1, weights=study.weight)[:, None]
+        shares = propensity / propensity.sum(axis=0)
+        surprise = members[1] - shares[1]
+        targets = (shares * residuals).sum(axis=0) / surprise
+        return cls(
+            design, expected, inverses, residuals, targets, weight * members.any(0) * surprise**2
+        )
+
+    @classmethod
+    def weighted_sum(cls, parts: list[Self], factors: Array) -> Self:
+        """The scores of a sum of outcomes, each of which other patients may lack."""
+        parts, factors = [parts[at] for at in np.flatnonzero(factors)], factors[factors != 0]
+        inverses = np.max([own.inverses for own in parts], axis=0)
+        precision = np.max([own.precision for own in parts], axis=0)
+
+        def total(values: list[Array], over: Array | float = 1.0) -> Array:
+            return np.asarray(np.tensordot(factors, values, 1) / np.where(over, over, 1.0))
+
+        expected = total([own.expected for own in parts])
+        residuals = total([own.inverses * own.residuals for own in parts], inverses)
+        targets = total([own.errors for own in parts], precision / precision.sum())
+        return cls(parts[0].design, expected, inverses, residuals, targets, precision)
+
+    @cached_property
+    def outcomes(self) -> Array:
+        """Doubly robust, under each arm: (2, n). Their means are right if either model is."""
+        return np.asarray(self.expected + self.inverses * self.residuals)
+
+    @property
+    def errors(self) -> Array:
+        """What each patient adds to the error of the targets' mean."""
+        return np.asarray(self.precision / self.precision.sum() * self._centred(self.targets))
+
+    def mean_effect(self, factor: Array | float = 1.0, rows: Array | bool = True) -> Estimate:
+        """The mean over ``rows`` of each patient's effect times ``factor``, which is 1, 0 or -1."""
+        share = self.design.study.weight * rows
+        share = share / share.sum()
+        counted, modelled = (
+            _SIDES * (share * factor),
+            factor * (self.expected[1] - self.expected[0]),
+        )
+        pulls, smooth = counted * self.inverses, share * (modelled - share @ modelled)
+        unseen = [  # where none of an arm counts, any event of it may be unseen
+            float(own[np.abs(own).argmax()] / members.mean()) * self._event_size(arm, 1.0 * members)
+            for arm, (own, members) in enumerate(zip(counted, self.inverses > 0, strict=True))
+            if own.any() and not pulls[arm].any()
+        ]
+        noise = self._noise(pulls, pulls * self.residuals, smooth, unseen)
+        most = np.inf if self.bounds is None else self.bounds[1] - self.bounds[0]
+        return Estimate.of(float((counted * self.outcomes).sum()), noise, most)
+
+    def test_variation(self, estimates: Array) -> float:
+        """The one-sided p-value of the covariance of estimates with targets they did not see."""
+        estimates, targets = self._centred(estimates), self._centred(self.targets)
+        counts, members = self.precision > 0, self.inverses > 0
+        rounding = 1e-5 * np.abs(self.targets[counts]).mean()
+        if min(np.abs(own[counts]).max() for own in (estimates, targets)) <= rounding:
+            return 1.0
+        estimates = estimates / np.abs(estimates).max()
+        # The precision is the weight times the square of how surprising the patient's arm is.
+        pull = estimates * np.sqrt(self.precision * self.design.study.capped_weight)
+        parts = self.precision * estimates * targets
+        noise = self._noise(_SIDES * members * pull, members * parts, 0 * parts, [])
+        # Two patients of different folds each help to estimate the other, so their chance agreement
+        # counts twice. That at most doubles the variance.
+        return noise.p_value(float(parts.sum()) / np.sqrt(2))
+
+    def _centred(self, values: Array) -> Array:
+        """Fold by fold: a high mean in one fold raises the estimates of every other."""
+        folds = self.design.folds
+        sums, totals = (np.bincount(folds, self.precision * own) for own in (values, 1))
+        return np.asarray(values - (sums / np.maximum(totals, 1e-300))[folds])
+
+    def _noise(self, pulls: Array, errors: Array, smooth: Array, unseen: list[float]) -> Noise:
+        """Of a sum of ``errors``, which move with the outcomes by ``pulls``, and of ``smooth``.
+
+        Each arm is a source, or two if its outcomes pull both ways. ``smooth`` is symmetric, and
+        ``unseen`` holds the steps of sources that have no patients.
+        """
+        sources = [(float(smooth @ smooth), 0.0, 0.0), *((0.0, step, 0.0) for step in unseen)]
+        for arm, pull in enumerate(pulls):
+            for rows in filter(np.any, (pull > 0, pull < 0)):
+                own = errors[arm, rows]
+                step = _skew(pull[rows]) * self._event_size(arm, np.abs(pull) * rows)
+                sources.append((own @ own, step, np.clip(_skew(own), min(step, 0), max(step, 0))))
+        # Each group is one independent patient.
+        total = np.square(np.bincount(self.design.study.groups, smooth + errors.sum(axis=0))).sum()
+        (_, clustering, freedom), (variances, *steps) = self._pooled, np.transpose(sources)
+        variances *= total / (variances.sum() or 1.0)
+        return Noise(variances.tolist(), *(clustering * np.array(steps)).tolist(), freedom=freedom)
+
+    def _event_size(self, arm: int, weight: Array) -> float:
+        """How fast the variance of these patients' outcomes grows with their mean."""
+        if self.bounds is None:
+            return self._pooled[0]  # an arm may be too small to show its own skew
+        mean = np.average(self.expected[arm] + self.residuals[arm], weights=weight)
+        return self.inflation[arm] * float(sum(self.bounds) - 2 * np.clip(mean, *self.bounds))
+
+    @cached_property
+    def _pooled(self) -> tuple[float, float, int]:
+        """The residuals' skew, their clustering and their degrees of freedom."""
+        study, members = self.design.study, self.inverses > 0
+        own = (self.residuals * members).sum(axis=0)
+        freedom = max(min(map(study.n_groups, members)) - 1, 1)
+        return _skew(own), study.clustering(slice(None), own), freedom
+
+
+def _skew(values: Array) -> float:
+    """The third moment over the second: the size of an event, if the values are rare events."""
+    squares = values**2
+    return float(values @ (squares / (squares.sum() or 1.0)))

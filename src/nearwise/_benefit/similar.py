@@ -1,18 +1,42 @@
-"""The treated and untreated patients behind each estimate."""
+"""The patients of each arm who are most like a row, and what became of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
-from nearwise._math.survival import kaplan_meier
-from nearwise._search.exact import ExactSearch
+from nearwise._benefit.endpoints import Endpoint
+from nearwise._benefit.outcomes import mean_outcome
+from nearwise._cases import cohort, wording
+from nearwise._cases.similar import Found
+from nearwise._math.survival import aalen_johansen
+from nearwise._supervision.targets.base import Target
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 
-@dataclass(frozen=True)
+@stored("arms-target")
+@dataclass(frozen=True, eq=False)
+class ArmOutcomes(Target):
+    """Each patient's arm and outcomes. ``known`` has a column of ``Outcome.seen`` for each."""
+
+    per_row = ("known", "times", "arm")
+
+    times: Annotated[Array, "times: float[rows, _]"]  # NaN for an outcome that is not censored
+    arm: Annotated[Array, "arm: int[rows]"]
+    arms: Annotated[list[Any], "arms"]
+    names: Annotated[list[str], "names"]
+
+    def columns(self, rows: Array) -> dict[str, Array]:
+        columns = {"arm": np.asarray(pd.Index(self.arms))[self.arm[rows]]}
+        for name, seen, times in zip(self.names, self.known.T, self.times.T, strict=True):
+            ending = f"_{name}" * (len(self.names) > 1)
+            columns[f"outcome{ending}"] = seen[rows]
+            columns |= {} if np.isnan(times).all() else {f"time{ending}": times[rows]}
+        return columns
+
+
 class SimilarPatients:
     """For each row, the nearest patients of every arm, nearest first.
 
@@ -25,17 +49,22 @@ class SimilarPatients:
     distances, outcomes : arrays of shape (n_rows, n_arms, n_cases)
         Padded with inf and NaN. With several outcomes, ``outcomes`` has a last axis for them. A
         censored one is 1 for no event by the horizon, 0 for an event, and NaN if lost before it.
-    outcome_names : list of str
-    times : dict of str to array of shape (n_rows, n_arms, n_cases)
-        For each censored outcome, when the patient had the event or was last seen.
     """
 
-    arms: list[Any]
-    positions: Array
-    distances: Array
-    outcomes: Array
-    outcome_names: list[str] = field(default_factory=lambda: ["outcome"])
-    times: dict[str, Array] = field(default_factory=dict)
+    def __init__(self, found: Found) -> None:
+        """``found`` has as many places for each arm, one arm after another."""
+        self.found, target = found, found.store.target
+        assert isinstance(target, ArmOutcomes)
+        self._target, self.arms, shape = (
+            target,
+            target.arms,
+            (len(found.cases), len(target.arms), -1),
+        )
+        self._cases, self.distances = found.cases.reshape(shape), found.distances.reshape(shape)
+        self.positions = np.append(found.store.positions, -1)[self._cases]
+        pad = np.where(self._cases < 0, np.nan, 0)[..., None]
+        self._seen, self._times = target.known[self._cases] + pad, target.times[self._cases] + pad
+        self.outcomes = self._seen if len(target.names) > 1 else self._seen[..., 0]
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each row and patient.
@@ -46,15 +75,10 @@ class SimilarPatients:
             The columns row, arm, rank, position, distance, outcome and, if it is censored, time.
             With several outcomes the last two repeat, ending in _NAME.
         """
-        row, arm, rank = found = np.nonzero(self.positions >= 0)
-        frame = pd.DataFrame({"row": row, "arm": pd.Index(self.arms)[arm], "rank": rank + 1})
-        frame = frame.assign(position=self.positions[found], distance=self.distances[found])
-        for name, values in self._by_name().items():
-            ending = f"_{name}" * (len(self.outcome_names) > 1)
-            frame[f"outcome{ending}"] = values[found]
-            if name in self.times:
-                frame[f"time{ending}"] = self.times[name][found]
-        return frame
+        row, _, rank = at = np.nonzero(self._cases >= 0)
+        own = self._target.columns(self._cases[at])
+        lines = {"row": row, "arm": own["arm"], "rank": rank + 1, "position": self.positions[at]}
+        return pd.DataFrame(lines | {"distance": self.distances[at]} | own)
 
     def mean_outcomes(self) -> dict[str, Array]:
         """How each row's patients fared.
@@ -64,76 +88,58 @@ class SimilarPatients:
         dict of str to array of shape (n_rows, n_arms)
             Each outcome's mean or, if it is censored, Kaplan-Meier's survival to the horizon.
         """
-        means = {}
-        for name, values in self._by_name().items():
-            n_known = (~np.isnan(values)).sum(axis=2)
-            mean = np.nansum(values, axis=2) / np.maximum(n_known, 1)
-            if name in self.times:
-                time, seen = (a.reshape(mean.size, -1) for a in (self.times[name], values))
-                curves = kaplan_meier(np.nan_to_num(time), seen == 0, ~np.isnan(time))
-                mean = curves.survival[:, -1].reshape(mean.shape)
-            means[name] = np.where(n_known > 0, mean, np.nan)
-        return means
+        means = (mean_outcome(*self._of(at), 1.0) for at in range(len(self._target.names)))
+        shaped = (own.reshape(-1, len(self.arms)) for own in means)
+        return dict(zip(self._target.names, shaped, strict=True))
 
-    def _by_name(self) -> dict[str, Array]:
-        values = self.outcomes.reshape(*self.positions.shape, len(self.outcome_names))
-        return dict(zip(self.outcome_names, np.moveaxis(values, -1, 0), strict=True))
+    def names(self, arm: int, names: Array) -> list[str]:
+        """Each row's patients in this arm by these names of the training rows, joined by "; "."""
+        return ["; ".join(map(str, names[row[row >= 0]])) for row in self.positions[:, arm]]
 
-    def names(self, arm: int, names: Array | None) -> list[str]:
-        """Each row's patients in this arm, by position or by name, joined by "; "."""
-        lists = [row[row >= 0] for row in self.positions[:, arm]]
-        return ["; ".join(map(str, row if names is None else names[row])) for row in lists]
+    def summary(
+        self, endpoints: list[Endpoint], expected: list[Array], level: float
+    ) -> pd.DataFrame:
+        """``Cohort.summary``, beside each outcome's ``expected`` values: (n_rows, n_arms)."""
+        frames = []
+        for at, (own, predicted) in enumerate(zip(endpoints, expected, strict=True)):
+            (seen, time), horizon = self._of(at), own.protocol.horizon
+            counts = ~np.isnan(seen if horizon is None else time)
+            if horizon is None:
+                sum_up = cohort.shares if own.bounds == (0, 1) else cohort.means
+                figures = sum_up(np.nan_to_num(seen)[..., None], counts, level)
+            else:
+                cause = (seen == 0) + 2 * ((seen == 1) & (time < horizon))
+                risks = aalen_johansen(
+                    np.nan_to_num(time), cause, np.r_[horizon], counts, None, level
+                )
+                ends = np.where(counts.any(axis=1)[:, None], 1 - np.array(risks[:3]), np.nan)
+                figures = dict(zip(("observed", "upper", "lower"), ends, strict=True))
+                figures["horizon"] = np.full(predicted.shape, horizon)
+            figures = {name: one.reshape(predicted.shape) for name, one in figures.items()}
+            figures["n_cases"] = counts.sum(axis=1).reshape(predicted.shape)
+            frame = cohort.summary_frame(self.found, [own.name], figures, predicted)
+            frame.insert(2, "arm", pd.Index(self.arms * len(predicted)))
+            frames.append(frame.set_axis(frame.index // len(self.arms)))
+        return pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
+
+    def _of(self, outcome: int) -> tuple[Array, Array]:
+        """What was seen and when: (n_rows × n_arms, n_cases) each."""
+        shape = -1, self._cases.shape[2]
+        return self._seen[..., outcome].reshape(shape), self._times[..., outcome].reshape(shape)
 
 
-@stored("patients")
-@dataclass(frozen=True)
-class Patients:
-    """The training patients, as points of the metric."""
+def sentences(endpoints: list[Endpoint], n_rows: int, summary: pd.DataFrame) -> list[str]:
+    """Each row's lines of ``summary`` in words."""
 
-    points: Annotated[Array, "points: matrix[n, _]"]
-    rows: Annotated[Array, "rows: int[n]"]  # positions in the training table
-    arm: Annotated[Array, "arm: int[n]"]
-    y: Annotated[Array, "y: float[n, outcomes]"]
-    times: Annotated[Array, "times: float[n, outcomes]"]  # NaN for an outcome that is not censored
-    groups: Annotated[Array, "groups: int[n]"]
-    n_table_rows: Annotated[int, "n_table_rows"]
+    def sentence(line: Any) -> str:
+        own = next(own for own in endpoints if own.name == line.outcome)
+        start = f"{wording.opening(line, 'patients', n_rows == 1)} in the arm {str(line.arm)!r}"
+        if own.bounds != (0, 1):
+            return wording.mean_sentence(line, start, own.name)
+        event, horizon = own.protocol.event, own.protocol.horizon
+        if horizon is None:
+            return wording.share_sentence(line, start, wording.had(event or 1, own.name))
+        what = "the event" if event is None else repr(str(event))
+        return wording.share_sentence(line, start, f"reached time {horizon:g} without {what}")
 
-    def nearest(
-        self,
-        queries: Array,
-        arms: list[Any],
-        names: list[str],
-        count: int,
-        training: bool,
-        n_jobs: int | None,
-    ) -> SimilarPatients:
-        """With ``training``, the queries are the training table, and each skips its own group."""
-        own = np.full(len(queries), -1)
-        if training and len(queries) != self.n_table_rows:
-            raise ValueError(
-                f"training=True is for the table given to fit, which has {self.n_table_rows} rows, "
-                f"but X has {len(queries)}."
-            )
-        if training:
-            own[self.rows] = self.groups
-        count = min(count, int(np.bincount(self.arm).max()))
-        found = np.empty((len(queries), len(arms), count), dtype=np.intp)
-        distances = np.empty(found.shape)
-        for arm in range(len(arms)):
-            members = np.flatnonzero(self.arm == arm)
-            groups = (own, self.groups[members]) if training else None
-            search = ExactSearch(self.points[members])
-            distances[:, arm], near = search.nearest(queries, count, groups=groups, n_jobs=n_jobs)
-            found[:, arm] = np.append(members, -1)[near]
-        y, times = (
-            np.pad(part, ((0, 1), (0, 0)), constant_values=np.nan) for part in (self.y, self.times)
-        )
-        timed = np.flatnonzero(~np.isnan(times).all(axis=0))
-        return SimilarPatients(
-            arms,
-            np.append(self.rows, -1)[found],
-            distances,
-            y[found] if len(names) > 1 else y[found, 0],
-            names,
-            {names[at]: times[found, at] for at in timed},
-        )
+    return [" ".join(map(sentence, lines)) for lines in wording.by_query(summary, n_rows)]

@@ -1,12 +1,12 @@
 """The result in words, with what it assumes."""
 
+import math
 import textwrap
 
 from nearwise._benefit.endpoints import Endpoint, NetBenefit
 from nearwise._benefit.evidence import Evidence
 from nearwise._benefit.intervals import number
-from nearwise._benefit.outcomes import Protocol
-from nearwise._benefit.targets import NET
+from nearwise._benefit.outcomes import NET, Protocol
 
 _SHARED = (
     "Every column was measured before treatment, and one patient's treatment does not change "
@@ -88,6 +88,21 @@ def p_of_variation(e: Evidence) -> str:
     )
 
 
+def number_needed(e: Evidence) -> str:
+    """For a binary or censored outcome whose average effect is shown: the NNT, or the NNH."""
+    gain = e.uplift[-1]
+    if math.isinf(gain.most) or e.verdict == "unclear":
+        return ""
+    fewest, usual, most = sorted(
+        gain.most / abs(own) for own in (gain.lower, gain.value, gain.upper)
+    )
+    verb, counts = (
+        "treat" if gain.value > 0 else "harm",
+        f"{math.floor(fewest + 1e-9):,} to {math.ceil(most):,}",
+    )
+    return f"number needed to {verb} {round(usual):,}, from {counts}"
+
+
 def _side_by_side(endpoints: list[Endpoint], net: NetBenefit | None) -> list[str]:
     every = [(own.name, own.protocol.better, own.evidence) for own in endpoints]
     every += [] if net is None else [(NET, "higher", net.evidence)]
@@ -125,6 +140,8 @@ def _comparison(e: Evidence, is_net: bool = False) -> list[str]:
         f"plain difference {number(e.plain_difference, '+')}",
         f"  Average effect, doubly robust: {e.average}. {_VERDICTS[e.verdict]}",
     ]
+    if needed := number_needed(e):
+        lines.append(f"  {needed.capitalize()}.")
     if e.thin_overlap >= 0.005:
         lines.append(f"  The arms hardly overlap for {e.thin_overlap:.0%} of the patients.")
     p_value = p_of_variation(e)

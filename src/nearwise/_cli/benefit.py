@@ -1,5 +1,6 @@
 """``nearwise benefit``."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -28,7 +29,8 @@ _DIRECTIONS = ("higher", "lower")
     "--better",
     metavar="higher|lower",
     multiple=True,
-    help="Which outcome is the good one. With several targets, COL=lower. [default: higher]",
+    help="Which outcome is the good one. With several targets, COL=lower. [default: higher, "
+    "but lower for a death or a relapse]",
 )
 @click.option(
     "--status",
@@ -57,6 +59,13 @@ _DIRECTIONS = ("higher", "lower")
     multiple=True,
     help="The outcome or status that counts as 1, if they are words. With several targets, "
     "COL=VALUE.",
+)
+@click.option(
+    "--censored",
+    metavar="VALUE",
+    multiple=True,
+    help="The status that is censoring, if it is not 0 or a word such as alive. Repeatable. "
+    "With several times, TIME=VALUE.",
 )
 @click.option("--randomized", is_flag=True, help="All patients had the same chances of each arm.")
 @click.option(
@@ -102,8 +111,6 @@ def command(**given: Any) -> None:
       nearwise benefit statin.csv --treatment drug --target years --status died --horizon 5 \\
           --target myopathy --better myopathy=lower
     """
-    outputs = [given[name] for name in ("output", "scores", "save", "report")]
-    options.check_outputs(outputs, [given["table"]])
     if given["randomized"] and given["propensity"]:
         raise click.UsageError("Give --randomized or --propensity, not both.")
 
@@ -113,23 +120,19 @@ def command(**given: Any) -> None:
     from nearwise._cli.summary import say_columns
     from nearwise._io.tables import write_table
     from nearwise._utils.messages import listing, warn
-    from nearwise._workflows.dataset import warn_of_repeated_ids
+    from nearwise._workflows.dataset import with_group
 
     data, treatment, propensity, statuses = _read(given)
-    told = _of_outcomes(given, data, statuses)
-    assumed = [name for name in data.targets if name not in told["better"]]
-    told["better"] |= dict.fromkeys(assumed, "higher")
+    data, said = with_group(data, None), _of_outcomes(given, data, statuses)
     outcomes = {name: data.frame[name] for name in data.targets}
-    for time, status in statuses.items():
-        outcomes[time] = pd.DataFrame({"event": data.frame[status], "time": data.frame[time]})
-    warn_of_repeated_ids(data)
+    outcomes |= {time: data.frame[[status, time]] for time, status in statuses.items()}
     model = nearwise.BenefitEstimator(
         None if given["method"] == "auto" else make_metric(given["method"]),
         **data.column_options,
         random_state=given["seed"],
         n_jobs=given["jobs"],
         **{name: given[name] for name in ("treated", "control", "randomized")},
-        **{name: value or None for name, value in told.items()},
+        **{name: value or None for name, value in said.items()},
     ).fit(
         data.X,
         outcomes,
@@ -141,7 +144,8 @@ def command(**given: Any) -> None:
     )
     say_columns(data, model.column_types_)
     say(f"\nThe effect of {treatment!r} on {listing(data.targets, 12)}.\n{model.summary()}")
-    for name in (name for name in assumed if name not in statuses):
+    higher = [own.name for own in model.endpoints_ if own.protocol.better == "higher"]
+    for name in (name for name in higher if name not in said["better"] | statuses):
         of, flag = (f" for {name!r}", f"{name}=") if len(data.targets) > 1 else ("", "")
         warn(f"Higher was taken as better{of}. If the outcome is a harm, add --better {flag}lower.")
     results = model.predict_table(data.X, given["n_cases"], training=True)
@@ -153,7 +157,7 @@ def command(**given: Any) -> None:
     reporting.write(given["report"], model, data, seed=given["seed"])
     if given["save"]:
         model.roles_ = data.remembered()
-        save_with_rows(model, given["save"], len(model.patients_.rows))
+        save_with_rows(model, given["save"], len(model.cases_))
     write_table(results, given["output"])
 
 
@@ -219,18 +223,18 @@ def _of_outcomes(given: dict[str, Any], data: Any, statuses: dict[str, str]) -> 
 
     def each(option: str, unnamed: list[str], read: Callable[[str], Any] = str) -> dict[str, Any]:
         """A value with no name is for the ``unnamed`` targets that get none of their own."""
-        flag, general, own = f"--{option.replace('_', '-')}", dict[str, Any](), dict[str, Any]()
+        flag, found = f"--{option.replace('_', '-')}", defaultdict[str | None, list[Any]](list)
         for text in given[option]:
-            name, value = _named(text, data, statuses, plain=option == "event" and not several)
+            name, value = _named(text, data, statuses, plain=read is str and not several)
             if name is None and not unnamed:
                 raise ValueError(f"Say which target {flag} {text} is for: {flag} COL={text}.")
             try:
-                general |= dict.fromkeys(unnamed if name is None else [], read(value))
-                own |= {} if name is None else {name: read(value)}
+                found[name].append(read(value))
             except ValueError:
                 wanted = "a number" if read is float else "'higher' or 'lower'"
                 raise ValueError(f"{flag} takes {wanted}, not {value!r}.") from None
-        return general | own
+        lists = (dict.fromkeys(unnamed, found.pop(None)) if None in found else {}) | found
+        return {str(name): own if option == "censored" else own[-1] for name, own in lists.items()}
 
     def direction(text: str) -> str:
         return _DIRECTIONS[_DIRECTIONS.index(text.strip().lower())]
@@ -240,6 +244,7 @@ def _of_outcomes(given: dict[str, Any], data: Any, statuses: dict[str, str]) -> 
     return {
         "better": each("better", uncensored, direction),
         "event": each("event", [] if several else data.targets),
+        "censored": each("censored", list(statuses) or data.targets),
         "horizon": each("horizon", list(statuses) or data.targets, float),
         "outcome_weights": each("outcome_weight", [] if several else data.targets, float),
     }

@@ -1,10 +1,11 @@
 """Who gains from a treatment: the held-out evidence, what it assumes, and example patients."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearwise._benefit.wording import assumed, meaning, net_meaning, p_of_variation
+from nearwise._benefit.wording import assumed, meaning, net_meaning, number_needed, p_of_variation
 from nearwise._report import words
 from nearwise._report.blocks import (
     Block,
@@ -23,7 +24,7 @@ from nearwise._report.sections.influence import shares
 from nearwise._report.sections.picture import before_and_after, by_value
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
 
-_MOST_TREATMENTS, _N_SIMILAR, _SEARCHED = 8, 2, 50
+_MOST_TREATMENTS, _N_SIMILAR = 8, 2
 _VERBS = {
     "helps": "improves",
     "harms": "worsens",
@@ -61,6 +62,24 @@ def _changed(subject: Subject, e: Any) -> str:
     return f"survival to time {words.number(protocol.horizon, 6)}{of}"
 
 
+def _on_average(subject: Subject, e: Any) -> str:
+    """The verdict, the effect and any number needed to treat or to harm, after a subject."""
+    value, interval = _estimate(e.average)
+    figures = "; ".join(filter(None, [f"{value}, 95% interval {interval}", number_needed(e)]))
+    return f"{_VERBS[e.verdict]} {_changed(subject, e)} ({figures})"
+
+
+def _extremes(subject: Subject, e: Any) -> str:
+    """What an average hides: the quarters of the patients who are helped and harmed most."""
+    protocol, said = _protocol(subject, e), []
+    for verb, side, at in (("helps", 1, 0), ("harms", -1, -1)) if e.subgroups else ():
+        own, sign = e.subgroups[at], side * (protocol.sign if protocol else 1)
+        if min(sign * own.lower, sign * own.upper) > 0:
+            rank = "most" if side > 0 else "least"
+            said.append(f"{verb} the quarter expected to gain {rank} ({_estimate(own)[0]})")
+    return f" It {words.joined(said)}." if said else ""
+
+
 def _side_by_side(subject: Subject, every: list[Any]) -> Section:
     model, findings = subject.model, []
     blocks: list[Block] = []
@@ -76,7 +95,7 @@ def _side_by_side(subject: Subject, every: list[Any]) -> Section:
             if protocol is not None and protocol.horizon is not None:
                 better = f"survival to {words.number(protocol.horizon, 6)}; {better}"
             lines.append([(name, better), *means, _estimate(e.average), e.verdict])
-        said = words.joined(f"{_VERBS[e.verdict]} {_changed(subject, e)}" for e in own)
+        said = words.joined(_on_average(subject, e) for e in own)
         findings.append(f"On average, {words.quoted(treated)} {said}.")
         head: list[Cell] = ["outcome", "control", "treated", "effect", "verdict"]
         blocks += [Text(findings[-1]), Grid(head, lines)]
@@ -91,7 +110,7 @@ def _side_by_side(subject: Subject, every: list[Any]) -> Section:
     return Section("outcomes", "Benefit against harm", blocks, " ".join(findings))
 
 
-def _estimate(estimate: Any) -> Cell:
+def _estimate(estimate: Any) -> tuple[str, str]:
     return words.number(estimate.value, sign="+"), _interval(estimate.lower, estimate.upper)
 
 
@@ -110,18 +129,14 @@ def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
         words.quoted(e.control),
         _protocol(subject, e),
     )
-    verdict, p_value = e.verdict.replace("unclear", "has no clear effect"), p_of_variation(e)
+    p_value = p_of_variation(e)
     varies = (
-        f"The effect varies between patients ({p_value})."
+        f"The effect varies between patients ({p_value}).{_extremes(subject, e)}"
         if e.varies
         else f"There is no evidence that the effect varies between patients ({p_value})"
         f"{', so every patient is given the average' * bool(protocol)}."
     )
-    average = (
-        f"Against {control}, treatment {treated} {verdict} on average: it changes "
-        f"{_changed(subject, e)} by {words.number(e.average.value, sign='+')} (95% interval "
-        f"{_interval(e.average.lower, e.average.upper)})."
-    )
+    average = f"On average, against {control}, treatment {treated} {_on_average(subject, e)}."
     arms: list[list[Cell]] = [
         [f"treated: {treated}", f"{e.n_treated:,}", words.number(e.mean_treated)],
         [f"control: {control}", f"{e.n_control:,}", words.number(e.mean_control)],
@@ -147,8 +162,9 @@ def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
     if e.outcome is not None:  # the averages are found side by side
         title += f" on {_changed(subject, e)}"
         finding = (
-            f"The effect of {treated} on {_changed(subject, e)} varies ({p_value})." * e.varies
-        )
+            f"The effect of {treated} on {_changed(subject, e)} varies ({p_value})."
+            f"{_extremes(subject, e)}"
+        ) * e.varies
     return Section(anchor, title, blocks + _quarters(subject, e) + _choosing(e), finding)
 
 
@@ -156,11 +172,10 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
     if not e.subgroups:
         return []
     names = [f"quarter {at}" for at in range(1, len(e.subgroups) + 1)]
-    flags = dict(zip(subject.encoder.names, subject.encoder.indicator, strict=True))
     lines: list[list[Cell]] = [
         [words.cell(name), *map(words.number, means)]
         for name, means in e.profiles.items()
-        if subject.rows or not flags[name] or means.mean() * (e.n_treated + e.n_control) >= FEWEST
+        if subject.rows or not _is_rare(subject, subject.encoder.names.index(name))
     ]
     effects = [_estimate(subgroup) for subgroup in e.subgroups]
     return [
@@ -173,6 +188,13 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
         Ranges([_range(*each) for each in zip(names, e.subgroups, strict=True)], zero=True),
         Grid(["mean of", *names], [["effect", *effects], *lines]),
     ]
+
+
+def _is_rare(subject: Subject, column: int) -> bool:
+    """Whether an encoded column is a flag that only a few people have."""
+    rows = subject.model.positions_
+    having = subject.encoded(rows)[:, [column]].nonzero()[0]
+    return bool(subject.encoder.indicator[column]) and subject.n_people(rows[having]) < FEWEST
 
 
 def _choosing(e: Any) -> list[Block]:
@@ -231,7 +253,7 @@ def modifiers(subject: Subject) -> Section | None:
 def patients(subject: Subject) -> list[Section]:
     """The picture, and the patients who gain most and least from one treatment."""
     model, every = subject.model, list(subject.model.evidence_.values())
-    rows = subject.sample(MOST_DOTS, model.patients_.rows)
+    rows = subject.sample(MOST_DOTS, model.positions_)
     effects = model.predict(subject.table(rows)).reshape(len(rows), -1)
     # An effect that differs between patients, and the net benefit before any other.
     differs = np.ptp(effects, axis=0) > 0
@@ -256,20 +278,20 @@ def patients(subject: Subject) -> list[Section]:
 
 def _patient(subject: Subject, row: int, treated: Any) -> Example:
     model, table = subject.model, subject.table(np.array([row]))
-    known, arms = model.patients_, [model.control_, *model.treatments_]
-    place = np.zeros(known.n_table_rows, np.intp)
-    place[known.rows] = np.arange(len(known.rows))
-    shown, captions = [place[row]], ["this patient"]
-    similar = model.explain(table, _SEARCHED).positions[0]
+    arms, store = [model.control_, *model.treatments_], model.cases_
+    shown, captions, known = [row], ["this patient"], store.target
+    similar = model.explain(table, _N_SIMILAR + 1).positions[0]  # the patient may be one of them
     for caption, found in (("treated", similar[arms.index(treated)]), ("control", similar[0])):
-        found = place[found[found >= 0]]
-        found = found[known.groups[found] != known.groups[shown[0]]][:_N_SIMILAR]
-        shown += found.tolist()
-        captions += [caption] * len(found)
-    first: list[list[Cell]] = [["arm", *(words.cell(arms[at]) for at in known.arm[shown])]]
-    for own, y, times in zip(model.endpoints_, known.y[shown].T, known.times[shown].T, strict=True):
+        found = found[(found >= 0) & (store.row_groups[found] != store.row_groups[row])]
+        shown += found[:_N_SIMILAR].tolist()
+        captions += [caption] * len(found[:_N_SIMILAR])
+    cases = np.searchsorted(store.positions, shown)
+    first: list[list[Cell]] = [["arm", *(words.cell(arms[at]) for at in known.arm[cases])]]
+    for own, y, times in zip(
+        model.endpoints_, known.known[cases].T, known.times[cases].T, strict=True
+    ):
         name = words.cell(own.name) if len(model.endpoints_) > 1 else "outcome"
-        first.append([name, *map(_fate, y, times)])
+        first.append([name, *map(partial(_fate, own.protocol.horizon), y, times)])
     answers = model.predict(table).ravel(), model.predict_interval(table).reshape(-1, 2)
     changes = words.joined(
         f"{_changed(subject, e)} by {words.number(effect, sign='+')} "
@@ -279,13 +301,13 @@ def _patient(subject: Subject, row: int, treated: Any) -> Example:
     )
     verdict = f"Among such patients, {words.quoted(treated)} changes {changes}."
     return Example(
-        subject.name(row), verdict, side_by_side(subject, known.rows[shown], captions, first)
+        subject.name(row), verdict, side_by_side(subject, np.array(shown), captions, first)
     )
 
 
-def _fate(y: float, time: float) -> Cell:
+def _fate(horizon: float, y: float, time: float) -> Cell:
     if np.isnan(time):
         return words.cell(y)
-    if y == 1:
+    if y == 1 and time >= horizon:
         return "no event", "by the horizon"
-    return "event" if y == 0 else "lost", f"at {words.number(time, 4)}"
+    return {0.0: "event", 1.0: "another event"}.get(y, "lost"), f"at {words.number(time, 4)}"
