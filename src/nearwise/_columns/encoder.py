@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.gaps import gappy_columns, medians, sample_rows
+from nearwise._columns.gaps import MAX_NUMBER, gappy_columns, medians, sample_rows
 from nearwise._columns.inputs import as_table, chosen_columns
 from nearwise._columns.kinds.base import KINDS, ColumnEncoder, kind_of
 from nearwise._columns.kinds.free_text import TextEncoder
@@ -34,6 +34,7 @@ MAX_CELLS = 4_000_000_000  # of an encoded table that has to be built in memory
 MAX_CATEGORIES = 200_000  # of all columns together
 # The arguments that name columns of a type.
 OPTIONS = {"categorical": "category", "free_text": "free_text", "ignore": "ignored"}
+_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 
 
 @stored("encoder")
@@ -241,8 +242,13 @@ class Encoder:
     def read(self, X: Table) -> tuple[Matrix, dict[int, Array]]:
         """The encoded rows, and which rows have a gap in each of ``columns`` that has any."""
         X, given = as_table(X)
+        places = self.find(X, given)
+        if self.encoders and X.shape[0] == 1 and isinstance(X, pd.DataFrame):
+            row = X.iloc[0]  # taking one column costs as much as taking all its cells
+            if row.dtype == object or isinstance(row.dtype, pd.StringDtype):  # none was converted
+                return self._one_row(X, row.tolist(), places)
         kinds = [self.column_types[name] for name in self.columns]
-        parts = split(X, self.find(X, given), self.columns, kinds, self.conventions)
+        parts = split(X, places, self.columns, kinds, self.conventions)
         gappy = _gappy(parts, self.columns)
         if not (parts.others or self.flagged.any() or gappy.any()):
             return parts.numbers, {}
@@ -272,6 +278,36 @@ class Encoder:
             )
         return [found[name] for name in self.columns]
 
+    def _one_row(
+        self, X: pd.DataFrame, cells: list[Any], places: list[int]
+    ) -> tuple[Array, dict[int, Array]]:
+        """As ``read``, a cell at a time. Only an unusual cell is parsed as a column."""
+        out, edges, gaps = np.zeros((1, len(self.source))), self.edges.tolist(), {}
+        row, precisions = out[0], set[Any]()
+        for index, (name, at) in enumerate(zip(self.columns, places, strict=True)):
+            cell, own, span = cells[at], self.encoders.get(name), slice(*edges[index : index + 2])
+            if own is None and type(cell) in _NUMBERS and not abs(float(cell)) > MAX_NUMBER:
+                is_gap, row[span.start] = cell != cell, self.fill[index] if cell != cell else cell
+                precisions.add(type(cell))
+            elif own is not None and own.write_cell(row[span], cell):
+                is_gap = False
+                precisions.add(None if own.reads_as == "category" else float)
+            else:
+                own = self.encoder_of(index)
+                column = read_column(X.iloc[:, at], name, own.reads_as, self.conventions.get(name))
+                own.write(out[:, span], column)
+                is_gap = column.gaps[0]
+                precisions.add(None if own.reads_as == "category" else column.values.dtype.type)
+            if is_gap:
+                gaps[index] = np.ones(1, bool)
+        self._write_flags(out, gaps)
+        return out.astype(np.float32) if precisions - {None} == {np.float32} else out, gaps
+
+    def _write_flags(self, out: Array, gaps: dict[int, Array]) -> None:
+        for index, rows in gaps.items():
+            if self.flagged[index]:
+                out[:, self.edges[-1] + np.count_nonzero(self.flagged[:index])] = rows
+
     def _assemble(self, parts: Parts, gappy: Array) -> tuple[Array, dict[int, Array]]:
         measured = [parts.numbers] * bool(parts.plain)
         measured += [c.values for c in parts.others.values() if c.kind != "category"]
@@ -283,7 +319,6 @@ class Encoder:
                 f"of {MAX_CELLS:,} cells. Pass fewer rows at a time, or ignore some columns."
             )
         out, edges = np.zeros(shape, np.float32 if single else np.float64), self.edges
-        flags = edges[-1] + np.cumsum(self.flagged) - 1
         places = edges[parts.plain]
         together = len(places) and places[-1] - places[0] == len(places) - 1
         out[:, slice(places[0], places[-1] + 1) if together else places] = parts.numbers
@@ -294,9 +329,7 @@ class Encoder:
             self.encoder_of(index).write(out[:, edges[index] : edges[index + 1]], column)
             if np.count_nonzero(rows := column.gaps):
                 gaps[index] = rows
-        for index, rows in gaps.items():
-            if self.flagged[index]:
-                out[:, flags[index]] = rows
+        self._write_flags(out, gaps)
         return out, gaps
 
     def _fill_sparse(self, X: Matrix) -> Matrix:

@@ -9,11 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.kinds.base import parsed_as
-from nearwise._columns.parsing.column import Column, read_cell, read_column
+from nearwise._columns.parsing.column import Column, read_column
 from nearwise._columns.parsing.convention import Convention
 from nearwise._utils.types import Matrix, Table
-
-_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32, bool, np.bool_}
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,6 @@ def split(
 ) -> Parts:
     """Read the columns at these positions, which have these names and kinds (None to guess)."""
     framed = isinstance(X, pd.DataFrame)
-    if framed and len(X) == 1 and (parts := _one_row(X, positions, names, kinds, conventions)):
-        return parts
     dtypes = X.dtypes.tolist() if framed else [X.dtype] * X.shape[1]
     labels = X.index if framed else range(X.shape[0])
     plain, others = [], {}
@@ -64,33 +60,3 @@ def split(
             np.float32 if single else np.float64, **({} if native else {"na_value": np.nan})
         )
     return Parts(X, plain, others, labels)
-
-
-def _one_row(
-    X: pd.DataFrame,
-    positions: Sequence[int],
-    names: Sequence[str],
-    kinds: Sequence[str | None],
-    conventions: Mapping[str, Convention],
-) -> Parts | None:
-    """As ``split``, from the row's own cells: taking one column costs as much as taking them all.
-
-    None if the kinds are yet to be guessed, or if pandas would give the cells a common type.
-    """
-    row = X.iloc[0]
-    if None in kinds or not (row.dtype == object or isinstance(row.dtype, pd.StringDtype)):
-        return None
-    cells, numbers, plain, others = row.tolist(), [], [], {}
-    for index, (at, name, kind) in enumerate(zip(positions, names, kinds, strict=True)):
-        if kind == "number" and type(cells[at]) in _NUMBERS:
-            plain.append(index)
-            numbers.append(cells[at])
-            continue
-        read_as = parsed_as(str(kind))
-        # An image's path needs the frame's folder.
-        column = None if kind == "image" else read_cell(cells[at], name, read_as)
-        others[index] = column or read_column(
-            X[X.columns[at]], name, read_as, conventions.get(name)
-        )
-    single = all(type(number) is np.float32 for number in numbers)
-    return Parts(np.array([numbers], np.float32 if single else np.float64), plain, others, X.index)

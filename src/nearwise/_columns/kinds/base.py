@@ -80,6 +80,10 @@ class ColumnEncoder:
         """Fill ``out``, which is (n_rows, n_encoded) of zeros."""
         raise NotImplementedError
 
+    def write_cell(self, out: Array, cell: Any) -> bool:
+        """A short way to ``write`` a lone row, (n_encoded,). False if the cell needs parsing."""
+        return False
+
     @property
     def choices(self) -> list[str]:
         """The cells that it knows, for a kind that has a list of them."""

@@ -99,17 +99,12 @@ class CategoryEncoder(ColumnEncoder):
         return [label for label, place in zip(column.labels, places, strict=True) if place < 0]
 
     def write(self, out: Array, column: Column) -> None:
-        places = self._levels.find(column.labels)
-        if len(out) == len(places) == 1 and places[0] >= 0 and not self.ranked:  # in one step
-            is_flag = len(self.levels) != 2
-            out[0, places[0] if is_flag else 0] = 1 if is_flag else places[0]
-            return
         if unseen := self.unknown(column):
             warn(
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
-        place = np.array([*places, -1])[column.codes]
+        place = np.array([*self._levels.find(column.labels), -1])[column.codes]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other
         elif self.levels:
@@ -119,6 +114,15 @@ class CategoryEncoder(ColumnEncoder):
             out[:, self.n_flags] = ranks = self._ranks(column)
         if self.means is not None:
             out[:, self.n_flags + 1 :] = self.means[ranks.astype(np.intp)]
+
+    def write_cell(self, out: Array, cell: Any) -> bool:
+        label = str(cell) if isinstance(cell, str | int | np.integer | np.bool_) else ""
+        place, rank = self._levels.places.get(label), self._ranked.places.get(label)
+        if place is not None:
+            out[0 if len(self.levels) == 2 else place] = place if len(self.levels) == 2 else 1
+        if rank is not None:
+            out[self.n_flags :] = (rank, *(() if self.means is None else self.means[rank]))
+        return place is not None or rank is not None
 
     def labels_of(self, rows: Array) -> Array:
         """The level that each of these encoded rows stands for, or None."""

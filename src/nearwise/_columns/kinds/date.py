@@ -1,7 +1,10 @@
 """Dates and times of day: on a line, and on circles so that 23:50 lies beside 00:10."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from datetime import datetime, timedelta
+from math import cos, sin, tau
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -18,6 +21,7 @@ _CYCLES = {
     "week": (7.0, 4.0, 14.0, 3),
     "year": (365.2425, 0.0, 330.0, 4),
 }
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 _PARTS = ("fraction", "sine", "cosine")
 _CYCLES_IN_DISTANCE = 0.25  # of the date's squared distance, where nothing says what matters
 
@@ -51,15 +55,22 @@ class DateEncoder(NumberEncoder):
         gaps = np.isnan(column.values)
         out[:, 0] = np.where(gaps, self.fill, column.values)
         if self.cycles:
-            lengths, starts = self._cycles
+            lengths, starts = np.transpose(list(self.cycles.values()))
             _write_turns(
                 out[:, 1:], ((column.values + column.offsets)[:, None] - starts) / lengths % 1
             )
             out[gaps, 1:] = (0.5, 0, 0) * len(lengths)  # the middle of the circle
 
-    @cached_property
-    def _cycles(self) -> Array:
-        return np.transpose(list(self.cycles.values()))
+    def write_cell(self, out: Array, cell: Any) -> bool:
+        if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
+            with suppress(ValueError):
+                cell = datetime.fromisoformat(cell)
+        if not isinstance(cell, datetime) or cell.tzinfo is not None or cell != cell:
+            return False
+        days = datetime.__sub__(cell, datetime(1970, 1, 1)) / timedelta(1)
+        turns = [(days - start) / length % 1 for length, start in self.cycles.values()]
+        out[:] = days, *(x for turn in turns for x in (turn, sin(tau * turn), cos(tau * turn)))
+        return True
 
     def levels_of(self, width: int) -> Array:
         """The places in the cycles. A date itself will not come again."""

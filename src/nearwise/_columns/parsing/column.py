@@ -1,6 +1,5 @@
 """One column of a frame, of any dtype, as numbers or as categories."""
 
-import datetime
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -35,11 +34,9 @@ from nearwise._utils.types import Array
 
 IMAGE_FOLDER = "image_folder"  # in a frame's attrs: where its file lay, for relative paths
 _NAMED_ZONE = re.compile(r"UTC|[A-Za-z]+/[\w/+-]+")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
-_EPOCH, _ONE_DAY = datetime.datetime(1970, 1, 1), datetime.timedelta(1)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Column:
     """Numbers (n_rows,), vectors (n_rows, length), or positions in ``labels``. A gap is NaN."""
 
@@ -81,24 +78,13 @@ def read_column(
 
     Times of day are fractions of a day.
     """
-    column = _read(cells, name, kind, convention or UNKNOWN)
+    try:
+        column = _read(cells, name, kind, convention or UNKNOWN)
+    except TypeError:
+        raise ValueError(
+            f"Column {name!r} holds cells that are not text, numbers, dates or vectors. Ignore it."
+        ) from None
     return replace(column, name=name, index=cells.index, folder=cells.attrs.get(IMAGE_FOLDER))
-
-
-def read_cell(cell: Any, name: str, kind: str) -> Column | None:
-    """One cell of a usual form, in microseconds where a column takes milliseconds. Else None."""
-    if cell is None or cell is pd.NaT or cell is pd.NA or (type(cell) is float and cell != cell):
-        return None if kind == "vector" else Column(kind, np.array([np.nan]), name=name)
-    if kind == "category" and (isinstance(cell, str | int) or type(cell) in (np.int64, np.bool_)):
-        label = str(cell).strip(PADDING)
-        return None if label in GAPS else Column(kind, np.zeros(1), [label], name=name)
-    if kind == "date" and isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
-        with suppress(ValueError):
-            cell = datetime.datetime.fromisoformat(cell)
-    if kind == "date" and isinstance(cell, datetime.datetime) and cell.tzinfo is None:
-        days = datetime.datetime.__sub__(cell, _EPOCH) / _ONE_DAY
-        return Column(kind, np.array([days]), name=name)
-    return None
 
 
 def _read(cells: pd.Series, name: str, kind: str | None, convention: Convention) -> Column:
@@ -152,10 +138,7 @@ def holds_vectors(cells: pd.Series) -> bool:
 
 def _categories(cells: pd.Series, name: str, convention: Convention, guessing: bool) -> Column:
     """Spellings that differ only in case or padding share the commonest one's label."""
-    try:
-        codes, spellings = spelled(cells)
-    except TypeError:
-        raise _unusable(name) from None
+    codes, spellings = spelled(cells)
     merged = np.full(len(spellings) + 1, np.nan)
     places: dict[str, int] = {}
     labels: list[str] = []
@@ -215,10 +198,7 @@ def _from_text(cells: pd.Series, name: str, kind: str | None, convention: Conven
             held == "boolean" and kind == "number"
         ):
             return Column("number", cells.to_numpy(np.float64, na_value=np.nan))
-    try:
-        text = trim(as_text(cells))
-    except TypeError:
-        raise _unusable(name) from None
+    text = trim(as_text(cells))
     parser = Parser(name, f"Column {name!r}", kind, convention)
 
     def where(position: int) -> str:
@@ -246,10 +226,4 @@ def _presume(readings: Readings, kind: str, subject: str, where: Where) -> str:
     raise ValueError(
         f"{subject}: {cell} can be read in two ways. Convert the column to {kind}s first, for "
         f"instance with read_table(..., {option}=...)."
-    )
-
-
-def _unusable(name: str) -> ValueError:
-    return ValueError(
-        f"Column {name!r} holds cells that are not text, numbers, dates or vectors. Ignore it."
     )

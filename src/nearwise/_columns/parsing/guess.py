@@ -28,6 +28,12 @@ from nearwise._utils.messages import either, warn
 
 READERS = {"number": read_numbers, "date": read_dates, "time": read_times}
 _FEW = 12
+# It spares most columns of labels the readers, whose patterns take long to compile.
+_MAY_BE_A_VALUE = (
+    r"(?i)^([^a-z]|[qt]\d|[a-z]{1,2}\$|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|kr|zł|less|more|greater|"
+    r"under|over|below|above|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|"
+    r"sat|sun).*[\d０-９]|^[\d０-９]|^(noon|midnight|-?inf)"
+)
 # A step of a scale with its label, as survey programs export it: 5 = agree, 1 (low), [0] none.
 _LABELLED = r"^[(\[]?(-?\d+)(?: ?[=:] ?| [-–] |[.)\]] | ?\()\pL[^\d]*$"
 
@@ -72,13 +78,15 @@ class Parser:
         return read_numbers(cells.take(pc.index_in(text, readings.distinct)))
 
     def _guess(self, text: Text, where: Where) -> tuple[str, Readings | None]:
-        head = (text.drop_null() if text.null_count else text)[:1000]
-        has_digits = matches(head, r"\pN").any() or matches(head, BLANK_PATTERN).all()
-        if (not has_digits and len(head) == 1000) or are_codes(text, self.name):
+        known = text.drop_null()
+        sample = known.take(np.arange(0, len(known), len(known) // 500 + 1))
+        sample = sample.filter(~matches(sample, BLANK_PATTERN))
+        if matches(sample, _MAY_BE_A_VALUE).sum() < len(sample) / 4 or are_codes(text, self.name):
             return "category", None
         if _pass_for_numbers(text) and not len((readings := read_dates(text)).strays):
             return "date", readings
-        for kind in READERS:
+        is_joined = matches(sample, r"^\d+[-/:]\d").sum() > 0.9 * len(sample)  # so no number
+        for kind in list(READERS)[int(is_joined) :]:
             readings = self._read_as(kind, text)
             n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
             if kind == "number" and self._are_levels(readings, n_read, where):
@@ -93,7 +101,6 @@ class Parser:
                     f"words, such as {readings.shown(readings.strays[:1], where)}. If it holds "
                     f"{kind}s, correct those."
                 )
-            if n_read > n_strays or not has_digits:
                 break
         return "category", None
 

@@ -70,6 +70,8 @@ def _parse(cells: Text) -> dict[str, Array]:
 
 def _without_unit(cells: Text) -> Text:
     """Take off the unit that most cells share. One in another unit stays, and is reported."""
+    if matches(cells, r"\d[^\d.,%/:-]").sum() <= len(cells) / 2:
+        return cells
     parts = pc.extract_regex(cells, _UNIT)
     if parts.null_count >= len(cells) / 2:
         return cells

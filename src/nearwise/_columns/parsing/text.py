@@ -117,8 +117,9 @@ def _can_factorize(kind: pa.DataType) -> bool:
 
 def as_text(column: pd.Series) -> Text:
     """A column of any type as text."""
-    if len(column) == 1 and isinstance(cell := column.iloc[0], str):  # as a server asks
-        return pa.array([spell(cell).strip(PADDING)], pa.string())
+    if isinstance(column.dtype, pd.StringDtype):
+        cells = pa.table({"": column})[0].combine_chunks()
+        return pc.utf8_trim(cells.cast(pa.string()), PADDING)
     codes, labels = spelled(column)
     return pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
 
