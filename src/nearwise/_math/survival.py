@@ -125,13 +125,6 @@ def aalen_johansen(
     return Incidence(risk, lower, np.minimum(upper + unseen, 1), n_at_risk)
 
 
-def incidence_from(hazards: Array) -> Array:
-    """Each cause's cumulative incidence, from its hazard at each step: (..., n_causes, n_steps)."""
-    total = hazards.sum(axis=-2, keepdims=True)
-    ending = -np.diff(np.exp(-total.cumsum(axis=-1)), prepend=1)
-    return np.asarray(np.cumsum(_ratio(ending, total) * hazards, axis=-1))
-
-
 def pseudo_values(
     time: Array,
     cause: Array,

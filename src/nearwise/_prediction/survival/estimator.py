@@ -1,46 +1,53 @@
 """Predicting the time to an event from similar cases."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases.cohort import Cohort, summary_frame
 from nearwise._cases.store import CaseStore
+from nearwise._cases.wording import had, share_sentence
 from nearwise._columns.inputs import as_table
 from nearwise._columns.parsing.text import spell
-from nearwise._math.survival import Curves, incidence_from
+from nearwise._ensemble.training_set import Kind
+from nearwise._math.survival import Curves, aalen_johansen
 from nearwise._math.survival_measures import concordance
-from nearwise._prediction.drift import carrying_date, warn_of_drift
-from nearwise._prediction.predictor import Predictor
+from nearwise._metrics.table_estimator import roles_of
+from nearwise._prediction.dataset import Dataset
+from nearwise._prediction.predictor import HeldOut, Predictor
 from nearwise._prediction.survival.curve import SurvivalCurve
-from nearwise._prediction.survival.metric import HazardMap
-from nearwise._prediction.survival.rule import Hazards, Queries
-from nearwise._search.index import check_search
-from nearwise._supervision.comparisons import Comparisons
+from nearwise._prediction.survival.hazards import CauseHazard, event_times, incidence
+from nearwise._prediction.survival.loss import CoxLoss
+from nearwise._prediction.survival.members import KINDS
 from nearwise._supervision.judgements import check_weights
-from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.spells import check_no_entry_among, check_spells
+from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Durations
-from nearwise._supervision.targets.statuses import Statuses
+from nearwise._supervision.targets import Durations, Target
+from nearwise._supervision.targets.statuses import names_censoring
 from nearwise._utils.blocks import slices
-from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import quietly, warn
-from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.schema import stored
-from nearwise._utils.state import fresh_fit
-from nearwise._utils.types import Array, Matrix, Seed, Table
+from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 _FEW_EVENTS = 20
-_MOST_REPEATS = 30  # a larger group is a centre, not a patient
 _MOST_CURVE_CELLS = 2**28
 
 
 @stored("MetricSurvival")
 class MetricSurvival(Predictor):
     """Predicts the time to an event from cases, some of whose times are censored.
+
+    The ``y`` of ``fit`` is scikit-survival's array, or a frame of ``time`` and ``event``, which is
+    0 where the time was censored, and 1, 2 and so on for the cause that ended it. A column
+    ``entry`` says when each row came under observation. For start-stop rows it is the start, and
+    ``groups`` names the patient.
 
     Parameters
     ----------
@@ -54,7 +61,7 @@ class MetricSurvival(Predictor):
         The status that is censoring, or a list of them. By default it is 0, or a word such as
         "censored" or "alive". With more than two statuses, all the others are competing causes.
     search : "auto", "exact" or "approximate"
-        For ``similar_cases``. "auto" is approximate for large tables, if FAISS is installed.
+        For ``similar_cases``. "auto" is approximate for large tables.
     categorical, free_text, ignore : lists of column names or positions, optional
         Columns to read as categories, to read as free text, and to leave out.
     pretrained : str or path, optional
@@ -64,7 +71,7 @@ class MetricSurvival(Predictor):
 
     Attributes
     ----------
-    metric_ : the fitted learner, if one was given
+    metric_ : the fitted learner
 
     Examples
     --------
@@ -80,8 +87,8 @@ class MetricSurvival(Predictor):
     True
     """
 
-    rule_: Annotated[Hazards, "rule"]
-    rivals_: Annotated[list[Hazards], "rivals"]
+    hazards_: Annotated[list[CauseHazard], "hazards"]  # the event of interest first
+    is_recalibrated_: Annotated[bool, "is_recalibrated"]  # then the cases no longer set them
 
     def __init__(
         self,
@@ -108,94 +115,8 @@ class MetricSurvival(Predictor):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @fresh_fit
-    def fit(
-        self,
-        X: Table,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        pairs: Pairs | None = None,
-        comparisons: Comparisons | None = None,
-        groups: Any = None,
-        dates: Any = None,
-        ids: Any = None,
-        show: Any = None,
-    ) -> Self:
-        """Learn the metric, and keep the rows that have a time as cases.
-
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (n_rows, n_columns)
-            Text, dates and gaps are fine.
-        y : frame of n_rows rows, or scikit-survival's array
-            The columns ``time`` and ``event``, which is 0 where the time was censored, and 1, 2 and
-            so on for the cause that ended it. A row that lacks either is no case. A column
-            ``entry`` says when each row came under observation. For start-stop rows it is the
-            start, and ``groups`` names the patient.
-        sample_weight : array-like of shape (n_rows,), optional
-        pairs, comparisons : Pairs and Comparisons, optional
-            More supervision for a ``metric`` that takes it, by default ``AutoMetric``.
-        groups : array-like of shape (n_rows,), optional
-            Rows that belong together, such as one patient's.
-        dates : array-like of shape (n_rows,), optional
-            When each row was recorded, for the ``before`` of ``similar_cases``.
-        ids : array-like of shape (n_rows,), optional
-            Each row's name in ``similar_cases`` and in explanations.
-        show : frame of n_rows rows, optional
-            Further columns to keep for ``similar_cases``. Nothing is learned from them.
-
-        Returns
-        -------
-        self
-        """
-        if y is None:
-            raise ValueError("MetricSurvival requires y to be passed, but the target y is None.")
-        check_search(self.search)
-        rng, n_rows = make_rng(self.random_state), as_table(X)[0].shape[0]
-        target = Durations.read(y, n_rows, self.event, self.censored)
-        numbered = replace(target, statuses=Statuses(list(range(1, target.n_outputs + 1))))
-        encoded = self._fit_encoder(X, numbered.to_frame()[["time", "event"]])
-        check_no_entry_among(_number_columns(X, self.column_types_), target)
-        check_spells(target, ids if groups is None else groups)
-        records = self._records(X, n_rows, ids, show, dates)
-        told = {"pairs": pairs, "comparisons": comparisons, "groups": groups, "dates": dates}
-        supervision = Supervision.read(n_rows, target, sample_weight=sample_weight, **told)
-        rows = supervision.labelled()
-        supervision = supervision.of_durations(numbered, encoded)
-        target, kept = target.take(rows), supervision.take(rows)
-        target.check_order()
-        if (n_events := int(target.event.sum())) < _FEW_EVENTS:
-            warn(f"Only {n_events} case(s) had the event, so the risks are rough.")
-        evidence = _evidence_of_a_case(target, kept.units)
-        self.ensemble_ = self.prognosis_ = self.held_out_ = None
-        self.cohort_size_ = 50
-        with one_blas_thread():
-            table = self._supervise(X, encoded, supervision, rng)
-            if self.metric is None and supervision.kinds == ["y"]:
-                worth = evidence * (np.ones(len(rows)) if kept.weight is None else kept.weight)
-                self.metric_, self.map_ = None, HazardMap.learn(table, rows, target, worth, rng)
-            else:
-                self._fit_metric(table, supervision, rng)
-            points = self._embed(table.rows[rows])
-            known = {"target": target, "weight": kept.weight}
-            cases = self._new_store(table.rows, rows, points, groups, rng, **known)
-            basis = self.map_.basis if isinstance(self.map_, HazardMap) else None
-            cases, self.rule_ = Hazards.fit(cases, basis, evidence, rng, self.n_jobs)
-            self.rivals_ = [
-                Hazards.fit(_about(cases, code), basis, evidence, rng, self.n_jobs)[1]
-                for code in range(2, target.n_outputs + 1)
-            ]
-            given = np.ones(1) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-            unit = float(given[0] if kept.weight is None else (given[rows] / kept.weight).min())
-            self._keep(replace(cases, records=records, weight_unit=unit), rng, kept.units)
-            self._erase(np.flatnonzero(given == 0))
-            if dates is None and (name := carrying_date(self)):
-                warn_of_drift(name)
-        return self
-
     def predict(self, X: Table) -> Array:
-        """Each row's risk: the log of its hazard over an average case's. Higher is sooner.
+        """The log of each row's hazard of the event, over an average case's. Higher is sooner.
 
         Parameters
         ----------
@@ -205,7 +126,7 @@ class MetricSurvival(Predictor):
         -------
         array of shape (n_rows,)
         """
-        return self._answers(X, np.asarray)[:, 0]
+        return self._answers(X, self._explained)[:, 0]
 
     def predict_risk(self, X: Table, times: Any, entry: Any = None) -> Array:
         """The chance of the event by each time, allowing for the causes that compete with it.
@@ -272,7 +193,7 @@ class MetricSurvival(Predictor):
         array of shape (n_rows,)
             inf where the risk is still under a half when the cases' events end.
         """
-        (encoded, gaps), times = self._read(X), self._times
+        (encoded, gaps), times = self._read(X), event_times(self.hazards_)
         entry, medians = _checked_entry(entry, encoded.shape[0]), []
         for block in slices(encoded.shape[0], 2**20 // len(times) + 1):
             own = {at: rows[block] for at, rows in gaps.items() if rows[block].any()}
@@ -292,7 +213,7 @@ class MetricSurvival(Predictor):
         object array of shape (n_rows,)
             Step functions of time. Each has its steps' times as ``x``, and its values as ``y``.
         """
-        (encoded, gaps), times = self._read(X), self._times
+        (encoded, gaps), times = self._read(X), event_times(self.hazards_)
         if encoded.shape[0] * len(times) > _MOST_CURVE_CELLS:
             raise ValueError(
                 f"{encoded.shape[0]:,} curves of {len(times):,} steps are too many to hold. Use "
@@ -340,6 +261,67 @@ class MetricSurvival(Predictor):
             table.insert(at, name, values)
         return table
 
+    def cohort(
+        self,
+        X: Table,
+        n_cases: int | None = None,
+        coverage: float = 0.9,
+        *,
+        horizons: Any = None,
+        entry: Any = None,
+        show: Any = (),
+        **filters: Any,
+    ) -> Cohort:
+        """The evidence for each risk: the nearest cases, and how many of them had the event.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        n_cases : int, optional
+            By default ``cohort_size_``, which the fit chose, from 20 to 200.
+        coverage : float, default=0.9
+            Of the interval around what was observed.
+        horizons : array-like of shape (n_times,), optional
+            By default ``horizon_``. Many of them trace the cohort's curve.
+        entry : float or array-like of shape (n_rows,), optional
+            As for ``predict_risk``. The cases are followed from then too.
+        show, **filters
+            As for ``similar_cases``: ids, groups, same, before, among and emphasize.
+
+        Returns
+        -------
+        Cohort
+            In its summary, ``outcome`` is the horizon, ``observed`` is Kaplan-Meier's risk or with
+            competing causes Aalen-Johansen's, and ``n_at_risk`` counts those still followed then.
+        """
+        found = self._cohorts_of(X, n_cases, coverage, **filters)
+        times = _checked_times(self.horizon_ if horizons is None else horizons)
+        cases, start = self._target.take(found.cases), _checked_entry(entry, len(found.cases))
+        counts = (found.cases >= 0) & (cases.time > np.where(start > 0, start, -1)[:, None])
+        entries = np.maximum(cases.entry, start[:, None])
+        risk, *ends, n_at_risk = aalen_johansen(
+            cases.time, cases.cause, times, counts, entries, coverage
+        )
+        shares = np.where(counts.any(axis=1, keepdims=True), [risk, *ends], np.nan)
+        figures = dict(zip(("observed", "lower", "upper"), shares, strict=True))
+        figures["n_at_risk"] = n_at_risk.astype(np.int64)
+        summary = summary_frame(found, times, figures, self.predict_risk(X, times, entry))
+        return self._worded(X, found, show, summary)
+
+    def held_out_answers(self) -> pd.DataFrame:
+        """The cases' own answers, each from members of the ensemble that did not see it.
+
+        Returns
+        -------
+        DataFrame
+            prediction and the risk by ``horizon_``, under the cases' positions in training.
+        """
+        held, time = self._held_out(), self.horizon_
+        risks = incidence(self.hazards_, held.scores, np.array([time]), np.zeros(len(held.cases)))
+        columns = {"prediction": self._explained(held.scores), f"risk_by_{spell(time)}": risks}
+        flat = {name: own.reshape(len(own), -1)[:, 0] for name, own in columns.items()}
+        return pd.DataFrame(flat, self.positions_[held.cases]).sort_index()
+
     @property
     def causes_(self) -> Array:
         """The statuses that are not censoring, sorted."""
@@ -373,78 +355,132 @@ class MetricSurvival(Predictor):
         target, weight = self._target.read_more(y, len(risk)), np.ones(len(risk))
         if sample_weight is not None:
             weight = check_weights("sample_weight", sample_weight, len(risk))
-        rows = target.is_labelled
-        target.take(np.flatnonzero(rows)).check_order()
-        return concordance(target.time[rows], target.event[rows], risk[rows], weight[rows]).value
+        rows = np.flatnonzero(target.is_labelled)
+        (target := target.take(rows)).check_order()
+        return concordance(target.time, target.event, risk[rows], weight[rows], target.entry).value
 
     @property
     def _target(self) -> Durations:
+        check_is_fitted(self, "cases_")
         return cast(Durations, self.cases_.target)
 
-    @property
-    def _times(self) -> Array:
-        return np.unique(self._target.time[self._target.cause > 0])
+    def _read_target(self, y: Any, n_rows: int) -> Target:
+        return Durations.read(y, n_rows, self.event, self.censored)
+
+    def _read_dataset(
+        self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
+    ) -> Dataset:
+        data = super()._read_dataset(X, y, weight, groups, ids, show, told, rng)
+        target = cast(Durations, data.target)
+        check_no_entry_among(_number_columns(X, self.column_types_), target)
+        check_spells(target, data.groups)
+        (cases := target.take(data.supervision.labelled())).check_order()
+        if (n_events := int(cases.event.sum())) < _FEW_EVENTS:
+            warn(f"Only {n_events} case(s) had the event, so the risks are rough.")
+        return data
+
+    def _steadied(
+        self, target: Target, supervision: Supervision, encoded: Matrix
+    ) -> tuple[Target, Supervision]:
+        """Copies share their time and its cause, and no residual counts as wild."""
+        ends = np.column_stack([cast(Durations, target).time, cast(Durations, target).cause])
+        copies = replace(supervision, values=ends).with_copies(encoded).copies
+        weight = replace(supervision, values=None).steadied().weight
+        return target, replace(supervision, weight=weight, copies=copies)
+
+    def _loss(self, target: Target, weight: Array | None) -> CoxLoss:
+        return CoxLoss.of(cast(Durations, target), weight)
+
+    def _kinds(self) -> Sequence[Kind]:
+        return KINDS
+
+    def _placed(self, scores: Array) -> Array:
+        return scores[:, :-1]
+
+    def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
+        target = cast(Durations, cases.target).take(held.cases)
+        causes = target.risk_sets(cases.sample_weight(held.cases))
+        if anew and (absent := [at for at, own in enumerate(causes) if not own.event.any()]):
+            name = target.statuses.causes[absent[0]]
+            raise ValueError(f"No row has the status {name!r}, so its risk cannot be recalibrated.")
+        self.hazards_ = [
+            CauseHazard.fit(sets, held.scores, at, anew) for at, sets in enumerate(causes)
+        ]
+        self.is_recalibrated_ = anew
+        self._fit_baselines(cases, held)
+
+    def _fit_baselines(self, cases: CaseStore, held: HeldOut | None) -> None:
+        """From all the cases, each at its held-out score if it has one."""
+        scores = np.empty((len(cases), len(self.hazards_[0].centre)))
+        rest = np.arange(len(cases)) if held is None else others(len(cases), held.cases)
+        if held is not None:
+            scores[held.cases] = held.scores
+        if len(rest):
+            scores[rest] = self._shared_scores(cases.rows[cases.positions[rest]])
+        causes = cast(Durations, cases.target).risk_sets(cases.weight)
+        pairs = zip(self.hazards_, causes, strict=True)
+        self.hazards_ = [hazard.with_baseline(sets, scores) for hazard, sets in pairs]
+
+    def _explained(self, scores: Array) -> Array:
+        return self.hazards_[0].log_hazard(scores)[:, None]
+
+    def _calibrated(self, scores: Array) -> Array:
+        return self._explained(scores)
+
+    def _sentence(self, lines: list[Any], start: str) -> str:
+        name = (roles_of(self).targets or ["", "event"])[1]
+        return " ".join(
+            share_sentence(line, start, f"{_verb(self._target, name)} by {line.outcome:,g}")
+            for line in lines
+        )
+
+    def _admit(self, added: Matrix) -> None:
+        """Until they are admitted, the new cases' scores are held-out ones."""
+        if (held := self.held_out_) is not None and (count := added.shape[0]):
+            cases = np.append(held.cases, len(self.cases_) + np.arange(-count, 0))
+            self.held_out_ = HeldOut(cases, np.vstack([held.scores, self._shared_scores(added)]))
+        super()._admit(added)
+        self._follow_cases()
+
+    def _forget(self, before: CaseStore, is_kept: Array) -> None:
+        self._target.check_order()
+        super()._forget(before, is_kept)
+        self.cases_ = replace(self.cases_, target=self._target.with_residuals())
+        self._follow_cases()
+
+    def _follow_cases(self) -> None:
+        if not self.is_recalibrated_:
+            self._fit_baselines(self.cases_, self.held_out_)
 
     def _checked(self, times: Any) -> Array:
-        checked = _checked_times(times)
-        if hasattr(self, "cases_") and checked.max(initial=0) > (last := self._target.time.max()):
+        checked, last = _checked_times(times), self._target.time.max()
+        if checked.max(initial=0) > last:
             warn(
                 f"No case was followed past {last:g}, so the curves say nothing of "
                 f"{checked.max():g}. They keep their last values."
             )
         return checked
 
-    @one_blas_thread()
     def _incidence(
         self, encoded: Matrix, gaps: dict[int, Array], times: Array, entry: Any
     ) -> Array:
         """(n_rows, n_causes, n_times), the event of interest first."""
-        steps, rules = self._times, [self.rule_, *getattr(self, "rivals_", [])]
-
-        def of_rows(rows: Matrix, entry: Array) -> Array:
-            parts = []
-            for block in slices(rows.shape[0], 2**20 // len(steps) + 1):
-                queries = self._queries(rows[block])
-                sums = np.stack([rule.cumulative_hazard(queries, steps) for rule in rules], 1)
-                start = np.where(entry[block] > 0, entry[block], -1)[:, None, None]
-                chances = incidence_from(np.diff(sums, prepend=0) * (steps > start))
-                passed = np.searchsorted(steps, times, "right")
-                parts.append(np.where(passed > 0, chances[..., passed - 1], 0))
-            return np.concatenate(parts)
-
         entry = _checked_entry(entry, encoded.shape[0])
-        chances = of_rows(encoded, entry)
+        chances = incidence(self.hazards_, self._shared_scores(encoded), times, entry)
         for part in self._imputed(encoded, gaps) if len(times) else ():
-            starts = entry[part.rows]
-            starts = starts.repeat(part.completed.shape[0] // len(starts))
-            chances[part.rows] = part.draws(of_rows(part.completed, starts)).mean(1)
+            starts = entry[part.rows].repeat(len(part.completed) // len(part.rows))
+            drawn = incidence(self.hazards_, self._shared_scores(part.completed), times, starts)
+            chances[part.rows] = part.draws(drawn).mean(axis=1)
         return chances
 
-    def _queries(self, encoded: Matrix) -> Queries:
-        return Queries(encoded, self.map_, self.n_jobs)
 
-    def _encoded_scores(self, encoded: Matrix) -> Array:
-        return self.rule_.scores(self.cases_, self._queries(encoded))
-
-    def _admit(self, added: Matrix) -> None:
-        self._solve_again(None)
-
-    def _forget(self, before: CaseStore, is_kept: Array) -> None:
-        self._solve_again(before.index.points[~is_kept])
-
-    def _solve_again(self, gone: Array | None) -> None:
-        self.cases_, self.rule_ = self.rule_.again(self.cases_, gone)
-        self.rivals_ = [
-            rule.again(_about(self.cases_, code), gone)[1]
-            for code, rule in enumerate(getattr(self, "rivals_", []), 2)
-        ]
-
-
-def _about(cases: CaseStore, code: int) -> CaseStore:
-    """With that cause as the event of interest."""
-    target = cast(Durations, cases.target)
-    cause = np.where(target.cause == code, 1, 2 * (target.cause > 0))
-    return replace(cases, target=replace(target, cause=cause))
+def _verb(target: Durations, column: str) -> str:
+    """Such as "died", from the event's own name or else from that of its column."""
+    event, *rivals = target.statuses.causes
+    if isinstance(event, str) or rivals:
+        return had(event, column)
+    is_plain = re.fullmatch(r"(?i)event|status|outcome|delta|.*cens.*", column)
+    return "had the event" if is_plain or names_censoring(column) else had(1, column)
 
 
 def _number_columns(X: Table, types: dict[str, str]) -> dict[str, Array]:
@@ -474,12 +510,3 @@ def _checked_times(times: Any) -> Array:
     if checked.ndim != 1 or not (checked >= 0).all():
         raise ValueError("The times must be a list of numbers, each 0 or more.")
     return checked
-
-
-def _evidence_of_a_case(target: Durations, units: Array | None) -> float:
-    """1 over the design effect: a patient's rows, or copies of a row, tell much the same."""
-    if units is None or len(units) > _MOST_REPEATS * len(np.unique(units)):
-        return 1.0
-    residuals = target.known[:, 0]
-    together = np.square(np.bincount(units, residuals)).sum()
-    return float(min(1.0, residuals @ residuals / together)) if together else 1.0
