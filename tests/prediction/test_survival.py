@@ -280,6 +280,11 @@ def test_start_stop_rows_are_spells_of_one_patient():
     model = nw.MetricSurvival(random_state=0).fit(rows, y, groups=who)
     truth = -np.expm1(-np.exp(NEW_LOGS))
     assert np.abs(model.predict_risk(NEW, [1])[:, 0] - truth).mean() < 0.09
+    found = model.cohort(NEW[:1], 40, horizons=[1])  # of people, followed through all their spells
+    people = who.iloc[found.cases["neighbor_id"]].unique()
+    assert len(people) == 40
+    observed = 1 - kaplan_meier(TIME[people], EVENT[people]).at([1])
+    np.testing.assert_allclose(found.summary["observed"], observed)
     with pytest.raises(ValueError, match="look like spells"):
         model.fit(rows, y.drop(columns="entry"), groups=who)
     with pytest.raises(ValueError, match=r"overlap: 0 to 0\.5, and 0\.4 to"):

@@ -11,6 +11,7 @@ from nearwise._utils.messages import either
 from nearwise._utils.types import Array
 
 _ENTRY_NAME = re.compile(r"(?i)start|entr|enter|enrol|begin|baseline|(?<![a-z])age|^t(ime)?_?[01]$")
+_NEARLY = 1 - 1e-9
 _BEYOND_CHANCE = 10  # an expected count at which none is no accident
 
 
@@ -23,10 +24,7 @@ def check_spells(target: Durations, groups: Any) -> None:
     if groups is None or np.shape(groups) != target.time.shape:
         return
     codes, names = pd.factorize(np.asarray(groups))
-    rows = np.flatnonzero(target.is_labelled & (codes >= 0))
-    rows = rows[np.lexsort((target.cause[rows], target.time[rows], codes[rows]))]
-    follows = codes[rows[1:]] == codes[rows[:-1]]
-    earlier, later = rows[:-1][follows], rows[1:][follows]
+    earlier, later = _successive(target, codes)
     ended, stop, start = target.cause > 0, target.time[earlier], target.entry[later]
     if not target.has_entry:
         is_sooner = stop < target.time[later]
@@ -36,7 +34,7 @@ def check_spells(target: Durations, groups: Any) -> None:
                 "Each group's rows look like spells that follow one another, since only the last "
                 f"ever ends in an event. Give the time at which each starts {_as_entry()}."
             )
-    elif (overlaps := start < stop - 1e-9 * stop).any() and (
+    elif (overlaps := start < stop * _NEARLY).any() and (
         np.mean(start == stop) >= 0.5 or ended[earlier].sum() <= max(2, 0.05 * ended.sum())
     ):
         first, second = earlier[overlaps.argmax()], later[overlaps.argmax()]
@@ -45,6 +43,14 @@ def check_spells(target: Durations, groups: Any) -> None:
             f"The spells of {str(names[codes[first]])!r} overlap: {spans[0]}, and {spans[1]}. "
             "A spell must start no sooner than the one before it stops."
         )
+
+
+def are_spells(target: Durations, groups: Array | None) -> bool:
+    """Whether groups have several rows, which never overlap. ``groups`` holds their numbers."""
+    if groups is None or not target.has_entry:
+        return False
+    earlier, later = _successive(target, groups)
+    return len(later) > 0 and bool((target.entry[later] >= target.time[earlier] * _NEARLY).all())
 
 
 def check_no_entry_among(columns: dict[str, Array], target: Durations) -> None:
@@ -67,6 +73,14 @@ def check_no_entry_among(columns: dict[str, Array], target: Durations) -> None:
                 f"is when a row came under observation, give it {_as_entry(name)}. If it is known "
                 f"only later, leave it out with {either('ignore=', '--ignore')}."
             )
+
+
+def _successive(target: Durations, groups: Array) -> tuple[Array, Array]:
+    """Each row that another of its group ends after, and that other."""
+    rows = np.flatnonzero(target.is_labelled & (groups >= 0))
+    rows = rows[np.lexsort((target.cause[rows], target.time[rows], groups[rows]))]
+    follows = groups[rows[1:]] == groups[rows[:-1]]
+    return rows[:-1][follows], rows[1:][follows]
 
 
 def _as_entry(name: str = "COL") -> str:

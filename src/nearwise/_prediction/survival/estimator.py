@@ -1,8 +1,8 @@
 """Predicting the time to an event from similar cases."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -12,25 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.cohort import Cohort, summary_frame
 from nearwise._cases.store import CaseStore
-from nearwise._cases.wording import had, share_sentence
+from nearwise._cases.wording import share_sentence
 from nearwise._columns.inputs import as_table
 from nearwise._columns.parsing.text import spell
 from nearwise._ensemble.training_set import Kind
-from nearwise._math.survival import Curves, aalen_johansen
+from nearwise._math.survival import Curves
 from nearwise._math.survival_measures import concordance
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._prediction.dataset import Dataset
 from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.survival.cohort import near_spells, observed_risks, verb_of
 from nearwise._prediction.survival.curve import SurvivalCurve
 from nearwise._prediction.survival.hazards import CauseHazard, event_times, incidence
 from nearwise._prediction.survival.loss import CoxLoss
 from nearwise._prediction.survival.members import KINDS
 from nearwise._supervision.judgements import check_weights
-from nearwise._supervision.spells import check_no_entry_among, check_spells
+from nearwise._supervision.spells import are_spells, check_no_entry_among, check_spells
 from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Durations, Target
-from nearwise._supervision.targets.statuses import names_censoring
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import quietly, warn
 from nearwise._utils.schema import stored
@@ -296,15 +296,11 @@ class MetricSurvival(Predictor):
         """
         found = self._cohorts_of(X, n_cases, coverage, **filters)
         times = _checked_times(self.horizon_ if horizons is None else horizons)
-        cases, start = self._target.take(found.cases), _checked_entry(entry, len(found.cases))
-        counts = (found.cases >= 0) & (cases.time > np.where(start > 0, start, -1)[:, None])
-        entries = np.maximum(cases.entry, start[:, None])
-        risk, *ends, n_at_risk = aalen_johansen(
-            cases.time, cases.cause, times, counts, entries, coverage
-        )
-        shares = np.where(counts.any(axis=1, keepdims=True), [risk, *ends], np.nan)
-        figures = dict(zip(("observed", "lower", "upper"), shares, strict=True))
-        figures["n_at_risk"] = n_at_risk.astype(np.int64)
+        cases = found.cases
+        if are_spells(self._target, self.cases_.case_groups):
+            cases = near_spells(found, partial(self._find, X, **filters | {"repeat_groups": True}))
+        start = _checked_entry(entry, len(cases))
+        figures = observed_risks(self._target, cases, times, start, coverage)
         summary = summary_frame(found, times, figures, self.predict_risk(X, times, entry))
         return self._worded(X, found, show, summary)
 
@@ -430,7 +426,7 @@ class MetricSurvival(Predictor):
     def _sentence(self, lines: list[Any], start: str) -> str:
         name = (roles_of(self).targets or ["", "event"])[1]
         return " ".join(
-            share_sentence(line, start, f"{_verb(self._target, name)} by {line.outcome:,g}")
+            share_sentence(line, start, f"{verb_of(self._target, name)} by {line.outcome:,g}")
             for line in lines
         )
 
@@ -454,6 +450,8 @@ class MetricSurvival(Predictor):
 
     def _checked(self, times: Any) -> Array:
         checked, last = _checked_times(times), self._target.time.max()
+        if self.is_recalibrated_:
+            last = event_times(self.hazards_)[-1]
         if checked.max(initial=0) > last:
             warn(
                 f"No case was followed past {last:g}, so the curves say nothing of "
@@ -472,15 +470,6 @@ class MetricSurvival(Predictor):
             drawn = incidence(self.hazards_, self._shared_scores(part.completed), times, starts)
             chances[part.rows] = part.draws(drawn).mean(axis=1)
         return chances
-
-
-def _verb(target: Durations, column: str) -> str:
-    """Such as "died", from the event's own name or else from that of its column."""
-    event, *rivals = target.statuses.causes
-    if isinstance(event, str) or rivals:
-        return had(event, column)
-    is_plain = re.fullmatch(r"(?i)event|status|outcome|delta|.*cens.*", column)
-    return "had the event" if is_plain or names_censoring(column) else had(1, column)
 
 
 def _number_columns(X: Table, types: dict[str, str]) -> dict[str, Array]:
