@@ -101,6 +101,7 @@ def test_a_rare_event_leads_throughout(report, class_weight):
 def _awkward_cases():
     X, y = table()
     numbers = pd.DataFrame({"sum": X.a + X.b, "c": X.c})
+    times = pd.DataFrame({"time": np.exp(X.a - 2 * X.c[::-1].to_numpy()) / 9, "event": X.b > -0.5})
     vote = {"rule": "vote", "random_state": 0}
     ends = np.arange(60).reshape(-1, 2)
     same = y[ends[:, 0]] == y[ends[:, 1]]
@@ -118,6 +119,7 @@ def _awkward_cases():
         "frozen": (nw.MetricClassifier(frozen, **vote), X.to_numpy(), y, {}, "was frozen"),
         "labels": (nw.MetricClassifier(nw.NCA(), **vote), X, numbers > 0, {}, "recall of sum"),
         "targets": (nw.MetricRegressor(nw.NCA(), **vote), X, numbers, {}, "RMSE of c"),
+        "times": (nw.MetricSurvival(nw.NCA(), random_state=0), X, times, {}, "number at risk"),
         "unsupervised": (nw.MetricNeighbors(nw.Covariance()), X, None, {}, "Which rows are"),
         "pair classifier": (nw.PairClassifier(metric=nw.Xing()), X, None, pairs, "pairs apart"),
         "search": (nw.AutoMetric(task="search"), *table(400), {}, "by raw cosine"),

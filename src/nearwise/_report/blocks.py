@@ -21,7 +21,7 @@ Cell: TypeAlias = str | Thumbnail | tuple[str, str]  # the second part is set sm
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph, whose tone is "plain", "aside", "caution" or "heading"."""
+    """A paragraph, whose tone is "plain", "lead", "aside", "caution" or "heading"."""
 
     text: str
     tone: str = "plain"

@@ -3,7 +3,7 @@
 from nearwise._report import words
 from nearwise._report.blocks import Section
 from nearwise._report.page import report_page
-from nearwise._report.sections import benefit, clusters, matches, scores, shifts, spectra, survival
+from nearwise._report.sections import benefit, clusters, matches, scores, shifts, spectra
 from nearwise._report.sections.columns import columns_read, warned
 from nearwise._report.sections.errors import errors
 from nearwise._report.sections.examples import examples
@@ -52,7 +52,7 @@ def _contents(subject: Subject) -> tuple[str, list[Section | None]]:
         title, own = "Clusters of similar rows", [clusters.clusters, clusters.broken_links]
     elif subject.is_survival:
         title = "Predicting the time to an event from similar cases"
-        own = [scores.prediction_scores, errors, survival.examples]
+        own = [scores.prediction_scores, errors]
     elif subject.predicts:
         title = f"Predicting {named or 'the target'} from similar cases"
         own = [scores.prediction_scores, errors, mistakes]

@@ -23,6 +23,13 @@ def percent(share: float) -> str:
     return f"{share:z.1%}"
 
 
+def chance(share: float) -> str:
+    """A probability for one person: in whole percent, unless it is near an end."""
+    if 0 < min(share, 1 - share) < 0.0005:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.{int(0 < min(share, 1 - share) < 0.01)}%}"
+
+
 def count(number: int, noun: str) -> str:
     """Such as "1 row" and "2,000 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

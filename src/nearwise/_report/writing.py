@@ -174,10 +174,10 @@ def _check_rows(subject: Subject) -> None:
     model, n_rows = subject.model, subject.n_rows
     with quietly():
         subject.encoded(subject.sample(50))  # refuses a table of other columns
-    if hasattr(model, "cases_"):
+    if hasattr(model, "evidence_"):
+        same = model.cases_.records.n_rows == n_rows
+    elif hasattr(model, "cases_"):
         same = has_cases(model, subject.X)
-    elif hasattr(model, "evidence_"):
-        same = model.patients_.n_table_rows == n_rows
     else:
         same = len(getattr(model, "labels_", range(n_rows))) == n_rows
     if not same:

@@ -1,50 +1,63 @@
 """Rows of the data beside their most similar cases, the worst mistakes among them."""
 
+from functools import partial
+
 import numpy as np
 
-from nearwise._evaluation.held_out import LEARNED, HeldOutScores
+from nearwise._evaluation.held_out import LEARNED, RARE, HeldOutScores
 from nearwise._math.linalg import reciprocal
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Example, Grid, Section, Text
-from nearwise._report.reasons import reasons
+from nearwise._report.cohorts import risk_curves
 from nearwise._report.subject import Subject
 from nearwise._report.thumbnails import pictured, thumbnails
-from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array
 
-N_EXAMPLES, _N_SIMILAR, _N_COLUMNS, _MOST_TARGETS = 3, 3, 5, 4
+_N_EXAMPLES, _N_SIMILAR, _N_COLUMNS, _MOST_TARGETS = 3, 3, 5, 4
+_MOST_REASONS, _LEAST_REASON = 3, 0.05  # each way; of the largest contribution
 
 
 def examples(subject: Subject) -> Section | None:
     """Held-out predictions if there are any, and otherwise rows drawn at random."""
-    if not subject.rows or not hasattr(subject.model, "kneighbors") or subject.is_survival:
+    if not subject.rows or not hasattr(subject.model, "kneighbors"):
         return None
-    held_out = subject.held_out
     blocks: list[Block] = [
         Text(
-            "Each row stands beside the cases most like it, in the columns that count most. Do "
-            "they look alike to you?"
+            "Each row stands beside the cases most like it, in the columns that count most. They "
+            "are never the row itself, nor of its group. Do they look alike to you?"
         )
     ]
-    if held_out is None:
-        rows = subject.sample(N_EXAMPLES, subject.model.positions_)
-        return Section("examples", "Examples", blocks + [_example(subject, row) for row in rows])
-    loss, wrong = _losses(held_out)
-    worst = np.argsort(-np.where(wrong, loss, -np.inf), kind="stable")[:N_EXAMPLES]
-    worst = worst[wrong[worst]]
-    drawn = make_rng(subject.seed).permutation(len(loss))
-    drawn = drawn[~np.isin(drawn, worst)][:N_EXAMPLES]
-    for title, chosen in (("Predictions drawn at random", drawn), ("The worst mistakes", worst)):
+    if (held_out := subject.held_out) is None:
+        for row in subject.sample(_N_EXAMPLES, subject.model.positions_):
+            blocks += _example(subject, row)
+        return Section("examples", "Examples", blocks)
+    for title, chosen in _chosen(subject, held_out).items():
         blocks += [Text(title, "heading")] * bool(len(chosen))
         for at in chosen:
-            missed = bool(wrong[at]) and (chosen is worst or held_out.classes is not None)
-            verdict = _verdict(subject, held_out, at)
-            blocks.append(_example(subject, held_out.rows[at], verdict, missed))
+            blocks += _example(subject, held_out.rows[at], *_verdict(subject, held_out, at))
     aside = (
-        "Each prediction was made without its row. The similar cases are those of the final model, "
-        "leaving out the row's own group. A confident mistake can be an error in the table."
+        "Each example's first line is of a prediction that was made without its row. The rest is "
+        "of the final model, which has seen the row."
     )
     return Section("examples", "Examples", [*blocks, Text(aside, "aside")])
+
+
+def _chosen(subject: Subject, held_out: HeldOutScores) -> dict[str, Array]:
+    """Positions among the held-out rows, under their headings."""
+    if subject.is_survival:
+        order = np.argsort(held_out.predictions[LEARNED].predicted[:, 0], kind="stable")
+        ranks = (np.linspace(0.1, 0.9, _N_EXAMPLES) * len(order)).astype(np.intp)
+        return {"A low, a middling and a high risk": order[ranks]}
+    if (event := subject.event) is not None and event.share < RARE:
+        order = np.argsort(-event.probability, kind="stable")
+        flagged, rest = order[:_N_EXAMPLES], order[: _N_EXAMPLES - 1 : -1]
+        missed = rest[event.happened[rest]][:_N_EXAMPLES]
+        return {"The highest risks": flagged, "The events that it least expected": missed}
+    loss, wrong = _losses(held_out)
+    worst = np.argsort(-np.where(wrong, loss, -np.inf), kind="stable")[:_N_EXAMPLES]
+    worst, drawn = worst[wrong[worst]], subject.shuffled(held_out.rows)
+    drawn = drawn[~np.isin(drawn, worst)][:_N_EXAMPLES]
+    return {"Predictions drawn at random": drawn, "The worst mistakes": worst}
 
 
 def side_by_side(
@@ -72,14 +85,21 @@ def _losses(held_out: HeldOutScores) -> tuple[Array, Array]:
     return np.abs(truth - given.probabilities).max(axis=1), (given.predicted != truth).any(axis=1)
 
 
-def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> str:
+def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> tuple[str, bool]:
+    """The held-out answer beside the truth, and whether it is a wrong class."""
     given = held_out.predictions[LEARNED]
     answer, truth = given.predicted[at], subject.truths(held_out.rows[at])
+    if subject.is_survival:
+        horizon = words.number(held_out.trial.horizon)
+        return f"Given a risk of {words.chance(answer[1])} by time {horizon}.", False
+    if (event := subject.event) is not None and (event.share < RARE or subject.costs is not None):
+        said = f"Given a probability of {words.chance(event.probability[at])} of “{event.name}”"
+        return f"{said}, and in truth “{subject.outcome(truth)}”.", False
     if held_out.classes is not None and given.probabilities is not None:
-        chance = given.probabilities[at, answer]
-        said = "over 99%" if chance > 0.99 else f"{chance:.0%}"
+        said = words.chance(given.probabilities[at, answer])
         outcome = "rightly" if answer == truth else f"but it is “{subject.outcome(truth)}”"
-        return f"Predicted “{subject.outcome(answer)}” with a probability of {said}, {outcome}."
+        text = f"Predicted “{subject.outcome(answer)}” with a probability of {said}, {outcome}."
+        return text, bool(answer != truth)
     parts = []
     for column, (ours, actual) in enumerate(zip(answer[:_MOST_TARGETS], truth, strict=False)):
         numeric = given.probabilities is None
@@ -88,26 +108,56 @@ def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> str:
             f"{subject.target(column)}: predicted {said}, in truth "
             f"{subject.outcome(actual, column)}."
         )
-    return " ".join(parts)
+    return " ".join(parts), False
 
 
-def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False) -> Example:
-    cases, own = subject.model.cases_, np.array([row])
-    count = min(_N_SIMILAR, len(cases))
-    found = cases.nearest(subject.embed(subject.encoded(own)), count, cases.row_groups[own], 1)[1]
-    rows = np.append(own, cases.positions[found[found >= 0]])
-    targets: list[list[Cell]] = []
-    if subject.trial is not None:
-        known = subject.truths(rows).reshape(len(rows), -1).T[:_MOST_TARGETS]
-        targets = [
-            [subject.target(at), *(subject.outcome(value, at) for value in values)]
-            for at, values in enumerate(known)
-        ]
+def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False) -> list[Block]:
+    model, table = subject.model, subject.table(np.array([row]))
+    others = subject.people != subject.people[row]
+    depth = min(_N_SIMILAR + (~others).sum(), len(model.cases_))
+    found = model.kneighbors(table, int(depth), False, distinct_groups=True)[0]
+    rows = np.append(row, found[(found >= 0) & others[found]][:_N_SIMILAR])
     captions = ["this row", "nearest", "second", "third"][: len(rows)]
-    return Example(
-        subject.name(row),
-        verdict,
-        side_by_side(subject, rows, captions, targets),
-        wrong,
-        reasons(subject, row),
-    )
+    grid = side_by_side(subject, rows, captions, _fates(subject, rows))
+    if not subject.predicts:
+        return [Example(subject.name(row), verdict, grid)]
+    cohort = partial(model.cohort, table, among=others)
+    notes = (*cohort().sentences(), *_reasons(subject, row))
+    blocks: list[Block] = [Example(subject.name(row), verdict, grid, wrong, notes)]
+    if subject.is_survival:
+        last, title = model.cases_.target.time.max(), f"The risk of {subject.name(row)}"
+        blocks.append(risk_curves(cohort, model.horizon_, last, title, "time"))
+    return blocks
+
+
+def _fates(subject: Subject, rows: Array) -> list[list[Cell]]:
+    if subject.trial is None:
+        return []
+    if subject.trial.target.kind == "durations":
+        columns = subject.trial.target.columns(rows).items()
+        return [[name, *map(words.cell, cells)] for name, cells in columns]
+    known = subject.truths(rows).reshape(len(rows), -1).T[:_MOST_TARGETS]
+    return [
+        [subject.target(at), *(subject.outcome(value, at) for value in values)]
+        for at, values in enumerate(known)
+    ]
+
+
+def _reasons(subject: Subject, row: int) -> list[str]:
+    """The columns that move its score: for the event, the likeliest class or the first target."""
+    parts, at = subject.model.explain(subject.table(np.array([row])), 1), 0
+    score = "log hazard" if subject.is_survival else f"score of {subject.target()}"
+    if subject.class_names:
+        names = list(map(words.cell, subject.model.classes_))
+        at = names.index(subject.event.name) if subject.event else int(parts.score[0].argmax())
+        score = f"score of “{names[at]}”"
+    shares, columns = parts.column_contributions[0, :, at], list(subject.encoder.column_types)
+    moves = []
+    for verb, sign in ("raised", 1), ("lowered", -1):
+        top = np.argsort(-sign * shares, kind="stable")[:_MOST_REASONS]
+        top = top[sign * shares[top] > _LEAST_REASON * np.abs(shares).max()]
+        if listed := [
+            f"{words.quoted(columns[one])} ({words.number(shares[one], 2, '+')})" for one in top
+        ]:
+            moves.append(f"{verb} by {words.joined(listed)}")
+    return [f"Against an average case, its {score} is {', and '.join(moves)}."] * bool(moves)

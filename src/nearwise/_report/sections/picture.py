@@ -25,7 +25,7 @@ class Colours:
     """What colours the dots: kinds with a key, shades with a ramp, or nothing."""
 
     kinds: Array | None = None
-    key: list[str] = field(default_factory=list)
+    key: list[str] | dict[int, str] = field(default_factory=list)
     shades: Array | None = None
     ramp: tuple[str, str, str] | None = None
 
