@@ -1,4 +1,4 @@
-"""Curves, pseudo-values and Cox's loss, against peers and finite differences."""
+"""Curves and Cox's loss, against peers and finite differences."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from nearwise._math.cox import RiskSets, cox_loss
-from nearwise._math.survival import aalen_johansen, censoring_curve, kaplan_meier, pseudo_values
+from nearwise._math.survival import aalen_johansen, censoring_curve, kaplan_meier
 
 RNG = np.random.default_rng(0)
 TIME, EVENT = np.ceil(RNG.exponential(8, 120)), RNG.random(120) < 0.6
@@ -49,31 +49,7 @@ def test_without_censoring_all_is_plain():
     seen = np.ones(len(TIME), dtype=bool)
     curve = kaplan_meier(TIME, seen)
     assert curve.median() == np.quantile(TIME, 0.5, method="inverted_cdf")
-    assert curve.restricted_mean(9.5) == pytest.approx(np.minimum(TIME, 9.5).mean())
-    assert pseudo_values(TIME, seen, HORIZONS) == pytest.approx(1.0 * (TIME[:, None] > HORIZONS))
     assert kaplan_meier(TIME, ~seen).median() == np.inf
-
-
-def test_pseudo_values_are_near_the_jackknife(peer):
-    def survival(rows):
-        times, values = peer(EVENT[rows], TIME[rows])
-        return np.append(1, values)[np.searchsorted(times, HORIZONS, "right")]
-
-    n, rows = len(TIME), np.arange(len(TIME))
-    jackknife = np.array([n * survival(rows) - (n - 1) * survival(rows != row) for row in rows])
-    assert pseudo_values(TIME, EVENT, HORIZONS) == pytest.approx(jackknife, abs=0.04)
-
-
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(CASES)
-def test_pseudo_values_are_the_curves_derivatives(cases):
-    time, event, weight = map(np.array, zip(*cases, strict=True))
-    horizons, step = np.array([0, 2, 4.5, 9]), 1e-7
-    survival = kaplan_meier(time, event, weight).at(horizons)
-    moved = kaplan_meier(time, event, weight + step * np.eye(len(time))).at(horizons)
-    values = pseudo_values(time, event, horizons, weight)
-    assert values == pytest.approx(survival + weight.sum() * (moved - survival) / step, abs=1e-4)
-    assert np.average(values, axis=0, weights=weight) == pytest.approx(survival)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -139,14 +115,6 @@ def test_a_cohort_with_no_event_or_no_follow_up_is_not_certain():
     assert [*none.risk, *none.lower, *none.n_at_risk] == [0, 0, 0, 0, 20, 0]
     every = aalen_johansen(np.arange(20.0), np.ones(20, int), np.array([30]))
     assert every.lower == pytest.approx(binomtest(20, 20).proportion_ci().low)
-
-
-def test_pseudo_values_allow_for_causes_and_late_entry():
-    entry, time, cause = spells(2, 2)
-    risk = aalen_johansen(time, cause, HORIZONS, entry=entry).risk
-    moved = aalen_johansen(time, cause, HORIZONS, 1 + 1e-6 * np.eye(150), entry).risk
-    values = pseudo_values(time, cause, HORIZONS, entry=entry)
-    assert 1 - values == pytest.approx(risk + 150 * (moved - risk) / 1e-6, abs=1e-4)
 
 
 def test_coxs_loss_is_the_sum_over_risk_sets_and_its_gradient_is_the_slope():

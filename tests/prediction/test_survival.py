@@ -210,6 +210,8 @@ def test_a_cohort_gives_its_cases_kaplan_meier_curve(model):
     assert summary["n_at_risk"].to_dict() == {at: (time >= at).sum() for at in (0.3, 0.8)}
     np.testing.assert_allclose(summary["predicted"], model.predict_risk(NEW[:1], [0.3, 0.8])[0])
     assert f"{theirs[0, 0]:.0%} had the event by 0.3" in found.sentences()[0]
+    own = model.held_out_answers([0.8])["risk_by_0.8"]
+    assert own.mean() == pytest.approx(1 - kaplan_meier(TIME, EVENT).at([0.8])[0], abs=0.02)
     assert model.cohort(NEW, 50).summary["agrees"].mean() > 0.8
 
 
@@ -289,6 +291,8 @@ def test_start_stop_rows_are_spells_of_one_patient():
         model.fit(rows, y.drop(columns="entry"), groups=who)
     with pytest.raises(ValueError, match=r"overlap: 0 to 0\.5, and 0\.4 to"):
         model.fit(rows, y.replace({"entry": {0.5: 0.4}}), groups=who)
+    with pytest.raises(ValueError, match="spells of '0' overlap"):
+        model.add_cases(rows[:1], y[:1], groups=who[:1])
     late = Y[:100].assign(entry=TIME[:100] / 3)  # a hospital's patients do overlap
     assert len(model.fit(X[:100], late, groups=np.arange(100) % 8).positions_) == 100
 

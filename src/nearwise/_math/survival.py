@@ -1,4 +1,4 @@
-"""Censored times: Kaplan-Meier's and Aalen-Johansen's curves, censoring, and pseudo-values.
+"""Censored times: Kaplan-Meier's and Aalen-Johansen's curves, and that of censoring.
 
 A case is at risk after its entry, up to and at its time. An entry of 0 is the start. Where an event
 and a censoring share a time, the event is taken to come first. In ``cause``, 0 is censoring, 1 is
@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from nearwise._math.cox import RiskSets
 from nearwise._utils.types import Array
 
 
@@ -40,11 +39,6 @@ class Curves(NamedTuple):
         """The first time at which each curve is a half or less, or inf: () or (n_curves,)."""
         reached = self.survival <= 0.5 + 1e-12
         return np.asarray(np.where(reached, self.times, np.inf).min(axis=-1))
-
-    def restricted_mean(self, horizon: float) -> Array:
-        """The area under each curve from 0 to ``horizon``: () or (n_curves,)."""
-        widths = np.diff(np.minimum(self.times, horizon), append=horizon)
-        return np.asarray(horizon - ((1 - self.survival) * widths).sum(axis=-1))
 
 
 class Incidence(NamedTuple):
@@ -123,37 +117,6 @@ def aalen_johansen(
     upper = np.where(risk < 1e-12, 1 - exact, np.where(risk > 1 - 1e-12, 1.0, upper))
     unseen = (horizons > time[..., -1:]) * Curves(time, survival).at(horizons)
     return Incidence(risk, lower, np.minimum(upper + unseen, 1), n_at_risk)
-
-
-def pseudo_values(
-    time: Array,
-    cause: Array,
-    horizons: Array,
-    weight: Array | None = None,
-    entry: Array | None = None,
-) -> Array:
-    """Each case's stand-in for "had no event of cause 1 by this horizon": (n, n_horizons).
-
-    They are the infinitesimal jackknife of Aalen-Johansen's curve, which is their weighted mean.
-    Without censoring they are 0 or 1, and with it they can lie outside that range. Regressing on
-    them is unbiased if censoring does not depend on the columns.
-    """
-    sets = RiskSets.of(time, cause > 0, weight, entry)
-    at_risk = sets.at_risk(np.ones(len(time)))
-    hazard = sets.n_events / at_risk
-    own = np.bincount(sets.place, sets.weight * (cause == 1)) / at_risk
-    before = np.append(1.0, np.cumprod(1 - hazard)[:-1])
-    values = np.empty((len(time), len(horizons)))
-    for at, horizon in enumerate(horizons):
-        counts = (sets.times <= horizon) & (at_risk > 1e-200)
-        reached = np.cumsum(before * own * counts)
-        # How the risk moves with one more event at each time: of cause 1, and of any cause.
-        by_own = counts * before / at_risk
-        by_any = -_ratio(counts * (reached[-1] - reached), at_risk * (1 - hazard))
-        influence = by_own[sets.place] * (cause == 1) + by_any[sets.place] * sets.event
-        influence -= sets.while_at_risk(by_own * own + by_any * hazard)
-        values[:, at] = 1 - reached[-1] - sets.weight.sum() * influence
-    return values
 
 
 def _in_order(

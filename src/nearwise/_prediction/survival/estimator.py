@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise._cases.cohort import Cohort, summary_frame
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import share_sentence
+from nearwise._columns.encoder import Encoder
 from nearwise._columns.inputs import as_table
 from nearwise._columns.parsing.text import spell
 from nearwise._ensemble.training_set import Kind
@@ -252,11 +253,10 @@ class MetricSurvival(Predictor):
             the event by then.
         """
         table = super().predict_table(X, far=far, false_alarm_rate=false_alarm_rate)
-        times = _checked_times(self.horizon_ if horizons is None else horizons)
+        times = self._horizons(horizons)
         with quietly():  # the columns have been spoken of
             columns = {"median": self.predict_median(X, entry)}
-        for time, risks in zip(times, self.predict_risk(X, times, entry).T, strict=True):
-            columns[f"risk_by_{spell(time)}"] = risks
+        columns |= _by_horizon(times, self.predict_risk(X, times, entry))
         for at, (name, values) in enumerate(columns.items(), 1):
             table.insert(at, name, values)
         return table
@@ -295,7 +295,7 @@ class MetricSurvival(Predictor):
             competing causes Aalen-Johansen's, and ``n_at_risk`` counts those still followed then.
         """
         found = self._cohorts_of(X, n_cases, coverage, **filters)
-        times = _checked_times(self.horizon_ if horizons is None else horizons)
+        times = self._horizons(horizons)
         cases = found.cases
         if are_spells(self._target, self.cases_.case_groups):
             cases = near_spells(found, partial(self._find, X, **filters | {"repeat_groups": True}))
@@ -304,19 +304,23 @@ class MetricSurvival(Predictor):
         summary = summary_frame(found, times, figures, self.predict_risk(X, times, entry))
         return self._worded(X, found, show, summary)
 
-    def held_out_answers(self) -> pd.DataFrame:
+    def held_out_answers(self, horizons: Any = None) -> pd.DataFrame:
         """The cases' own answers, each from members of the ensemble that did not see it.
+
+        Parameters
+        ----------
+        horizons : array-like of shape (n_times,), optional
+            By default ``horizon_``.
 
         Returns
         -------
         DataFrame
-            prediction and the risk by ``horizon_``, under the cases' positions in training.
+            prediction and each risk_by_T, under the cases' positions in the training table.
         """
-        held, time = self._held_out(), self.horizon_
-        risks = incidence(self.hazards_, held.scores, np.array([time]), np.zeros(len(held.cases)))
-        columns = {"prediction": self._explained(held.scores), f"risk_by_{spell(time)}": risks}
-        flat = {name: own.reshape(len(own), -1)[:, 0] for name, own in columns.items()}
-        return pd.DataFrame(flat, self.positions_[held.cases]).sort_index()
+        held, times = self._held_out(), self._horizons(horizons)
+        risks = incidence(self.hazards_, held.scores, times, np.zeros(len(held.cases)))[:, 0]
+        columns = {"prediction": self._explained(held.scores)[:, 0]} | _by_horizon(times, risks)
+        return pd.DataFrame(columns, self.positions_[held.cases]).sort_index()
 
     @property
     def causes_(self) -> Array:
@@ -374,6 +378,11 @@ class MetricSurvival(Predictor):
         if (n_events := int(cases.event.sum())) < _FEW_EVENTS:
             warn(f"Only {n_events} case(s) had the event, so the risks are rough.")
         return data
+
+    def _new_encoder(self, X: Table, y: Any, options: dict[str, Any]) -> Encoder:
+        """A column that copies the entry gives nothing away."""
+        ends = y.drop(columns="entry", errors="ignore") if isinstance(y, pd.DataFrame) else y
+        return super()._new_encoder(X, ends, options)
 
     def _steadied(
         self, target: Target, supervision: Supervision, encoded: Matrix
@@ -438,6 +447,12 @@ class MetricSurvival(Predictor):
         super()._admit(added)
         self._follow_cases()
 
+    def _settle_added(self, weight: Array, ids: Any, replace: bool) -> None:
+        super()._settle_added(weight, ids, replace)
+        if self._target.has_entry and (groups := self.cases_.case_groups) is not None:
+            names = cast(Array, self.cases_.group_names)
+            check_spells(self._target, pd.Series(names).reindex(groups))
+
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
         self._target.check_order()
         super()._forget(before, is_kept)
@@ -447,6 +462,9 @@ class MetricSurvival(Predictor):
     def _follow_cases(self) -> None:
         if not self.is_recalibrated_:
             self._fit_baselines(self.cases_, self.held_out_)
+
+    def _horizons(self, horizons: Any) -> Array:
+        return _checked_times(self.horizon_ if horizons is None else horizons)
 
     def _checked(self, times: Any) -> Array:
         checked, last = _checked_times(times), self._target.time.max()
@@ -470,6 +488,10 @@ class MetricSurvival(Predictor):
             drawn = incidence(self.hazards_, self._shared_scores(part.completed), times, starts)
             chances[part.rows] = part.draws(drawn).mean(axis=1)
         return chances
+
+
+def _by_horizon(times: Array, risks: Array) -> dict[str, Array]:
+    return {f"risk_by_{spell(time)}": own for time, own in zip(times, risks.T, strict=True)}
 
 
 def _number_columns(X: Table, types: dict[str, str]) -> dict[str, Array]:
