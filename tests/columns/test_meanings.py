@@ -185,12 +185,20 @@ def test_an_id_is_never_a_gap(tmp_path):
     assert cells.fillna("gap").tolist() == ["NA", "007", "n/a", "gap"]
 
 
-@pytest.mark.parametrize("form", ["{}/{}", "{} / {} mmHg", "{}x{}", "{}-{}", "{}:{}", "{}x{}x{}"])
+@pytest.mark.parametrize(
+    "form", ["{}/{}", "{} / {} mmHg", "{}x{}", "{}-{}", "{}:{}", "{}x{}x{}", "{}'{}\""]
+)
 def test_a_ratio_is_its_numbers(read, form):
     numbers = np.random.default_rng(0).integers(60, 180, (20, form.count("{")))
     table = read(bp=[*(form.format(*row) for row in numbers), None])
     rows = Encoder.fit(table).transform(table)
     np.testing.assert_array_equal(rows[:, :-1], [*numbers, np.median(numbers, axis=0)])
+
+
+def test_a_frame_whose_text_was_made_categorical_keeps_its_ratios_and_lists():
+    lists, numbers = code_lists(200)[0], np.random.default_rng(0).integers(60, 180, (200, 2))
+    table = pd.DataFrame({"bp": [f"{a}/{b}" for a, b in numbers], "seen": map("/".join, lists)})
+    assert Encoder.fit(table.astype("category")).column_types == {"bp": "ratio", "seen": "ticks"}
 
 
 @pytest.mark.parametrize("form", ["{}/2024", "555-{:04}", "078-{}-112"])

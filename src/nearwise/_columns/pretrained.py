@@ -148,7 +148,7 @@ class PretrainedImages(Pretrained):
         """A processor would crop the edges off, so it is only asked what size it makes."""
         made = processor(images=images[0].resize((64, 64)), return_tensors="pt")["pixel_values"]
         size = made.shape[-1], made.shape[-2]
-        whole = [image.resize(size, processor.resample, reducing_gap=3) for image in images]
+        whole = [image.resize(size, processor.resample) for image in images]
         return processor(images=whole, do_resize=False, do_center_crop=False, return_tensors="pt")
 
     @classmethod

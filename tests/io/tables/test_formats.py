@@ -76,20 +76,21 @@ def test_one_name_over_several_columns(sheet):
     assert table["try.3"] == [4, 8]
 
 
-def test_merged_cells_of_opendocument_get_a_warning(tmp_path):
+def test_merged_cells_of_opendocument(tmp_path):
     def cell(text, more=""):
         start = f'<table:table-cell office:value-type="string"{more}>'
         return f"{start}<text:p>{text}</text:p></table:table-cell>"
 
     rows = [cell("a") + cell("b"), cell("x", ' table:number-rows-spanned="2"') + cell("u")]
     rows.append("<table:covered-table-cell/>" + cell("v"))
-    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    body = '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+    margin = '<table:table-cell table:number-columns-repeated="3"/>'
+    body += "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
     with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="s">{body}</table:table>')
-    with pytest.warns(nw.NearwiseWarning, match="merged cells"):
-        assert cells(nw.read_table(tmp_path / "t.ods"))["b"] == ["u", "v"]
+    assert cells(nw.read_table(tmp_path / "t.ods")) == {"a": ["x", "x"], "b": ["u", "v"]}
 
 
 def test_a_number_too_large_for_its_date_format(tmp_path):

@@ -20,7 +20,6 @@ class ColumnEncoder:
     kind: ClassVar[str]  # its name in ``column_types_``
     noun: ClassVar[str]  # in the report
     reads_as: ClassVar[str]  # how its cells are parsed: "number", "date", "category" or "vector"
-    is_indicator: ClassVar[bool] = False  # whether it writes 0/1 flags
     takes_pretrained: ClassVar[bool] = False
     may_be_wild: ClassVar[bool] = True  # whether an extreme value that it writes can be a slip
 
@@ -58,7 +57,7 @@ class ColumnEncoder:
 
     def indicators(self, width: int) -> Array:
         """Which of its ``width`` encoded columns are 0/1 flags."""
-        return np.full(width, self.is_indicator)
+        return np.zeros(width, bool)
 
     def scales(self, spreads: Array) -> Array:
         """The factor of each encoded column in plain distance, given their standard deviations."""

@@ -23,7 +23,7 @@ _MOST_MEANS = 16  # classes whose share in each level is a column
 class CategoryEncoder(ColumnEncoder):
     """The flags, then any rank, then any means of the target."""
 
-    kind, noun, reads_as, is_indicator = "category", "categories", "category", True
+    kind, noun, reads_as = "category", "categories", "category"
 
     levels: Annotated[list[str], "levels"]  # with a flag, in an order that no order of rows changes
     is_complete: Annotated[bool, "is_complete"]  # whether a level that is not known is a surprise

@@ -12,9 +12,9 @@ from nearwise._columns.parsing.column import Column
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 
-_NUMBER, _MARK = r"(\d+(?:[.,]\d+)?)", r" ?(?:[/\\x×*:+–-]|over) ?"
+_NUMBER, _MARK = r"(\d+(?:[.,]\d+)?)", r" ?(?:[/\\x×*:+'’–-]|over) ?"
 _RATIO = re.compile(
-    rf"(?i){_NUMBER}{_MARK}{_NUMBER}(?:{_MARK}{_NUMBER})?(?: ?[^\W\d]{{1,5}}(?: hg)?)?"
+    rf"(?i){_NUMBER}{_MARK}{_NUMBER}(?:{_MARK}{_NUMBER})?(?: ?[^\W\d]{{1,5}}(?: hg)?|[\"”])?"
 )
 # Case and telephone numbers are padded or long, and dates have three parts.
 _NO_RATIO = re.compile(r"(?<![\d.,])0\d|^[^xX×]*\d{4}[^xX×]*$|\d{5}|[/:-][\d ]+[/:-]")
@@ -26,7 +26,7 @@ class RatioEncoder(VectorEncoder):
 
     @classmethod
     def claims(cls, column: Column) -> bool:
-        if column.is_declared or names_labels(column.name):
+        if column.are_levels or names_labels(column.name):
             return False
         ratios = [label for label in column.labels[:1000] if _RATIO.fullmatch(label)]
         ratios = [label for label in ratios if not _NO_RATIO.search(label)]

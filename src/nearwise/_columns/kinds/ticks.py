@@ -35,7 +35,7 @@ class TicksEncoder(ColumnEncoder):
 
     @classmethod
     def claims(cls, column: Column) -> bool:
-        return not column.is_declared and separators_of(sorted(column.labels)) is not None
+        return not column.are_levels and separators_of(sorted(column.labels)) is not None
 
     @classmethod
     def fit(cls, column: Column) -> Self:

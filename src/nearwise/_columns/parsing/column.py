@@ -58,6 +58,11 @@ class Column:
         return np.where(np.isnan(self.values), -1, self.values).astype(np.intp)
 
     @property
+    def are_levels(self) -> bool:
+        """Whether the labels are meant as such. Many may be text that was converted wholesale."""
+        return self.is_declared and len(self.labels) <= MAX_LEVELS
+
+    @property
     def counts(self) -> Array:
         """The rows of each label."""
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]

@@ -8,7 +8,7 @@ from nearwise._columns.parsing.text import PADDING, Text, fold, matches
 MAX_OPTIONS = 64  # that each get a flag
 LIKE_A_DECIMAL = r"^\d+,\d+$"
 NUMBER_MARKS = ",;|."  # a spreadsheet with decimal commas stores 2,3 as 2.3
-_CODE = re.compile(r"[a-z]{0,4}\d[\w.-]{1,9}")
+_CODE = r"[a-z]{0,4}\d[\w.-]{1,9}"
 _NUMBERED = r"^\d\d?( ?[,;|] ?\d\d?)*$"
 
 
@@ -23,7 +23,7 @@ def separators_of(labels: list[str]) -> str | None:
     """The marks between the options, if these distinct cells are the same options in many mixes."""
     labels = labels[:: len(labels) // 1000 + 1]
     numbered, whole = all(re.match(_NUMBERED, label) for label in labels), "".join(labels)
-    marks = NUMBER_MARKS if numbered else next((m for m in ";|,\n " if m in whole), "")
+    marks = NUMBER_MARKS if numbered else next((m for m in ";|,\n/+ " if m in whole), "")
     if not marks or len(whole) > 500 * len(labels):
         return None
     cells = _split(labels, marks)
@@ -36,9 +36,10 @@ def separators_of(labels: list[str]) -> str | None:
         return marks if mixes and len(counts) <= MAX_OPTIONS and not n_repeating else None
     if len(mixes) < 3 or n_repeating > len(mixes) / 5:
         return None
-    n_codes = sum(count for option, count in counts.items() if _CODE.fullmatch(option))
+    code = "(?=[a-z])" * (marks in "/+") + _CODE  # 120/80 is no list
+    n_codes = sum(count for option, count in counts.items() if re.fullmatch(code, option))
     if n_codes < 0.9 * counts.total():  # among words, spaces and commas may as well be prose
-        is_prose = marks == " " or (marks in ",\n" and len(counts) > MAX_OPTIONS)
+        is_prose = marks in "/+ " or (marks in ",\n" and len(counts) > MAX_OPTIONS)
         if is_prose or any(option.isdecimal() for option in counts):
             return None
     # The parts of "Paris, Texas" and of the postcode "SW1A 1AA" keep their places.

@@ -2,25 +2,24 @@
 
 import io
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import PADDING
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
-from nearwise._io.reading.layout import distinct_names
+from nearwise._io.reading.layout import distinct_names, natural_order
 from nearwise._io.reading.values import is_list
 from nearwise._utils.messages import listing
 
@@ -105,18 +104,18 @@ def _parts(folder: Path, name: str) -> list[Path]:
             parts.append(part.relative_to(folder))
     if not parts:
         raise ValueError(f"{name} is a folder with no Parquet parts. Name one table.")
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+    return sorted(parts, key=natural_order)
 
 
 def _in_part(part: Path, where: Where, position: int) -> str:
     return f"{where(position)} of {part}"
 
 
-def _open_parquet(path: Path) -> pq.ParquetFile:
+def _open_parquet(path: Path) -> Any:
+    from pyarrow.parquet import ParquetFile  # slow to import, and most tables are text
+
     # In nanoseconds, Spark's and Impala's dates overflow beyond 2262, as 9999-12-31 does.
-    return pq.ParquetFile(
-        path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
-    )
+    return ParquetFile(path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
 
 @contextmanager
@@ -128,7 +127,7 @@ def _damage_explained(name: str, form: str, *more: type[Exception]) -> Iterator[
         raise ValueError(f"{name} is a damaged {form} file ({reason}). Save it again.") from None
 
 
-def _size(file: pq.ParquetFile) -> tuple[int, int]:
+def _size(file: Any) -> tuple[int, int]:
     """About how many cells the file holds, and how many bytes in memory."""
     about = file.metadata
     n_bytes = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
@@ -150,7 +149,7 @@ def _blocks(
         batch.validate(full=True)  # text that is not UTF-8 would fail later, obscurely
         columns = [_declared(batch.column(at), ordered.get(fields[at])) for at in kept]
         columns += [pa.array(steps[done : done + len(batch)]) for steps in counters.values()]
-        yield _block(names, columns, done)
+        yield Block(names, columns, partial(_row, done))
         done += len(batch)
 
 
@@ -180,7 +179,7 @@ def _declared(cells: pa.Array, ordered: bool | None) -> pa.Array:
     return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels, ordered=ordered)
 
 
-def _row_width(file: pq.ParquetFile) -> int:
+def _row_width(file: Any) -> int:
     """The values in a row, with each vector's counted as in the first rows.
 
     The file's own counts are not asked for: where they are damaged, Arrow ends the process.
@@ -192,8 +191,8 @@ def _row_width(file: pq.ParquetFile) -> int:
     return len(fields) + sum(lengths)
 
 
-def _block(names: list[str], columns: list[pa.Array], done: int) -> Block:
-    return Block(names, columns, lambda position: f"row {done + position + 1}")
+def _row(done: int, position: int) -> str:
+    return f"row {done + position + 1}"
 
 
 def map_array(path: Path, name: str, copy: bool) -> pd.DataFrame:

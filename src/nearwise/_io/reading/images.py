@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from nearwise._columns.image_files import described
 from nearwise._columns.parsing.text import IMAGE_NAME, PADDING
 from nearwise._io.reading.block import Block
+from nearwise._io.reading.layout import natural_order
 from nearwise._utils.messages import counted, listing, progress, warn
 
 PATH, SUBFOLDER = "path", "folder"  # the table's columns
@@ -51,14 +53,9 @@ def image_block(path: Path, name: str, column: str) -> Block:
 
 
 def _listed(folder: Path, name: str) -> list[str]:
-    files = []
-    for file in _files(folder):
-        files.append(file)
-        if len(files) > MAX_IMAGES:
-            raise ValueError(
-                f"{name} holds over {MAX_IMAGES:,} files, the limit. Name a subfolder."
-            )
-    return sorted(files, key=lambda own: (re.sub(r"\d+", lambda n: n[0].zfill(20), own), own))
+    if len(files := list(islice(_files(folder), MAX_IMAGES + 1))) > MAX_IMAGES:
+        raise ValueError(f"{name} holds over {MAX_IMAGES:,} files, the limit. Name a subfolder.")
+    return sorted(files, key=natural_order)
 
 
 def _files(folder: Path) -> Iterator[str]:

@@ -132,6 +132,11 @@ def distinct_names(names: list[str], name: str) -> list[str]:
     return renamed
 
 
+def natural_order(path: object) -> tuple[str, str]:
+    """A key that sorts 2.jpg before 10.jpg."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), str(path)
+
+
 def tidy(blocks: Iterable[tuple[Block, bool]], name: str) -> Iterator[Block]:
     """Blocks, each with whether it is the last, without the rows and columns that hold no data."""
     kept: list[int] | None = None

@@ -4,6 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 from typing import IO, Any
+from xml.parsers import expat
 
 import python_calamine
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -18,21 +19,21 @@ from nearwise._utils.messages import either, listing, warn
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]{0,200}>')
 # Recent releases load merged cells on request, and refuse that for OpenDocument's files.
 _MERGES_ON_REQUEST = hasattr(python_calamine, "MergedCellsNotLoaded")
-_SPANNING = re.compile(rb'number-rows-spanned="(?!1")')
 
 
 def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
     """The sheet that is named or numbered from 1, or else the first that holds a table."""
     try:
-        is_excel = True
         if zipfile.is_zipfile(path):
             _check_size(path, name)
-            is_excel = not zipfile.Path(path, "content.xml").exists()
         with path.open("rb") as stream:  # by content, whatever the file is called
-            cells, top = _read_sheet(CalamineWorkbook.from_filelike(stream), name, sheet, is_excel)
+            book = CalamineWorkbook.from_filelike(stream)
+            cells, top = _read_sheet(book, _title(book, name, sheet), path)
     except BaseException as error:
         # Rust's panics, as on a date far beyond the calendar, have no class that can be imported.
-        known = isinstance(error, (CalamineError, OverflowError, UnicodeError, *formats.DAMAGE))
+        known = isinstance(
+            error, (CalamineError, expat.ExpatError, OverflowError, UnicodeError, *formats.DAMAGE)
+        )
         if not known and type(error).__name__ != "PanicException":
             raise
         raise ValueError(
@@ -59,19 +60,6 @@ def _check_size(path: Path, name: str) -> None:
             if re.search(r"(?i)sheets[/\\][^/\\]+\.xml$", part.filename):
                 with archive.open(part) as stream:
                     _check_extent(stream, name)
-            elif part.filename == "content.xml":
-                with archive.open(part) as stream:
-                    _warn_of_merges(stream, name)
-
-
-def _warn_of_merges(content: IO[bytes], name: str) -> None:
-    """The library tells where cells are merged in Excel's files, but not in OpenDocument's."""
-    rest = b""
-    while piece := content.read(2**22):
-        if _SPANNING.search(rest + piece.rpartition(b">")[0]):
-            warn(f"{name} has merged cells, which fill their first row only. Save it as .xlsx.")
-            return
-        rest = piece.rpartition(b">")[2][-1000:]
 
 
 def _check_extent(sheet: IO[bytes], name: str) -> None:
@@ -101,39 +89,68 @@ def _sheet(book: Any, title: str, merges: bool) -> Any:
     return book.get_sheet_by_name(title, **request)
 
 
-def _read_sheet(
-    book: Any, name: str, wanted: str | int | None, is_excel: bool
-) -> tuple[list[list[Any]], int]:
-    """The cells, and the number of empty rows above them."""
-    if not (titles := book.sheet_names):
+def _title(book: Any, name: str, wanted: str | int | None) -> str:
+    titles: list[str] = book.sheet_names
+    if not titles:
         raise ValueError(f"{name} has no sheets. Save it again.")
     if wanted is None:
-        sheet = _first_table(book, name, is_excel)
-    elif isinstance(wanted, str) and (found := match_columns([wanted], titles)):
-        sheet = _sheet(book, titles[found[wanted]], is_excel)
-    elif str(wanted).isdecimal() and 1 <= int(wanted) <= len(titles):
-        sheet = _sheet(book, titles[int(wanted) - 1], is_excel)
-    else:
-        raise ValueError(
-            f"{name} has no sheet {wanted!r}. It has {listing(titles, 12)}, counted from 1."
+        return _first_table(book, name)
+    if isinstance(wanted, str) and (found := match_columns([wanted], titles)):
+        return titles[found[wanted]]
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(titles):
+        return titles[int(wanted) - 1]
+    raise ValueError(
+        f"{name} has no sheet {wanted!r}. It has {listing(titles, 12)}, counted from 1."
+    )
+
+
+def _first_table(book: Any, name: str) -> str:
+    shown = (own for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible)
+    titles: list[str] = [own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet]
+    if len(titles) < 2:  # nothing need be read to choose
+        return str((titles or book.sheet_names)[0])
+    sizes = {title: ((own := _sheet(book, title, False)).height, own.width) for title in titles}
+    tables = [title for title in titles if min(sizes[title]) > 1]
+    if len(tables) > 1:
+        warn(
+            f"{name} has the sheets {listing(tables)}. Reading {tables[0]!r}; "
+            f"{either('sheet=', '--sheet')} picks another."
         )
+    return tables[0] if tables else max(titles, key=lambda title: max(sizes[title]))
+
+
+def _read_sheet(book: Any, title: str, path: Path) -> tuple[list[list[Any]], int]:
+    """The cells, and the number of empty rows above them."""
+    is_excel = not (zipfile.is_zipfile(path) and zipfile.Path(path, "content.xml").exists())
+    sheet = _sheet(book, title, is_excel)
     cells, (top, left) = sheet.to_python(), sheet.start or (0, 0)
-    if cells and is_excel and (ranges := sheet.merged_cell_ranges):
+    if cells and (ranges := sheet.merged_cell_ranges if is_excel else _spans(path, title)):
         unmerge(cells, [Merge(a - top, b - left, c - top, d - left) for (a, b), (c, d) in ranges])
     return cells, top
 
 
-def _first_table(book: Any, name: str, is_excel: bool) -> Any:
-    sizes = {}
-    for about in book.sheets_metadata:
-        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-            sheet = _sheet(book, about.name, False)
-            sizes[about.name] = sheet.height * sheet.width, min(sheet.height, sheet.width)
-    tables = [title for title, (_, side) in sizes.items() if side > 1]
-    chosen = tables[0] if tables else max(sizes, key=sizes.__getitem__, default=book.sheet_names[0])
-    if len(tables) > 1:
-        warn(
-            f"{name} has the sheets {listing(tables)}. Reading {chosen!r}; "
-            f"{either('sheet=', '--sheet')} picks another."
-        )
-    return _sheet(book, chosen, is_excel)
+def _spans(path: Path, title: str) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merged range in OpenDocument, which the library omits."""
+    found, sheet, row, next_row, column = [], "", 0, 0, 0
+
+    def opened(tag: str, about: dict[str, str]) -> None:
+        nonlocal sheet, row, next_row, column
+
+        def count(what: str) -> int:
+            return int(about.get(f"table:number-{what}", 1))
+
+        if tag == "table:table":
+            sheet, next_row = about.get("table:name", ""), 0
+        elif tag == "table:table-row":
+            row, next_row, column = next_row, next_row + count("rows-repeated"), 0
+        elif tag.endswith("table-cell") and sheet == title:
+            last = row + count("rows-spanned") - 1, column + count("columns-spanned") - 1
+            if last != (row, column):
+                found.append(((row, column), last))
+            column += count("columns-repeated")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = opened
+    with zipfile.ZipFile(path) as archive, archive.open("content.xml") as content:
+        parser.ParseFile(content)
+    return found
