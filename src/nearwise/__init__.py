@@ -34,6 +34,7 @@ _HOMES = {
     "suggest_pairs": "_matching.suggestions",
     "BenefitEstimator": "_benefit.estimator",
     "evaluate": "_evaluation.evaluate",
+    "validate": "_report.validation",
     "find_mistakes": "_evaluation.mistakes",
     "compare": "_evaluation.compare",
     "summarize_history": "_history.summary",

@@ -1,0 +1,263 @@
+"""External validation: a fitted model's measures on another cohort, and on its subgroups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nearwise._columns.inputs import as_table
+from nearwise._columns.names import find_class, find_column
+from nearwise._columns.parsing.column import read_column
+from nearwise._columns.parsing.text import meaning, spell, text_of
+from nearwise._columns.repeated_ids import repeated_ids
+from nearwise._evaluation.overlap import seen_rows, shifts
+from nearwise._evaluation.scorer import N_TIMES, RATIO, SLOPE, Scorer, event_class, part_of
+from nearwise._evaluation.trial import LEAST_GROUPS, take_rows
+from nearwise._math.forecasts import Forecast
+from nearwise._math.measures import Measure, mean, undefined
+from nearwise._math.survival_measures import concordance
+from nearwise._metrics.table_estimator import roles_of
+from nearwise._prediction.predictor import Predictor
+from nearwise._supervision.judgements import check_weights
+from nearwise._supervision.spells import check_spells
+from nearwise._supervision.supervision import read_groups
+from nearwise._supervision.targets import Durations, Target
+from nearwise._supervision.targets.base import Predictions
+from nearwise._utils.checks import check_number
+from nearwise._utils.messages import counted, either, listing, quietly, warn
+from nearwise._utils.types import Array, Table
+
+ALL, MAX_SUBGROUPS = "all", 100
+_FEW_VALUES = 12
+_THRESHOLDS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *np.arange(1, 10) / 10])
+_FIRST = "auc", "concordance", "R2", "brier", SLOPE, RATIO
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The rows of another cohort that count, and what the model said of them."""
+
+    model: Any
+    rows: Array  # their positions in X
+    n_unlabelled: int
+    n_seen: int
+    scorer: Scorer
+    given: Predictions
+    groups: Array
+    subgroups: dict[str, Array]  # masks
+    shifts: pd.DataFrame
+    thresholds: Sequence[float]
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        X: Table,
+        y: Any,
+        by: Any = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        horizon: float | None = None,
+        event: Any = None,
+        thresholds: Sequence[float] = (),
+    ) -> Self:
+        """The arguments are those of ``validate``."""
+        if not isinstance(model, Predictor) or not hasattr(model, "cases_"):
+            raise ValueError(
+                "validate takes a fitted MetricClassifier, MetricRegressor or MetricSurvival."
+            )
+        for threshold in thresholds:
+            check_number("A threshold", threshold, 0, 1, strict=True)
+        X = as_table(X)[0]
+        target, weight = model.cases_.outcomes.read_more(y, n_rows := X.shape[0]), np.ones(n_rows)
+        if sample_weight is not None:
+            weight = check_weights("sample_weight", sample_weight, n_rows)
+        groups = _subjects(model, X) if groups is None else groups
+        codes = np.arange(n_rows) if groups is None else np.asarray(read_groups(groups, n_rows))
+        if isinstance(target, Durations):
+            check_spells(target, groups)
+        known = np.flatnonzero(target.is_labelled & (weight > 0))
+        if (count := len(np.unique(codes[known]))) < LEAST_GROUPS:
+            what = counted(count, "row" if groups is None else "group")
+            raise ValueError(f"There is an outcome for {what}, which is too few to validate on.")
+        with quietly():
+            encoded, gaps = model.encoder_.read(X)
+        seen, share = seen_rows(model, encoded[known], target.take(known), codes[known])
+        if max(share, seen.mean()) > 0.5:
+            raise ValueError(
+                "Most rows equal a training case in every cell, so their scores would flatter. "
+                f"Give other patients, or see {either('evaluate', '`nearwise fit`')} for a "
+                "held-out score."
+            )
+        if seen.any():
+            warn(f"Left out {counted(seen.sum(), 'row')} equal to a training case in every cell.")
+        rows = known[~seen]
+        scorer = _scorer(model, target.take(rows), weight[rows], y, horizon, event)
+        subgroups = {name: mask[rows] for name, mask in _subgroups(model, X, by)}
+        given = scorer.ask(model, take_rows(X, rows), getattr(target, "classes", None))
+        moved = shifts(
+            model, encoded[rows], {at: own[rows] for at, own in gaps.items()}, codes[rows]
+        )
+        counts = n_rows - len(known), int(seen.sum())
+        subgroups = {name: mask for name, mask in subgroups.items() if mask.any()}
+        return cls(model, rows, *counts, scorer, given, codes[rows], subgroups, moved, thresholds)
+
+    def forecasts(self, rows: Any = slice(None)) -> dict[str, Forecast]:
+        return self.scorer.take(rows).forecasts(part_of(self.given, rows))
+
+    @property
+    def event(self) -> str | None:
+        """What the risks are of, where they are of one thing."""
+        if isinstance(target := self.scorer.target, Durations):
+            cause = f"{spell(target.statuses.causes[0])!r}" if target.n_outputs > 1 else "the event"
+            return f"{cause} by time {spell(self.scorer.horizon)}"
+        return repr(spell(self.scorer.names[self.scorer.event])) if "" in self.forecasts() else None
+
+    @property
+    def shifted(self) -> list[str]:
+        return list(self.shifts.column[self.shifts.shifted])
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Every subgroup has the whole table's measures. Those that it cannot give are NaN."""
+        lines, names = [], list[str]()
+        for subgroup, rows in ({ALL: np.ones(len(self.rows), bool)} | self.subgroups).items():
+            found, groups = self._measures(subgroup, rows), self.groups[rows]
+            names = names or [*dict.fromkeys([*(n for n in _FIRST if n in found), *found])]
+            for name in names:
+                measure = found.get(name, undefined(len(groups)))
+                lines.append((subgroup, name, measure.value, *measure.interval(groups)))
+        return pd.DataFrame(lines, columns=["subgroup", "measure", "score", "lower", "upper"])
+
+    def _measures(self, subgroup: str, rows: Array) -> dict[str, Measure]:
+        scorer, given = self.scorer.take(rows), part_of(self.given, rows)
+        found = scorer.measures(given) | scorer.calibration(given)
+        found = {name.replace("ROC AUC", "auc", 1): own for name, own in found.items()}
+        forecasts, who = scorer.forecasts(given), f"the subgroup {subgroup!r}"
+        who = "the table" if subgroup == ALL else who
+        if isinstance(scorer.target, Durations) and not forecasts:
+            warn(
+                f"Nobody in {who} was followed to {scorer.horizon:g}, so it has no measure at "
+                f"that time. Its follow-up ends at {scorer.target.time.max():g}."
+            )
+            return {"concordance": found["concordance"]}
+        for of, own in forecasts.items():
+            if not own.varies:
+                amount, event = "All" if own.happened.any() else "None", self.event or of[4:]
+                warn(f"{amount} of {who} had {event}, so it has no AUC or calibration slope.")
+            found |= dict(self._details(of, own))
+        for of, (truth, said) in scorer.numbers(given).items():
+            order = concordance(truth, np.ones(len(truth), bool), -said, scorer.weight)
+            found |= {
+                f"concordance{of}": order,
+                f"mean error{of}": mean(truth - said, scorer.weight),
+            }
+        return found
+
+    def _details(self, of: str, own: Forecast) -> Iterator[tuple[str, Measure]]:
+        yield from ((f"auc{of}", own.auc()), (f"brier{of}", own.brier()), (SLOPE + of, own.slope()))
+        yield RATIO + of, own.observed_over_expected()
+        yield f"calibration intercept{of}", own.intercept()
+        yield from ((f"observed{of}", own.observed()), (f"expected{of}", own.expected()))
+        for risk, point in zip(self._risks[of], own.curve(self._risks[of]), strict=True):
+            yield f"observed{of} at {risk:g}", point
+        for risk in self._risks[of]:
+            yield f"net benefit{of} at {risk:g}", own.net_benefit(risk)
+            yield f"treat-all net benefit{of} at {risk:g}", own.net_benefit(risk, of_all=True)
+
+    @cached_property
+    def _risks(self) -> dict[str, Array]:
+        """The thresholds that were asked for, or round ones among the risks that were given."""
+        chosen = {}
+        for of, own in self.forecasts().items():
+            low, middle, high = np.quantile(own.risk, [0.05, 0.5, 0.95])
+            inside = _THRESHOLDS[(low < _THRESHOLDS) & (high > _THRESHOLDS)]
+            nearest = _THRESHOLDS[np.abs(_THRESHOLDS - middle).argmin()]
+            chosen[of] = np.unique(self.thresholds if len(self.thresholds) else [*inside, nearest])
+        return chosen
+
+
+def _scorer(
+    model: Any, target: Target, weight: Array, y: Any, horizon: float | None, event: Any
+) -> Scorer:
+    trained, classes = model.cases_.outcomes, getattr(target, "classes", ())
+    if event is not None and len(classes) != 2:
+        raise ValueError(f"{either('event', '--event')} is for a model of two classes.")
+    if not isinstance(target, Durations):
+        if horizon is not None:
+            raise ValueError(f"{either('horizon', '--horizon')} is for a model of censored times.")
+        names = classes if len(classes) else getattr(y, "columns", range(target.n_outputs))
+        at = event_class(trained) if event is None else find_class(event, classes, "The event")
+        return Scorer(target, weight, names, at)
+    if horizon is None:
+        horizon = trained.horizon if trained.horizon <= target.time.max() else target.horizon
+    check_number("The horizon", horizon, strict=True)
+    for whose, own in (("row", target), ("training case", trained)):
+        if horizon > own.time.max():
+            raise ValueError(
+                f"The horizon {horizon:g} is past follow-up: no {whose} was followed beyond "
+                f"{own.time.max():g}. Choose an earlier one, in the unit of the times."
+            )
+    if horizon <= (start := target.entry.min()):
+        raise ValueError(f"No row had entered by the horizon, {horizon:g}. Choose a later one.")
+    return Scorer(target, weight, np.linspace(start, horizon, N_TIMES), horizon=float(horizon))
+
+
+def _subjects(model: Any, X: Table) -> Array | None:
+    """Where no groups are given: the column that was the model's, or a person's repeated ID."""
+    known = roles_of(model)
+    for name in (known.group, known.id):
+        if isinstance(X, pd.DataFrame) and name in X:
+            return text_of(X[name])
+    found = [one for one in repeated_ids(X) if one.is_person]
+    return text_of(X.iloc[:, found[0].position]) if found else None
+
+
+def _subgroups(model: Any, X: Table, by: Any) -> Iterator[tuple[str, Array]]:
+    """Each value of each column, or each quarter of a quantity."""
+    if by is None:
+        return
+    names = [by] if isinstance(by, str) else by
+    if isinstance(names, list | tuple) and len(names) != X.shape[0]:
+        if not isinstance(X, pd.DataFrame) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"by must name columns of X, or hold {X.shape[0]} values.")
+        by = X.rename(columns=str)[[find_column(name, X.columns) for name in names]]
+    table = (
+        by if isinstance(by, pd.DataFrame) else pd.Series(by).to_frame(getattr(by, "name", "by"))
+    )
+    if len(table) != X.shape[0]:
+        raise ValueError(f"by must hold {X.shape[0]} rows, not {len(table)}.")
+    for name, cells in table.items():
+        codes, labels = _levels(cells, str(name), model.column_types_.get(name) == "number")
+        prefix = f"{name}=" * (table.shape[1] > 1 or ALL in labels)
+        for at in sorted(range(len(labels)), key=lambda at: _natural(labels[at])):
+            yield prefix + labels[at], codes == at
+        yield f"{prefix}(empty)", np.isnan(codes)
+
+
+def _levels(cells: pd.Series, name: str, is_quantity: bool) -> tuple[Array, list[str]]:
+    with quietly():
+        column, guessed = read_column(cells, name, "category"), read_column(cells, name)
+    values, count = pd.Series(guessed.values), len(column.labels)
+    if guessed.kind == "number" and (
+        count > MAX_SUBGROUPS or (count > _FEW_VALUES and (is_quantity or (values % 1).any()))
+    ):
+        edges = values.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
+        codes = np.where(values.isna(), np.nan, edges.searchsorted(values))
+        ends = values.groupby(codes).agg(["min", "max"]).to_numpy()
+        return codes, [f"{low:.7g} to {high:.7g}" for low, high in ends]
+    if count > MAX_SUBGROUPS:
+        raise ValueError(
+            f"{name!r} has {count:,} values, such as {listing(column.labels[:2])}, and the limit "
+            f"is {MAX_SUBGROUPS} subgroups. Join them into fewer."
+        )
+    return column.values, column.labels
+
+
+def _natural(label: str) -> tuple[bool, float | str]:
+    first = meaning(label.partition(" to ")[0])
+    return isinstance(first, str), first
