@@ -105,10 +105,22 @@ def test_late_entry_is_allowed_for(survival):
     late, names = y.time > y.entry, ["observed over expected", "observed", "concordance", "brier"]
     with warnings.catch_warnings(action="ignore"):
         everyone = whole(survival, X, y[TIMES], horizon=1).score[names]
+        counted = whole(survival, X, y[TIMES].assign(entry=1e-9), horizon=1).score
         allowed = whole(survival, X[late], y[late][[*TIMES, "entry"]], horizon=1).score[names]
         ignored = whole(survival, X[late], y[late][TIMES], horizon=1).score[names]
-    assert allowed.tolist() == pytest.approx(everyone.tolist(), rel=0.07)
+    assert allowed.tolist() == pytest.approx([counted[names[0]], *everyone[1:]], rel=0.06)
     assert ignored["observed"] < 0.8 * everyone["observed"]
+
+
+def test_under_late_entry_events_are_set_against_the_hazard_while_followed():
+    model = nw.MetricSurvival(random_state=0).fit(OLD, OLD_Y[TIMES].assign(event=OLD_Y.event == 1))
+    y = pd.DataFrame(
+        {"entry": 0.5, "time": np.where(Y.event == 1, 1.0, 2.0), "event": Y.event == 1}
+    )
+    hazards = -np.log(model.predict_survival(NEW, [0.5, 1, 1.5]))
+    expected = np.where(y.event, hazards[:, 1], hazards[:, 2]) - hazards[:, 0]
+    found = whole(model, NEW, y, horizon=1.5).score["observed over expected"]
+    assert found == pytest.approx(y.event.sum() / expected.sum())
 
 
 def test_a_subjects_rows_are_one_draw(classifier):
@@ -151,8 +163,9 @@ def test_shifts_in_mean_spread_category_and_gaps_are_named(classifier):
         ("sex", NEW.sex.mask(NEW.index < 200, "F")),
         ("crp", NEW.crp.mask(NEW.index < 100)),
     ):
-        with pytest.warns(nw.NearwiseWarning, match=f"Column '{name}' has shifted"):
+        with pytest.warns(nw.NearwiseWarning) as said:
             nw.validate(classifier, NEW.assign(**{name: cells}), Y.died)
+        assert str(said[-1].message) == f"Column '{name}' has shifted since training."
 
 
 def test_a_subgroup_with_no_event_or_too_short_a_follow_up(survival):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import bdtrc, kolmogorov
+from scipy.special import kolmogorov, pdtrc
 
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.copies import find_copies
@@ -16,7 +16,7 @@ from nearwise._utils.types import Array, Matrix
 LEAST_SHIFT = 0.1  # the largest gap between two cumulative distributions
 _MOST_CELLS, _MOST_ROWS = 2**22, 20_000  # of each sample in which shifts are sought
 _KEYS, _STEPS = 64, 1e5  # a row is compared as so many numbers, each to this part of its range
-_BY_CHANCE = 1e-3
+_BY_CHANCE = 0.005
 
 
 def seen_rows(model: Any, encoded: Matrix, target: Target, groups: Array) -> tuple[Array, float]:
@@ -26,31 +26,45 @@ def seen_rows(model: Any, encoded: Matrix, target: Target, groups: Array) -> tup
     cells are, and chance is how often a case of that band equals another subject's.
     """
     cases, n_old = model.cases_, len(model.cases_)
-    cells, is_new = _cells(model, encoded, target), np.arange(n_old + len(groups)) >= n_old
-    expected = np.full(len(cells), float(n_old))  # equal cases, if the columns were independent
-    for _, column in cells.items():
-        codes = pd.factorize(column)[0]
-        expected *= np.maximum(np.bincount(codes, ~is_new)[codes] - ~is_new, 1) / n_old
-    pattern = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
-    old, new = np.split(pattern, [n_old])
+    cells = _cells(model, encoded, target)
+    old, new = np.split(cells.groupby(list(cells), sort=False).ngroup().to_numpy(), [n_old])
     if len(set(old)) > 7 and np.array_equal(np.sort(old), np.sort(new)):
         return np.ones(len(new), bool), 1.0
     copies = find_copies(cases.rows[cases.positions], cases.outcomes.known)
     subjects = copies.sets if copies and copies.n_copies else cases.row_groups[cases.positions]
     has_twin = pd.Series(subjects).groupby(old).transform("nunique").to_numpy() > 1
-    bands = np.split(np.floor(np.log10(expected.clip(1e-9, 10))), [n_old])
-    matches, seen, chances = np.isin(new, old), np.zeros(len(new), bool), np.zeros(len(new))
-    for band in np.unique(bands[1]):
-        own, twins = bands[1] == band, has_twin[bands[0] == band]
-        most = (twins.sum() + 3 * np.sqrt(2 * twins.sum()) + 3) / max(len(twins), 1)
-        chance = min(most, 1 if twins.any() else 1000 * expected[n_old:][own].max(), 1)
-        count, chances[own] = (
-            len(np.unique(groups[own & matches])),
-            twins.sum() / max(len(twins), 1),
-        )
-        if count and bdtrc(count - 1, len(np.unique(groups[own])), chance) < _BY_CHANCE:
-            seen |= own & matches
-    return seen, float((matches - chances).sum() / (1 - chances).sum()) if seen.any() else 0.0
+    expected = _expected_equals(cells, n_old)
+    # Related columns make equal rows likelier, by as much as the rarest twins show.
+    lift = 10 / min(1, n_old * expected[:n_old][has_twin].min(initial=1))
+    old_bands, bands = np.split(np.floor(np.log10(expected.clip(1e-12, 10))), [n_old])
+    matches, usual, has_more = np.isin(new, old), np.zeros(len(new)), False
+    n_found, n_due, doubt = 0, 0.0, 0.0
+    for band in np.unique(bands):  # from the rarest rows, each time with all that are rarer
+        twins, own = has_twin[old_bands == band], bands == band
+        unit, n_own = 1 / max(len(twins), 1), len(np.unique(groups[own]))
+        usual[own], most = twins.sum() * unit, lift * expected[n_old:][own].mean()
+        is_unique = not twins.any() and most < unit
+        n_found += len(np.unique(groups[own & matches]))
+        n_due += n_own * (most if is_unique else max(twins.sum(), 1) * unit)
+        doubt += 0 if is_unique else 2 * max(twins.sum(), 1) * (n_own * unit) ** 2
+        has_more |= n_found > 0 and pdtrc(n_found - 1, n_due + 2 * np.sqrt(doubt)) < _BY_CHANCE
+    share = float((matches - usual).sum() / (1 - usual).sum()) if has_more else 0.0
+    # A row that equals a case is left out if that is likelier to be why than chance is.
+    return matches & has_more & (max(share, 1 / len(new)) > (1 - share) * usual), share
+
+
+def _expected_equals(cells: pd.DataFrame, n_old: int) -> Array:
+    """How many other cases would equal each row, if the columns were independent.
+
+    A value that one case has is as likely to come again as Good and Turing say.
+    """
+    is_old, expected = np.arange(len(cells)) < n_old, np.full(len(cells), float(n_old))
+    for _, column in cells.items():
+        counts = np.bincount(codes := pd.factorize(column)[0], is_old)
+        again = min(1, (2 * (counts == 2).sum() + 1) / max((counts == 1).sum(), 1))
+        others = counts[codes] - is_old
+        expected *= np.where(others > 1, others, again) / n_old
+    return expected.clip(1e-300)
 
 
 def _cells(model: Any, encoded: Matrix, target: Target) -> pd.DataFrame:
@@ -66,7 +80,7 @@ def _cells(model: Any, encoded: Matrix, target: Target) -> pd.DataFrame:
         outcomes = pd.DataFrame(own.outcomes(np.arange(rows.shape[0]))).infer_objects()
         outcomes = outcomes.astype(dict.fromkeys(outcomes.select_dtypes(float), np.float32))
         parts.append(pd.DataFrame(dense(rows @ mixing).round()).join(outcomes.add_prefix("y")))
-    return pd.concat(parts)
+    return pd.concat(parts, join="inner")
 
 
 def shifts(model: Any, encoded: Matrix, gaps: dict[int, Array], groups: Array) -> pd.DataFrame:
