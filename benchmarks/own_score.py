@@ -13,7 +13,6 @@ import nearwise as nw
 from nearwise._evaluation.held_out import score_held_out
 from nearwise._evaluation.own_answers import own_answers, trusted_answers
 from nearwise._evaluation.trial import Trial
-from nearwise._prediction.out_of_fold import out_of_fold
 
 EVERYDAY = ("hotel", "job_titles", "flights", "injury_severity", "lecture_ratings")
 TABLES = ("abalone", "california_housing", "kin8nm", "magic", "phoneme", "satimage", *EVERYDAY)
@@ -46,11 +45,10 @@ def trial(data, name, n_rows, seed):
     X, y, new, truth, numbers = drawn(data, name, n_rows, seed)
     model = (nw.MetricRegressor if numbers else nw.MetricClassifier)(random_state=seed, n_jobs=1)
     start = time.process_time()
-    with out_of_fold() as heard:
-        model.fit(X, y)
+    model.fit(X, y)
     seconds, rng = time.process_time() - start, np.random.default_rng(seed)
     whole = Trial.read(X, y, not numbers).surveyed(model.cases_.rows)
-    folds, answers = own_answers(whole, model, heard[0], rng)
+    folds, answers = own_answers(whole, model, rng)
     measure = "mean absolute error" if numbers else "ROC AUC"
     own, error = folds.estimates(answers)[measure].score(folds.draws)
     if numbers:
@@ -60,10 +58,10 @@ def trial(data, name, n_rows, seed):
         real = np.mean([roc_auc_score(truth == own, chance) for own, chance in columns])
     row = {"table": name, "rows": n_rows, "measure": measure, "own": own, "on new rows": real}
     row["too good, in errors"] = (real - own if numbers else own - real) / error
-    row["used"] = trusted_answers(whole, model, heard[0], rng) is not None
+    row["used"] = trusted_answers(whole, model, rng) is not None
     if row["used"]:
         start = time.process_time()
-        score_held_out(model, X, y, own=heard[0], random_state=seed)
+        score_held_out(model, X, y, own=True, random_state=seed)
         row |= {"fit, CPU s": seconds, "times": 1 + (time.process_time() - start) / seconds}
     return row
 

@@ -1,13 +1,15 @@
 """When ``fit`` may score a model by its own out-of-fold answers."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearwise as nw
 from nearwise._evaluation.held_out import LEARNED, score_held_out
-from nearwise._evaluation.own_answers import trusted_answers
+from nearwise._evaluation.own_answers import own_answers, trusted_answers
 from nearwise._evaluation.trial import Trial
-from nearwise._prediction.out_of_fold import OutOfFold, out_of_fold
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3000, 3))
@@ -16,7 +18,9 @@ Y = X[:, 0] + RNG.normal(size=3000)
 
 def trusted(rows, answers=X[:, :1], n_rows=3000, **told):
     whole = Trial.read(X[:n_rows], Y[:n_rows], False, **told)
-    return trusted_answers(whole, None, OutOfFold(rows, answers[rows]), np.random.default_rng(0))
+    model = SimpleNamespace(held_out_=SimpleNamespace(cases=rows), positions_=np.arange(n_rows))
+    model.held_out_answers = pd.DataFrame(answers[rows], rows).sort_index
+    return trusted_answers(whole, model, np.random.default_rng(0))
 
 
 def test_answers_follow_their_rows_and_other_methods_see_none_of_their_groups():
@@ -40,10 +44,9 @@ def test_they_are_not_used_where_they_might_flatter():
 
 def test_on_later_rows_they_are_the_answers_of_further_fits():
     y, dates = np.where(Y[:400] > 0, "up", "down"), np.arange(400)
-    with out_of_fold() as heard:
-        model = nw.MetricClassifier(nw.LFDA(), class_weight={"up": 3}).fit(X[:400], y, dates=dates)
+    model = nw.MetricClassifier(nw.LFDA(), class_weight={"up": 3}).fit(X[:400], y, dates=dates)
     own, again = (
-        score_held_out(model, X[:400], y, own=answers, dates=dates) for answers in (heard[0], None)
+        score_held_out(model, X[:400], y, own=answers, dates=dates) for answers in (True, False)
     )
     assert again.is_refitted and not own.is_refitted
     np.testing.assert_array_equal(own.rows, again.rows)
@@ -51,3 +54,12 @@ def test_on_later_rows_they_are_the_answers_of_further_fits():
         assert own.scores[name][LEARNED].value == pytest.approx(
             again.scores[name][LEARNED].value, abs=0.04
         )
+
+
+def test_the_probabilities_of_ordered_classes_keep_their_columns():
+    y = pd.cut(X[:400, 0] + Y[:400] / 4, [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
+    model = nw.MetricClassifier(nw.LFDA(), random_state=0).fit(X[:400], pd.Series(y))
+    trial, answers = own_answers(Trial.read(X[:400], pd.Series(y), True), model, RNG)
+    own = model.held_out_answers().loc[trial.rows]
+    np.testing.assert_array_equal(answers.probabilities[:, 0], own["probability_high"])
+    np.testing.assert_array_equal(trial.classes[answers.predicted], own["prediction"])

@@ -20,6 +20,7 @@ from nearwise._evaluation.pairs import metric_alone, score_pairs
 from nearwise._evaluation.retrieval import score_search
 from nearwise._evaluation.thresholds import score_table
 from nearwise._evaluation.trial import has_cases
+from nearwise._prediction.drift import dated_columns
 from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
@@ -122,7 +123,8 @@ def evaluate(
 def _surveyed(model: Any, X: Table, y: Any, told: dict[str, Any]) -> Any:
     """A copy of the model, after a fit's warnings. Only a fit can tell if a date carries it."""
     encoder = Encoder.fit(X, y=y, **column_options(model))
-    if told["dates"] is None and "date" in encoder.column_types.values():
+    rows = encoder.training_rows(X)
+    if told["dates"] is None and dated_columns(encoder, rows):
         return clone(model).fit(X, y, **told)
-    read_trial(model, X, y, **told).surveyed(encoder.training_rows(X))
+    read_trial(model, X, y, **told).surveyed(rows)
     return clone(model)

@@ -20,7 +20,6 @@ from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
 from nearwise._math.forecasts import Forecast
 from nearwise._math.measures import Score
 from nearwise._prediction.drift import carrying_date
-from nearwise._prediction.out_of_fold import OutOfFold
 from nearwise._supervision.supervision import read_dates
 from nearwise._supervision.targets import Durations
 from nearwise._supervision.targets.base import Predictions
@@ -34,7 +33,6 @@ LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same gue
 FORWARD = "learned, on later rows"
 RARE = 0.2  # where the other classes have less, accuracy mostly measures the common one
 _FURTHER_ROWS = 200  # for a score that nobody asked for, since each fold costs a fit
-SHARES = ("accuracy", "recall", "ROC AUC", "average precision")  # how their names start
 
 
 class Forward(NamedTuple):
@@ -110,7 +108,7 @@ def score_held_out(
     X: Table,
     y: Any,
     *,
-    own: OutOfFold | None = None,
+    own: bool = False,
     random_state: Seed = None,
     **told: Any,
 ) -> HeldOutScores:
@@ -120,12 +118,12 @@ def score_held_out(
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
     carries the prediction of a model that was fitted on X, there is a score on later rows too, and
     if a repeated ID is among its columns, one on new IDs.
-    ``own`` holds the answers of that fit itself, which spare more fits if they can be trusted.
+    ``own`` says that it was fitted on just these, so that its held-out answers may spare more fits.
     """
     rng = make_rng(random_state)
     with quietly():  # a fit has already said what there is to say of these rows
         whole = read_trial(model, X, y, **told).surveyed(encoded_rows(model, X))
-    found = own and trusted_answers(whole, model, own, rng)
+    found = trusted_answers(whole, model, rng) if own else None
     trial = found[0] if found else whole.split(rng)
     predictions = {
         LEARNED: found[1] if found else fold_answers(trial, model, "held-out"),
@@ -164,7 +162,7 @@ def read_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
 def plain_distance(model: Any) -> Any:
     """A predictor like ``model`` that votes among neighbours on the standardised columns."""
     plain = clone(model).set_params(metric=StandardScaler(with_mean=False))
-    return plain.set_params(rule="vote") if hasattr(model, "rule") else plain
+    return plain.set_params(rule="vote") if "rule" in plain.get_params() else plain
 
 
 def fold_answers(

@@ -34,8 +34,8 @@ def seen_rows(model: Any, encoded: Matrix, target: Target, groups: Array) -> tup
     subjects = copies.sets if copies and copies.n_copies else cases.row_groups[cases.positions]
     has_twin = pd.Series(subjects).groupby(old).transform("nunique").to_numpy() > 1
     expected = _expected_equals(cells, n_old)
-    # Related columns make equal rows likelier, by as much as the rarest twins show.
-    lift = 10 / min(1, n_old * expected[:n_old][has_twin].min(initial=1))
+    # Related columns make equal rows likelier, so stay well clear of the rarest twins.
+    lift = max(10, 1000 / (n_old * expected[:n_old][has_twin].min(initial=np.inf)))
     old_bands, bands = np.split(np.floor(np.log10(expected.clip(1e-12, 10))), [n_old])
     matches, usual, has_more = np.isin(new, old), np.zeros(len(new)), False
     n_found, n_due, doubt = 0, 0.0, 0.0

@@ -2,7 +2,7 @@
 
 Those rows also chose the fit's few settings, such as its members' shares and when to stop. That
 flatters a score where rows are few or there is little to learn. Elsewhere it is outweighed, since a
-held-out row is answered by only a part of the ensemble. ``benchmarks/trust.py`` measures both.
+held-out row is answered by only a part of the ensemble. ``benchmarks/own_score.py`` measures both.
 """
 
 from typing import Any
@@ -13,7 +13,6 @@ import pandas as pd
 from nearwise._evaluation.trial import ENOUGH_EVENTS, ENOUGH_ROWS, CannotScore, Trial
 from nearwise._math import measures
 from nearwise._prediction.decisions import decide
-from nearwise._prediction.out_of_fold import OutOfFold
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.types import Array, Rng
 
@@ -22,30 +21,31 @@ _LEAST_ROWS_AN_OUTPUT = 50
 _LEAST_LEAD = 5.0  # over guessing, in standard errors
 
 
-def own_answers(whole: Trial, model: Any, own: OutOfFold, rng: Rng) -> tuple[Trial, Predictions]:
+def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions]:
     """Folds of the rows that the fit held out, for other methods, and its answers for them."""
-    order = np.argsort(own.rows)
+    table = model.held_out_answers()
     # Spans of time differ far more than random folds do, so none that was answered is left out.
-    trial = whole.split(rng, every_fold=whole.is_forward, among=own.rows[order])
-    answers = own.answers[order[np.searchsorted(own.rows[order], trial.rows)]]
+    trial = whole.split(rng, every_fold=whole.is_forward, among=table.index.to_numpy())
     if not trial.classifies:
-        return trial, Predictions(answers, None)
-    decided = decide(model, answers)
+        return trial, Predictions(table.loc[trial.rows].to_numpy(float))
+    shown = getattr(trial.target, "shown", np.arange(trial.target.n_outputs))
+    shares = table.loc[trial.rows].iloc[:, -len(shown) :].to_numpy(float)[:, shown.argsort()]
+    decided = decide(model, shares)
     coded = decided if trial.classes is None else pd.Index(trial.classes).get_indexer(decided)
-    return trial, Predictions(coded, answers)
+    return trial, Predictions(coded, shares)
 
 
-def trusted_answers(
-    whole: Trial, model: Any, own: OutOfFold, rng: Rng
-) -> tuple[Trial, Predictions] | None:
-    """As ``own_answers``, or None where they might flatter."""
-    told = whole.supervision
+def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions] | None:
+    """As ``own_answers``, or None where they might flatter, or do not give every measure."""
+    told, held_out = whole.supervision, model.held_out_
     if told.pairs is not None or told.comparisons is not None:  # they may name a held-out row
         return None
-    if not (_are_later if whole.is_forward else _are_many)(whole, own.rows):
+    if held_out is None or not len(held_out.cases) or hasattr(model, "predict_survival"):
+        return None
+    if not (_are_later if whole.is_forward else _are_many)(whole, model.positions_[held_out.cases]):
         return None
     try:
-        trial, answers = own_answers(whole, model, own, rng)
+        trial, answers = own_answers(whole, model, rng)
     except CannotScore:
         return None
     if trial.is_forward:  # these come from fits on earlier rows, which chose nothing by them

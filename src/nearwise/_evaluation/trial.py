@@ -190,10 +190,6 @@ class Trial:
         """Each measure of these answers, over all the tested rows or a mask of them."""
         return self.scorer.take(self.rows[among]).measures(part_of(given, among))
 
-    def behind(self, share: str) -> Array:
-        """A mask of the tested rows that a share rests on."""
-        return np.asarray(self.estimates(self.guess())[share].support)
-
     def _target_of(self, rows: Array, model: Any) -> Any:
         y, order = self.supervision.take(rows).fit_arguments()["y"], self.supervision.order
         if order is None or not hasattr(model, "add_cases"):
