@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._evaluation.held_out import LEARNED, score_held_out
+from nearwise._evaluation.held_out import LEARNED, read_trial, score_held_out
 from nearwise._evaluation.own_answers import own_answers, trusted_answers
 from nearwise._evaluation.trial import Trial
 
@@ -63,3 +63,14 @@ def test_the_probabilities_of_ordered_classes_keep_their_columns():
     own = model.held_out_answers().loc[trial.rows]
     np.testing.assert_array_equal(answers.probabilities[:, 0], own["probability_high"])
     np.testing.assert_array_equal(trial.classes[answers.predicted], own["prediction"])
+
+
+def test_censored_times_are_scored_by_the_hazards_of_the_held_out_scores():
+    ends = np.random.default_rng(1).exponential(size=(300, 3)) / np.exp(X[:300, :1] * [0, 1.5, 0])
+    y = pd.DataFrame({"time": ends.min(axis=1), "event": ends.argmin(axis=1)})
+    model = nw.MetricSurvival(random_state=0).fit(X[:300], y)
+    trial, answers = own_answers(read_trial(model, X[:300], y), model, RNG)
+    own = model.held_out_answers().loc[trial.rows]
+    np.testing.assert_allclose(answers.predicted[:, 0], own["prediction"])
+    risks = model.predict_risk(X[trial.rows], [trial.horizon])[:, 0]
+    assert 0 < np.abs(answers.predicted[:, 1] - risks).mean() < 0.05

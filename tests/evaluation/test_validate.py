@@ -186,7 +186,7 @@ def test_a_subgroup_with_no_event_or_too_short_a_follow_up(survival):
 def test_a_quantity_is_cut_at_its_quartiles(classifier):
     names = nw.validate(classifier, NEW, Y.died, by=["age", "sex"]).subgroup.unique()
     ages = np.sort(NEW.age)
-    assert list(names[[1, 5]]) == [f"age={ages[0]} to {ages[99]}", "sex=F"] and len(names) == 7
+    assert list(names[[1, 5]]) == [f"age=up to {ages[99]}", "sex=F"] and len(names) == 7
 
 
 @pytest.mark.parametrize(
@@ -212,6 +212,13 @@ def test_overlapping_spells_are_refused(survival):
     y = pd.DataFrame({"entry": [0, 1, 0, 2, 0], "time": [1, 3, 3, 4, 2], "event": [0, 1, 0, 1, 0]})
     with pytest.raises(ValueError, match="The spells of 'b' overlap"):
         nw.validate(survival, NEW[:5], y, groups=list("aabbc"))
+
+
+def test_the_page_names_no_class_of_a_few_people(tmp_path):
+    old, new = (np.where(own.index < 2, "kuru", own.died) for own in (OLD_Y, Y))
+    nw.validate(quick(nw.MetricClassifier, OLD, old), NEW, new, report=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "The risk of yes" in page and "kuru" not in page
 
 
 def test_the_command_gives_pythons_scores_a_page_and_a_local_model(tmp_path, monkeypatch):

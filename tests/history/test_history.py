@@ -92,6 +92,13 @@ def test_time_zones():
     assert one_row(pd.Timestamp("2024-02-29 16:00", tz="UTC"), local, [1, 2]).x__last == 2
 
 
+def test_a_files_offsets_do_not_move_the_index_day_into_the_past(tmp_path):
+    days = ["2024-01-31T23:30+01:00", "2024-07-01T00:30+02:00"]
+    (tmp_path / "events.csv").write_text("taken\n" + "\n".join(days))
+    for dates in (days, nw.read_table(tmp_path / "events.csv").taken):
+        assert one_row("2024-07-01", dates, [1, 2]).x__last == 1
+
+
 def test_a_trend_keeps_its_digits_over_seconds():
     seconds = pd.Timestamp("2024-03-01 09:00") + pd.to_timedelta([0, 1, 2], "s")
     assert one_row("2024-03-02", seconds, 1e9 + np.arange(3)).x__trend == pytest.approx(86_400)

@@ -107,7 +107,8 @@ def shifts(model: Any, encoded: Matrix, gaps: dict[int, Array], groups: Array) -
     parts = {
         "column": np.array(encoder.columns)[[*encoder.source, *unflagged]],
         "part": [*encoder.names, *(f"{encoder.columns[at]} missing" for at in unflagged)],
-        "is_flag": np.append(encoder.indicator, np.ones(len(unflagged), bool)),
+        "is_flag": np.isin(both, (0, 1)).all(axis=0),
+        "empty": [gaps[at].mean() if at in gaps else 0.0 for at in (*encoder.source, *unflagged)],
         "training": old.mean(axis=0),
         "training_sd": old.std(axis=0),
         "here": new.mean(axis=0),

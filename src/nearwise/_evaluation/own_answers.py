@@ -5,14 +5,15 @@ flatters a score where rows are few or there is little to learn. Elsewhere it is
 held-out row is answered by only a part of the ensemble. ``benchmarks/own_score.py`` measures both.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearwise._evaluation.trial import ENOUGH_EVENTS, ENOUGH_ROWS, CannotScore, Trial
+from nearwise._evaluation.trial import ENOUGH_ROWS, CannotScore, Trial
 from nearwise._math import measures
 from nearwise._prediction.decisions import decide
+from nearwise._prediction.survival.hazards import CauseHazard, incidence
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.types import Array, Rng
 
@@ -21,11 +22,30 @@ _LEAST_ROWS_AN_OUTPUT = 50
 _LEAST_LEAD = 5.0  # over guessing, in standard errors
 
 
+class _Hazards(NamedTuple):
+    """Answers as ``MetricSurvival`` does, from rows' scores in place of their columns."""
+
+    causes: list[CauseHazard]
+
+    def predict(self, scores: Array) -> Array:
+        return self.causes[0].log_hazard(scores)
+
+    def predict_risk(self, scores: Array, times: Any) -> Array:
+        return incidence(self.causes, scores, np.array(times), np.zeros(len(scores)))[:, 0]
+
+    def predict_survival(self, scores: Array, times: Array) -> Array:
+        return np.asarray(1 - incidence(self.causes, scores, times, np.zeros(len(scores))).sum(1))
+
+
 def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions]:
     """Folds of the rows that the fit held out, for other methods, and its answers for them."""
     table = model.held_out_answers()
     # Spans of time differ far more than random folds do, so none that was answered is left out.
     trial = whole.split(rng, every_fold=whole.is_forward, among=table.index.to_numpy())
+    if hasattr(model, "hazards_"):
+        scores = pd.DataFrame(model.held_out_.scores, model.positions_[model.held_out_.cases])
+        asked = _Hazards(model.hazards_), scores.loc[trial.rows].to_numpy()
+        return trial, trial.scorer.take(trial.rows).ask(*asked)
     if not trial.classifies:
         return trial, Predictions(table.loc[trial.rows].to_numpy(float))
     shown = getattr(trial.target, "shown", np.arange(trial.target.n_outputs))
@@ -36,11 +56,11 @@ def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions]
 
 
 def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions] | None:
-    """As ``own_answers``, or None where they might flatter, or do not give every measure."""
+    """As ``own_answers``, or None where they might flatter."""
     told, held_out = whole.supervision, model.held_out_
     if told.pairs is not None or told.comparisons is not None:  # they may name a held-out row
         return None
-    if held_out is None or not len(held_out.cases) or hasattr(model, "predict_survival"):
+    if held_out is None or not len(held_out.cases):
         return None
     if not (_are_later if whole.is_forward else _are_many)(whole, model.positions_[held_out.cases]):
         return None
@@ -54,7 +74,7 @@ def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predicti
     leads = [
         measures.difference(ours[name], guessed[name]).score(trial.draws)
         for name in ours
-        if name.startswith(("ROC AUC", "R2"))
+        if name.startswith(("ROC AUC", "R2", "concordance"))
     ]
     is_clear = leads and all(lead > _LEAST_LEAD * error for lead, error in leads)
     return (trial, answers) if is_clear else None
@@ -70,11 +90,7 @@ def _are_many(whole: Trial, rows: Array) -> bool:
     """As many as further fits would test, and enough to dwarf the settings that they chose."""
     if len(rows) < min(ENOUGH_ROWS, len(whole.supervision.labelled())):
         return False
-    if (
-        whole.classes is not None
-        and len(whole.classes) == 2
-        and np.bincount(whole.known[rows], minlength=2).min() < ENOUGH_EVENTS
-    ):
+    if whole.has_few_events(rows):
         return False
     least = max(LEAST_ROWS, _LEAST_ROWS_AN_OUTPUT * whole.target.n_outputs)
     return len(np.unique(whole.groups[rows])) >= least

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from nearwise._columns.parsing.text import meaning, spell
 from nearwise._math.forecasts import CensoredForecast, Forecast
@@ -44,7 +43,7 @@ class Scorer:
             expected = _expected_events(model, X, self.target, self.horizon)
             predicted = np.column_stack([model.predict(X), risks[:, -1], expected])
             return Predictions(predicted, 1 - risks[:, :-1])
-        if not is_classifier(model):
+        if isinstance(self.target, Numbers):
             return Predictions(np.reshape(model.predict(X), (X.shape[0], -1)))
         shares = np.asarray(model.predict_proba(X))
         decided = decide(model, shares) if hasattr(model, "cases_") else model.predict(X)

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from nearwise._evaluation.scorer import N_TIMES
-from nearwise._evaluation.trial import CannotScore, Trial
+from nearwise._evaluation.trial import ENOUGH_EVENTS, ENOUGH_ROWS, CannotScore, Trial
 from nearwise._math.survival import aalen_johansen
 from nearwise._supervision.targets import Durations
 from nearwise._supervision.targets.base import Predictions
@@ -34,10 +34,14 @@ class SurvivalTrial(Trial):
 
     def split(self, rng: Rng, *, every_fold: bool = False, among: Array | None = None) -> Self:
         """Events, not rows, make a score steady."""
-        trial = super().split(rng, every_fold=every_fold or self.durations.event.sum() < 2000)
+        every_fold = every_fold or self.durations.event.sum() < ENOUGH_ROWS
+        trial = super().split(rng, every_fold=every_fold, among=among)
         if not self.durations.event[trial.rows].any():
             raise CannotScore("too few of the held-out rows had the event.")
         return trial
+
+    def has_few_events(self, rows: Array) -> bool:
+        return bool(self.durations.event[rows].sum() < ENOUGH_EVENTS)
 
     def _target_of(self, rows: Array, model: Any) -> Any:
         return self.durations.take(rows).with_residuals()

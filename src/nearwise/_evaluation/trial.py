@@ -73,13 +73,16 @@ class Trial:
             splits.append(split)
             rows = np.concatenate([test for _, test in splits])
             enough = len(rows) >= ENOUGH_ROWS and len(np.unique(self.groups[rows])) >= ENOUGH_GROUPS
-            if self.classes is not None and len(self.classes) == 2:
-                enough &= np.bincount(self.known[rows], minlength=2).min() >= ENOUGH_EVENTS
-            if enough and not every_fold:
+            if enough and not every_fold and not self.has_few_events(rows):
                 break
         if not splits or (len(splits) < 2 and len(rows) < ENOUGH_ROWS and not self.is_forward):
             raise CannotScore("too few rows are left to learn from once some are held out.")
         return replace(self, splits=tuple(splits))
+
+    def has_few_events(self, rows: Array) -> bool:
+        """Whether too few of these rows are of the rarer of two classes for a steady score."""
+        is_binary = self.classes is not None and len(self.classes) == 2
+        return is_binary and np.bincount(self.known[rows], minlength=2).min() < ENOUGH_EVENTS
 
     def _splits(self, among: Array | None, rng: Rng) -> list[Split]:
         if among is None or self.is_forward:

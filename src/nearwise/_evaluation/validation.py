@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -234,9 +235,8 @@ def _subgroups(model: Any, X: Table, by: Any) -> Iterator[tuple[str, Array]]:
     for name, cells in table.items():
         codes, labels = _levels(cells, str(name), model.column_types_.get(name) == "number")
         prefix = f"{name}=" * (table.shape[1] > 1 or ALL in labels)
-        for at in sorted(range(len(labels)), key=lambda at: _natural(labels[at])):
-            yield prefix + labels[at], codes == at
-        yield f"{prefix}(empty)", np.isnan(codes)
+        for at, label in [*enumerate(labels), (-1, "(empty)")]:
+            yield prefix + label, codes == at
 
 
 def _levels(cells: pd.Series, name: str, is_quantity: bool) -> tuple[Array, list[str]]:
@@ -247,17 +247,18 @@ def _levels(cells: pd.Series, name: str, is_quantity: bool) -> tuple[Array, list
         count > MAX_SUBGROUPS or (count > _FEW_VALUES and (is_quantity or (values % 1).any()))
     ):
         edges = values.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
-        codes = np.where(values.isna(), np.nan, edges.searchsorted(values))
-        ends = values.groupby(codes).agg(["min", "max"]).to_numpy()
-        return codes, [f"{low:.7g} to {high:.7g}" for low, high in ends]
+        codes = np.where(values.isna(), -1, edges.searchsorted(values))
+        inner = [f"{low:.7g} to {high:.7g}" for low, high in pairwise(edges)]
+        return codes, [f"up to {edges[0]:.7g}", *inner, f"over {edges[-1]:.7g}"]
     if count > MAX_SUBGROUPS:
         raise ValueError(
             f"{name!r} has {count:,} values, such as {listing(column.labels[:2])}, and the limit "
             f"is {MAX_SUBGROUPS} subgroups. Join them into fewer."
         )
-    return column.values, column.labels
+    order = sorted(range(count), key=lambda at: _natural(column.labels[at]))
+    codes = np.append(np.argsort(order), -1)[column.codes]
+    return codes, [column.labels[at] for at in order]
 
 
 def _natural(label: str) -> tuple[bool, float | str]:
-    first = meaning(label.partition(" to ")[0])
-    return isinstance(first, str), first
+    return isinstance(key := meaning(label), str), key

@@ -120,8 +120,5 @@ def _clock(cells: pd.Series) -> tuple[str | None, Array, Array | None]:
         return None, np.full(len(cells), np.nan), None
     if (column := read_column(cells, name)).kind not in ("date", "number"):
         column = read_column(cells, name, "date")
-    times = np.round(column.values.astype(float) * DAY)
-    if not isinstance(cells.dtype, pd.DatetimeTZDtype):
-        return column.kind, times, None
-    local = np.round(read_column(cells.dt.tz_localize(None), name).values * DAY)
-    return column.kind, local, local - times
+    instants, offsets = np.round(column.values.astype(float) * DAY), np.round(column.offsets * DAY)
+    return column.kind, instants + offsets, offsets if np.ndim(offsets) else None

@@ -8,6 +8,7 @@ import pandas as pd
 from nearwise._evaluation.overlap import LEAST_SHIFT
 from nearwise._evaluation.scorer import RATIO, SLOPE
 from nearwise._evaluation.validation import ALL, Validation
+from nearwise._math.forecasts import Forecast
 from nearwise._math.measures import Measure, smooth
 from nearwise._report import words
 from nearwise._report.blocks import (
@@ -44,8 +45,10 @@ def figure(line: Any) -> tuple[str, str]:
     """A score and its interval, as text."""
     if np.isnan(line.score):
         return "none", ""
-    ends = [words.number(end) for end in (line.lower, line.upper) if np.isfinite(end)]
-    return words.number(line.score), " to ".join(ends)
+    size = max(abs(own) for own in (line.score, line.lower, line.upper) if np.isfinite(own)) or 1
+    digits = max(0, (3 if size >= 1 else 2) - int(np.floor(np.log10(size))))
+    score, *ends = (f"{own:z,.{digits}f}" for own in (line.score, line.lower, line.upper))
+    return score, " to ".join(ends) * bool(np.isfinite(line.lower))
 
 
 def headline(scores: pd.DataFrame) -> pd.DataFrame:
@@ -74,7 +77,8 @@ def shift_lines(found: Validation) -> list[list[str]]:
 
 
 def _performance(found: Validation) -> Section:
-    whole = found.scores[found.scores.subgroup == ALL]
+    whole, unnamed = found.scores[found.scores.subgroup == ALL], _unnamed(found)
+    whole = whole[~whole.measure.str.endswith(unnamed)]
     said = [
         f"{words.short(one.measure)} {figure(one)[0]} ({figure(one)[1]})"
         for one in headline(whole).dropna()[:6].itertuples()
@@ -102,7 +106,8 @@ def _participants(found: Validation) -> Section:
     cases = found.model.cases_
     ours = _described(cases.outcomes, cases.row_groups[cases.positions])
     theirs = _described(found.scorer.target, found.groups)
-    lines: list[list[Cell]] = [[name, ours[name], theirs[name]] for name in ours]
+    unnamed = [words.short(of.removeprefix(" of ")) for of in _unnamed(found)]
+    lines: list[list[Cell]] = [[n, ours[n], theirs[n]] for n in ours if n not in unnamed]
     flow = (
         f"Of {words.count(len(found.rows) + found.n_unlabelled + found.n_seen, 'row')}, "
         f"{found.n_unlabelled:,} had no outcome or no weight, and {found.n_seen:,} equalled a "
@@ -127,7 +132,7 @@ def _described(target: Target, groups: Array) -> dict[str, str]:
         names = ["censored", *(f"ended in {words.quoted(n)}" for n in target.statuses.causes)]
         names[1] = names[1] if len(names) > 2 else "had the event"
         lines |= {name: f"{(target.cause == at).sum():,}" for at, name in enumerate(names)}
-        return lines | {"median time followed": words.number(float(np.median(target.time)))}
+        return lines | {"median time at exit": words.number(float(np.median(target.time)))}
     if isinstance(target, Classes):
         counts = np.bincount(target.known, minlength=target.n_outputs)[:50]
         named = zip(target.classes, counts, strict=False)
@@ -141,12 +146,12 @@ def _shifts(found: Validation) -> Section:
     names = [*shifted[:8], *[f"{len(shifted) - 8:,} more"] * (len(shifted) > 8)]
     finding = f"Shifted since training: {words.joined(names)}." if names else ""
     lines: list[list[Cell]] = [
-        [*line, "shifted" * is_shifted]
-        for line, is_shifted in zip(shift_lines(found), found.shifts.shifted, strict=True)
+        [*line, "shifted" * one.shifted, words.percent(one.empty)]
+        for line, one in zip(shift_lines(found), found.shifts.itertuples(), strict=True)
     ]
     blocks: list[Block] = [
         Text(finding or "No column has clearly shifted."),
-        Grid(["", "in training", "here", "distance", ""], lines[:_MOST_COLUMNS]),
+        Grid(["", "in training", "here", "distance", "", "empty here"], lines[:_MOST_COLUMNS]),
         Text(
             "Each line has a column's mean or, of its categories and its gaps, the share that "
             "differs most. The distance is Kolmogorov and Smirnov's, from 0 to 1. A column is "
@@ -159,7 +164,7 @@ def _shifts(found: Validation) -> Section:
 
 def _calibration(found: Validation) -> Section | None:
     charts = []
-    for of, own in list(found.forecasts().items())[:_MOST_CHARTS]:
+    for of, own in _charted(found):
         risks = _grid(own.risk.clip(1e-4, 1 - 1e-4))
         points = 100 * _banded(risks, own.curve(risks), found.groups)
         charts.append((f"The risk of {found.event or of[4:]}", " (%)", points))
@@ -185,7 +190,7 @@ def _calibration(found: Validation) -> Section | None:
 
 def _decisions(found: Validation) -> Section | None:
     charts = []
-    for of, own in list(found.forecasts().items())[:_MOST_CHARTS]:
+    for of, own in _charted(found):
         top = float(np.clip(np.quantile(own.risk, 0.98), 0.01, 0.95))
         risks = np.linspace(top / _POINTS, top, _POINTS)
         ours = 100 * _banded(risks, [own.net_benefit(at) for at in risks], found.groups)
@@ -246,8 +251,8 @@ def _methods(found: Validation) -> Section:
     )
     blocks: list[Block] = [
         Text(
-            "The stored model was not changed, and its predictions are those of `nearwise "
-            "predict`. It fills gaps from its training rows, and no row was left out for one. "
+            "The stored model was not changed, and its predictions are those that it gives "
+            "in use. It fills gaps from its training rows, and no row was left out for one. "
             "Intervals come from each subject's influence on the score, so one subject's rows "
             "count as one draw." + censored * isinstance(found.scorer.target, Durations)
         ),
@@ -261,6 +266,19 @@ def _methods(found: Validation) -> Section:
         ),
     ]
     return Section("methods", "Methods", blocks)
+
+
+def _unnamed(found: Validation) -> tuple[str, ...]:
+    """Of several classes, the endings of the names of those that few people have."""
+    if not isinstance(target := found.scorer.target, Classes) or target.n_outputs == 2:
+        return ()
+    people = pd.Series(found.groups).groupby(target.known).nunique()
+    return tuple(f" of {n}" for at, n in enumerate(target.classes) if people.get(at, 0) < FEWEST)
+
+
+def _charted(found: Validation) -> list[tuple[str, Forecast]]:
+    unnamed = _unnamed(found)
+    return [pair for pair in found.forecasts().items() if pair[0] not in unnamed][:_MOST_CHARTS]
 
 
 def _grid(predicted: Array) -> Array:
