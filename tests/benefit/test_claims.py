@@ -156,6 +156,12 @@ def test_a_patients_visits_count_once(named_by):
     assert sum(claims) <= 1
 
 
+def test_a_column_that_gives_away_a_trials_arm_is_refused(null):
+    X, y, treatment, _ = null
+    with pytest.raises(ValueError, match="differ in 'dose' .* ignore="):
+        fit(X.assign(dose=2 * treatment + X.d / 2), y, treatment)
+
+
 def test_many_weak_confounders_are_removed():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 30))

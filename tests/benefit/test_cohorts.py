@@ -48,12 +48,17 @@ def test_the_summary_is_of_each_arms_listed_cases(trial):
     assert f"{found.summary.observed[0]:.0%} died" in found.sentences()[0]
 
 
-def test_the_arms_answers_differ_by_the_effect_and_are_borne_out(trial):
+def test_the_arms_answers_differ_by_the_effect(model, stepped):
+    predicted = model.cohort(stepped[0][:20]).summary.predicted.to_numpy().reshape(-1, 2)
+    assert np.diff(predicted)[:, 0] == pytest.approx(model.predict(stepped[0][:20]))
+
+
+def test_each_arms_risk_is_near_the_truth_and_borne_out(trial):
     X, _, _, model = trial
     summary = model.cohort(X[X.age > 0]).summary
     control, treated = summary.predicted.to_numpy().reshape(-1, 2).T
-    assert treated - control == pytest.approx(model.predict(X[X.age > 0]))
-    assert np.abs(control - stats.norm.cdf(X.age[X.age > 0])).mean() < 0.06
+    risk = stats.norm.cdf(X.age[X.age > 0])
+    assert np.abs([control - risk, treated - risk / 2]).mean(axis=1).max() < 0.06
     assert summary.agrees.mean() > 0.6 and set(summary.n_cases) == {model.cohort_size_}
 
 

@@ -90,7 +90,7 @@ def test_saves_loads_and_reports(both, large, tmp_path):
     loaded, X = nw.load(tmp_path / "both.nw"), large[0]
     pd.testing.assert_frame_equal(loaded.predict_table(X[:20]), both.predict_table(X[:20]))
     assert loaded.summary() == both.summary() and "Side by side" in both.summary()
-    needed = (round(1 / both.evidence_[1, name].average.value) for name in ("survival", "rash"))
+    needed = (int(np.ceil(1 / both.evidence_[1, name].average.value)) for name in ("survival", "rash"))
     words = (
         f"umber needed to treat {next(needed)}, from",
         f"umber needed to harm {next(needed)}, from",

@@ -58,7 +58,8 @@ def test_a_saved_model_serves_new_patients(run, table_of, trial):
 def test_an_outcome_in_words_and_the_assumed_direction(run, trial):
     told = "--treatment care --treated pill --ignore days --id patient --method xing"
     result = run(f"benefit trial.csv --target died --event alive {told}")
-    assert "1 for 'alive'" in result.stderr and "Higher was taken as better" in result.stderr
+    assert "1 for 'alive'" in result.stderr and "Higher was taken" not in result.stderr
+    assert "Higher was taken as better" in run(f"{LINE} --treated pill").stderr
 
 
 def test_a_repeated_patient_is_the_group_and_never_its_own_cohort(run, table_of, trial):

@@ -13,7 +13,7 @@ from nearwise._benefit.study import Study
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._utils.blocks import dense
-from nearwise._utils.messages import listing, warn
+from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.parallel import run_threads, thread_count
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng
@@ -84,6 +84,20 @@ class Design:
         Z = with_arm(self.study.arm[rows] > 0, Z) if treated else Z
         dispersion *= self.study.design_effect(rows, y, weight)
         return fit_regression(*self._bases[treated], Z, y, weight, design_effect=dispersion, **kind)
+
+    def check_balance(self, names: list[str]) -> None:
+        """Refuse a column that tells a trial's arms apart: adjusting for it hides the effect."""
+        for rows in self.samples(self.study.arm >= 0):
+            Z, arm = self.Z[rows] - self.Z[rows].mean(axis=0), self.study.arm[rows] > 0
+            parts = (arm - arm.mean())[:, None] * Z * reciprocal(Z.std(axis=0) * arm.std())
+            at = int(np.abs(correlations := parts.mean(axis=0)).argmax())
+            error = np.linalg.norm(np.bincount(self.study.groups[rows], parts[:, at])) / len(rows)
+            if abs(correlations[at]) > max(0.3, 5.5 * error):
+                raise ValueError(
+                    f"The arms differ in {names[at]!r} far more than randomized ones can. If it was "
+                    f"measured after treatment, leave it out by {either('ignore=', '--ignore')}. If "
+                    f"not, leave out {either('randomized=', '--randomized')} or name the groups."
+                )
 
     def propensity_models(self, rows: Array) -> list[SparseRegression]:
         """Of each treatment's log odds against the control."""

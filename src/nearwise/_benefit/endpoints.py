@@ -59,9 +59,14 @@ class Endpoint:
         return np.dstack([effects, effects - below, effects + above]).clip(-most, most)
 
     def expected(self, Z: Array, effects: Array) -> Array:
-        """The outcome under each arm, given these effects: (n_rows, n_arms)."""
-        control = self.origin + self.unit * np.mean([own(Z)[:, -1:] for own in self.fold_stages], 0)
-        return np.hstack([control, control + effects]).clip(*self.bounds or (-np.inf, np.inf))
+        """The outcome under each arm: that under the control, plus these effects. (n_rows, n_arms).
+
+        One difference in risk cannot suit every risk, so in its place the outcome's model answers.
+        """
+        both = self.origin + self.unit * np.mean([own.expected(Z) for own in self.fold_stages], 0)
+        control, is_own = both[0].mean(axis=1, keepdims=True), [e.varies for e in self.evidence]
+        treated = np.where(is_own if self.bounds else True, control + effects, both[1])
+        return np.hstack([control, treated]).clip(*self.bounds or (-np.inf, np.inf))
 
 
 @stored("net-benefit")

@@ -227,6 +227,8 @@ class BenefitEstimator(ArmFinder):
         self, encoded: Matrix, study: Study, outcomes: list[Outcome], weights: Any, rng: Rng
     ) -> None:
         design, encoder = Design(self._scaler(encoded), study, rng, self.n_jobs), self.encoder_
+        if self.randomized:
+            design.check_balance(encoder.names)
         self._support = Support.fit(design, encoder.names)
         learn = None if self.metric is None else partial(self._learn_metric, rng=rng)
         n_outcomes = len(outcomes) + (weights is not None)
@@ -335,7 +337,7 @@ class BenefitEstimator(ArmFinder):
         -------
         Cohort
             Its summary has a line for each row, outcome and arm. ``predicted`` is the outcome
-            expected under the control, plus the arm's effect. A censored outcome is survival.
+            that is expected under the arm. A censored outcome is survival.
         """
         check_number("coverage", coverage, 0, 1, strict=True)
         check_count("n_cases", count := self.cohort_size_ if n_cases is None else n_cases)
@@ -427,7 +429,8 @@ class BenefitEstimator(ArmFinder):
             With the arms, the better direction, the cautions and the assumptions.
         """
         check_is_fitted(self, "endpoints_")
-        return describe(self.endpoints_, self.net_, self.design_)
+        rows = "patients" if self.cases_.n_people == len(self.cases_) else "rows"
+        return describe(self.endpoints_, self.net_, self.design_, rows)
 
     def _estimates(self, X: Table, coverage: float | None = None) -> Array:
         """``Endpoint.estimate`` for each of ``outcomes_``, which are the third axis."""

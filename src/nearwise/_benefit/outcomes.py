@@ -192,7 +192,7 @@ def refuse_parted_times(outcomes: list[Outcome], X: Table, options: dict[str, An
         plain |= {
             name: X.iloc[:, at] for at, name in enumerate(names) if at not in said[0] | said[1]
         }
-    flags = [name for name in plain if _STATUS.fullmatch(name) and plain[name].nunique() == 2]
+    flags = [name for name in plain if _STATUS.fullmatch(name) and 1 < plain[name].nunique() < 5]
     if flags and times:
         pair = either("give the two in y as 'time' and 'event'", f"add --status {flags[0]}")
         raise ValueError(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nearwise._benefit.endpoints import Endpoint
 from nearwise._benefit.outcomes import mean_outcome
+from nearwise._benefit.wording import survived
 from nearwise._cases import cohort, wording
 from nearwise._cases.similar import Found
 from nearwise._math.survival import aalen_johansen
@@ -136,10 +137,10 @@ def sentences(endpoints: list[Endpoint], n_rows: int, summary: pd.DataFrame) -> 
         start = f"{wording.opening(line, 'patients', n_rows == 1)} in the arm {str(line.arm)!r}"
         if own.bounds != (0, 1):
             return wording.mean_sentence(line, start, own.name)
-        event, horizon = own.protocol.event, own.protocol.horizon
-        if horizon is None:
-            return wording.share_sentence(line, start, wording.had(event or 1, own.name))
-        what = "the event" if event is None else repr(str(event))
-        return wording.share_sentence(line, start, f"reached time {horizon:g} without {what}")
+        if own.protocol.horizon is None:
+            return wording.share_sentence(
+                line, start, wording.had(own.protocol.event or 1, own.name)
+            )
+        return wording.share_sentence(line, start, f"reached {survived(own.protocol)}")
 
     return [" ".join(map(sentence, lines)) for lines in wording.by_query(summary, n_rows)]

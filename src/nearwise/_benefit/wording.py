@@ -36,8 +36,11 @@ _ASSUMPTIONS = {
 }
 
 
-def describe(endpoints: list[Endpoint], net: NetBenefit | None, design: str) -> str:
-    """A paragraph for each treatment and outcome, then their table and the assumptions."""
+def describe(endpoints: list[Endpoint], net: NetBenefit | None, design: str, rows: str) -> str:
+    """A paragraph for each treatment and outcome, then their table and the assumptions.
+
+    ``rows`` is what the rows are called: they may be visits, not patients.
+    """
     lines = []
     for own in endpoints:
         named = f"Outcome {own.name!r}. " * (len(endpoints) > 1)
@@ -45,11 +48,11 @@ def describe(endpoints: list[Endpoint], net: NetBenefit | None, design: str) -> 
         for caution in own.protocol.cautions:
             lines += _wrapped(caution)
         for one in own.evidence:
-            lines += ["", *_comparison(one)]
+            lines += ["", *_comparison(one, rows)]
     if net is not None:
         lines += ["", *_wrapped(net_meaning(endpoints, net))]
         for one in net.evidence:
-            lines += ["", *_comparison(one, is_net=True)]
+            lines += ["", *_comparison(one, rows, is_net=True)]
     if len(endpoints) > 1:
         lines += _side_by_side(endpoints, net)
     return "\n".join([*lines[1:], "", *_wrapped(f"Assumptions: {assumed(endpoints, design)}")])
@@ -65,10 +68,14 @@ def meaning(protocol: Protocol) -> str:
     """What an outcome's numbers stand for, and which way is good."""
     direction, event = f"A {protocol.better} outcome is better.", protocol.event
     if protocol.horizon is not None:
-        which = "the event" if event is None else repr(str(event))
-        chance = f"the chance of reaching time {protocol.horizon:g} without {which}"
-        return f"{direction} It is survival: {chance}."
+        return f"{direction} It is survival: the chance of reaching {survived(protocol)}."
     return direction + f" It is 1 for {str(event)!r}, and 0 otherwise." * (event is not None)
+
+
+def survived(protocol: Protocol) -> str:
+    """Such as "time 5 without the event 'relapse'"."""
+    named = "" if protocol.event is None else f" {str(protocol.event)!r}"
+    return f"time {protocol.horizon:g} without the event{named}"
 
 
 def net_meaning(endpoints: list[Endpoint], net: NetBenefit) -> str:
@@ -93,14 +100,10 @@ def number_needed(e: Evidence) -> str:
     gain = e.uplift[-1]
     if math.isinf(gain.most) or e.verdict == "unclear":
         return ""
-    fewest, usual, most = sorted(
-        gain.most / abs(own) for own in (gain.lower, gain.value, gain.upper)
-    )
-    verb, counts = (
-        "treat" if gain.value > 0 else "harm",
-        f"{math.floor(fewest + 1e-9):,} to {math.ceil(most):,}",
-    )
-    return f"number needed to {verb} {round(usual):,}, from {counts}"
+    gains = gain.lower, gain.value, gain.upper
+    fewest, usual, most = sorted(math.ceil(gain.most / abs(own) - 1e-9) for own in gains)
+    verb = "treat" if gain.value > 0 else "harm"
+    return f"number needed to {verb} {usual:,}, from {fewest:,} to {most:,}"
 
 
 def _side_by_side(endpoints: list[Endpoint], net: NetBenefit | None) -> list[str]:
@@ -132,9 +135,9 @@ def _table(rows: list[list[str]], indent: str) -> list[str]:
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _comparison(e: Evidence, is_net: bool = False) -> list[str]:
+def _comparison(e: Evidence, rows: str, is_net: bool = False) -> list[str]:
     lines = [
-        f"Treated means {str(e.treated)!r} ({e.n_treated:,} patients); "
+        f"Treated means {str(e.treated)!r} ({e.n_treated:,} {rows}); "
         f"the control is {str(e.control)!r} ({e.n_control:,}). Intervals are 95%.",
         f"  Mean outcome: {number(e.mean_treated)} treated, {number(e.mean_control)} control; "
         f"plain difference {number(e.plain_difference, '+')}",

@@ -13,6 +13,7 @@ from nearwise._cli.console import say
 from nearwise._cli.methods import make_metric
 
 _DIRECTIONS = ("higher", "lower")
+_GOOD = {"alive", "lived", "survived", "cured", "healed", "improved", "recovered", "success"}
 
 
 @click.command("benefit")
@@ -144,8 +145,10 @@ def command(**given: Any) -> None:
     )
     say_columns(data, model.column_types_)
     say(f"\nThe effect of {treatment!r} on {listing(data.targets, 12)}.\n{model.summary()}")
-    higher = [own.name for own in model.endpoints_ if own.protocol.better == "higher"]
-    for name in (name for name in higher if name not in said["better"] | statuses):
+    for own in model.endpoints_:
+        name, word = own.name, str(own.protocol.event or own.name).casefold()
+        if own.protocol.better == "lower" or name in said["better"] | statuses or word in _GOOD:
+            continue
         of, flag = (f" for {name!r}", f"{name}=") if len(data.targets) > 1 else ("", "")
         warn(f"Higher was taken as better{of}. If the outcome is a harm, add --better {flag}lower.")
     results = model.predict_table(data.X, given["n_cases"], training=True)

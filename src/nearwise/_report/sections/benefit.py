@@ -129,7 +129,7 @@ def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
         words.quoted(e.control),
         _protocol(subject, e),
     )
-    p_value = p_of_variation(e)
+    p_value, store = p_of_variation(e), subject.model.cases_
     varies = (
         f"The effect varies between patients ({p_value}).{_extremes(subject, e)}"
         if e.varies
@@ -143,7 +143,7 @@ def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
     ]
     blocks: list[Block] = [
         Text(f"{average} {varies}"),
-        Grid(["arm", "patients", "mean outcome"], arms),
+        Grid(["arm", "rows" if store.n_people < len(store) else "patients", "mean outcome"], arms),
         Text(
             f"The plain difference of the arms is {words.number(e.plain_difference, sign='+')}. "
             "The estimate above also allows for how their patients differ.",
