@@ -106,6 +106,13 @@ def untidy_trial(kind, seed):
             y = rng.poisson(1.5 * (rng.random(n_rows) < risk(X, 0.03)))
         case "skewed costs, 1 : 24":
             y = np.exp(y)
+        case "15 in each arm":
+            rows = np.append(np.flatnonzero(treatment)[:15], np.flatnonzero(~treatment)[:15])
+        case "60 patients, 8 visits each":
+            rows = np.repeat(rows[:60], 8)
+            X = pd.DataFrame({"patient_id": rows, "age": X[rows, 0], "pulse": rng.normal(size=480)})
+            y, treatment = y[rows] + 0.2 * rng.normal(size=480), treatment[rows]
+            return claims(fit(X, y, 1 * treatment, seed, better="lower"), X)
         case "confounded, 2% events":
             X, rows = patients(1000, rng), np.arange(1000)
             treatment = rng.random(1000) < expit(X[:, 0] - 2.5)
@@ -119,12 +126,8 @@ def untidy(run):
     kinds = [
         *("tidy", "pasted twice", "a fifth pasted five times", "flags only, binary, pasted twice"),
         *("sorted by arm and outcome", "one outcome of 9999", "log-normal weights"),
-        *(
-            "one weight of 100",
-            "rare counts, 1 : 24",
-            "skewed costs, 1 : 24",
-            "confounded, 2% events",
-        ),
+        *("one weight of 100", "rare counts, 1 : 24", "skewed costs, 1 : 24", "15 in each arm"),
+        *("60 patients, 8 visits each", "confounded, 2% events"),
     ]
     run(untidy_trial, {(kind,): (kind,) for kind in kinds}, ("table",), 200)
 
@@ -179,7 +182,27 @@ def several(run):
     run(statin_trial, tasks, ("effects", "design"), 200)
 
 
-PARTS = {part.__name__: part for part in (rare, power, untidy, several)}
+def cohort_trial(ratio, seed):
+    """Treatment multiplies a risk of about 30% by ``ratio``."""
+    rng = np.random.default_rng(seed)
+    X, treatment, new = patients(1000, rng), rng.integers(2, size=1000), patients(100, rng)
+    truth = risk(X, 0.3) * np.where(treatment, ratio, 1)
+    found = fit(X, 1.0 * (rng.random(1000) < truth), treatment, seed).cohort(new)
+    lines = found.summary
+    theirs = truth[found.cases["neighbor_id"]].reshape(len(lines), -1).mean(axis=1)
+    own = np.outer(risk(new, 0.3), [1, ratio]).ravel()
+    holds = {"its patients' risk": theirs, "the row's risk": own, "the answer": lines["predicted"]}
+    return {
+        name: np.mean((lines["lower"] <= v) & (v <= lines["upper"])) for name, v in holds.items()
+    }
+
+
+def cohorts(run):
+    """What the 90% interval of an arm's cohort holds, in trials of 1,000."""
+    run(cohort_trial, {("the same",): (1.0,), ("halved",): (0.5,)}, ("risk if treated",), 100)
+
+
+PARTS = {part.__name__: part for part in (rare, power, untidy, several, cohorts)}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)

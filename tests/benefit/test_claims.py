@@ -158,7 +158,7 @@ def test_a_patients_visits_count_once(named_by):
 
 def test_a_column_that_gives_away_a_trials_arm_is_refused(null):
     X, y, treatment, _ = null
-    with pytest.raises(ValueError, match="differ in 'dose' .* ignore="):
+    with pytest.raises(ValueError, match=r"differ in 'dose' .* ignore="):
         fit(X.assign(dose=2 * treatment + X.d / 2), y, treatment)
 
 

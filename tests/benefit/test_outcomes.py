@@ -1,5 +1,7 @@
 """Censored outcomes, several outcomes and their net benefit."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,11 +92,8 @@ def test_saves_loads_and_reports(both, large, tmp_path):
     loaded, X = nw.load(tmp_path / "both.nw"), large[0]
     pd.testing.assert_frame_equal(loaded.predict_table(X[:20]), both.predict_table(X[:20]))
     assert loaded.summary() == both.summary() and "Side by side" in both.summary()
-    needed = (int(np.ceil(1 / both.evidence_[1, name].average.value)) for name in ("survival", "rash"))
-    words = (
-        f"umber needed to treat {next(needed)}, from",
-        f"umber needed to harm {next(needed)}, from",
-    )
+    treat, harm = (math.ceil(1 / both.evidence_[1, n].average.value) for n in ("survival", "rash"))
+    words = f"umber needed to treat {treat}, from", f"umber needed to harm {harm}, from"
     assert all(own in both.summary() for own in words)
     assert loaded.evidence_[1, "net"].average.interval(0.9) == both.evidence_[
         1, "net"

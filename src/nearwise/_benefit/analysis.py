@@ -43,39 +43,33 @@ class Analysis:
 
     def fit(self, outcome: Outcome) -> tuple[Endpoint, Any, HeldOut]:
         """An endpoint and its metric. The evidence repeats every step without each fold."""
-        design, known = self.design, outcome.is_known
+        design, study, known = self.design, self.design.study, outcome.is_known
         stages, scores, origin, unit = _cross_fit(design, outcome)
-
-        def krige(stage: FirstStage, rows: Array, varies: Array) -> tuple[Any, Map, Any, Array]:
-            metric, learned = self._metric(stage, design.samples(rows), varies, outcome)
-            points = learned.embed(self.encoded)
-            start = stage(design.Z)[:, :-1] * (self.learn_metric is None)
-            processes = []
-            for own, one, first in zip(design.samples(rows), scores, start.T, strict=True):
-                left = (one.targets / unit - first)[own], one.precision[own]
-                effect = design.study.design_effect(own, *left)
-                processes.append(NystroemProcess.fit(points[own], *left, effect))
-            kriged = [process(points[~rows])[0] for process in processes]
-            return metric, learned, processes, unit * (start[~rows] + np.transpose(kriged))
-
         estimates = np.zeros((len(known), len(scores)))
+
+        def learn(stage: FirstStage, rows: Array, varies: Array) -> tuple[Endpoint, Any]:
+            """The metric of these rows, and kriging in it of what the first stage leaves."""
+            metric, learned = self._metric(stage, design.samples(rows), varies, outcome)
+            start, processes = stage if self.learn_metric is None else None, []
+            for t, (own, one) in enumerate(zip(design.samples(rows), scores, strict=True)):
+                left = one.targets[own] / unit - (start(design.Z[own])[:, t] if start else 0)
+                points, weight = learned.embed(self.encoded[own]), one.precision[own]
+                design_effect = study.design_effect(own, left, weight)
+                processes.append(NystroemProcess.fit(points, left, weight, design_effect))
+            models = learned, start, processes, stages
+            return Endpoint(outcome.name, outcome.protocol, [], *models, origin, unit), metric
+
         for fold, stage in enumerate(stages):
+            held = design.folds == fold
             with quietly():
-                rows = known & (design.folds != fold)
-                held = krige(stage, rows, np.ones(len(scores), dtype=bool))[-1]
-            estimates[design.folds == fold] = held[design.folds[~rows] == fold]
+                model, _ = learn(stage, known & ~held, np.ones(len(scores), dtype=bool))
+            estimates[held] = model.kriged(design.Z[held], model.map.embed(self.encoded[held]))[0]
         stage = FirstStage.mean_of(stages)
-        importances = unit**2 * stage.importances(design.Z[SURVEY])
-        means = mean_outcome(outcome.seen, outcome.time, design.study.weight * design.study.members)
-        held_out = HeldOut(scores, estimates, means, importances)
+        means = mean_outcome(outcome.seen, outcome.time, study.weight * study.members)
+        held_out = HeldOut(scores, estimates, means, unit**2 * stage.importances(design.Z[SURVEY]))
         evidence = self._evidence(held_out, outcome.protocol.sign, outcome.name)
-        metric, learned, processes, _ = krige(stage, known, np.array([e.varies for e in evidence]))
-        models = learned, stage if self.learn_metric is None else None, processes, stages
-        return (
-            Endpoint(outcome.name, outcome.protocol, evidence, *models, origin, unit),
-            metric,
-            held_out,
-        )
+        model, metric = learn(stage, known, np.array([own.varies for own in evidence]))
+        return replace(model, evidence=evidence), metric, held_out
 
     def net_benefit(self, parts: list[HeldOut], factors: Array) -> NetBenefit:
         """The evidence on a weighted sum, from each patient's scores of all the outcomes."""
@@ -87,8 +81,8 @@ class Analysis:
             errors /= np.maximum(np.linalg.norm(errors, axis=1, keepdims=True), 1e-300)
             # None is taken as below 0: biases need not cancel where the noise does.
             correlations.append(np.maximum(errors @ errors.T, np.eye(len(own))))
-        totals = (np.tensordot(factors, own, 1) for own in (estimates, means))
-        net = HeldOut(sums, *totals, importances=np.tensordot(factors**2, importances, 1))
+        estimate, mean = (np.tensordot(factors, own, 1) for own in (estimates, means))
+        net = HeldOut(sums, estimate, mean, np.tensordot(factors**2, importances, 1))
         return NetBenefit(factors, np.array(correlations), self._evidence(net, 1, NET))
 
     def _evidence(self, held: HeldOut, sign: int, name: str) -> list[Evidence]:

@@ -30,8 +30,12 @@ class Basis:
         low, high = self.knots.T.astype(np.float32)[:, :, None]
         a, b, c = self.polynomials.T.astype(np.float32)[:, :, None]
         r = np.array(np.clip(Z.T, -1e18, 1e18), dtype=np.float32, order="C")[self.columns]
-        r = ((r - low) / (high - low)).clip(0, 1)
-        return np.asarray(a + r * (b + c * r))
+        r -= low  # in place: a fit's table of values is its largest array
+        r /= high - low
+        values = c * r.clip(0, 1, out=r)
+        values += b
+        values *= r
+        return np.add(values, a, out=values)
 
     def take(self, positions: Array) -> Self:
         return type(self)(*(part[positions] for part in vars(self).values()))

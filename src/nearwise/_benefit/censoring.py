@@ -46,7 +46,8 @@ def _transform(design: Design, rows: Array, outcome: Outcome) -> tuple[Array, fl
     share = (risk[-1] - risk[:-1]) / np.maximum(alive.at(knots) - alive.survival[-1], 1e-12)
     onward = events.survival[-1] / events.at(knots)
     last = inverse(np.where(lost, losses.at(time), losses.at(time, before=True)))
-    y, reached, place = last * np.nan_to_num(own.seen), 1.0, np.searchsorted(knots, time)
+    y, reached = last * np.nan_to_num(own.seen), np.ones(len(rows))
+    place = np.searchsorted(knots, time)
     # A patient who is lost gets the survival of those like them; those who stay pay it back.
     for at, baseline in enumerate(losses.at(knots)):
         before, reached = reached, np.minimum(inverse(baseline), last)

@@ -45,10 +45,12 @@ class Scaler:
         return cls(mean, reciprocal(spread))
 
     def __call__(self, encoded: Matrix) -> Array:
-        Z = (dense(encoded) - self.mean) * self.scale
+        Z = dense(encoded)
+        Z -= self.mean
+        Z *= self.scale
         far = np.abs(Z) > 3
         Z[far] = np.sign(Z[far]) * (3 + np.log1p(np.abs(Z[far]) - 3))
-        return np.asarray(Z)
+        return Z
 
 
 class Design:
@@ -83,7 +85,8 @@ class Design:
         Z, treated, y, weight = self.Z[rows], kind.get("treated", False), y[rows], weight[rows]
         Z = with_arm(self.study.arm[rows] > 0, Z) if treated else Z
         dispersion *= self.study.design_effect(rows, y, weight)
-        return fit_regression(*self._bases[treated], Z, y, weight, design_effect=dispersion, **kind)
+        basis, log_prior = self._bases[treated]
+        return fit_regression(basis, log_prior, Z, y, weight, design_effect=dispersion, **kind)
 
     def check_balance(self, names: list[str]) -> None:
         """Refuse a column that tells a trial's arms apart: adjusting for it hides the effect."""
@@ -94,9 +97,9 @@ class Design:
             error = np.linalg.norm(np.bincount(self.study.groups[rows], parts[:, at])) / len(rows)
             if abs(correlations[at]) > max(0.3, 5.5 * error):
                 raise ValueError(
-                    f"The arms differ in {names[at]!r} far more than randomized ones can. If it was "
-                    f"measured after treatment, leave it out by {either('ignore=', '--ignore')}. If "
-                    f"not, leave out {either('randomized=', '--randomized')} or name the groups."
+                    f"The arms differ in {names[at]!r} far more than randomized ones can. If it "
+                    f"was measured after treatment, name it in {either('ignore=', '--ignore')}. "
+                    f"If not, leave out {either('randomized=', '--randomized')} or name the groups."
                 )
 
     def propensity_models(self, rows: Array) -> list[SparseRegression]:

@@ -38,21 +38,25 @@ class Endpoint:
         """The two values of a binary outcome."""
         return (self.origin, self.origin + self.unit) if self.fold_stages[0].binary else None
 
+    def kriged(self, Z: Array, points: Array) -> tuple[Array, Array]:
+        """The effects whether or not they are shown to vary, and the kriging's variances."""
+        values, variances = np.transpose([process(points) for process in self.processes], (1, 2, 0))
+        start = 0.0 if self.first_stage is None else self.first_stage(Z)[:, :-1]
+        return self.unit * (start + values), self.unit**2 * variances
+
     def estimate(self, Z: Array, points: Array, coverage: float | None = None) -> Array:
         """The effect and, given a coverage, its interval: (n_rows, n_treatments, 1 or 3).
 
         The variance adds up the kriging's, the first stage's jackknife over the folds, the noise
         in a neighbourhood's mean score, and any pattern that the test of variation set aside.
         """
-        kriged, variance = np.transpose([process(points) for process in self.processes], (1, 2, 0))
-        start = 0.0 if self.first_stage is None else self.first_stage(Z)[:, :-1]
-        kriged, most = self.unit * (start + kriged), self.evidence[0].average.most
+        (kriged, variance), most = self.kriged(Z, points), self.evidence[0].average.most
         varies, averages = zip(*((e.varies, e.average.value) for e in self.evidence), strict=True)
         effects = np.where(varies, kriged, averages).clip(-most, most)
         if coverage is None:
             return effects[:, :, None]
         repeats, tail = np.array([own(Z)[:, :-1] for own in self.fold_stages]), (1 - coverage) / 2
-        variance = self.unit**2 * (variance + (len(repeats) - 1) * repeats.var(axis=0))
+        variance += self.unit**2 * (len(repeats) - 1) * repeats.var(axis=0)
         variance += (kriged - effects) ** 2
         noise = [e.average.noise.margins(tail, _NEIGHBORHOOD) for e in self.evidence]
         below, above = np.sqrt(ndtri(tail) ** 2 * variance + np.square(noise).T[:, None])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._benefit.analysis import Analysis
@@ -208,8 +208,8 @@ class BenefitEstimator(ArmFinder):
         self.design_ = self.design_ if propensity is None else "known"
         # The encoder sees these rows alone, so that it keeps no category or median of the others.
         cells = pd.DataFrame(np.vstack([(own.values, own.time) for own in outcomes]).T)
-        cells, kept = cells.dropna(axis=1, how="all"), getattr(table, "iloc", table)
-        encoded = self._fit_encoder(X if len(cells) == n_rows else kept[study.rows], cells, options)
+        kept = X if len(cells) == n_rows else _safe_indexing(table, study.rows)
+        encoded = self._fit_encoder(kept, cells.dropna(axis=1, how="all"), options)
         records = self._records(X, n_rows, ids, None)
         if isinstance(name := column or getattr(groups, "name", None), str):
             self.roles_ = replace(roles_of(self), group=name)
@@ -406,7 +406,7 @@ class BenefitEstimator(ArmFinder):
 
         columns: dict[str, Any] = {}
         for t, treatment in enumerate(self.treatments_):
-            own = {}
+            own: dict[str, Any] = {}
             for at, ending in enumerate(of.values()):
                 heads = (head + ending for head in ("effect", "lower", "upper", "verdict"))
                 own |= dict(zip(heads, [*estimates[:, t, at].T, verdicts[:, t, at]], strict=True))

@@ -154,7 +154,7 @@ def weigh_evidence(
         return float(np.average(values, weights=weight * rows))
 
     def mean_outcome(treated: Array | bool) -> float:
-        value = mean(np.where(treated, *scores.outcomes[::-1]))
+        value = mean(np.where(treated, scores.outcomes[1], scores.outcomes[0]))
         return float(np.clip(value, *scores.bounds or (-np.inf, np.inf)))
 
     chosen, p_value = sign * estimates > 0, scores.test_variation(estimates)

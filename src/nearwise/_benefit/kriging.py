@@ -43,7 +43,7 @@ class NystroemProcess:
         whitening, root = nystroem_map(near[: len(landmarks)]), np.sqrt(weight)
         features, target = root[:, None] * (near - centre) @ whitening, root * (y - mean)
         values, vectors = np.linalg.eigh(features.T @ features)
-        scores, total = target @ features @ vectors, target @ target
+        scores, total = target @ features @ vectors, float(target @ target)
         n_rows, ridges = max(int(len(y) / design_effect), 1), _RIDGES * weight.sum()
         odds = softmax(ridge_likelihoods(values, scores, total, n_rows, ridges, None))
         gains, axes = (1 / (values.clip(0)[:, None] + ridges)) @ odds, whitening @ vectors

@@ -138,7 +138,9 @@ def read_outcomes(y: Any, n_rows: int, said: dict[str, Any]) -> list[Outcome]:
         remedy = either("event={NAME: VALUE}", "--event COL=VALUE")
         raise ValueError(f"With several outcomes, say whose event that is: {remedy}.")
     each = [for_each(key, said[key], names) for key in ("better", "event", "censored", "horizon")]
-    outcomes = [_read(*part, n_rows, *own) for part, *own in zip(parts, *each, strict=True)]
+    outcomes = [
+        _read(name, cells, n_rows, *own) for (name, cells), *own in zip(parts, *each, strict=True)
+    ]
     if said["horizon"] is not None and not any(own.protocol.horizon for own in outcomes):
         remedy = either("give y as the columns 'event' and 'time'", "add --status")
         raise ValueError(f"A horizon is for a censored outcome: {remedy}.")

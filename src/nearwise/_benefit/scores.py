@@ -126,9 +126,10 @@ class Scores:
                 sources.append((own @ own, step, np.clip(_skew(own), min(step, 0), max(step, 0))))
         # Each group is one independent patient.
         total = np.square(np.bincount(self.design.study.groups, smooth + errors.sum(axis=0))).sum()
-        (_, clustering, freedom), (variances, *steps) = self._pooled, np.transpose(sources)
+        (_, clustering, freedom), (variances, *sizes) = self._pooled, np.transpose(sources)
         variances *= total / (variances.sum() or 1.0)
-        return Noise(variances.tolist(), *(clustering * np.array(steps)).tolist(), freedom=freedom)
+        steps, seen = (clustering * np.array(sizes)).tolist()
+        return Noise(variances.tolist(), steps, seen, freedom)
 
     def _event_size(self, arm: int, weight: Array) -> float:
         """How fast the variance of these patients' outcomes grows with their mean."""

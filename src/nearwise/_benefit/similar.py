@@ -113,7 +113,7 @@ class SimilarPatients:
                 risks = aalen_johansen(
                     np.nan_to_num(time), cause, np.r_[horizon], counts, None, level
                 )
-                ends = np.where(counts.any(axis=1)[:, None], 1 - np.array(risks[:3]), np.nan)
+                ends = np.where(counts.any(axis=1, keepdims=True), 1 - np.array(risks[:3]), np.nan)
                 figures = dict(zip(("observed", "upper", "lower"), ends, strict=True))
                 figures["horizon"] = np.full(predicted.shape, horizon)
             figures = {name: one.reshape(predicted.shape) for name, one in figures.items()}

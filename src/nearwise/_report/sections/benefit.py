@@ -84,7 +84,7 @@ def _side_by_side(subject: Subject, every: list[Any]) -> Section:
     model, findings = subject.model, []
     blocks: list[Block] = []
     for treated in _shown(subject):
-        own, lines = [e for e in every if e.treated == treated], []
+        own, lines = [e for e in every if e.treated == treated], list[list[Cell]]()
         for e in own:
             protocol = _protocol(subject, e)
             name = "net benefit" if protocol is None else words.cell(e.outcome)
