@@ -12,7 +12,6 @@ import nearwise as nw
 
 X, TRUTH = people()
 SOURCE = np.where(np.arange(len(X)) < 120, "ours", "theirs")
-pytestmark = pytest.mark.filterwarnings("ignore:No pair is judged")
 
 
 def fit(table=X, settings=None, **arguments):
@@ -36,9 +35,8 @@ def test_the_first_round_holds_both_kinds_and_finds_everyone(matcher, pairs):
     assert min(matcher.scores_["precision"], matcher.scores_["recall"]) > 0.8
 
 
-def test_with_no_answers_it_says_that_it_guesses():
-    with pytest.warns(nw.NearwiseWarning, match="first guess"):
-        guess = fit()
+def test_with_no_answers_it_guesses_and_claims_no_precision():
+    guess = fit()
     assert adjusted_rand_score(TRUTH, guess.labels_) > 0.95
     assert "precision" not in guess.scores_
 
@@ -61,8 +59,7 @@ def test_answers_hold_against_the_cells(seed):
 
 
 def test_matches_alone_do_not_join_everything():
-    with pytest.warns(nw.NearwiseWarning, match="No pair is judged different"):
-        model = fit(pairs=answered([(row, 120 + row) for row in range(10)], TRUTH))
+    model = fit(pairs=answered([(row, 120 + row) for row in range(10)], TRUTH))
     assert adjusted_rand_score(TRUTH, model.labels_) > 0.95
 
 
@@ -128,8 +125,8 @@ def test_spelling_row_order_and_threads_change_nothing(matcher, pairs):
 def test_empty_rows_and_row_counters_match_nothing():
     blank = pd.DataFrame(None, range(3), X.columns, dtype=object)
     table = pd.concat([X, blank], ignore_index=True).assign(line=np.arange(183))
-    with pytest.warns(nw.NearwiseWarning, match="'line' is ignored"):
-        labels = fit(table).labels_
+    labels = (model := fit(table)).labels_
+    assert model.column_types_["line"] == "ignored"
     assert np.bincount(labels)[labels[-3:]].tolist() == [1, 1, 1]
 
 
@@ -145,7 +142,10 @@ def test_tiny_tables(names):
         (X, {"threshold": 1}, {}, "threshold"),
         (X, {"ignore": list(X)}, {}, "No column"),
         (X, {}, {"y": TRUTH}, "pairs=pairs"),
-        (X, {}, {"source": TRUTH % 3}, "two tables"),
+        (X, {}, {"source": TRUTH * 0}, "names only"),
+        (X, {"one_to_one": True, "within": True}, {"source": SOURCE}, "no within"),
+        (X[["town"]].assign(sex=TRUTH % 2, kind="a"), {}, {}, "Nothing tells the rows apart"),
+        (X, {}, {"previous": TRUTH / 2}, "whole numbers"),
         (X, {}, {"ids": [1]}, "180 values"),
         (X, {}, {"pairs": nw.Pairs([(0, 1)], n_rows=4)}, "table of 4 rows"),
         (np.ones((3, 101)), {}, {}, "at most 100"),

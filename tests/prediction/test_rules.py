@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from every_learner import table
+from nearwise._prediction.rules.repeats import Repeats
 from scipy.spatial.distance import cdist
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import LeaveOneOut, cross_val_score
@@ -14,7 +15,6 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
-from nearwise._prediction.rules.repeats import Repeats
 
 X, Y = table(90, gap=1.5)
 NEW = table(30, seed=1, gap=1.5)[0]

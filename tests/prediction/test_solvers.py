@@ -5,6 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
+from nearwise._metrics.auto.members.losses import kriging_loss, output_loss
+from nearwise._metrics.auto.members.maps import MLP, WarpedARD
+from nearwise._metrics.auto.members.narrow import narrow_loss
+from nearwise._metrics.auto.members.training_set import TrainingSet
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
@@ -14,11 +19,6 @@ from nearwise._math import cholesky, kriging, ridge
 from nearwise._math.partition import Partition
 from nearwise._metrics.auto.members import additive
 from nearwise._metrics.auto.members import weights as shares
-from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
-from nearwise._metrics.auto.members.losses import kriging_loss, output_loss
-from nearwise._metrics.auto.members.maps import MLP, WarpedARD
-from nearwise._metrics.auto.members.narrow import narrow_loss
-from nearwise._metrics.auto.members.training_set import TrainingSet
 from nearwise._prediction.calibration import link_loss
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True)

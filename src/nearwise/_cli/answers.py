@@ -19,7 +19,7 @@ def load_answered(given: dict[str, Any]) -> tuple[Dataset, Answers | None]:
 
 
 def load_answered_records(given: dict[str, Any]) -> tuple[RecordTables, Answers | None]:
-    """The same, for one or two tables whose rows are to be matched."""
+    """The same, for the tables whose rows are to be matched."""
     _check(given)
     roles = _among(given, "id_column", "group", "ignore", "source_column", "labels")
     tables = load_records(given["table"], given["other"], given["reading"], **roles)
@@ -49,4 +49,5 @@ def _answers(given: dict[str, Any], data: Dataset, source: Any) -> Answers | Non
     if not given["pair_files"]:
         return None
     settings = {"drop_clashes": given["drop_clashes"], **given["reading"]}
-    return read_answers(given["pair_files"], data.ids, source=source, **settings)
+    settings |= {"source": source, "within": given.get("within", False), "table": data.frame}
+    return read_answers(given["pair_files"], data.ids, **settings)

@@ -1,6 +1,6 @@
 """``nearwise match``."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,14 +10,23 @@ from nearwise._cli import options, reporting
 from nearwise._cli.console import legible, say
 from nearwise._utils.messages import counted
 
-other = click.argument("other", type=options.INPUT, required=False)
-source = click.option(
-    "--source",
-    "source_column",
-    metavar="COL",
-    help="In place of OTHER: the column that says which of two tables a row is from.",
-)
-_OF_A_FIT = ("other", "pair_files", "one_to_one", "save", "report", "ignore", "drop_clashes")
+other = click.argument("other", type=options.INPUT, nargs=-1, is_eager=True)
+_OF_A_FIT = {"other": "second table", "pair_files": "--pairs", "one_to_one": "--one-to-one"} | {
+    name: f"--{name}"
+    for name in ("within", "ignore", "previous", "merged", "review", "explain", "save", "report")
+}
+
+
+def source(command: Any) -> Any:
+    """The options that say which rows may match."""
+    column = "In place of OTHER: the column that says which table a row is from."
+    within = "With several tables, also seek duplicates inside each."
+    command = click.option("--within", is_flag=True, help=within)(command)
+    return click.option("--source", "source_column", metavar="COL", help=column)(command)
+
+
+def _table(name: str, text: str) -> Any:
+    return click.option(name, type=options.OUTPUT, callback=options.table_name, help=text)
 
 
 @click.command("match")
@@ -31,11 +40,26 @@ _OF_A_FIT = ("other", "pair_files", "one_to_one", "save", "report", "ignore", "d
     "--model",
     "model_file",
     metavar="MODEL",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Match the rows of TABLE against those of this saved matcher.",
 )
 @source
-@click.option("--one-to-one", is_flag=True, help="Link each row to at most one of the other table.")
+@click.option("--one-to-one", is_flag=True, help="Give an entity at most one row of each table.")
+@click.option(
+    "--previous",
+    metavar="ENTITIES",
+    type=options.FILE,
+    help="The result of an earlier run, whose entities keep their numbers.",
+)
+@_table("--merged", "Write one row for each entity: its commonest values, and their rows.")
+@_table("--review", "Write the doubtful pairs as a sheet to judge, most consequential first.")
+@click.option(
+    "--explain",
+    metavar="A B",
+    nargs=2,
+    multiple=True,
+    help="Write each column's evidence in bits for these IDs, not the entities. Repeatable.",
+)
 @click.option(
     "--threshold",
     metavar="P",
@@ -52,23 +76,19 @@ _OF_A_FIT = ("other", "pair_files", "one_to_one", "save", "report", "ignore", "d
 def command(**given: Any) -> None:
     """Find the rows that are the same person, product or place.
 
-    Finds the duplicates in TABLE, or links its rows to those of OTHER. Writes one row per input
-    row, with its `entity`, its best `match`, and the columns that speak `for` and `against` that.
+    Finds the duplicates in TABLE, or links its rows to those of OTHER tables. Writes each row's
+    `entity`, its best `match`, and the columns that speak `for` and `against` that.
 
     \b
+      nearwise match people.csv --id ref -o entities.csv --merged one_each.csv
       nearwise suggest people.csv --id ref --task match -o round1.xlsx
       nearwise match people.csv --id ref --pairs round1.xlsx -o entities.csv --save people.nw
       nearwise match new_people.csv --model people.nw
     """
-    if given["model_file"] and any(given[name] for name in _OF_A_FIT):
-        raise click.UsageError(
-            "--model learns nothing, so it takes one table, and no --pairs, --one-to-one, "
-            "--ignore, --save or --report."
-        )
-    options.check_outputs(
-        [given[name] for name in ("output", "save", "report")],
-        [given["table"], given["other"], given["model_file"], *given["pair_files"]],
-    )
+    for name in filter(given.get, _OF_A_FIT if given["model_file"] else ()):
+        raise click.UsageError(f"--model learns nothing, so it takes no {_OF_A_FIT[name]}.")
+    for name in filter(given.get, () if given["id_column"] else ("previous", "review")):
+        raise click.UsageError(f"--{name} needs --id, the column by which rows are known again.")
 
     from nearwise._columns.names import with_columns
     from nearwise._io.tables import write_table
@@ -76,41 +96,63 @@ def command(**given: Any) -> None:
 
     with on_cluster(given["scheduler"]):
         tables, found = _against_saved(given) if given["model_file"] else _fit(given)
+    if given["explain"]:
+        return write_table(legible(found), given["output"])
     if tables.source is not None:
         found.insert(1, "source", tables.source)
     names = {tables.data.id_column or "row": tables.names}
-    write_table(with_columns(legible(found), names, {}), given["output"])
+    return write_table(with_columns(legible(found), names, {}), given["output"])
 
 
 def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
     from nearwise._cli.answers import load_answered_records, require_an_answer
-    from nearwise._matching.records.wording import describe_entities, describe_scores, in_doubt
+    from nearwise._io.question_sheet import write_sheet
+    from nearwise._io.tables import write_table
+    from nearwise._matching.records import wording
+    from nearwise._matching.records.prepared import read_source
+    from nearwise._matching.suggestions import checked_ids
+    from nearwise._workflows.record_tables import find_row, read_previous
 
     tables, answers = load_answered_records(given)
     require_an_answer(given, answers)
     data, told = tables.data, {"pairs": answers and answers.pairs, "source": tables.source}
-    say(f"Read {counted(len(data.frame), 'row')}. Comparing: {', '.join(map(str, data.X))}")
+    if given["previous"] or given["review"]:
+        checked_ids(tables.names, read_source(tables.source, len(data.frame))[0])
+    previous = given["previous"] and read_previous(given["previous"], tables)
+    asked = [[find_row(tables, name) for name in pair] for pair in given["explain"]]
     model = nearwise.RecordMatcher(
         threshold=given["threshold"] or 0.5,
         one_to_one=given["one_to_one"],
+        within=given["within"],
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )
-    model.fit(data.X, ids=tables.names, **told)
-    say(describe_entities(model.labels_, tables.source))
-    if answers:
-        say(f"{in_doubt(model.scores_)}\n{describe_scores(model.scores_)}")
-    reporting.write(given["report"], model, data, told=told, seed=given["seed"])
+    model.fit(data.X, ids=tables.names, previous=previous, **told)
+    say(wording.describe_scores(model.scores_))
+    say(wording.describe_entities(model.labels_, tables.source))
+    compared = [name for name, kind in model.column_types_.items() if kind != "ignored"]
+    say(f"Compared: {', '.join(compared)}. {wording.in_doubt(model.scores_)}")
+    if given["previous"]:
+        say(wording.describe_changes(model.scores_))
+    if given["merged"]:
+        left_out = [name for name in (data.id_column, given["source_column"]) if name]
+        write_table(
+            model.merged(data.frame.drop(columns=left_out, errors="ignore")), given["merged"]
+        )
+    if given["review"]:
+        write_sheet(model.doubtful_pairs(data.X), given["review"])
+    placed = replace(data, frame=data.frame.set_axis(tables.places))  # as the result counts rows
+    reporting.write(given["report"], model, placed, told=told, seed=given["seed"])
     if given["save"]:
         model.roles_ = data.remembered()
         nearwise.save(model, given["save"])
         say(f"Wrote {given['save']}. It holds the records, so guard it as you guard the table.")
+    if asked:
+        return tables, wording.waterfall(model, data.X, asked, given["explain"])
     return tables, model.best_matches()
 
 
 def _against_saved(given: dict[str, Any]) -> tuple[Any, Any]:
-    from dataclasses import replace
-
     from nearwise._cli.models import open_model
     from nearwise._columns.names import match_columns
     from nearwise._metrics.table_estimator import roles_of
@@ -120,7 +162,7 @@ def _against_saved(given: dict[str, Any]) -> tuple[Any, Any]:
     model = open_model(given["model_file"], given["jobs"], "best_matches", advice)
     model.threshold = given["threshold"] or model.threshold
     roles = {name: given[name] for name in ("id_column", "source_column")}
-    tables = load_records(given["table"], None, given["reading"], **roles)
+    tables = load_records(given["table"], (), given["reading"], **roles)
     columns, known = list(tables.data.frame.columns), roles_of(model).id
     if known and not given["id_column"] and (found := match_columns([known], columns)):
         tables = replace(tables, data=replace(tables.data, id_column=columns[found[known]]))

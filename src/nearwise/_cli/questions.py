@@ -39,14 +39,12 @@ def check(given: dict[str, Any]) -> None:
     if not given["id_column"]:
         raise click.UsageError("Add --id, the column of the IDs by which the pairs will name rows.")
     matches = given["task"] == "match"
-    if not matches and (given["other"] or given["source_column"]):
-        raise click.UsageError("Two tables are for matching. Add --task match.")
+    if not matches and (given["other"] or given["source_column"] or given["within"]):
+        raise click.UsageError("Several tables are for matching. Add --task match.")
     if matches and (given["method"] != "auto" or any(given[name] for name in _FOR_A_METRIC)):
         raise click.UsageError(
             "--task match takes no --method, --categorical, --numeric, --free-text or --pretrained."
         )
-    inputs = [given[name] for name in ("table", "other", "labels")]
-    options.check_outputs([given["output"]], [*inputs, *given["pair_files"]])
 
 
 def load(given: dict[str, Any]) -> tuple[Any, Any, list[str] | None, dict[str, Any]]:
@@ -57,7 +55,7 @@ def load(given: dict[str, Any]) -> tuple[Any, Any, list[str] | None, dict[str, A
 
     if given["task"] == "match":
         tables, answers = load_answered_records(given)
-        data, settings = tables.data, {"source": tables.source}
+        data, settings = tables.data, {"source": tables.source, "within": given["within"]}
     else:
         data, answers = load_answered(given)
         settings = {"metric": make_metric(given["method"], linear=True)}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from nearwise._columns.names import find_column
 from nearwise._columns.parsing.text import PADDING, fold, spell
 from nearwise._io.tables import read_table
 from nearwise._matching.records.prepared import read_source
+from nearwise._matching.suggestions import TABLES
 from nearwise._supervision.pairs import Pairs, check_clashes, pair_keys, unchecked_pairs
-from nearwise._utils.messages import progress, warn
+from nearwise._utils.messages import listing, progress, warn
 from nearwise._utils.types import Array
 
 _YES, _NO, _SKIPPED = 1, 0, -1
+_CHECKED = 6  # columns of a sheet that are held against the table
 _WORDS = {
     **dict.fromkeys(("yes", "y", "1", "true", "t", "similar", "same"), _YES),
     **dict.fromkeys(("no", "n", "0", "-1", "false", "f", "dissimilar", "different"), _NO),
@@ -31,6 +34,7 @@ class Answers:
 
     pairs: Pairs
     asked: Array  # (n_asked, 2) positions of every pair in the files, answered or not
+    blank: Array  # (n_blank, 2) those that nobody has looked at yet
     n_skipped: int  # answers that were blank or unsure
     n_dropped: int  # answers that clashed
 
@@ -41,16 +45,22 @@ def read_answers(
     *,
     source: Any = None,
     drop_clashes: bool = False,
+    within: bool = False,
+    table: pd.DataFrame | None = None,
     **options: Any,
 ) -> Answers:
     """Read files of answers about the table whose ID column is ``ids``.
 
-    A pair answered both yes and no is refused or, with ``drop_clashes``, listed and left out.
+    A pair answered both yes and no is refused or, with ``drop_clashes``, listed and left out. So is
+    a sheet that shows other values than these rows of ``table`` have.
     """
     names = _texts(pd.Series(ids))
     options.pop("sheet", None)  # it is the table's sheet
-    lines = pd.concat([_read_file(path, options) for path in paths], ignore_index=True)
-    ends = _ends(names, lines, read_source(source, len(names))[0])
+    shown = [] if table is None else [name for name in table if _is_wordy(table[name])][:_CHECKED]
+    lines = pd.concat([_read_file(path, shown, options) for path in paths], ignore_index=True)
+    ends = _ends(names, lines, *read_source(source, len(names)), within)
+    if table is not None and shown:
+        _check_shown(lines, table[shown], ends)
     answer, keys = lines["answer"].to_numpy(copy=True), pair_keys(ends, len(names))
     n_skipped = int((answer == _SKIPPED).sum())
     if (own := lines[(answer == _NO) & (ends[:, 0] == ends[:, 1])]).size:
@@ -75,7 +85,7 @@ def read_answers(
         f"Read {len(pairs.similar):,} similar and {len(pairs.dissimilar):,} dissimilar pairs"
         + (f"; skipped {n_skipped:,} blank or unsure" if n_skipped else "")
     )
-    return Answers(pairs, ends, n_skipped, int(clash.sum()))
+    return Answers(pairs, ends, ends[lines["said"] == ""], n_skipped, int(clash.sum()))
 
 
 def meaning_of(word: str) -> int | None:
@@ -83,13 +93,21 @@ def meaning_of(word: str) -> int | None:
     return _WORDS.get(fold(word).rstrip("."))
 
 
-def _read_file(path: str | Path, options: dict[str, Any]) -> pd.DataFrame:
-    """The columns a, b, answer and place, which names the file and row for messages."""
-    wanted = ("a", "b", "similar")
-    table = read_table(path, types=dict.fromkeys(wanted, "text"), columns=wanted, **options)
-    a, b, said = (_texts(table[find_column(name, table.columns, path)]) for name in wanted)
+def _read_file(path: str | Path, shown: list[str], options: dict[str, Any]) -> pd.DataFrame:
+    """The columns a, b, answer and place, which names the file and row for messages; and any
+    that show the rows' tables and values."""
+    more = [*TABLES, *(f"{name} ({side})" for name in shown for side in "ab")]
+    types = dict.fromkeys(["a", "b", "similar", *more], "id") | {"similar": "text"}
+    try:  # our own sheets are in UTF-8, whatever the table is in
+        table = read_table(
+            path, types=types, columns=list(types), **options | {"encoding": "utf-8"}
+        )
+    except ValueError:
+        table = read_table(path, types=types, columns=list(types), **options)
+    a, b, said = (_texts(table[find_column(name, table.columns, path)]) for name in list(types)[:3])
     place = [f"{path}, data row {number}" for number in range(1, len(table) + 1)]
-    lines = pd.DataFrame({"a": a, "b": b, "said": said, "place": place})
+    lines = pd.DataFrame({"a": a, "b": b, "said": said, "place": place, "file": str(path)})
+    lines = lines.assign(**{name: _texts(table[name]) if name in table else "" for name in more})
     lines = lines[(a != "") | (b != "") | (said != "")]
     lines = lines.assign(answer=lines["said"].map(meaning_of))
     for line in lines[lines["answer"].isna()].itertuples():
@@ -109,15 +127,46 @@ def _as_a_spreadsheet_saves(name: str) -> str:
     return re.sub(r"^0+(?=\d+$)|(?<=\d)[.,]0+$", "", fold(name))
 
 
-def _ends(names: pd.Series, lines: pd.DataFrame, source: Array) -> Array:
-    """Each line's two rows: (n_lines, 2). If two tables share IDs, a is of the first."""
-    sides = [np.flatnonzero(source == side) for side in (0, 1)]
-    if not len(sides[1]) or set(map(_as_a_spreadsheet_saves, names[sides[0]])).isdisjoint(
-        map(_as_a_spreadsheet_saves, names[sides[1]])
+def _is_wordy(column: pd.Series) -> bool:
+    """Whether a spreadsheet would leave its cells as they are."""
+    return bool(_texts(column.dropna()[:50]).str.match(r"\D*[^\W\d]{3}").mean() > 0.5)
+
+
+def _check_shown(lines: pd.DataFrame, table: pd.DataFrame, ends: Array) -> None:
+    agreed, filled = np.zeros((2, len(lines)))
+    for name, (side, rows) in product(table, zip("ab", ends.T, strict=True)):
+        seen, now = lines[f"{name} ({side})"].map(fold), _texts(table[name].iloc[rows]).map(fold)
+        known = ((seen != "") & (now != "")).to_numpy()
+        agreed, filled = agreed + (seen == now).to_numpy() * known, filled + known
+    counts = pd.DataFrame({"agreed": agreed, "filled": filled}).groupby(lines["file"]).sum()
+    for path in counts.query("filled >= 20 and agreed < filled / 3").index:
+        raise ValueError(
+            f"{path} shows other values than the rows with its IDs have, so it is about another "
+            "table, or the IDs have changed. Give the table from which it was made."
+        )
+
+
+def _ends(
+    names: pd.Series, lines: pd.DataFrame, source: Array, tables: list[Any], within: bool
+) -> Array:
+    """Each line's two rows: (n_lines, 2). If tables share IDs, the line must say which it means."""
+    if (
+        len(tables) < 2
+        or pd.Series(source).groupby(names.map(_as_a_spreadsheet_saves)).nunique().max() < 2
     ):
         return _positions(names, lines, "ab", "the table").reshape(-1, 2)
-    each = zip(sides, "ab", ("the first table", "the second table"), strict=True)
-    return np.column_stack([rows[_positions(names[rows], lines, *own)] for rows, *own in each])
+    ends, known = np.empty((len(lines), 2), np.intp), [spell(name) for name in tables]
+    for at, column in enumerate(TABLES):
+        named = lines[column].replace("", known[at] if len(known) == 2 and not within else "")
+        for row in np.flatnonzero(~named.isin(known)):
+            raise ValueError(
+                f"{lines['place'][row]}: the tables share IDs, so the column {column!r} must say "
+                f"which is meant: {listing(known)}. It has {named[row]!r}."
+            )
+        for side, name in enumerate(known):
+            rows, own = np.flatnonzero(source == side), (named == name).to_numpy()
+            ends[own, at] = rows[_positions(names[rows], lines[own], "ab"[at], name)]
+    return ends
 
 
 def _positions(names: pd.Series, lines: pd.DataFrame, columns: str, table: str) -> Array:
@@ -160,8 +209,8 @@ def read_pairs(paths: Any, ids: Any, *, source: Any = None, drop_clashes: bool =
     ids : array-like of shape (n_rows,)
         The table's ID column, whose values a and b name.
     source : array-like of shape (n_rows,), optional
-        Which of two tables each row is from. If they share IDs, a names a row of the first table
-        and b one of the second.
+        Which table each row is from. If tables share IDs, the columns ``table (a)`` and
+        ``table (b)`` say which is meant. Without those, a is of the first of two tables.
     drop_clashes : bool, default=False
         List and leave out pairs that were answered both ways, instead of refusing them.
 

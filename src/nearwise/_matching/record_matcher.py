@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise._matching.records.fields import Field, as_frame, read_like
 from nearwise._matching.records.learning import learn
 from nearwise._matching.records.model import RecordModel
-from nearwise._matching.records.prepared import Prepared
+from nearwise._matching.records.prepared import Prepared, read_source
 from nearwise._matching.records.queries import Located, best_old
-from nearwise._matching.records.resolution import Resolution, settled
-from nearwise._matching.records.wording import FIRST_GUESS, held_out_scores, reasons
+from nearwise._matching.records.resolution import Linker, Resolution, settled
+from nearwise._matching.records.stewardship import merged_rows, renumbered
+from nearwise._matching.records.wording import held_out_scores, reasons
+from nearwise._matching.suggestions import make_sheet, shown_columns
 from nearwise._metrics.table_estimator import Roles
 from nearwise._supervision.pairs import Pairs, answers, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
@@ -29,17 +31,19 @@ from nearwise._utils.types import Array, Seed, Table
 
 @stored("RecordMatcher")
 class RecordMatcher(BaseEstimator):
-    """Finds duplicates within a table, or links between two (entity resolution, record linkage).
+    """Finds duplicates within a table, or links among several (entity resolution, record linkage).
 
-    Each row gets about ten candidates from a sparse search. Judged pairs teach how much each
-    column's kinds of agreement count, and always hold. With none, the result is a first guess.
+    It needs no answers: it learns each column's match weights from the table itself. Judged pairs
+    correct those, always hold and, if ``suggest_pairs`` chose them, measure the precision.
 
     Parameters
     ----------
     threshold : float, default=0.5
         The probability from which a pair is a match. Raise it where a false match costs more.
     one_to_one : bool, default=False
-        With two sources, link each row to at most one row of the other.
+        With sources, give an entity at most one row of each.
+    within : bool, default=False
+        With sources, also seek duplicates inside each.
     ignore : column names or positions, optional
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
@@ -47,12 +51,14 @@ class RecordMatcher(BaseEstimator):
     Attributes
     ----------
     labels_ : array of shape (n_rows,)
-        Each row's entity, numbered from 0 in the order of their first rows.
+        Each row's entity, numbered from 0 in the order of their first rows, or as ``previous``.
     n_entities_ : int
     scores_ : dict
-        ``n_judged`` pairs. With five of each kind, the ``precision`` and ``recall`` of the
-        ``n_tested`` when held out. ``n_compared`` pairs, of which ``n_doubtful`` have a probability
-        from 0.2 to 0.8.
+        Counts of pairs: ``n_judged``, ``n_compared``, and ``n_doubtful`` with a probability from
+        0.1 to 0.9. With ``n_drawn`` random pairs among the answers: the table's ``precision``, its
+        standard ``precision_error``, and the model's estimate of ``recall``. With ``n_tested`` in
+        its place, ``precision`` and ``recall`` are those of the judged pairs alone, each held out.
+        With ``previous``: ``n_merges``, ``n_splits`` and ``n_new`` entities.
     column_types_ : dict
         Each column is compared as "text", or is "ignored". Numbers and dates are compared by
         their values too.
@@ -90,12 +96,14 @@ class RecordMatcher(BaseEstimator):
         *,
         threshold: float = 0.5,
         one_to_one: bool = False,
+        within: bool = False,
         ignore: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         self.threshold = threshold
         self.one_to_one = one_to_one
+        self.within = within
         self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -109,20 +117,24 @@ class RecordMatcher(BaseEstimator):
         pairs: Pairs | None = None,
         source: Any = None,
         ids: Any = None,
+        previous: Any = None,
     ) -> Self:
         """Learn from the pairs, and find the entities.
 
         Parameters
         ----------
         X : frame or array of shape (n_rows, n_columns)
-            To link two tables, put one below the other.
+            To link several tables, put one below the other.
         y : None
         pairs : Pairs, optional
             Judged pairs, such as those of ``suggest_pairs(..., task="match")``.
         source : array-like of shape (n_rows,), optional
-            Which of two tables each row is from. Matches are then sought only across them.
+            Which table each row is from. Without ``within``, matches are sought only across them.
         ids : array-like of shape (n_rows,), optional
             Each row's name in ``best_matches``. By default it is the row's position.
+        previous : array-like or Series, optional
+            The entities of an earlier run, which then keep their numbers. An array is of the first
+            rows, with -1 for a new one. A Series is indexed by ID, or by source and ID.
 
         Returns
         -------
@@ -130,10 +142,13 @@ class RecordMatcher(BaseEstimator):
         """
         check_number("threshold", self.threshold, 0, 1, strict=True)
         check_choice("one_to_one", self.one_to_one, (False, True))
+        check_choice("within", self.within, (False, True))
         if y is not None:
             raise ValueError("RecordMatcher learns from pairs, given by name: fit(X, pairs=pairs).")
-        if self.one_to_one and source is None:
-            needed = either("source=", "a second table, or --source")
+        if self.one_to_one and (source is None or self.within):
+            needed = either(
+                "source=, and no within=", "a second table or --source, and no --within"
+            )
             raise ValueError(f"One-to-one linking needs {needed}.")
         rng, n_rows = make_rng(self.random_state), len(as_frame(X))
         Supervision.read(n_rows, pairs=pairs)
@@ -141,28 +156,26 @@ class RecordMatcher(BaseEstimator):
         if ids is not None and np.shape(ids) != (n_rows,):
             raise ValueError(f"ids must hold {n_rows} values, but has shape {np.shape(ids)}.")
         with one_blas_thread():
-            table = Prepared.of(X, source, self.ignore, self.n_jobs)
-            scorer, held_out, same = learn(table, pairs, rng)
-            self._model, scores = RecordModel.of(table, scorer, *table.judged(pairs))
-            self._found, counts = Resolution.of(
-                table, self._model, scores, pairs, self.threshold, self.one_to_one
-            )
-        self.labels_, self.n_entities_ = self._found.labels, int(self._found.labels.max()) + 1
-        self.scores_ = {"n_judged": len(pairs.similar) + len(pairs.dissimilar), **counts}
-        self.scores_ |= held_out_scores(expit(held_out) >= self.threshold, same)
-        used = {field.name: "text" for field in self._model.fields}
-        self.column_types_ = dict.fromkeys(table.names, "ignored") | used
-        self.n_features_in_, self._sources = len(table.names), table.sources
-        if hasattr(X, "columns"):
-            self.feature_names_in_ = np.array(table.names, dtype=object)
+            table = Prepared.read(X, source, self.within, self.ignore, self.n_jobs)
+            learned = learn(table, pairs, rng)
+            linker = Linker(learned, table.candidates, self.threshold, self.one_to_one)
+            self._found, labels, scores = Resolution.of(linker, pairs)
+        ends, same, _ = answers(pairs)
+        if learned.tested and "precision" not in scores:
+            called = expit(learned.tested.features) >= self.threshold
+            scores |= held_out_scores(called, learned.tested.same)
+        self._model, self.scores_ = learned.model, {"n_judged": len(ends), **scores}
         self._ids = None if ids is None else np.asarray(ids)
-        if not self.scores_["n_judged"]:
-            warn(
-                FIRST_GUESS.format(
-                    either('suggest_pairs(task="match")', "`nearwise suggest --task match`")
-                )
-            )
-        if count := self._found.n_broken:
+        self.labels_, self.n_entities_ = labels, int(labels.max()) + 1
+        if previous is not None:
+            self.labels_, changes = renumbered(labels, previous, self._ids, source)
+            self.scores_ |= changes
+        names, used = list(as_frame(X)), {field.name: "text" for field in self._model.fields}
+        self.column_types_ = dict.fromkeys(names, "ignored") | used
+        self.n_features_in_, self._sources = len(names), read_source(source, n_rows)[1]
+        if hasattr(X, "columns"):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        if count := (np.equal(*labels[ends].T) != same).sum():
             warn(f"{count:,} answer(s) are not respected, as they contradict others.")
         return self
 
@@ -187,7 +200,7 @@ class RecordMatcher(BaseEstimator):
         ----------
         X : frame or array of shape (n_new, n_columns)
         source : a source of ``fit``, or one for each row, optional
-            A row is then matched only with the other table. By default it is with both.
+            Without ``within``, a row is then matched only with the other tables.
 
         Returns
         -------
@@ -209,24 +222,29 @@ class RecordMatcher(BaseEstimator):
 
         Returns
         -------
-        DataFrame of shape (n_rows, 5)
+        DataFrame of shape (n_rows, 5 or 6)
             ``entity``; the fitted row that is the ``match``; its ``probability``; and the columns
             ``for`` and ``against`` it, strongest first. The last four are empty with no match.
+            With over two sources, or ``within``, ``match_source`` follows.
         """
         check_is_fitted(self, "labels_")
         if X is None:
             rows, log_odds, entity = self._found.partner, self._found.log_odds, self.labels_
-            ends = self._found.record_of[np.column_stack([np.arange(len(rows)), rows])[rows >= 0]]
-            evidence = self._model.evidence(ends, self.n_jobs)
+            evidence = self._model.evidence(
+                np.column_stack([np.arange(len(rows)), rows])[rows >= 0]
+            )
         else:
             rows, log_odds, evidence = self._best_old(X, source)
             entity, evidence = np.where(rows < 0, -1, self.labels_[rows]), evidence[rows >= 0]
         found = np.flatnonzero(rows >= 0)
-        names = (
-            pd.array(rows[found]) if self._ids is None else self._ids[rows[found]].astype(object)
-        )
+        names = self._names[rows[found]]
+        names = pd.array(names) if self._ids is None else names.astype(object)
         columns = {"match": names, "probability": expit(log_odds[found].astype(np.float64))}
         columns |= reasons(evidence, [field.name for field in self._model.fields])
+        if len(self._sources) > 1 + self._model.across:  # then an ID may not say which table
+            columns["match_source"] = np.array(self._sources, object)[
+                self._model.source[rows[found]]
+            ]
         return pd.DataFrame({"entity": entity}).join(pd.DataFrame(columns, found))
 
     def predict_pairs(self, X: Table, pairs: Any) -> Array:
@@ -244,8 +262,8 @@ class RecordMatcher(BaseEstimator):
         located = self._locate(X, pairs)
         matches = self._chances(located) >= self.threshold
         if self.one_to_one:
-            known = (located.old >= 0).all(axis=1)
-            matches[known] = np.equal(*self.labels_[located.old[known]].T)
+            known = ((old := located.old[located.ends]) >= 0).all(axis=1)
+            matches[known] = np.equal(*self.labels_[old[known]].T)
         return matches
 
     def predict_pairs_proba(self, X: Table, pairs: Any) -> Array:
@@ -265,7 +283,7 @@ class RecordMatcher(BaseEstimator):
         return self._chances(self._locate(X, pairs))
 
     def explain_pairs(self, X: Table, pairs: Any) -> pd.DataFrame:
-        """How strongly each column speaks for a match, or if negative against it.
+        """Each column's evidence for a match in bits, or if negative against it.
 
         Parameters
         ----------
@@ -275,18 +293,73 @@ class RecordMatcher(BaseEstimator):
         Returns
         -------
         DataFrame of shape (n_pairs, n_compared_columns)
-            In log odds, and 0 for a gap. They leave out the rivals, so their sum is not the whole.
+            One bit doubles the odds, and a gap gives 0. The probability also rests on the table's
+            size, and on the other rows of the two entities.
         """
-        evidence = self._locate(X, pairs).measured(
-            self._model, self._found, "evidence", self.n_jobs
-        )
+        evidence = self._locate(X, pairs).measured(self._model, "evidence")
         return pd.DataFrame(evidence, columns=[field.name for field in self._model.fields])
+
+    def merged(self, X: Table) -> pd.DataFrame:
+        """One row for each entity: in each column its commonest value or, among equals, the first.
+
+        Spellings of a value count together, and gaps and placeholders do not count.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            The fitted table, with any further columns.
+
+        Returns
+        -------
+        DataFrame of shape (n_entities, 2 + 2 * n_columns)
+            ``entity``, ``n_rows``, and each column followed by the row that gave its value, as
+            ``name (from)``. With sources, that is the source, a colon and the ID.
+        """
+        frame, names = self._fitted(X), self._names
+        if self._sources:
+            tables = np.array([f"{name}:" for name in self._sources], object)
+            names = tables[self._model.source] + names.astype(str).astype(object)
+        return merged_rows(frame, self._model.fields, self.labels_, names)
+
+    def doubtful_pairs(self, X: Table) -> pd.DataFrame:
+        """The pairs in doubt, as a sheet to fill in: first those that could change most matches.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            The fitted table.
+
+        Returns
+        -------
+        DataFrame
+            At most 2,000 pairs, laid out as by ``suggest_pairs``. Its ``attrs`` hold each pair's
+            ``rows`` and ``probability``.
+        """
+        frame, found = self._fitted(X), self._found
+        source = np.array(self._sources, object)[self._model.source] if self._sources else None
+        shown = shown_columns(
+            frame, None, [name for name in frame if self.column_types_.get(name) == "ignored"]
+        )
+        sheet = make_sheet(frame, found.doubtful, self._names, shown, source)
+        sheet.attrs = {"rows": found.doubtful.tolist(), "probability": found.doubts.tolist()}
+        return sheet
+
+    @property
+    def _names(self) -> Array:
+        return np.arange(len(self.labels_)) if self._ids is None else self._ids
+
+    def _fitted(self, X: Table) -> pd.DataFrame:
+        check_is_fitted(self, "labels_")
+        if len(frame := as_frame(X)) != len(self.labels_):
+            raise ValueError(f"X must be the fitted table, of {len(self.labels_):,} rows.")
+        return frame
 
     def _read(self, X: Table) -> list[Field]:
         check_is_fitted(self, "labels_")
-        frame, source = as_frame(X), self._model.source[self._found.record_of]
+        frame, source = as_frame(X), self._model.source
         by_name = hasattr(X, "columns") and hasattr(self, "feature_names_in_")
-        source = source if len(source) == len(frame) else np.zeros(len(frame))
+        source = source if len(source) == len(frame) else np.zeros(len(frame), int)
+        self._model.n_jobs = self.n_jobs
         return read_like(frame, self._model.fields, list(self.column_types_), by_name, source)
 
     def _locate(self, X: Table, pairs: Any) -> Located:
@@ -294,14 +367,12 @@ class RecordMatcher(BaseEstimator):
         n_rows = len(fields[0].codes)
         pairs = pairs if isinstance(pairs, Pairs) else unchecked_pairs(pairs, None, n_rows)
         Supervision.read(n_rows, pairs=pairs)
-        return Located.of(self._model, self._found, fields, answers(pairs)[0])
+        return Located.of(self._model, fields, answers(pairs)[0])
 
     def _chances(self, located: Located) -> Array:
-        chances = expit(located.measured(self._model, self._found, "log_odds", self.n_jobs))
-        known = np.flatnonzero((located.old >= 0).all(axis=1))
-        verdict = settled(located.old[known], self._found.pairs, self._found.links)
-        # Two copies stand for one fitted row, and no answer says that they are the same.
-        verdict[np.equal(*located.old[known].T) & np.not_equal(*located.ends[known].T)] = 0
+        chances, old = expit(located.measured(self._model, "log_odds")), located.old[located.ends]
+        known = np.flatnonzero((old >= 0).all(axis=1))
+        verdict = settled(old[known], self._found.pairs, self._found.links)
         chances[known] = np.where(verdict, verdict > 0, chances[known])
         return np.asarray(chances, dtype=np.float64)
 
@@ -309,20 +380,18 @@ class RecordMatcher(BaseEstimator):
         """Each row's match among the fitted rows or -1, its log odds, and each field's evidence."""
         fields = self._read(X)
         n_rows = len(fields[0].codes)
-        sides = np.tile(np.arange(max(1, len(self._sources)), dtype=np.int8), (n_rows, 1))
+        tries = [0, 1] if self._model.sided else [-1]
+        sides = np.tile(np.array(tries, np.int32), (n_rows, 1))
         if source is not None:
             given = np.broadcast_to(np.asarray(source, dtype=object), n_rows)
-            sides = (
-                pd.Index(self._sources, dtype=object).get_indexer(given)[:, None].astype(np.int8)
-            )
+            sides = pd.Index(self._sources, dtype=object).get_indexer(given)[:, None]
             if (sides < 0).any():
                 raise ValueError(
                     f"source must be among those of fit: {listing(self._sources) or 'none'}."
                 )
         with one_blas_thread():
-            records, log_odds, evidence = best_old(self._model, fields, sides, self.n_jobs)
-        rows = np.where(expit(log_odds) >= self.threshold, self._found.first_row[records], -1)
-        return rows, log_odds, evidence
+            rows, log_odds, evidence = best_old(self._model, fields, sides)
+        return np.where(expit(log_odds) >= self.threshold, rows, -1), log_odds, evidence
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -21,6 +21,7 @@ from nearwise._utils.types import Array, Seed, Table
 TASKS = ("metric", "match")
 MOST_PAIRS = 2000
 MOST_SHOWN = 500
+TABLES = "table (a)", "table (b)"
 _FEWEST_IN_A_VECTOR = 64  # columns of numbers that are named x0, x1 and so on
 
 
@@ -31,6 +32,7 @@ def suggest_pairs(
     *,
     task: str = "metric",
     source: Any = None,
+    within: bool = False,
     asked: Any = None,
     ids: Any = None,
     show: Any = None,
@@ -46,6 +48,7 @@ def suggest_pairs(
     """The pairs whose answers would teach most, as a sheet for an expert to fill in.
 
     No pair is suggested that was asked before, or whose answer follows from chains of others.
+    For matching, every third pair is a match drawn at random, which measures the precision.
 
     Parameters
     ----------
@@ -57,7 +60,10 @@ def suggest_pairs(
     task : {"metric", "match"}, default="metric"
         Whether the answers are for a metric and its clusters, or for ``RecordMatcher``.
     source : array-like of shape (n_rows,), optional
-        For matching: which of two tables each row is from. ``a`` is then of the first.
+        For matching: which table each row is from. The sheet then ends in ``table (a)`` and
+        ``table (b)``.
+    within : bool, default=False
+        With sources, also seek duplicates inside each.
     asked : array-like of shape (n_asked, 2), optional
         Row positions of pairs that were asked and got no answer.
     ids : array-like of shape (n_rows,), optional
@@ -107,14 +113,14 @@ def suggest_pairs(
         )
     settings = {"groups": groups, "metric": metric, "random_state": random_state, "n_jobs": n_jobs}
     settings |= {"categorical": categorical, "free_text": free_text, "pretrained": pretrained}
-    advisor = advisor_for(X, task, source=source, ignore=ignore, **settings)
+    advisor = advisor_for(X, task, source=source, within=within, ignore=ignore, **settings)
     advisor.tell(pairs, asked)
     advisor.learn()
     ends = advisor.next_pairs(n_pairs)
     if len(ends) < n_pairs:
         warn(f"Only {len(ends):,} pair(s) are left: the rest were asked, or follow from answers.")
     progress(advisor.outlook.text)
-    sheet = _sheet(table, ends, names, shown)
+    sheet = make_sheet(table, ends, names, shown, source)
     sheet.attrs = {
         "helps": advisor.outlook.helps and len(ends) > 0,
         "outlook": advisor.outlook.text,
@@ -129,6 +135,7 @@ def advisor_for(
     task: str,
     *,
     source: Any = None,
+    within: bool = False,
     groups: Any = None,
     metric: Any = None,
     random_state: Seed = None,
@@ -141,10 +148,10 @@ def advisor_for(
     if task == "match":
         if metric is not None:
             raise ValueError(f"Matching takes no {either('metric=', '--method')}.")
-        return MatchAdvisor(X, source=source, ignore=columns.get("ignore"), **shared)
+        return MatchAdvisor(X, source=source, within=within, ignore=columns.get("ignore"), **shared)
     if source is not None:
         remedy = either('task="match"', "--task match")
-        raise ValueError(f"Two tables are for matching. Add {remedy}.")
+        raise ValueError(f"Several tables are for matching. Add {remedy}.")
     return MetricAdvisor(as_table(X)[0], metric=metric, columns=columns, **shared)
 
 
@@ -167,7 +174,7 @@ def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
 
 
 def checked_ids(ids: Any, source: Array) -> Array:
-    """IDs by which a pair can name its rows. Those of one source may stand again in the other."""
+    """IDs by which a pair can name its rows. Those of one source may stand again in another."""
     names = pd.Series(np.asarray(ids))
     if len(names) != len(source):
         raise ValueError(f"ids must hold {len(source)} values, not {len(names)}.")
@@ -179,7 +186,11 @@ def checked_ids(ids: Any, source: Array) -> Array:
     return np.asarray(names.to_numpy())
 
 
-def _sheet(table: Table, ends: Array, names: Array, shown: dict[str, int]) -> pd.DataFrame:
+def make_sheet(
+    table: Table, ends: Array, names: Array, shown: dict[str, int], source: Any
+) -> pd.DataFrame:
+    """Pairs of rows with their values side by side, and the names of their tables."""
+
     def values(rows: Array) -> pd.DataFrame:
         if isinstance(table, pd.DataFrame):
             return table.iloc[rows, list(shown.values())].reset_index(drop=True)
@@ -192,4 +203,7 @@ def _sheet(table: Table, ends: Array, names: Array, shown: dict[str, int]) -> pd
     ]
     head = pd.DataFrame({"a": names[ends[:, 0]], "b": names[ends[:, 1]], "similar": ""})
     order = [name for both in zip(*(side.columns for side in sides), strict=True) for name in both]
-    return pd.concat([head, *sides], axis=1)[[*head, *order]]
+    sheet = pd.concat([head, *sides], axis=1)[[*head, *order]]
+    if source is None:
+        return sheet
+    return sheet.assign(**dict(zip(TABLES, np.asarray(source)[ends.T], strict=True)))

@@ -1,4 +1,4 @@
-"""The tables whose rows are to be matched: one, or two set one below the other."""
+"""The tables whose rows are to be matched: one, or several set one below the other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from nearwise._workflows.labels import check_lengths, read_labels, with_labels
 
 @dataclass(frozen=True)
 class RecordTables:
-    """``source`` names each row's table, if there are two."""
+    """``source`` names each row's table, if there are several."""
 
     data: Dataset
     source: Array | None
@@ -36,7 +36,7 @@ class RecordTables:
 
 def load_records(
     path: Path,
-    other: Path | None,
+    others: Sequence[Path],
     reading: dict[str, Any],
     *,
     source_column: str | None = None,
@@ -44,10 +44,10 @@ def load_records(
     labels: Path | None = None,
     **roles: Any,
 ) -> RecordTables:
-    """``roles`` are those of ``load_table``. A column to ignore may be in either table."""
-    for own in filter(is_of_images, filter(None, [path, other])):
+    """``roles`` are those of ``load_table``. A column to ignore may be in any table."""
+    for own in filter(is_of_images, [path, *others]):
         raise ValueError(f"{own} holds images, and matching compares text. Use `nearwise cluster`.")
-    if other is None:
+    if not others:
         left_out = [*ignore, *filter(None, [source_column])]
         read = labelled_reader(labels, read_as_typed)
         data = load_table(path, reading, ignore=left_out, read=read, labels=labels, **roles)
@@ -56,26 +56,57 @@ def load_records(
             data, text_of(data.frame[named]) if named else None, np.arange(len(data.frame))
         )
     if source_column or labels:
-        raise ValueError("--source and --labels are for one table, and two are given.")
-    if path.resolve() == other.resolve():
-        raise ValueError(f"{path} is given twice. To find its duplicates, give it once.")
-    first, second = (load_table(own, reading, read=read_as_typed, **roles) for own in (path, other))
-    found = match_columns(first.frame.columns, list(second.frame.columns))
-    renamed = second.frame.rename(
-        columns={second.frame.columns[at]: name for name, at in found.items()}
-    )
-    frame = pd.concat([first.frame, renamed], ignore_index=True)
-    left_out = [find_column(name, frame.columns, f"{path} with {other}") for name in ignore]
+        raise ValueError("--source and --labels are for one table, and several are given.")
+    paths = [path, *others]
+    for twice in np.array(paths)[pd.Index([own.resolve() for own in paths]).duplicated()]:
+        raise ValueError(f"{twice} is given twice. To find its duplicates, give it once.")
+    first, *rest = (load_table(own, reading, read=read_as_typed, **roles) for own in paths)
+    frames = [first.frame]
+    for own in (table.frame for table in rest):
+        known = dict.fromkeys(name for frame in frames for name in frame)
+        found = match_columns(list(known), list(own.columns))
+        frames.append(own.rename(columns={own.columns[at]: name for name, at in found.items()}))
+    frame = pd.concat(frames, ignore_index=True)
+    left_out = [find_column(name, frame.columns, listing(paths)) for name in ignore]
     data = replace(first, frame=frame, ignore=left_out)
-    if lone := [name for name in data.X if name not in found]:
+    if lone := [name for name in data.X if sum(name in own for own in frames) == 1]:
         warn(
-            f"Column {listing(lone)} is in only one of the tables, so its words are only sought "
-            "anywhere in the other's rows. Give columns that hold the same thing the same name."
+            f"Column {listing(lone)} is in only one of the tables, so it says little of a link. "
+            "Give columns that hold the same thing the same name."
         )
-    names = [own.name if path.name != other.name else str(own) for own in (path, other)]
-    sizes = len(first.frame), len(second.frame)
+    is_clear = len({own.name for own in paths}) == len(paths)
+    names, sizes = [own.name if is_clear else str(own) for own in paths], list(map(len, frames))
     source = np.repeat(np.array(names, dtype=object), sizes)
     return RecordTables(data, source, np.concatenate([np.arange(size) for size in sizes]))
+
+
+def read_previous(path: Path, tables: RecordTables) -> pd.Series:
+    """The entities that ``match`` wrote: by ID or, if tables share IDs, by source and ID."""
+    id_column = str(tables.data.id_column)
+    types = dict.fromkeys([id_column, "source", "entity"], "id")
+    frame = read_table(path, types=types, columns=list(types))
+    ids, entity = (
+        text_of(frame[find_column(own, frame.columns, path)]) for own in (id_column, "entity")
+    )
+    if tables.source is None or (pd.Index(ids).is_unique and pd.Index(tables.names).is_unique):
+        return pd.Series(entity, ids)
+    source = text_of(frame[find_column("source", frame.columns, path)])
+    if (gone := set(source) - set(tables.source)) and set(tables.source) - set(source):
+        raise ValueError(
+            f"{path} is about {listing(gone)}, which is not among the tables. They share IDs, so "
+            "give each table the name that it had."
+        )
+    return pd.Series(entity, [source, ids])
+
+
+def find_row(tables: RecordTables, name: str) -> int:
+    """The row that has this ID or, where tables share it, this ``table:ID``."""
+    names = pd.Series(tables.names).astype(str)
+    full = names if tables.source is None else tables.source + ":" + names
+    if len(rows := np.flatnonzero((names == name) | (full == name))) != 1:
+        problem = f"fits {listing(full[rows])}. Give one of those" if len(rows) else "fits no row"
+        raise ValueError(f"The ID {name!r} {problem}.")
+    return int(rows[0])
 
 
 def labelled_reader(labels: Path | None, read: Any = read_table) -> Any:
@@ -103,5 +134,6 @@ def read_as_typed(path: Path, *, types: dict[str, str], **reading: Any) -> pd.Da
         if source.format != "array":
             with quietly():
                 names = next((block.names for block in source.blocks()), [])
-            types = dict.fromkeys(names, "text")
+            named = {name: "id" for name, kind in types.items() if kind != "ignored"}
+            types = dict.fromkeys(names, "text") | named
         return read_table(source.path if source.is_copy else path, types=types, **reading)

@@ -42,13 +42,12 @@ class Overlap(NamedTuple):
 
 
 class Glance(NamedTuple):
-    """What needs no learning. Arrays are (n_fields, n_pairs), NaN for a gap, or (n_pairs,)."""
+    """What needs no learning. Arrays are (n_fields, n_pairs), NaN for a gap."""
 
     equal: Array
     spelling: Array  # 1 less twice the share of the characters that must be edited
     found: tuple[Array, Array]  # the shares of each cell's words in the other record: less, more
     agreement: Array  # the kindest reading: a typing error, an initial, a nickname, a swap
-    trigrams: Overlap  # of the whole records
 
 
 def measure_edges(records: Records) -> Array:
@@ -90,18 +89,15 @@ def glance(records: Records, ends: Array) -> Glance:
             less, more = np.minimum(here, there), np.maximum(here, there)
         agreement = np.max([spelling, slip, starts, more, equal], axis=0)
         parts[:, at, differ] = equal, spelling, less, more, agreement
-    trigrams = Overlap.of(records, records.joined["grams"], a, b)
-    return Glance(parts[0], parts[1], (parts[2], parts[3]), parts[4], trigrams)
+    return Glance(parts[0], parts[1], (parts[2], parts[3]), parts[4])
 
 
-def compare(records: Records, ends: Array, seen: Glance) -> Array:
+def compare(records: Records, ends: Array) -> Array:
     """The measures of the whole records, and then of each field: (n_pairs, n_measures)."""
-    a, b = ends.T
+    (a, b), seen = ends.T, glance(records, ends)
     measures: list[Array] = []
     for kind in ("grams", "words", "codes", "digits"):
-        overlap = (
-            seen.trigrams if kind == "grams" else Overlap.of(records, records.joined[kind], a, b)
-        )
+        overlap = Overlap.of(records, records.joined[kind], a, b)
         measures += [*overlap.measures(), overlap.shared / overlap.more - 0.5]
         measures.append(np.log1p(overlap.shared) - (1.5 if kind == "grams" else 0.5))
     for at, field in enumerate(records.fields):

@@ -1,72 +1,97 @@
-"""From the chances of pairs to an entity for each row."""
+"""From scores to an entity for each row, by merging clusters in rounds."""
 
-import heapq
-from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
 from nearwise._clustering.links import Links
-from nearwise._supervision.pairs import linked_sets
+from nearwise._supervision.pairs import linked_sets, pair_keys
 from nearwise._utils.types import Array
 
+SURE = 12.0  # log odds
+_NONE = np.empty((0, 2), np.intp)
+_HUB = 3  # rows of a cluster that several others may join in one round
 
-def find_entities(ends: Array, chances: Array, threshold: float, links: Links) -> Array:
-    """Average linkage over the scored pairs of rows, from the sets that the answers made.
+# From the labels, some pairs of clusters, some edges, and which pair each edge joins.
+Score = Callable[[Array, Array, Array, Array], Array]
 
-    Two groups join while the mean chance of the pairs between them reaches the threshold, unless an
-    answer keeps them apart. So one wrong pair does not chain two entities together.
+
+def agglomerate(
+    labels: Array, ends: Array, score: Score, apart: Array = _NONE, at_once: bool = True
+) -> tuple[Array, Array]:
+    """Merge clusters that an edge joins, best first, while their ``score`` is above 0.
+
+    A cluster is labelled by one of its rows. The pairs of rows in ``apart`` stay so. Also gives
+    each row's hold: the least score by which it joined a cluster that was no smaller.
     """
-    n_sets = len(links.sizes)
-    ends = links.sets[ends]
-    likely = chances >= threshold
-    component = linked_sets(ends[likely], n_sets)
-    inside = np.equal(*component[ends].T) & (ends[:, 0] != ends[:, 1])
-    apart = links.apart[np.equal(*component[links.apart].T)]
-    disputed = np.isin(component, component[np.append(ends[inside & ~likely, 0], apart[:, 0])])
-    argued = inside & disputed[ends[:, 0]]
-    joins = _average_linkage(ends[argued], chances[argued], apart, threshold)
-    agreed = ends[likely & ~disputed[ends[:, 0]]]
-    return linked_sets(np.vstack([agreed, joins]), n_sets)[links.sets]
+    n_rows, edges = len(labels), np.arange(len(ends))
+    hold, scores = np.full(n_rows, SURE, np.float32), np.zeros(len(ends), np.float32)
+    changed = np.ones(n_rows, bool)
+    while True:
+        sides = labels[ends[edges]]
+        edges, sides = (part[sides[:, 0] != sides[:, 1]] for part in (edges, sides))
+        stale = changed[sides[:, 0]] | changed[sides[:, 1]]
+        keys, which = np.unique(pair_keys(sides[stale], n_rows), return_inverse=True)
+        found = score(labels, np.column_stack(np.divmod(keys, n_rows)), edges[stale], which)
+        found[np.isin(keys, pair_keys(labels[apart], n_rows))] = -SURE
+        scores[edges[stale]] = found[which]
+        if not len(likely := np.flatnonzero(scores[edges] > 0)):
+            return labels, hold
+        order = likely[np.argsort(-scores[edges[likely]], kind="stable")]
+        sides, sizes = sides[order], np.bincount(labels, minlength=n_rows)
+        best = np.full(n_rows, len(order))
+        np.minimum.at(best, sides.ravel(), np.arange(len(order)).repeat(2))
+        turned = (sizes[sides[:, 0]] > sizes[sides[:, 1]])[:, None]
+        (small, large), own = np.where(turned, sides[:, ::-1], sides).T, np.arange(len(order))
+        wishes, is_moving, is_judged = best[small] == own, *np.zeros((2, n_rows), bool)
+        is_moving[small[wishes]] = is_judged[labels[apart]] = True
+        follows = at_once & (sizes[large] >= _HUB) & ~is_moving[large] & ~is_judged[small]
+        joins = wishes & ((best[large] == own) | follows)
+        target, by = np.arange(n_rows), np.full(n_rows, SURE, np.float32)
+        target[small[joins]], by[small[joins]] = large[joins], scores[edges[order[joins]]]
+        first = joins & (sizes[small] == sizes[large])
+        by[large[first]] = by[small[first]]
+        labels, hold, changed = target[labels], np.minimum(hold, by[labels]), np.zeros(n_rows, bool)
+        changed[large[joins]] = True
+
+
+def by_first_row(labels: Array) -> Array:
+    """Each row's cluster, labelled by its first row."""
+    first = np.empty(labels.max() + 1, np.intp)
+    first[labels[::-1]] = np.arange(len(labels))[::-1]
+    return np.asarray(first[labels])
+
+
+def average_linkage(ends: Array, chances: Array, threshold: float, links: Links) -> Array:
+    """Two groups join while the mean probability of the pairs between them passes the threshold,
+    unless an answer keeps them apart. So one wrong pair does not chain two entities together."""
+    labels, likely = by_first_row(links.sets), chances >= threshold
+    apart = links.per_set(labels)[links.apart]
+    joined = np.vstack([ends[likely], np.column_stack([np.arange(len(labels)), labels])])
+    component = by_first_row(linked_sets(joined, len(labels)))
+    against = np.vstack([ends[~likely], apart])
+    disputed = np.isin(component, component[against[np.equal(*component[against].T), 0]])
+    argued = disputed[ends[:, 0]] & np.equal(*component[ends].T)
+    margins = chances[argued] - threshold + 1e-9
+
+    def mean(_labels: Array, pairs: Array, edges: Array, which: Array) -> Array:
+        return np.asarray(np.bincount(which, margins[edges], len(pairs)) / np.bincount(which))
+
+    labels = np.where(disputed, labels, component)
+    return agglomerate(labels, ends[argued], mean, apart, at_once=False)[0]
 
 
 def pair_off(ends: Array, log_odds: Array, links: Links, source: Array) -> Array:
-    """Each row with at most one of the other source, the likeliest pairs first."""
-    sets = links.sets[ends[np.argsort(-log_odds, kind="stable")]]
-    is_free = np.bincount(links.sets, source) % links.sizes == 0  # all its rows are of one source
-    barred = set(map(tuple, np.sort(links.apart, axis=1).tolist()))
-    free, joins = is_free.tolist(), []
-    for a, b in np.sort(sets, axis=1).tolist():
-        if free[a] and free[b] and (a, b) not in barred:
-            free[a] = free[b] = False
-            joins.append((a, b))
-    return linked_sets(np.array(joins, dtype=np.intp).reshape(-1, 2), len(free))[links.sets]
+    """Entities with at most one row of each source, the likeliest pairs first."""
+    order = np.argsort(-log_odds, kind="stable")
+    flags = np.eye(source.max() + 1, dtype=bool)[source]
 
+    def best(labels: Array, pairs: Array, edges: Array, which: Array) -> Array:
+        held, scores = np.zeros(flags.shape, bool), np.zeros(len(pairs))
+        held[labels, source] = True
+        np.maximum.at(scores, which, len(order) - edges)
+        return np.where((held[pairs[:, 0]] & held[pairs[:, 1]]).any(axis=1), -1.0, scores)
 
-def _average_linkage(ends: Array, chances: Array, apart: Array, threshold: float) -> Array:
-    """The pairs of groups that join: (n_joins, 2)."""
-    between: dict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
-    queue: list[tuple[float, int, int]] = []
-
-    def add(a: int, b: int, total: float, count: int) -> None:
-        before = between[a].get(b, (0.0, 0))
-        total, count = between[a][b] = between[b][a] = before[0] + total, before[1] + count
-        if total / count >= threshold:
-            heapq.heappush(queue, (-total / count, a, b))
-
-    for a, b in apart.tolist():
-        add(a, b, -np.inf, 1)
-    for (a, b), chance in zip(ends.tolist(), chances.tolist(), strict=True):
-        add(a, b, chance, 1)
-    joins = []
-    while queue:
-        mean, a, b = heapq.heappop(queue)
-        total, count = between.get(a, {}).get(b, (np.nan, 1))
-        if total / count != -mean:
-            continue  # the entry is out of date
-        kept, gone = (a, b) if len(between[a]) >= len(between[b]) else (b, a)
-        joins.append((kept, gone))
-        for other, sums in between.pop(gone).items():
-            del between[other][gone]
-            if other != kept:
-                add(kept, other, *sums)
-    return np.array(joins, dtype=np.intp).reshape(-1, 2)
+    labels = by_first_row(links.sets)
+    apart = links.per_set(labels)[links.apart]
+    return agglomerate(labels, ends[order], best, apart, at_once=False)[0]

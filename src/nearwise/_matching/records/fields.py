@@ -1,5 +1,7 @@
 """A table as fields of plain text, in which case, accents and punctuation no longer differ."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -7,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from anyascii import anyascii
 from scipy import sparse
 
 from nearwise._columns.inputs import as_table, chosen_columns
@@ -23,7 +26,8 @@ from nearwise._columns.parsing.text import (
     spell,
     trim,
 )
-from nearwise._utils.messages import listing, warn
+from nearwise._utils.messages import listing, progress
+from nearwise._utils.parallel import run_threads
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Table
 
@@ -31,14 +35,25 @@ MOST_FIELDS = 100
 MOST_CHARACTERS = 2000  # of a cell, the rest is not compared
 _SURVEYED = 300
 _READABLE = 0.8  # of a column's cells, for it to hold numbers or dates
+_PHONE = re.compile(r"phone|\b(tel|mobile|cell|fax|telefon\w*|телефон)\b")
+# What is typed where nothing is known, as it reads once it is tidied.
+_PLACEHOLDERS = "|".join(
+    [
+        r"none|unknown|unk|missing|null|nil|n-a|tbd|tba|x{3,}",
+        r"(un|not )(known|given|listed|specified)",
+        r"not (available|applicable|provided)|no (name|address|e-?mail|phone|fixed abode)",
+        r"(no|none|noemail|unknown|test)-(no|none|noemail|unknown|test|email|example)-(com|org)",
+        r"(0001|1753|1800|1900|1970)-01-01|1899-12-3[01]|(2999|9999)-12-31|0?123-?45-?67890?",
+        *(f"({digit}[ -]?){{{5 if digit in '09' else 7},}}" for digit in "0123456789"),
+    ]
+)
 _TIDYING = (
-    (r"[\x{300}-\x{36f}'’`]", ""),
-    ("ß", "ss"),
+    (r"['’`]", ""),
     (r"(\d)\.0+(\s|$)", r"\1\2"),
     (r"([\pL\pN])\+", r"\1 plus "),  # S9+ is not S9
     (r"[^\pL\pN\pM\s]+", "-"),
     (r"[\s-]*\s[\s-]*", " "),
-    (r"^[ -]|[ -]$|^-?(none|unknown|missing)-?$", ""),
+    (rf"^[ -]*({_PLACEHOLDERS})[ -]*$|^[ -]|[ -]$", ""),
 )
 
 
@@ -49,10 +64,17 @@ class Field:
 
     name: Annotated[str, "name"]
     kind: Annotated[str, "kind"]  # "text", "number" or "date"
-    convention: Annotated[str | None, "convention"]  # the decimal mark, or the order of a date
+    convention: Annotated[str | None, "convention"]  # a decimal mark, a date's order, or "phone"
     texts: Annotated[Array, "texts: array[values]"]  # a gap is ""
     numbers: Annotated[Array, "numbers: float[values]"]  # NaN where a text is no number or date
     codes: Annotated[Array, "codes: int[_]"]  # each row's position among the values
+
+    @property
+    def spread(self) -> float:
+        """The numbers' median deviation, and 0 for text."""
+        known = self.numbers[self.codes]
+        known = known[np.isfinite(known)]
+        return float(np.median(np.abs(known - np.median(known))) or 1.0) if len(known) else 0.0
 
     def take(self, rows: Array) -> Self:
         """These rows, and only their values."""
@@ -67,7 +89,9 @@ class Field:
     def read(self, cells: pd.Series) -> Self:
         """Other cells, read as this column's were."""
         codes, text = distinct(_trimmed(cells))
-        numbers, convention = np.full(len(text), np.nan), self.convention
+        text, numbers, convention = _in_latin(text), np.full(len(text), np.nan), self.convention
+        if convention == "phone":
+            text = _national_numbers(text)
         if self.kind != "text" and len(text):
             readings = READERS[self.kind](text)
             # Typing errors give false evidence, so the convention that reads most cells is taken.
@@ -90,8 +114,8 @@ class Field:
         return replace(self, texts=texts[first], numbers=numbers[first], codes=merged[codes])
 
 
-def read_fields(X: Table, ignore: Any, source: Array) -> tuple[list[Field], list[str]]:
-    """The columns that can be compared, and the names of all. ``source`` is each row's table."""
+def read_fields(X: Table, ignore: Any, source: Array, n_jobs: int | None) -> list[Field]:
+    """The columns that can be compared. ``source`` is each row's table."""
     frame = as_frame(X)
     names = list(frame.columns)
     left_out = chosen_columns("ignore", ignore, names, as_table(X)[0])
@@ -101,23 +125,23 @@ def read_fields(X: Table, ignore: Any, source: Array) -> tuple[list[Field], list
             f"The table has {len(used):,} columns, and matching compares at most {MOST_FIELDS}. "
             "Ignore those that do not say who or what a row is."
         )
-    fields = []
-    for name in used:
-        if holds_vectors(frame[name]):
-            warn(f"Column {name!r} is ignored: matching compares text, numbers and dates.")
-            continue
-        nothing = np.empty(0)
-        field = Field(name, _kind(frame[name]), None, nothing, nothing, nothing)
-        field = _read_each_source(field, frame[name], source)
+    used, fields = [name for name in used if not holds_vectors(frame[name])], []
+
+    def read(cells: pd.Series) -> Field:
+        blank = Field(str(cells.name), *_kind(cells), np.empty(0), np.empty(0), np.empty(0))
+        return _read_each_source(blank, cells, source)
+
+    for field in run_threads(read, [frame[name] for name in used], n_jobs):
         if reason := _useless(field, source):
-            warn(f"Column {name!r} is ignored: {reason}.")
+            progress(f"Column {field.name!r} is ignored: {reason}.")
         else:
             fields.append(field)
     if not fields:
         raise ValueError(
-            f"No column can be compared: {listing(names)} hold only IDs or gaps, or are ignored."
+            f"Nothing tells the rows apart. No column can be compared: {listing(names)} hold only "
+            "IDs, gaps or one value, or are ignored."
         )
-    return fields, names
+    return fields
 
 
 def read_like(
@@ -149,21 +173,14 @@ def as_frame(X: Table) -> pd.DataFrame:
     return frame.set_axis(given or [f"x{at}" for at in range(frame.shape[1])], axis=1)
 
 
-def number_records(fields: list[Field], source: Array) -> Array:
-    """A number for each row, the same for copies within a source, in the order of first rows."""
-    numbers = source.astype(np.int64)
-    for field in fields:
-        numbers = pd.factorize(numbers * len(field.texts) + field.codes)[0]
-    return numbers
-
-
 def _read_each_source(like: Field, cells: pd.Series, source: Array) -> Field:
-    """Two tables may write their dates and decimals in two ways."""
+    """Each table may write its dates and decimals in its own way."""
     if not source.any():
         return like.read(cells)
-    first = like.read(cells[source == 0])
-    both = first.followed_by(first.read(cells[source == 1]))
-    return replace(both, codes=both.codes[np.argsort(np.argsort(source, kind="stable"))])
+    every = first = like.read(cells[source == 0])
+    for side in range(1, source.max() + 1):
+        every = every.followed_by(first.read(cells[source == side]))
+    return replace(every, codes=every.codes[np.argsort(np.argsort(source, kind="stable"))])
 
 
 def _trimmed(cells: pd.Series) -> Text:
@@ -172,15 +189,49 @@ def _trimmed(cells: pd.Series) -> Text:
     return trim(pa.array(cells.to_numpy(object), pa.string(), from_pandas=True))
 
 
-def _kind(cells: pd.Series) -> str:
+def header_words(name: str) -> str:
+    """A column's name as words in lower case: "first name" for firstName and FIRST_NAME_1."""
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _kind(cells: pd.Series) -> tuple[str, str | None]:
     known = cells.dropna()
-    text = _trimmed(known.iloc[:: len(known) // _SURVEYED + 1]).drop_null()
+    text = _in_latin(_trimmed(known.iloc[:: len(known) // _SURVEYED + 1]).drop_null())
     found, best = "text", _READABLE * len(text)
+    is_dialled = (
+        _PHONE.search(header_words(str(cells.name)))
+        or matches(text, r"^\+\d{1,3}[ (-]*\d{2}").any()
+    )
+    if is_dialled and matches(text, r"^\W*(\d[\s()./-]*){7}").sum() > len(text) / 2:
+        return "text", "phone"
     digits = matches(text, r"\d").sum()  # spares the readers a column of names
     for kind in ("number", "date"):
         if digits > best and (count := np.isfinite(READERS[kind](text).under(None)).sum()) > best:
             found, best = kind, count
-    return found
+    return found, None
+
+
+def _in_latin(text: Text) -> Text:
+    """Letters and digits of any script in ASCII. Chinese characters stay: many sound alike."""
+    foreign = pc.invert(pc.string_is_ascii(text))
+    cells = [unicodedata.normalize("NFKC", cell) for cell in text.filter(foreign).to_pylist()]
+    table = {
+        ord(sign): anyascii(sign)
+        for sign in set("".join(cells))
+        if unicodedata.category(sign)[0] in "LMN" and "CJK" not in unicodedata.name(sign, "")
+    }
+    latin = pa.array([cell.translate(table) for cell in cells], text.type)
+    return pc.replace_with_mask(text, foreign, latin) if cells else text
+
+
+def _national_numbers(text: Text) -> Text:
+    """Telephone numbers without country code, trunk prefix or extension."""
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+    countries = "|".join(map(str, COUNTRY_CODE_TO_REGION_CODE))
+    text = pc.replace_substring_regex(text, r"(?i)(\.0|(x|ext\.?|#) ?\d+)$|[^\d+]", "")
+    text = pc.replace_substring_regex(text, rf"^((\+|00)({countries}))?0*", "")
+    return pc.utf8_slice_codeunits(text, -10)  # so that North America's 1 and Russia's 8 go too
 
 
 def _respelled(text: Text, numbers: Array, kind: str) -> Text:
@@ -198,7 +249,7 @@ def _respelled(text: Text, numbers: Array, kind: str) -> Text:
 def _plain(text: Text) -> Text:
     text = pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS)
     is_ascii = not pc.string_is_ascii(text).false_count
-    text = pc.utf8_lower(text if is_ascii else pc.utf8_normalize(text, "NFKD"))
+    text = pc.utf8_lower(text)
     for pattern, replacement in _TIDYING:
         if is_ascii:  # Unicode's classes take longer to compile than a small table does to read
             pattern = pattern.replace(r"\pL\pN", "a-z0-9").replace(r"\pM", "")
@@ -214,10 +265,10 @@ def _useless(field: Field, source: Array) -> str:
     if len(source) < 10 or not filled.all():
         return ""
     sides = [field.codes[source == side] for side in np.unique(source)]
-    if all((np.diff(field.numbers[codes]) == 1).all() for codes in sides):
+    if field.kind == "number" and all((np.diff(field.numbers[own]) == 1).all() for own in sides):
         return "it only counts the rows"
     if names_an_id(field.name) and np.bincount(field.codes).max() == 1:
         return "it is an ID, and no two rows share one"
-    if len(sides) == 2 and not any(map(np.ptp, sides)) and sides[0][0] != sides[1][0]:
-        return "it only says which table a row is from"
+    if not any(map(np.ptp, sides)):
+        return "it holds one value" + " in each table" * (len(sides) > 1)
     return ""

@@ -1,105 +1,160 @@
-"""The first guess at which candidates match, from no answers at all.
+"""The first guess: entities from the match weights, and the weights again from those entities.
 
-A pair is likely if it stands out from its records' other candidates. But so do relatives at one
-address. Their mark is that they always differ in a field in which the clearest matches agree, and
-a mixture over the fields' levels of agreement (Fellegi and Sunter, 1969) finds such classes.
+Clusters are compared as wholes, field by field. A cluster knows more than any of its rows: one has
+the date of birth, and another the maiden name.
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Self
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
-import pandas as pd
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import softmax
 
-from nearwise._matching.records.comparisons import Glance
-from nearwise._matching.records.table import Records
+from nearwise._matching.records.cells import Cells, Groups, Rarity
+from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
+from nearwise._matching.records.meanings import Meanings
+from nearwise._matching.records.search import Index, mixed, row_keys
+from nearwise._matching.records.weights import Weights
+from nearwise._supervision.pairs import linked_sets, pair_keys
+from nearwise._utils.checks import make_rng
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-SLOPE = 14.0  # log odds for the whole way from the background to a copy
-
-_LEVELS = (0.3, 0.69, 0.999)  # of agreement: none, some, nearly all, all; a gap is a fifth
-_CLASSES = (0.05, 0.2, 0.35, 0.5, 0.7)  # how far the pairs stand out with which the classes start
-_LOOKALIKE_COST = 0.6
-_FEWEST_IN_CLASS = 10
+_N_ROUNDS = 3
+_WORTH_MERGING = -7.0  # log odds of a pair of rows, from which their clusters are compared
+_FIRM = 8.0  # log odds from which a row is not placed again
+_MOST_KEPT = 150_000  # candidates that are not worth merging: answers may speak for them yet
 
 
-class Impression(NamedTuple):
-    """What the guess needs of each pair."""
+@dataclass
+class Comparer:
+    """Scores pairs of clusters, by their labels. Row i alone is cluster ``n_rows + i``."""
 
-    likeness: Array  # (n_pairs,), from 0 to 1
-    cosine: Array  # (n_pairs,)
-    levels: Array  # (n_pairs, n_fields)
+    cells: Cells
+    rarity: Rarity
+    weights: Weights
+    labels: Array
+    larger: Array  # the share of the entities that have more rows than 0, 1 and so on
+    n_jobs: int | None
 
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.of(self.labels)
 
-def field_weights(records: Records) -> Array:
-    """How rare each field's values are, from 0 to 1: (n_fields,)."""
-    held = zip(records.fields, records.cells, strict=True)
-    totals = (cells["whole"].totals[field.codes] for field, cells in held)
-    return np.array([np.sqrt(own[own > 0] / records.rarest).mean() for own in totals])
+    def compare(self, pairs: Array) -> tuple[Array, Array]:
+        return self.cells.compare(self.rarity, self.weights.odds, self.groups, pairs, self.n_jobs)
 
+    def of_rows(self, ends: Array) -> Array:
+        """The log odds of pairs of rows, by their own cells alone."""
+        return self.weights.log_odds(*self.compare(len(self.labels) + ends))
 
-def impression(records: Records, ends: Array, seen: Glance, weights: Array) -> Impression:
-    """The mean of the fields' agreement and of the whole records' cosine, and the levels."""
-    known, weights = ~np.isnan(seen.agreement), weights.astype(np.float32)[:, None]
-    agreement = np.where(known, (seen.agreement + seen.spelling) / 2, 0)
-    by_field = (weights * agreement).sum(axis=0) / ((weights * known).sum(axis=0) + 0.1)
-    cosine = np.nan_to_num(seen.trigrams.cosine)
-    # Two records that say only "John" are alike, and that shows little.
-    substance = np.minimum(records.joined["whole"].totals[ends].min(axis=1) / records.rarest, 1)
-    levels = np.where(known, np.digitize(seen.agreement, _LEVELS), 4).astype(np.int8)
-    return Impression((by_field + cosine) / 2 * np.sqrt(substance), cosine, levels.T)
+    def of_clusters(self, pairs: Array) -> Array:
+        """Where few rows are alone, one that is likely belongs somewhere. And where few entities
+        are large, two large clusters that look alike are likely one."""
+        one, two = np.diff(self.groups.starts)[pairs].T - 1
+        first, second, both = (self.larger.take(n, mode="clip") for n in (one, two, one + two))
+        lone = min(8, 1 / (1.01 - self.larger[1]))
+        by_size = np.where((one == 0) ^ (two == 0), lone, np.maximum(both / first / second, 1))
+        return np.asarray(self.weights.log_odds(*self.compare(pairs)) + np.log(by_size))
+
+    def between(self, labels: Array, pairs: Array, *_: Array) -> Array:
+        """The same, under other labels."""
+        return replace(self, labels=labels).of_clusters(pairs)
+
+    def place(self, rows: Array, clusters: Array) -> tuple[Array, Array, Array]:
+        """Each of these rows once, the likeliest of its clusters, and the log odds of that one
+        against all the others and against none. A row does not count as part of its own cluster."""
+        n_rows = len(self.labels)
+        rows, clusters = np.divmod(np.unique(rows.astype(np.int64) * n_rows + clusters), n_rows)
+        scores = self.of_clusters(np.column_stack([n_rows + rows, clusters]))
+        order = np.lexsort((-scores, rows))
+        rows, clusters, scores = rows[order], clusters[order], scores[order]
+        is_best = np.diff(rows, prepend=-1) > 0
+        rivals = np.bincount(is_best.cumsum() - 1, np.exp(scores.clip(max=99)) * ~is_best)
+        return rows[is_best], clusters[is_best], scores[is_best] - np.log1p(rivals)
 
 
 @stored("first guess")
 @dataclass(frozen=True)
 class Guess:
-    """Log odds of a match from how far a pair stands out, unless it is of a class of lookalikes."""
+    """Each row's cluster, labelled by one of its rows, and the log odds that it belongs there."""
 
-    log_shares: Annotated[Array, "log_shares: float[classes]"]
-    log_levels: Annotated[Array, "log_levels: float[classes, _, 5]"]
-    costs: Annotated[Array, "costs: float[classes]"]
-    cut: Annotated[float, "cut"]
+    weights: Annotated[Weights, "weights"]
+    labels: Annotated[Array, "labels: int[rows]"]
+    hold: Annotated[Array, "hold: float[rows]"]
+    larger: Annotated[Array, "larger: float[_]"]
 
     @classmethod
-    def fit(cls, prominence: Array, margin: Array, levels: Array) -> Self:
-        """From a sample of the candidates. ``margin`` is over their rivals, where that counts."""
-        pattern = pd.DataFrame(levels).groupby(list(range(levels.shape[1]))).ngroup().to_numpy()
-        patterns = levels[np.unique(pattern, return_index=True)[1]]
-        counts = np.bincount(pattern, minlength=len(patterns))
-        flags = np.eye(5)[patterns][:, :, :4].reshape(len(patterns), 4 * levels.shape[1])
-        members = np.zeros((len(patterns), len(_CLASSES) + 1))
-        np.add.at(members, (pattern, np.digitize(prominence, _CLASSES)), 1)
-        for _ in range(25):
-            sizes = members.sum(axis=0)
-            chances = (members.T @ flags).reshape(len(sizes), -1, 4) + 0.3
-            chances /= chances.sum(axis=2, keepdims=True)
-            logs = np.log(chances).reshape(len(sizes), -1)
-            beliefs = softmax(flags @ logs.T + np.log(sizes + 0.1), axis=1)
-            members = beliefs * counts[:, None]
-        agrees = chances[:, :, 2:].sum(axis=2)
-        usual = np.bincount(pattern, prominence, len(patterns)) @ beliefs / (sizes + 5)
-        differs = ((agrees < 0.2) & (agrees[usual.argmax()] > 0.7)).any(axis=1)
-        costs = _LOOKALIKE_COST * (differs & (usual > 0.15) & (sizes >= _FEWEST_IN_CLASS))
-        log_levels = np.pad(np.log(chances), ((0, 0), (0, 0), (0, 1)))
-        guess = cls(np.log(sizes + 0.1), log_levels, costs, 0.0)
-        return replace(guess, cut=_valley(guess.log_odds(prominence, margin, levels) / SLOPE))
+    def of(
+        cls, cells: Cells, meanings: Meanings, sides: Array, n_jobs: int | None
+    ) -> tuple[Self, Array]:
+        """Also the candidates. It works in an order of its own, so the table's does not matter."""
+        order = np.argsort(row_keys(cells), kind="stable")
+        cells, rng = cells.take(order), make_rng(0)
+        index = Index(cells, meanings, sides[order], n_jobs)
+        candidates, labels = index.candidates(), np.arange(len(order))
+        counted = namesakes = _namesakes(cells, meanings)
+        is_open, more = np.ones(len(candidates), bool), candidates[:0]
+        scores = np.empty(len(candidates), np.float32)
+        for turn in range(_N_ROUNDS):
+            rarity = cells.rarity(counted, n_jobs)
+            weights = Weights.fit(
+                cells, rarity, meanings, candidates, labels, namesakes, rng, n_jobs
+            )
+            comparer = Comparer(cells, rarity, weights, labels, _larger(labels), n_jobs)
+            scores[is_open] = comparer.of_rows(candidates[is_open])
+            is_open, ends = scores > _WORTH_MERGING - 3, candidates[scores > _WORTH_MERGING]
+            sure = candidates[scores > SURE]
+            sure = sure[(cells.codes[sure, meanings.given] >= 0).all(axis=1)]
+            labels = by_first_row(linked_sets(sure, len(order)))
+            labels, hold = agglomerate(labels, np.vstack([ends, more]), comparer.between)
+            if turn != 1:
+                found = index.between(labels)
+                more = np.vstack([more, found[comparer.between(labels, found) > _WORTH_MERGING]])
+                labels, again = agglomerate(labels, more, comparer.between)
+                hold = np.minimum(hold, again)
+            counted = labels
+        labels, hold = _placed(replace(comparer, labels=labels), hold, np.vstack([ends, more]))
+        kept = np.union1d(np.flatnonzero(scores > _WORTH_MERGING), np.argsort(-scores)[:_MOST_KEPT])
+        candidates = np.vstack([candidates[kept], more])
+        candidates = candidates[np.unique(pair_keys(candidates, len(order)), return_index=True)[1]]
+        place = np.argsort(order)
+        return cls(weights, by_first_row(labels[place]), hold[place], _larger(labels)), order[
+            candidates
+        ]
 
-    def log_odds(self, prominence: Array, margin: Array, levels: Array) -> Array:
-        """(n_pairs,)."""
-        score = prominence + margin - self.cut
-        if self.costs.any():
-            logs = (self.log_levels[:, at, own] for at, own in enumerate(levels.T))
-            score = score - self.costs @ softmax(sum(logs, self.log_shares[:, None]), axis=0)
-        return np.asarray(SLOPE * score, dtype=np.float32)
+    def log_odds(self, comparer: Comparer, ends: Array, n_fitted: int) -> Array:
+        """That pairs of rows are one entity. Clusters of the first ``n_fitted`` rows stay apart."""
+        scores, sides = comparer.of_rows(ends), self.labels[ends]
+        inside = sides[:, 0] == sides[:, 1]
+        scores[inside] = np.maximum(scores[inside], self.hold[ends[inside]].min(axis=1))
+        near = ~inside & ((scores > 2 * _WORTH_MERGING) | (ends.max(axis=1) >= n_fitted))
+        keys, which = np.unique(pair_keys(sides[near], len(self.labels)), return_inverse=True)
+        pairs = np.column_stack(np.divmod(keys, len(self.labels)))
+        scores[near] = comparer.of_clusters(pairs)[which]
+        return np.where(inside | (ends.max(axis=1) >= n_fitted), scores, np.minimum(scores, -0.1))
 
 
-def _valley(scores: Array) -> float:
-    """Where the scores are sparsest from 0.2 to 0.6. Within chance, the nearest to 0.3."""
-    counts, edges = np.histogram(scores, 125, (-1, 1.5))
-    middles = (edges[1:] + edges[:-1]) / 2
-    within = (middles > 0.2) & (middles < 0.6)
-    density, middles = gaussian_filter1d(counts.astype(float), 3)[within], middles[within]
-    return float(middles[(density + 10 * np.sqrt(density.min() + 1) * abs(middles - 0.3)).argmin()])
+def _placed(comparer: Comparer, hold: Array, ends: Array) -> tuple[Array, Array]:
+    """A row that holds loosely goes to its likeliest cluster or, if several are as likely, none."""
+    labels, hold, ends = comparer.labels.copy(), hold.copy(), np.vstack([ends, ends[:, ::-1]])
+    ends = ends[((hold < _FIRM) | (np.bincount(labels)[labels] == 1))[ends[:, 0]]]
+    rows, clusters, odds = comparer.place(ends[:, 0], labels[ends[:, 1]])
+    odds = np.where(clusters == labels[rows], np.minimum(odds, hold[rows]), odds)
+    labels[rows] = np.where(odds > 0, clusters, len(labels) + rows)
+    hold[rows] = np.where(odds > 0, np.minimum(odds, SURE), SURE)
+    return labels, hold
+
+
+def _larger(labels: Array) -> Array:
+    counts = np.bincount(np.bincount(labels), minlength=3)[:0:-1].cumsum()[::-1]
+    return np.asarray(np.append(counts + 1, 1) / (counts[0] + 1))
+
+
+def _namesakes(cells: Cells, meanings: Meanings) -> Array:
+    """Rows that count as one before any is matched: those of one name of several words."""
+    codes = cells.codes[:, meanings.names]
+    n_words = np.append(np.diff(cells.first), 0)[codes].sum(axis=1)
+    keys = np.append(mixed(cells.value_keys), np.uint64(0))[codes].sum(axis=1)
+    keys = np.where(n_words > 1, keys, np.arange(cells.n_rows, dtype=np.uint64))
+    return np.asarray(np.unique(keys, return_inverse=True)[1])

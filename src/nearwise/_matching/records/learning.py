@@ -1,74 +1,122 @@
 """Learning the scorer from judged pairs, and testing it on pairs that it did not see."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
+from nearwise._matching.records.comparisons import Overlap
+from nearwise._matching.records.model import RecordModel
 from nearwise._matching.records.prepared import Prepared
-from nearwise._matching.records.scorer import Examples, Scorer, along, rivals_by_score
-from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
+from nearwise._matching.records.rivals import Rivals
+from nearwise._matching.records.scorer import Examples, Scorer, along, fit_line, rivals_by_score
+from nearwise._supervision.pairs import Pairs, answers, linked_sets
 from nearwise._supervision.splits import N_FOLDS, deal_folds
-from nearwise._utils.checks import draw_seeds
-from nearwise._utils.messages import warn
+from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Rng
 
 MOST_LEARNED = 20_000  # judged pairs
 FEWEST_TESTED = 5  # of each kind
-_N_STAND_INS = 300
+_N_ANCHORS, _ANCHORS_WORTH = 600, 60  # and the number of answers that they count for
+_MARGIN, _CUT, _SLOPE = 0.7, 0.7, 14.0  # from two titles' cosine and its lead to log odds
+_TRUSTS = (1.0, 0.5, 0.0)
 
 
-def learn(table: Prepared, pairs: Pairs, rng: Rng) -> tuple[Scorer, Array, Array]:
-    """The scorer and, if they can be tested, the judged pairs' held-out log odds and answers.
+class Learned(NamedTuple):
+    """What the answers come to."""
 
-    A pair is tested by a scorer that saw no answer about the entity of its first record.
-    """
-    told = table.examples(_thinned(pairs, rng))
-    n_records = table.records.n_records
-    judged = np.zeros(n_records, dtype=bool)
-    judged[told.ends] = True
-    near = table.candidates[judged[table.candidates].any(axis=1)]
-    near_features = table.features(near)
-    fit = partial(Scorer.fit, near=near, near_features=near_features, records=table.records)
-    fit = partial(fit, sided=bool(table.sources), seed=draw_seeds(rng, 1)[0])
-    if len(told.ends) and told.same.all():
-        told = _with_stand_ins(told, table, rng)
-    elif min(told.same.sum(), (~told.same).sum()) >= FEWEST_TESTED:
-        entity = linked_sets(told.ends[told.same], n_records)[told.ends[:, 0]]
+    model: RecordModel
+    scores: Array  # the candidates' log odds
+    trust: float  # in the first guess
+    tested: Examples | None  # judged pairs, with their held-out log odds for features
+
+
+def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
+    """A pair is tested by a scorer that saw no answer about the entity of its first row."""
+    model, n_rows = table.model, pairs.n_rows
+    if not len(answers(pairs)[0]) and not _links_titles(model):
+        return Learned(model, table.guessed, 1.0, None)
+    told, anchors = examples(model, pairs, rng), anchors_of(table)
+    is_near = np.isin(table.candidates, np.append(told.ends, anchors.ends)).any(axis=1)
+    ends, guessed = table.candidates[is_near], table.guessed[is_near]
+    near = Examples(ends, model.features(ends, guessed), guessed, guessed)
+    fit = partial(Scorer.fit, anchors=anchors, near=near, records=model.records, sided=model.sided)
+    fit = partial(fit, seed=draw_seeds(rng, 1)[0])
+    trust, tested = float(not _links_titles(model)), None
+    if min(told.same.sum(), (~told.same).sum()) >= FEWEST_TESTED:
+        entity = linked_sets(told.ends[told.same], n_rows)[told.ends[:, 0]]
         folds = deal_folds(entity, N_FOLDS, rng, told.same.astype(np.intp))
-        log_odds = np.empty(len(folds))
+        trust = trust and _best_trust(told, anchors, folds)
+        tested = told._replace(features=np.empty(len(folds)))
 
-        def without(fold: int) -> Scorer:
-            kept, tested = told.take(folds != fold), told.take(folds == fold)
-            scorer = fit(kept)
+        def without(fold: int) -> None:
+            kept, own = told.take(folds != fold), told.take(folds == fold)
+            scorer = fit(kept, trust=trust)
             rivals = rivals_by_score(
-                near, along(scorer.first, near_features), kept.ends, kept.same, n_records
+                ends, along(scorer.first, near.features), kept.ends, kept.same, n_rows
             )
-            log_odds[folds == fold] = scorer.log_odds(
-                table.records, tested.ends, tested.features, rivals.of(tested.ends)
+            tested.features[folds == fold] = scorer.log_odds(
+                model.records, rivals, own.ends, own.features
             )
-            return scorer
 
-        return run_threads(without, range(-1, N_FOLDS), table.n_jobs)[0], log_odds, told.same
-    return fit(told), np.empty(0), np.empty(0, dtype=bool)
-
-
-def _thinned(pairs: Pairs, rng: Rng) -> Pairs:
-    n_similar = len(pairs.similar)
-    kept = rng.permutation(n_similar + len(pairs.dissimilar)) < MOST_LEARNED
-    weights = pairs.similar_weight * kept[:n_similar], pairs.dissimilar_weight * kept[n_similar:]
-    return unchecked_pairs(pairs.similar, pairs.dissimilar, pairs.n_rows, *weights)
-
-
-def _with_stand_ins(told: Examples, table: Prepared, rng: Rng) -> Examples:
-    """Matches alone would teach that everything matches."""
-    warn(
-        "No pair is judged different, so those that the first guess rejects stand in. Judge some "
-        "suggested pairs, to show what a near miss is like."
+        run_threads(without, range(N_FOLDS), model.n_jobs)
+    scorer = fit(told, trust=trust)
+    return Learned(
+        *model.with_scorer(scorer, table.candidates, table.guessed, told.ends, told.same),
+        trust,
+        tested,
     )
-    entity = linked_sets(told.ends, table.records.n_records)
-    rejected = (table.guessed < -2) & np.not_equal(*entity[table.candidates].T)
-    ends = rng.permutation(table.candidates[rejected])[: max(_N_STAND_INS, 3 * len(told.ends))]
-    weight = np.full(len(ends), min(1, 3 * len(told.ends) / _N_STAND_INS))
-    more = ends, table.features(ends), np.zeros(len(ends), dtype=bool), weight
-    return Examples(*map(np.concatenate, zip(told, more, strict=True)))
+
+
+def examples(model: RecordModel, pairs: Pairs, rng: Rng) -> Examples:
+    """The judged pairs, or a sample of very many, with their features."""
+    ends, same, weight = answers(pairs)
+    kept = rng.permutation(len(ends)) < MOST_LEARNED
+    ends, weight = model.in_order(ends[kept]), weight[kept]
+    return Examples(
+        ends, model.features(ends), same[kept], weight / (weight.mean() if len(ends) else 1)
+    )
+
+
+def anchors_of(table: Prepared) -> Examples:
+    """Candidates with the probabilities that they have before any answer, half of them likely."""
+    model, ends, log_odds, rng = table.model, table.candidates, table.guessed, make_rng(0)
+    if _links_titles(model):
+        cosine = np.nan_to_num(
+            Overlap.of(model.records, model.records.joined["grams"], *ends.T).cosine
+        )
+        rivals = Rivals.among(ends, cosine, len(model.source), 0).of(ends)
+        standing = cosine + _MARGIN * (2 * cosine - rivals.sum(axis=1))
+        log_odds = _SLOPE * (standing - _CUT)
+    bands = np.digitize(log_odds, [-6, -2, 2])
+    chosen = np.concatenate(
+        [rng.permutation(np.flatnonzero(bands == own))[: _N_ANCHORS // 4] for own in range(4)]
+    )
+    weight = np.full(len(chosen), _ANCHORS_WORTH / _N_ANCHORS)
+    return Examples(
+        ends[chosen],
+        model.features(ends[chosen], table.guessed[chosen]),
+        expit(log_odds[chosen]),
+        weight,
+    )
+
+
+def _links_titles(model: RecordModel) -> bool:
+    """Catalogues are full of near variants, so what counts there is to stand out from rivals."""
+    return model.sided and model.guess.weights.meanings.has_titles
+
+
+def _best_trust(told: Examples, anchors: Examples, folds: Array) -> float:
+    """The most trust in the guess that foretells held-out answers nearly as well as any."""
+    losses = np.empty((len(_TRUSTS), len(folds)))
+    for at, trust in enumerate(_TRUSTS):
+        for fold in range(N_FOLDS):
+            own = told.take(folds == fold)
+            log_odds = along(fit_line(told.take(folds != fold), anchors, trust), own.features)
+            losses[at, folds == fold] = own.weight * (
+                np.logaddexp(0, log_odds) - own.same * log_odds
+            )
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    return _TRUSTS[int((excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(folds))).argmax())]

@@ -5,10 +5,9 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from nearwise._matching.records.table import Records
+from nearwise._math.logistic import fit_logistic
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -32,14 +31,10 @@ class Lexicon:
         places = np.unique(records.joined["words"].members[ends.ravel()].indices)
         first, second, both = _patterns(records, ends, places)
         side, ones = _SIDED * sided, np.ones((len(ends), 1))
-        design = sparse.hstack([first + second, side * first, side * second, both, ones], "csr")
-
-        def loss(line: Array) -> tuple[float, Array]:
-            odds = log_odds + design @ line
-            value = weight @ (np.logaddexp(0, odds) - same * odds) + line @ line / 2
-            return value, (weight * (expit(odds) - same)) @ design + line
-
-        line = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+        design = sparse.csr_array(
+            sparse.hstack([first + second, side * first, side * second, both, ones])
+        )
+        line = fit_logistic(design, same, weight, variances=1, offset=log_odds)
         either, *own, shared = line[:-1].reshape(4, -1)
         weights = np.array([*(either + side * part for part in own), shared], np.float32)
         return cls(records.keys.to_numpy()[places], weights, float(line[-1]))

@@ -1,135 +1,181 @@
-"""Records with all that scores their pairs, and new records set among them."""
+"""Rows with all that scores their pairs, and new rows set among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._matching.records.comparisons import measure_edges
-from nearwise._matching.records.fields import Field, number_records
-from nearwise._matching.records.guess import SLOPE
-from nearwise._matching.records.prepared import Prepared, in_order
+from nearwise._matching.records.cells import DAMAGED, Cells, over_pairs
+from nearwise._matching.records.comparisons import compare, measure_edges
+from nearwise._matching.records.entities import SURE, by_first_row
+from nearwise._matching.records.fields import Field
+from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.scorer import HOPELESS, Scorer, rivals_by_score
-from nearwise._matching.records.search import N_SHORTLISTED, Index, find_candidates, most_alike
-from nearwise._matching.records.survey import GUESS_UNIT, Survey, over_pairs
+from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, Scorer, along, rivals_by_score
+from nearwise._matching.records.search import Index
 from nearwise._matching.records.table import Records
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
+
+_BLOCK_CELLS = 2**18  # pairs × fields
+
+
+def sides_of(source: Array, across: bool) -> Array:
+    """A number for each row, such that rows of one number are never a pair."""
+    return source if across else np.arange(len(source))
 
 
 @stored("record model")
 @dataclass(eq=False)
 class RecordModel:
-    """Its methods take pairs of its own records, (n_pairs, 2), in either order."""
+    """Its methods take pairs of its own rows, (n_pairs, 2), in either order."""
 
     fields: Annotated[list[Field], "fields"]
     source: Annotated[Array, "source: int[_]"]
-    survey: Annotated[Survey, "survey"]
-    scorer: Annotated[Scorer, "scorer"]
-    rivals: Annotated[Rivals, "rivals"]  # by the scorer's first line
+    across: Annotated[bool, "across"]  # whether matches are sought only across the sources
+    guess: Annotated[Guess, "guess"]
+    scorer: Annotated[Scorer | None, "scorer"]
+    rivals: Annotated[Rivals | None, "rivals"]  # by the scorer's first line
 
-    @classmethod
-    def of(cls, table: Prepared, scorer: Scorer, judged: Array, same: Array) -> tuple[Self, Array]:
-        """Also the log odds of each of the table's candidates."""
-        records, ends = table.records, table.candidates
-        if len(judged):
-            both = _lines(records, table.survey, scorer, ends, table.n_jobs)
-        else:
-            both = np.column_stack([table.guessed] * 2)
-        scores = both[:, 0].copy()
-        rivals = rivals_by_score(ends, scores, judged, same, records.n_records)
-        model = cls(records.fields, records.source, table.survey, scorer, rivals)
-        model.records = records
-        open_ = scores > HOPELESS
-        if scorer.trees is None:
-            first, second = both[open_].T
-            scores[open_] = scorer.second_line(first, second, rivals.of(ends[open_]))
-        else:
-            scores[open_] = model.log_odds(ends[open_], table.n_jobs)
-        return model, scores
+    @cached_property
+    def n_jobs(self) -> int | None:
+        return None
+
+    @cached_property
+    def n_fitted(self) -> int:
+        """The rows before any that ``with_new`` added."""
+        return len(self.source)
+
+    @cached_property
+    def cells(self) -> Cells:
+        guess, n_rows = self.guess, len(self.source)
+        sizes = {len(guess.labels), *(len(field.codes) for field in self.fields)}
+        if (
+            sizes != {n_rows}
+            or len(guess.weights.odds) != len(self.fields)
+            or guess.labels.max() >= n_rows
+        ):
+            raise ValueError(DAMAGED)  # compiled code trusts these, and they may come from a file
+        return Cells(self.fields)
+
+    @cached_property
+    def comparer(self) -> Comparer:
+        guess, rarity = self.guess, self.cells.rarity(self.guess.labels, self.n_jobs)
+        return Comparer(self.cells, rarity, guess.weights, guess.labels, guess.larger, self.n_jobs)
 
     @cached_property
     def records(self) -> Records:
-        if any(len(field.codes) != len(self.source) for field in self.fields):
-            # Compiled code trusts these sizes, and they may come from a file.
-            raise ValueError("The model's records are damaged. Copy the file again, or fit again.")
-        return Records(self.fields, self.source)
+        return Records(self.cells.fields)
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.records)
+        sides = sides_of(self.source, self.across)
+        return Index(self.cells, self.guess.weights.meanings, sides, self.n_jobs)
 
-    def log_odds(self, ends: Array, n_jobs: int | None) -> Array:
+    @property
+    def sided(self) -> bool:
+        """Whether every pair has one row of the first table and one of the second."""
+        return self.across and int(self.source.max()) <= 1
+
+    def in_order(self, ends: Array) -> Array:
+        """Pairs with the row of the earlier source first."""
+        return np.where(np.greater(*self.source[ends].T)[:, None], ends[:, ::-1], ends)
+
+    def with_scorer(
+        self, scorer: Scorer, ends: Array, guessed: Array, judged: Array, same: Array
+    ) -> tuple[Self, Array]:
+        """Also the log odds of the candidates ``ends``."""
+        scores = self._over(partial(along, scorer.first), ends, guessed)
+        rivals = rivals_by_score(ends, scores, judged, same, len(self.source))
+        model = replace(self, scorer=scorer, rivals=rivals)
+        vars(model).update(vars(self) | vars(model))  # what is cached does not depend on those
+        open_ = scores > HOPELESS
+        scores[open_] = model.log_odds(ends[open_], guessed[open_])
+        return model, scores
+
+    def guessed(self, ends: Array) -> Array:
+        """The first guess's log odds: (n_pairs,)."""
+        return self.guess.log_odds(self.comparer, ends, self.n_fitted)
+
+    def features(self, ends: Array, guessed: Array | None = None) -> Array:
+        """The guess, and then every measure of agreement: (n_pairs, n_features)."""
+        return self._over(np.asarray, ends, guessed)
+
+    def log_odds(self, ends: Array, guessed: Array | None = None) -> Array:
         """(n_pairs,)."""
-        return np.asarray(over_pairs(self._log_odds, self.records, ends, n_jobs))
+        if self.scorer is None or self.rivals is None:
+            return self.guessed(ends)
+        return self._over(
+            partial(self.scorer.log_odds, self.records, self.rivals), ends, guessed, True
+        )
 
-    def evidence(self, ends: Array, n_jobs: int | None) -> Array:
-        """What each field adds to the first line's log odds: (n_pairs, n_fields).
-
-        The measures of the whole record are shared among the fields, by their rarity and agreement.
-        """
-        return np.asarray(over_pairs(self._evidence, self.records, ends, n_jobs))
+    def evidence(self, ends: Array) -> Array:
+        """Each field's match weight in bits, as any answers have corrected it."""
+        ratios = self.comparer.compare(len(self.source) + ends)[1]
+        evidence = self.guess.weights.evidence(ratios)
+        if self.scorer is not None:
+            starts = 1 + measure_edges(self.records)[:-1]
+            learned = self._over(
+                partial(_by_field, self.scorer.first[:-1], starts), ends, np.zeros(len(ends))
+            )
+            evidence = evidence * self.scorer.first[0] / GUESS_UNIT + learned
+        return np.asarray(evidence / np.log(2), np.float64)
 
     def with_new(
-        self, fields: list[Field], source: Array, kept: Array | None, n_jobs: int | None
+        self, fields: list[Field], source: Array, kept: Array | None
     ) -> tuple[Self, Array, Array]:
-        """A model of some old records and then these new ones; which old; and the new candidates.
+        """A model of some old rows and then these new ones; which old; and the new candidates.
 
-        The old are the candidates of the new. If some must be ``kept`` besides, the new records are
-        one table, and rivals to each other. Otherwise each is as if it alone had been added.
+        The old are the clusters of the new rows' candidates. If some must be ``kept`` besides, the
+        new rows are one table, and rivals to each other. Otherwise each is as if it alone were new.
         """
-        new, rows = Records(fields, source, self.records), np.arange(len(source))
-        shortlist = np.empty((len(rows), N_SHORTLISTED), np.int32)
-        for side in self.index.holders:
-            asking = source == self.scorer.sided - side
-            shortlist[asking] = self.index.shortlist(rows[asking], side, new)
-        old = np.union1d(shortlist[shortlist >= 0], [] if kept is None else kept).astype(np.intp)
+        new, guess = Cells(fields, self.cells), self.guess
+        ends = self.index.nearest(new, source if self.across else np.full(len(source), -1))
+        wanted = np.append(ends[:, 1], [] if kept is None else kept).astype(np.intp)
+        old = np.flatnonzero(np.isin(guess.labels, guess.labels[wanted]))
+        ends = np.column_stack([len(old) + ends[:, 0], np.searchsorted(old, ends[:, 1])])
         both = [
             own.take(old).followed_by(more) for own, more in zip(self.fields, fields, strict=True)
         ]
-        records = Records(both, np.append(self.source[old], source), self.records)
-        shortlist = np.where(shortlist < 0, -1, np.searchsorted(old, shortlist))
-        nearest = most_alike(records, len(old) + rows, shortlist)
-        ends = np.column_stack([len(old) + np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]])
-        if kept is not None and len(np.unique(source)) == len(self.index.holders):
-            ends = np.vstack([ends, len(old) + find_candidates(new, n_jobs)])
-        ordered = in_order(ends, records.source)
-        survey = self.survey.extended(records, old, ordered, n_jobs)
-        scores = _lines(records, survey, self.scorer, ordered, n_jobs)[:, 0]
-        rivals = Rivals.among(ordered, scores, records.n_records, HOPELESS).after(self.rivals, old)
-        model = type(self)(both, records.source, survey, self.scorer, rivals)
-        model.records = records
+        labels = by_first_row(
+            np.append(guess.labels[old], len(self.source) + np.arange(len(source)))
+        )
+        guess = replace(
+            guess, labels=labels, hold=np.append(guess.hold[old], np.full(len(source), SURE))
+        )
+        model = replace(self, fields=both, source=np.append(self.source[old], source), guess=guess)
+        model.cells, model.n_fitted, model.n_jobs = Cells(both, self.cells), len(old), self.n_jobs
+        rarity = model.cells.rarity_in(self.cells, self.comparer.rarity)
+        model.comparer = replace(self.comparer, cells=model.cells, rarity=rarity, labels=labels)
+        if self.scorer is not None and self.rivals is not None:
+            model.records, near = Records(both, self.records), ends
+            if kept is not None:
+                own = Index(new, guess.weights.meanings, sides_of(source, self.across), self.n_jobs)
+                near = np.vstack([ends, len(old) + own.candidates()])
+            scores = along(self.scorer.first, model.features(near))
+            model.rivals = Rivals.among(near, scores, len(labels), HOPELESS).after(self.rivals, old)
         return model, old, ends
 
-    def contents(self, more: list[Field] | None = None) -> Array:
-        """A number for each record, and for each of ``more``: copies share one, in any source."""
-        fields = self.fields
-        if more is not None:
-            fields = [own.followed_by(other) for own, other in zip(fields, more, strict=True)]
-        return number_records(fields, np.zeros(len(fields[0].codes)))
-
-    def _log_odds(self, ends: Array) -> Array:
-        ends = in_order(ends, self.source)
-        features = self.survey.features(self.records, ends)
-        return self.scorer.log_odds(self.records, ends, features, self.rivals.of(ends))
-
-    def _evidence(self, ends: Array) -> Array:
-        measures = self.survey.features(self.records, in_order(ends, self.source))[:, 1:]
-        line, starts = self.scorer.first[1:-1], measure_edges(self.records)[:-1]
-        whole = self.scorer.first[0] * SLOPE / GUESS_UNIT + line[: starts[0]].sum()
-        shares = self.survey.weights / self.survey.weights.sum()
-        return (
-            np.add.reduceat(measures * line, starts, axis=1) + whole * shares * measures[:, starts]
+    def _over(
+        self, function: Any, ends: Array, guessed: Array | None, with_ends: bool = False
+    ) -> Array:
+        """``function(features)`` by blocks of pairs, so that few features are held at once."""
+        guessed = self.guessed(ends) if guessed is None else guessed
+        given = np.column_stack([self.in_order(ends), guessed.clip(-SURE, SURE) / GUESS_UNIT])
+        step = _BLOCK_CELLS // max(8, len(self.fields))
+        return np.asarray(
+            over_pairs(
+                partial(_of_block, function, self.records, with_ends), given, self.n_jobs, step
+            )
         )
 
 
-def _lines(
-    records: Records, survey: Survey, scorer: Scorer, ends: Array, n_jobs: int | None
-) -> Array:
-    return np.asarray(over_pairs(partial(_along, records, survey, scorer), records, ends, n_jobs))
+def _of_block(function: Any, records: Records, with_ends: bool, given: Array) -> Any:
+    ends = given[:, :2].astype(np.intp)
+    features = np.column_stack([given[:, 2].astype(np.float32), compare(records, ends)])
+    return function(ends, features) if with_ends else function(features)
 
 
-def _along(records: Records, survey: Survey, scorer: Scorer, ends: Array) -> Array:
-    return scorer.lines(survey.features(records, ends))
+def _by_field(line: Array, starts: Array, features: Array) -> Array:
+    return np.asarray(np.add.reduceat(features * line, starts, axis=1))

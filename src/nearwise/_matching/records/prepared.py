@@ -1,18 +1,16 @@
-"""A table made ready for matching: its distinct records, their candidates, and a first guess."""
+"""A table made ready for matching: its cells, their candidates, and a first guess."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nearwise._matching.records.fields import as_frame, number_records, read_fields
-from nearwise._matching.records.scorer import Examples
-from nearwise._matching.records.search import find_candidates
-from nearwise._matching.records.survey import Survey, over_pairs
-from nearwise._matching.records.table import Records
-from nearwise._supervision.pairs import Pairs, answers
+from nearwise._matching.records.cells import Cells
+from nearwise._matching.records.fields import Field, as_frame, read_fields
+from nearwise._matching.records.guess import Guess
+from nearwise._matching.records.meanings import Meanings
+from nearwise._matching.records.model import RecordModel, sides_of
 from nearwise._utils.messages import counted, listing, progress
 from nearwise._utils.types import Array, Table
 
@@ -20,73 +18,56 @@ _SLOW_ROWS = 20_000
 
 
 def read_source(source: Any, n_rows: int) -> tuple[Array, list[Any]]:
-    """Each row's table as 0 or 1, in the order of their first rows, and the two tables' names."""
+    """Each row's table, numbered in the order of their first rows, and the tables' names."""
     if source is None:
-        return np.zeros(n_rows, np.int8), []
+        return np.zeros(n_rows, np.int32), []
     if np.shape(source) != (n_rows,):
         raise ValueError(f"source must hold {n_rows} values, but has shape {np.shape(source)}.")
     codes, names = pd.factorize(np.asarray(source))
     if (codes < 0).any():
         raise ValueError(f"The source of data row {codes.argmin() + 1} is missing.")
-    if len(names) != 2:
-        raise ValueError(
-            f"The source must name two tables, but has {listing(names)}. Without it, any row may "
-            "match any other."
-        )
-    return codes.astype(np.int8), names.tolist()
-
-
-def in_order(ends: Array, source: Array) -> Array:
-    """Pairs with the row of the first source first."""
-    return np.where((source[ends[:, 0]] > source[ends[:, 1]])[:, None], ends[:, ::-1], ends)
+    return codes.astype(np.int32), names.tolist()
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Rows that are copies, once case and punctuation are set aside, are one record."""
+    """All that needs no answers. Its model has no scorer yet."""
 
-    names: list[str]  # of all the table's columns
-    sources: list[Any]
-    records: Records
-    record_of: Array  # (n_rows,)
-    first_row: Array  # (n_records,)
-    candidates: Array  # (n_candidates, 2) records
+    model: RecordModel
+    candidates: Array  # (n_candidates, 2) rows
     guessed: Array  # (n_candidates,) log odds
-    survey: Survey
-    n_jobs: int | None
 
     @classmethod
-    def of(cls, X: Table, source: Any, ignore: Any, n_jobs: int | None) -> Self:
-        """Read the table, search it, and look the candidates over."""
+    def read(cls, X: Table, source: Any, within: bool, ignore: Any, n_jobs: int | None) -> Self:
+        """Read the table, search it, and make the first guess."""
         n_rows = len(as_frame(X))
         side, sources = read_source(source, n_rows)
-        fields, names = read_fields(X, ignore, side)
-        record_of = number_records(fields, side)
-        first_row = np.unique(record_of, return_index=True)[1]
+        if len(sources) == 1 and not within:
+            raise ValueError(
+                f"The source names only {listing(sources)}. Without it, any two rows may match."
+            )
         if n_rows > _SLOW_ROWS:
-            progress(f"Searching {counted(n_rows, 'row')} for candidates")
-        records = Records([field.take(first_row) for field in fields], side[first_row])
-        candidates = in_order(find_candidates(records, n_jobs), records.source)
-        if n_rows > _SLOW_ROWS:
-            progress(f"Comparing {counted(len(candidates), 'pair')}")
-        survey, guessed = Survey.of(records, candidates, n_jobs)
-        return cls(
-            names, sources, records, record_of, first_row, candidates, guessed, survey, n_jobs
-        )
+            progress(f"Matching {counted(n_rows, 'row')}")
+        fields = read_fields(X, ignore, side, n_jobs)
+        _check_variety(fields)
+        return cls.of(fields, side, bool(sources) and not within, n_jobs)
 
-    def features(self, ends: Array) -> Array:
-        """Of pairs of records: (n_pairs, n_features)."""
-        describe = partial(self.survey.features, self.records)
-        return np.asarray(over_pairs(describe, self.records, ends, self.n_jobs))
+    @classmethod
+    def of(cls, fields: list[Field], source: Array, across: bool, n_jobs: int | None) -> Self:
+        cells = Cells(fields)
+        guess, candidates = Guess.of(cells, Meanings.of(fields), sides_of(source, across), n_jobs)
+        model = RecordModel(fields, source, across, guess, None, None)
+        model.cells, model.n_jobs = cells, n_jobs
+        candidates = model.in_order(candidates)
+        return cls(model, candidates, model.guessed(candidates))
 
-    def judged(self, pairs: Pairs) -> tuple[Array, Array]:
-        """The judged pairs of rows as pairs of records, and their answers."""
-        ends, same, _ = answers(pairs)
-        return in_order(self.record_of[ends], self.records.source), same
 
-    def examples(self, pairs: Pairs) -> Examples:
-        """Those pairs with their features and weights."""
-        (ends, same), weight = self.judged(pairs), answers(pairs)[2]
-        return Examples(
-            ends, self.features(ends), same, weight / (weight.mean() if len(ends) else 1)
+def _check_variety(fields: list[Field]) -> None:
+    """Refuse a table whose rows would be alike whoever they were."""
+    n_rows, counts = len(fields[0].codes), [np.bincount(field.codes) for field in fields]
+    bits = sum(-np.log2(np.square(own / n_rows).sum()) for own in counts)
+    if n_rows >= 10 and bits < (2 if Meanings.of(fields).is_named else np.log2(n_rows) - 1):
+        raise ValueError(
+            f"Nothing tells the rows apart: in {listing([field.name for field in fields])}, many "
+            "would agree by chance. Add columns that say who or what a row is, such as a name."
         )

@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
 from nearwise._clustering.links import Links
-from nearwise._matching.records.entities import find_entities, pair_off
-from nearwise._matching.records.model import RecordModel
-from nearwise._matching.records.prepared import Prepared
+from nearwise._matching.records.entities import average_linkage, by_first_row, pair_off
+from nearwise._matching.records.learning import Learned
+from nearwise._matching.records.model import sides_of
 from nearwise._matching.records.rivals import Rivals
-from nearwise._supervision.pairs import Pairs, answers, pair_keys
+from nearwise._matching.records.sampling import lowest_pairs, precision_of, tickets
+from nearwise._supervision.pairs import Pairs, answers, pair_keys, unchecked_pairs
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-SURE = 1e3  # the log odds of what was judged
-DOUBT = 0.2, 0.8  # the chances between which a pair is in doubt
+JUDGED = 1e3  # the log odds of what was judged
+DOUBT = 0.1, 0.9  # the probabilities between which a pair is in doubt
+MOST_REVIEWED = 2000
+_FIRM = 3.0  # log odds by which a row holds to its cluster, for an answer to speak for all of it
 
 
 def read_links(pairs: Pairs) -> Links:
@@ -35,92 +38,115 @@ def settled(ends: Array, pairs: Pairs, links: Links) -> Array:
     return verdict
 
 
+class Linker(NamedTuple):
+    """Makes entities of scored candidates."""
+
+    learned: Learned
+    ends: Array
+    threshold: float = 0.5
+    one_to_one: bool = False
+
+    def link(self, pairs: Pairs, log_odds: Array) -> tuple[Array, Array]:
+        """The entities under these answers, and the candidates' log odds as those leave them."""
+        model, ends, links = self.learned.model, self.ends, read_links(pairs)
+        if len(answers(pairs)[0]):
+            clusters, hold = model.guess.labels, model.guess.hold
+            firm = pairs.similar[(hold[pairs.similar] > _FIRM).all(axis=1)]
+            firm = firm[np.not_equal(*clusters[firm].T)]
+            joined = np.isin(*(pair_keys(clusters[own], len(hold)) for own in (ends, firm)))
+            lifted = np.maximum(log_odds, np.minimum(hold[ends].min(axis=1), _FIRM))
+            log_odds = np.where(joined & (self.learned.trust > 0), lifted, log_odds)
+            verdict = settled(ends, pairs, links)
+            log_odds = np.where(verdict, verdict * JUDGED, log_odds)
+        if not self.one_to_one:
+            return average_linkage(ends, expit(log_odds), self.threshold, links), log_odds
+        likely = expit(log_odds) >= self.threshold
+        return pair_off(ends[likely], log_odds[likely], links, model.source), log_odds
+
+    def sample(self, pairs: Pairs, labels: Array, count: int) -> Array:
+        """Random pairs of the entities, as those would be had these pairs not been answered.
+
+        A wrong pair that its own answer had parted would otherwise leave the sample.
+        """
+        model, tested = self.learned.model, self.learned.tested
+        numbers, sides = tickets(model.cells), sides_of(model.source, model.across)
+        if not len(answers(pairs)[0]):
+            return lowest_pairs(labels, numbers, sides, count)
+        lowest = lowest_pairs(labels, numbers, sides, len(answers(pairs)[0]))
+        bar = (
+            np.bitwise_xor(*numbers[lowest].T).max(initial=0)
+            if len(lowest) == len(answers(pairs)[0])
+            else ~np.uint64(0)
+        )
+        kept = (
+            own[np.bitwise_xor(*numbers[own].T) > bar] for own in (pairs.similar, pairs.dissimilar)
+        )
+        log_odds = self.learned.scores.copy()
+        if tested is not None:
+            own, keys = (pair_keys(ends, len(labels)) for ends in (self.ends, tested.ends))
+            known, order = np.isin(own, keys), np.argsort(keys)
+            log_odds[known] = tested.features[order[np.searchsorted(keys[order], own[known])]]
+        labels = self.link(unchecked_pairs(next(kept), next(kept), len(labels)), log_odds)[0]
+        return lowest_pairs(labels, numbers, sides, count)
+
+
 @stored("resolution")
 @dataclass(eq=False)
 class Resolution:
     """The rows of the fitted table."""
 
     pairs: Annotated[Pairs, "pairs"]
-    record_of: Annotated[Array, "record_of: int[rows]"]
-    labels: Annotated[Array, "labels: int[rows]"]
     partner: Annotated[Array, "partner: int[rows]"]  # within its entity, or -1
     log_odds: Annotated[Array, "log_odds: float[rows]"]  # of the match with that partner
+    doubtful: Annotated[Array, "doubtful: int[doubts, 2]"]  # most consequential first
+    doubts: Annotated[Array, "doubts: float[doubts]"]  # their probabilities
 
     @classmethod
-    def of(
-        cls,
-        table: Prepared,
-        model: RecordModel,
-        scores: Array,
-        pairs: Pairs,
-        threshold: float,
-        one_to_one: bool,
-    ) -> tuple[Self, dict[str, int]]:
-        """From the candidates' log odds. Also how many pairs there are, and how many in doubt."""
-        links, n_rows = read_links(pairs), pairs.n_rows
-        ends, log_odds = _among_rows(table, model, scores, threshold, one_to_one)
-        verdict = settled(ends, pairs, links)
-        chances = np.where(verdict, verdict > 0, expit(log_odds))
-        if one_to_one:
-            likely = chances >= threshold
-            labels = pair_off(
-                ends[likely], log_odds[likely], links, table.records.source[table.record_of]
-            )
-        else:
-            labels = find_entities(ends, chances, threshold, links)
-        labels = np.argsort(np.argsort(np.unique(labels, return_index=True)[1]))[labels]
-        joined = np.equal(*labels[ends].T)
-        counts = {
-            "n_compared": len(ends),
-            "n_doubtful": int(((chances > DOUBT[0]) & (chances < DOUBT[1])).sum()),
-        }
+    def of(cls, linker: Linker, pairs: Pairs) -> tuple[Self, Array, dict[str, float]]:
+        """Also the entities, numbered in the order of their first rows, and their scores."""
+        labels, log_odds = linker.link(pairs, linker.learned.scores)
+        labels, ends = np.unique(by_first_row(labels), return_inverse=True)[1], linker.ends
+        joined, chances, n_rows = np.equal(*labels[ends].T), expit(log_odds), len(labels)
         judged = pairs.similar[np.equal(*labels[pairs.similar].T) & np.not_equal(*pairs.similar.T)]
-        best = Rivals.among(
-            np.vstack([ends[joined], judged]),
-            np.append(
-                np.where(verdict, verdict * SURE, log_odds)[joined], np.full(len(judged), SURE)
-            ),
-            n_rows,
-            -2 * SURE,
+        scores = np.append(log_odds[joined], np.full(len(judged), JUDGED))
+        best = Rivals.among(np.vstack([ends[joined], judged]), scores, n_rows, -2 * JUDGED)
+        # One question stands for all the pairs between two entities, or of a loose row.
+        sizes, loose = (
+            np.bincount(labels),
+            ends[np.arange(len(ends)), best.best[ends].argmin(axis=1)],
         )
-        return cls(pairs, table.record_of, labels, best.who, best.best), counts
+        question = np.where(
+            expit(best.best[loose]) < DOUBT[1], -1 - loose, -1 - n_rows - labels[loose]
+        )
+        question = np.where(joined, question, pair_keys(labels[ends], n_rows))
+        stake = np.where(joined, sizes[labels[loose]] - 1, sizes[labels[ends]].prod(axis=1))
+        stake = stake * np.where(joined, 1 - chances, chances)
+        open_ = np.flatnonzero((chances > DOUBT[0]) & (chances < DOUBT[1]))
+        open_ = open_[np.argsort(-stake[open_], kind="stable")]
+        open_ = open_[np.sort(np.unique(question[open_], return_index=True)[1])]
+        found = cls(
+            pairs, best.who, best.best, ends[open_[:MOST_REVIEWED]], chances[open_[:MOST_REVIEWED]]
+        )
+        counts: dict[str, float] = {"n_compared": len(ends), "n_doubtful": len(open_)}
+        if n_judged := len(answers(pairs)[0]):
+            drawn, n_pairs = linker.sample(pairs, labels, 2 * n_judged), _n_pairs(labels)
+            verdicts = settled(drawn, pairs, found.links)
+            unsettled = 1 - _n_pairs(found.links.sets) / max(1, n_pairs)
+            counts |= precision_of(
+                verdicts, expit(linker.learned.model.log_odds(drawn)), max(0, unsettled)
+            )
+        if "precision" in counts:
+            which = np.unique(question[~joined], return_inverse=True)[1]
+            missed = (np.bincount(which, stake[~joined]) / np.bincount(which)).sum()
+            right = counts["precision"] * n_pairs
+            counts["recall"] = float(right / (right + missed + 1e-9))
+        return found, labels, counts
 
     @cached_property
     def links(self) -> Links:
         return read_links(self.pairs)
 
-    @cached_property
-    def first_row(self) -> Array:
-        """Of each record."""
-        return np.asarray(np.unique(self.record_of, return_index=True)[1])
 
-    @property
-    def n_broken(self) -> int:
-        """How many answers the entities go against."""
-        ends, same, _ = answers(self.pairs)
-        return int((np.equal(*self.labels[ends].T) != same).sum())
-
-
-def _among_rows(
-    table: Prepared, model: RecordModel, scores: Array, threshold: float, one_to_one: bool
-) -> tuple[Array, Array]:
-    """The scored pairs as pairs of rows: the records' first rows, and pairs with copies."""
-    record_of, first_row = table.record_of, table.first_row
-    sizes, order = np.bincount(record_of), np.argsort(record_of, kind="stable")
-    ends, later = first_row[table.candidates], np.setdiff1d(order, first_row, assume_unique=True)
-    if not table.sources:  # a copy is scored against its first row, as both may say too little
-        copied, own = np.flatnonzero(sizes > 1), np.zeros(len(sizes))
-        own[copied] = model.log_odds(np.column_stack([copied, copied]), table.n_jobs)
-        more = np.column_stack([first_row[record_of[later]], later])
-        return np.vstack([ends, more]), np.append(scores, own[record_of[later]])
-    if not one_to_one:  # a copy meets the best match of its first row
-        best = Rivals.among(table.candidates, scores, len(sizes), -SURE)
-        later = later[best.who[record_of[later]] >= 0]
-        more = np.column_stack([first_row[best.who[record_of[later]]], later])
-        return np.vstack([ends, more]), np.append(scores, best.best[record_of[later]])
-    # The nth copy of a matched record meets the nth of the other.
-    counts = (sizes[table.candidates].min(axis=1) - 1) * (expit(scores) >= threshold)
-    which = np.repeat(np.arange(len(counts)), counts)
-    turn = 1 + np.arange(len(which)) - (counts.cumsum() - counts)[which]
-    more = order[(sizes.cumsum() - sizes)[table.candidates[which]] + turn[:, None]]
-    return np.vstack([ends, more]), np.append(scores, scores[which])
+def _n_pairs(labels: Array) -> int:
+    sizes = np.bincount(labels)
+    return int(sizes @ (sizes - 1) // 2)

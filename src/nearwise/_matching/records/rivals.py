@@ -8,8 +8,6 @@ import numpy as np
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-_BACKGROUND_RANK = 6
-
 
 @stored("rivals")
 @dataclass(frozen=True)
@@ -46,16 +44,3 @@ class Rivals:
         best, second, who = self.best.copy(), self.second.copy(), self.who.copy()
         best[: len(rows)], who[: len(rows)] = old.best[rows], -1
         return type(self)(best, second, who)
-
-
-def background(ends: Array, likeness: Array, n_records: int) -> Array:
-    """How like each record its sixth best candidate is, which is seldom a match: (n_records,)."""
-    ranked = np.concatenate([2.0 * own + 1 - np.clip(likeness, 0, 1) for own in ends.T])
-    ranked.sort()
-    sizes = np.bincount(ends.ravel(), minlength=n_records)
-    enough = np.flatnonzero(sizes >= _BACKGROUND_RANK)
-    found = np.zeros(n_records, np.float32)
-    found[enough] = (
-        2.0 * enough + 1 - ranked[(sizes.cumsum() - sizes)[enough] + _BACKGROUND_RANK - 1]
-    )
-    return found

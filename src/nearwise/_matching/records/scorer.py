@@ -1,6 +1,6 @@
 """From a pair's features to the log odds of a match, learned from the answers.
 
-A logistic regression starts from the first guess, and may only count agreement for a match. A
+A logistic regression corrects the first guess, and may only count agreement for a match. A
 second one also sees how the first scored each record's best rival. With many answers, a weight
 for each word corrects it, and extra trees join it.
 """
@@ -9,28 +9,28 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 from scipy.special import expit, logit
 
 from nearwise._matching.records.lexicon import Lexicon
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.survey import GUESS_UNIT
 from nearwise._matching.records.table import Records
+from nearwise._math.logistic import fit_logistic
 from nearwise._math.trees import Forest
 from nearwise._supervision.pairs import pair_keys
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
+GUESS_UNIT = 4.0  # the first feature is the guess's log odds over this
 HOPELESS = -8.0  # log odds below which a pair is not scored a second time
 _JUDGED = 5.0  # the least log odds, for or against, of a rival that was judged
-_VARIANCE, _GUESS_VARIANCE, _INTERCEPT_VARIANCE = 3.0, 1.0, 100.0  # of the weights, a priori
+_VARIANCE, _INTERCEPT_VARIANCE = 3.0, 100.0  # of the weights, a priori
 _FEWEST_FOR_TREES, _FEWEST_OF_A_KIND = 200, 15
 _N_SURE = 1000
+_LEAST_ANCHORED = 8  # answers, by which an untrusted guess counts no more than a trusted one
 
 
 class Examples(NamedTuple):
-    """Pairs of records to learn from."""
+    """Pairs of rows to learn from."""
 
     ends: Array  # (n_pairs, 2)
     features: Array  # (n_pairs, n_features)
@@ -41,52 +41,27 @@ class Examples(NamedTuple):
         return Examples(*(part[chosen] for part in self))
 
 
-def fit_line(features: Array, same: Array, weight: Array) -> Array:
+def fit_line(told: Examples, anchors: Examples, trust: float) -> Array:
     """Weights, none of them negative, and then the intercept: (n_features + 1,).
 
-    The first feature is the guess. Alone it is taken at its word, and less so as answers come.
+    The first feature is the guess, and ``anchors`` are pairs as the guess would judge them. At a
+    ``trust`` of 1 answers move the line only a little from those, and at 0 they have it free.
     """
-    width, n_answers = features.shape[1], weight.sum()
-    start = np.zeros(width + 1)
-    start[0] = 1 + (GUESS_UNIT - 1) * np.exp(-n_answers / 25)
-    if not n_answers:
-        return start
+    features, same = (
+        np.vstack([told.features, anchors.features]),
+        np.append(told.same, anchors.same),
+    )
+    weight = np.append(
+        told.weight, anchors.weight * (trust + _LEAST_ANCHORED / (1 + len(told.same)))
+    )
     centre = np.append(0, np.average(features[:, 1:], axis=0, weights=weight))
     design = np.column_stack([features - centre, np.ones(len(features))])
-    variances = np.full(width + 1, _VARIANCE)
-    variances[0], variances[-1] = _GUESS_VARIANCE, min(_INTERCEPT_VARIANCE, 1 + n_answers)
-    line = bounded_logistic(design, same, weight, start, variances)
+    means, lowest = np.zeros((2, design.shape[1]))
+    variances = np.full(design.shape[1], _VARIANCE)
+    means[0], variances[-1], lowest[-1] = max(0.5, GUESS_UNIT * trust), _INTERCEPT_VARIANCE, -np.inf
+    variances *= 0.01**trust
+    line = fit_logistic(design, same, weight, means=means, variances=variances, lowest=lowest)
     line[-1] -= line[:-1] @ centre
-    return line
-
-
-def bounded_logistic(
-    design: Array, same: Array, weight: Array, means: Array, variances: Array
-) -> Array:
-    """The likeliest weights under a normal prior, all but the last held at 0 or above.
-
-    Each of Newton's steps is a non-negative least-squares problem.
-    """
-
-    def loss(line: Array) -> float:
-        log_odds = design @ line
-        fit = weight @ (np.logaddexp(0, log_odds) - same * log_odds)
-        return float(fit + np.square(line - means) @ (0.5 / variances))
-
-    line, lowest = means.copy(), np.append(np.zeros(len(means) - 1), -1e3)
-    now = loss(line)
-    for _ in range(50):
-        chance = expit(design @ line)
-        gradient = (weight * (chance - same)) @ design + (line - means) / variances
-        hessian = (design.T * (weight * chance * (1 - chance))) @ design + np.diag(1 / variances)
-        root = cholesky(hessian)
-        aim = root @ (line - lowest) - solve_triangular(root, gradient, trans="T")
-        step = lowest + nnls(root, aim, maxiter=30 * len(line))[0] - line
-        while (then := loss(line + step)) > now and np.abs(step).max() > 1e-9:
-            step /= 2
-        line, gain, now = line + step, now - then, then
-        if gain < 1e-6 * (1 + now):
-            break
     return line
 
 
@@ -124,58 +99,52 @@ class Scorer:
     def fit(
         cls,
         told: Examples,
-        near: Array,
-        near_features: Array,
+        anchors: Examples,
+        trust: float,
+        near: Examples,
         records: Records,
         sided: bool,
         seed: int,
     ) -> Self:
-        """``near`` holds every candidate of the judged records, and ``near_features`` theirs."""
-        first, n_records = fit_line(*told[1:]), records.n_records
-        rivals = rivals_by_score(near, along(first, near_features), told.ends, told.same, n_records)
-        features = _with_rivals(told.features, first, rivals.of(told.ends), sided)
-        second = fit_line(features, told.same, told.weight)
-        n_same = int(told.same.sum())
+        """``near`` holds every candidate of the rows of the answers and anchors."""
+        first, n_rows = fit_line(told, anchors, trust), records.n_records
+        rivals = rivals_by_score(
+            near.ends, along(first, near.features), told.ends, told.same, n_rows
+        )
+        told, anchors, near = (
+            own._replace(features=_with_rivals(own.features, first, rivals.of(own.ends), sided))
+            for own in (told, anchors, near)
+        )
+        second, n_same = fit_line(told, anchors, trust), int(told.same.sum())
         if (
-            len(features) < _FEWEST_FOR_TREES
-            or min(n_same, len(features) - n_same) < _FEWEST_OF_A_KIND
+            len(told.same) < _FEWEST_FOR_TREES
+            or min(n_same, len(told.same) - n_same) < _FEWEST_OF_A_KIND
         ):
             return cls(first, second, None, None, sided)
         from sklearn.ensemble import ExtraTreesClassifier
 
-        # Suggested pairs are all close calls. The trees must also see what a clear case is like.
-        others = _with_rivals(near_features, first, rivals.of(near), sided)
-        log_odds = along(second, others)
+        # Suggested pairs are mostly close calls. The trees must also see what a clear case is like.
+        log_odds = along(second, near.features)
         clear = np.flatnonzero((np.abs(log_odds) > 4) & (log_odds > HOPELESS))
         clear = np.random.default_rng(seed).permutation(clear)[:_N_SURE]
         forest = ExtraTreesClassifier(100, max_features=0.3, random_state=seed).fit(
-            np.vstack([features, others[clear]]),
+            np.vstack([told.features, near.features[clear]]),
             np.append(told.same, log_odds[clear] > 0),
             np.append(told.weight, np.full(len(clear), 0.05)),
         )
-        fitted = along(second, features)
+        fitted = along(second, told.features)
         lexicon = Lexicon.fit(records, told.ends, fitted, told.same, told.weight, sided)
         return cls(first, second, Forest.from_sklearn(forest), lexicon, sided)
 
-    def lines(self, features: Array) -> Array:
-        """The first line's log odds, and the second's before any rival counts: (n_pairs, 2)."""
-        second = np.append(self.second[: features.shape[1]], self.second[-1])
-        return np.column_stack([along(self.first, features), along(second, features)])
-
-    def second_line(self, first: Array, second: Array, rivals: Array) -> Array:
-        """The second line's log odds, from what ``lines`` gave and the rivals' scores."""
-        rivalry = _rivalry(first, rivals, self.sided)
-        return second + along(np.append(self.second[-1 - rivalry.shape[1] : -1], 0), rivalry)
-
-    def log_odds(self, records: Records, ends: Array, features: Array, rivals: Array) -> Array:
-        """(n_pairs,), given the first line's score of each end's best rival, (n_pairs, 2)."""
-        log_odds, second = self.lines(features).T
+    def log_odds(self, records: Records, rivals: Rivals, ends: Array, features: Array) -> Array:
+        """(n_pairs,). ``rivals`` are by the first line."""
+        log_odds = along(self.first, features)
         open_ = log_odds > HOPELESS
-        second = self.second_line(log_odds[open_], second[open_], rivals[open_])
+        features = _with_rivals(features[open_], self.first, rivals.of(ends[open_]), self.sided)
+        second = along(self.second, features)
         if self.lexicon is not None:
             second = second + self.lexicon.log_odds(records, ends[open_])
         if self.trees is not None:
-            features = _with_rivals(features[open_], self.first, rivals[open_], self.sided)
             votes = self.trees.predict(features)[:, 0].clip(0, 1)
             # Trees cannot tell sure from very sure, so the line's own odds set how far they go.
             least = expit(-np.clip(np.abs(second), 4, 30))

@@ -1,175 +1,154 @@
-"""Candidates: for each record, the few that are most like it, at a bounded cost a record.
+"""Candidates: for each row, the few that share its rarest keys, at a bounded cost a row.
 
-A record looks up its rarest keys, until they have named a set number of records. Keys are tokens,
-and also pairs of words: among a million people "john" and "smith" are common, and the two together
-are not. The records that share most are then ranked by the cosine of all their trigrams.
+This is blocking without rules to write. A row's keys are its values, its rarest words and all
+pairs of those: among a million people "john" and "smith" are common, and the two together are not.
 """
 
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from nearwise._matching.records.table import Records
+from nearwise._matching.records.cells import Cells, over_pairs
+from nearwise._matching.records.meanings import Meanings
+from nearwise._matching.records.tokens import trigrams
 from nearwise._supervision.pairs import pair_keys
-from nearwise._utils.blocks import slices
-from nearwise._utils.parallel import map_rows, run_threads
+from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array
 
-N_NEAREST = 10
-N_SHORTLISTED = 24
-_BUDGET = 400  # records that one record's keys may name
-_PAIRED = 7  # of a record's rarest words
-_BLOCK = 1024
+_PAIRED = 7  # words of a row
+_MOST_WITH_TRIGRAMS = 20_000  # rows, unless they have little else to go by
+_SPELLED = 120  # characters of a cell that give trigrams
+_FACTOR, _LOW = np.uint64(0xD6E8FEB86659FD93), np.uint64(2**32 - 1)
+
+
+def mixed(keys: Array) -> Array:
+    """64-bit keys, scrambled."""
+    keys = (keys ^ (keys >> 32)) * _FACTOR
+    keys = (keys ^ (keys >> 32)) * _FACTOR
+    return np.asarray(keys ^ (keys >> 32))
+
+
+def row_keys(cells: Cells) -> Array:
+    """A key for each row, which copies share."""
+    return np.asarray(
+        mixed(np.append(mixed(cells.value_keys), np.uint64(0))[cells.codes].sum(axis=1))
+    )
 
 
 class Index:
-    """Which records of each source hold each key."""
+    """Which rows hold each key. ``sides`` has a number for each row: rows of one are not paired."""
 
-    def __init__(self, records: Records) -> None:
-        self.records = records
-        everyone = np.arange(records.n_records)
-        blocks = [everyone[block] for block in slices(len(everyone), 32 * _BLOCK)]
-        paired = np.concatenate([self._paired(self._tokens(rows)[1])[1] for rows in blocks])
-        paired.sort()
-        self.pairs = paired[np.append(True, np.diff(paired) > 0)[: len(paired)]]
-        del paired
-        self.holders = {}
-        for side in np.unique(records.source).tolist():
-            parts = (
-                self._keys(*self._tokens(rows[records.source[rows] == side])) for rows in blocks
-            )
-            self.holders[side] = sparse.vstack(list(parts), format="csr").T.tocsr()
-        self.rows = {side: np.flatnonzero(records.source == side) for side in self.holders}
-        self.lengths = np.sqrt(records.joined["grams"].totals + 1e-9) ** 0.5
+    def __init__(self, cells: Cells, meanings: Meanings, sides: Array, n_jobs: int | None) -> None:
+        self.sides, self.n_jobs, n_rows = sides.astype(np.int32), n_jobs, cells.n_rows
+        self.window, self.count = np.clip(
+            [2e7 // n_rows, 5e6 // n_rows], [24, 5], [400, 12]
+        ).astype(int)
+        uses = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.keys))
+        numbers, words = pd.factorize(cells.words)
+        self.words = pd.Index(words)
+        self.uses = np.append(np.bincount(numbers, np.repeat(uses, np.diff(cells.first))), 0)
+        variety = np.diff(cells.edges) + n_rows * meanings.names
+        self.paired = np.argsort(-variety, kind="stable")[: _PAIRED + 1]
+        few = n_rows <= _MOST_WITH_TRIGRAMS or len(cells.fields) < 3
+        self.has_trigrams = few or meanings.has_titles
+        packed = self._keys(cells, 2)
+        keys = (packed >> 32).astype(np.uint32)
+        self.holders = packed.astype(np.uint32).view(np.int32)
+        self.starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]).astype(np.int32)
+        self.keys = keys[self.starts[:-1]]
+        shape = len(self.keys), n_rows
+        held = sparse.csr_array((np.ones(len(keys), bool), self.holders, self.starts), shape)
+        self.shared = held[np.diff(self.starts) > 1]
+        self.own = self.shared.T.tocsr()
+        self.lengths = np.bincount(self.holders, minlength=n_rows).astype(np.float32) ** 0.3 + 1e-3
 
-    def shortlist(self, rows: Array, side: int, new: Records | None = None) -> Array:
-        """For these rows, the records of a source that share most keys, or -1: (n_rows, 24).
+    def candidates(self) -> Array:
+        """Pairs worth comparing, each once: (n_pairs, 2)."""
+        rows = np.arange(len(self.sides))
+        return self._search(self.own, self.shared, rows, self.sides, self.lengths)
 
-        The rows are the index's own, or else those of ``new``.
-        """
-        holders = self.holders[side]
-        keys = self._keys(*self._tokens(rows, new))
-        counts = holders.indptr[keys.indices + 1] - holders.indptr[keys.indices]
-        itself = int(new is None and len(self.holders) == 1)
-        asked = _rarest(keys, np.where(counts > itself, counts, 0), _BUDGET)
-        named = holders.indptr[asked.indices + 1] - holders.indptr[asked.indices]
-        asked.data = np.log((holders.shape[1] + 2) / named, dtype=np.float32)
-        found = asked @ holders
-        names = self.rows[side][found.indices]
-        return _best(found.indptr, names, found.data / self.lengths[names], N_SHORTLISTED)
-
-    def _tokens(self, rows: Array, new: Records | None = None) -> tuple[Any, Any]:
-        """Some records' tokens, by their positions here; and their words, with 2 for a leader."""
-        own = self.records if new is None else new
-        kinds = [own.joined[kind].members for kind in ("grams", "words", "codes", "whole")]
-        parts = [members[rows] for members in (*kinds, own.leaders)]
-        if new is not None:
-            found = self.records.positions_of(new.keys)
-            known = np.flatnonzero(found >= 0)
-            shape = len(found), len(self.records.keys)
-            ours = sparse.csr_array((np.ones(len(known), bool), (known, found[known])), shape)
-            parts = [(part @ ours).sorted_indices() for part in parts]
-        words = parts[1] + parts[2] + parts[3]
-        return parts[0] + words, words.astype(np.int8) + parts[4]
-
-    def _paired(self, words: Any) -> tuple[Array, Array]:
-        """Each pair of each record's leaders and rarest other words: its row, and its key."""
-        counts = self.records.counts[words.indices]
-        order = _by_row(
-            words.indptr, np.where(counts > 1, counts + 2**30 * (words.data < 2), 2**31)
+    def between(self, labels: Array) -> Array:
+        """More pairs, between clusters so large that their rows have found only one another."""
+        sizes = np.bincount(labels, minlength=len(labels))
+        if not len(large := np.flatnonzero(sizes >= self.count)):
+            return np.empty((0, 2), np.int32)
+        rows = np.flatnonzero(sizes[labels] >= self.count)
+        held = self.shared[np.unique(self.own[rows].indices)]
+        held = sparse.csr_array(
+            (held.data, labels[held.indices].astype(np.int32), held.indptr), held.shape
         )
-        names = np.where(counts > 1, words.indices, -1)[order]
-        rarest = _padded(words.indptr, names, -1, _PAIRED).astype(np.int64)
-        rarest.sort(axis=1)
-        first, second = (rarest[:, at] for at in np.triu_indices(_PAIRED, 1))
-        return np.nonzero(first >= 0)[0], (first * words.shape[1] + second)[first >= 0]
+        held.sum_duplicates()
+        alone = np.arange(len(labels), dtype=np.int32)
+        lengths = (sizes**0.3 + 1e-3).astype(np.float32)
+        return self._search(held.T.tocsr(), held, large, alone, lengths)
 
-    def _keys(self, tokens: Any, words: Any) -> Any:
-        """The records' keys that are rare enough to look up: (n_rows, n_keys)."""
-        owners, paired = self._paired(words)
-        order = np.argsort(paired)  # a sorted search stays in the cache
-        found = np.empty(len(order), np.int32)
-        found[order] = np.searchsorted(self.pairs, paired[order])
-        known = found < len(self.pairs)
-        known[known] = self.pairs[found[known]] == paired[known]
-        cells = np.ones(known.sum(), bool), (owners[known].astype(np.int32), found[known])
-        tokens.data &= self.records.counts[tokens.indices] <= 4 * _BUDGET
-        tokens.eliminate_zeros()
-        pairs = sparse.csr_array(cells, (words.shape[0], len(self.pairs)))
-        return sparse.hstack([tokens, pairs], format="csr")
+    def nearest(self, new: Cells, sides: Array) -> Array:
+        """Pairs of a new row and a candidate of it here: (n_pairs, 2)."""
+        packed = self._keys(new, 1)
+        places = np.searchsorted(self.keys, (packed >> 32).astype(np.uint32))
+        known = self.keys[np.minimum(places, len(self.keys) - 1)] == packed >> 32
+        cells = np.ones(known.sum(), bool), ((packed & _LOW)[known].astype(int), places[known])
+        asked = sparse.csr_array(cells, (new.n_rows, len(self.keys)))
+        index = self.starts, self.holders, self.sides, self.lengths
+        ask = partial(_ask, asked, index, np.full(new.n_rows, -1), sides, self.window, self.count)
+        found = over_pairs(ask, np.arange(new.n_rows), self.n_jobs)
+        return np.column_stack([np.nonzero(found >= 0)[0], found[found >= 0]])
 
+    def _search(self, own: Any, held: Any, rows: Array, sides: Array, lengths: Array) -> Array:
+        index = (
+            held.indptr.astype(np.int32),
+            held.indices.astype(np.int32, copy=False),
+            sides,
+            lengths,
+        )
+        ask = partial(_ask, own, index, np.arange(len(sides)), sides, self.window, self.count)
+        found = over_pairs(ask, rows, self.n_jobs)
+        ends = np.column_stack([rows[np.nonzero(found >= 0)[0]], found[found >= 0]])
+        keys = np.sort(pair_keys(ends, len(sides)))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        return np.column_stack(np.divmod(keys, len(sides))).astype(np.int32)
 
-def find_candidates(records: Records, n_jobs: int | None) -> Array:
-    """Pairs worth comparing, each once: (n_pairs, 2). With two sources, they lie across them."""
-    everyone = np.arange(records.n_records)
-    nearest = map_rows(partial(_nearest, Index(records), n_jobs), everyone, n_jobs)
-    owners, places = np.nonzero(nearest >= 0)
-    keys = pair_keys(np.column_stack([owners, nearest[owners, places]]), records.n_records)
-    keys.sort()
-    keys = keys[np.append(True, np.diff(keys) > 0)[: len(keys)]]
-    return np.column_stack(np.divmod(keys, records.n_records)).astype(np.int32)
+    def _keys(self, cells: Cells, fewest: int) -> Array:
+        """Each row's keys once, sorted: 32 bits of the key, and then the row's number."""
+        # A word's rank is its number of uses, and then its key. One that is used once is no key.
+        uses = self.uses[self.words.get_indexer(cells.words)].astype(np.uint64)
+        ranks = np.where(uses < fewest, ~np.uint64(0), uses << 32 | mixed(cells.words) >> 32)
+        filled, slots = np.diff(cells.first) > 0, []
+        for _ in range(-(-_PAIRED // len(self.paired)) + 1):
+            rarest = np.zeros(len(filled) + 1, np.uint64)
+            rarest[:-1][filled] = np.minimum.reduceat(ranks, cells.first[:-1][filled])
+            ranks[ranks == np.repeat(rarest[:-1], np.diff(cells.first))] = ~np.uint64(0)
+            slots.append(np.where(~rarest > 0, rarest & _LOW, 0))
+        wholes = np.append(mixed(cells.keys) | 1, np.uint64(0))
+        for slot in slots[:1]:  # a date's words are all common
+            slot[:-1] = np.where(np.isnan(cells.numbers), slot[:-1], wholes[:-1])
+        words = [slot[cells.codes[:, at]] for slot in slots[:-1] for at in self.paired]
+        single = [slots[-1][cells.codes[:, at]] for at in self.paired]
+        single += [*words, *(wholes[codes] for codes in cells.codes.T), row_keys(cells)]
+        rows = np.arange(cells.n_rows, dtype=np.uint64)
 
+        def pack(parts: tuple[Array, ...]) -> Array:
+            held = np.logical_and.reduce([part > 0 for part in parts])
+            return np.asarray((sum(parts) * _FACTOR & ~_LOW | rows)[held])
 
-def most_alike(records: Records, rows: Array, shortlist: Array) -> Array:
-    """Of each row's shortlist, those with the nearest trigrams, or -1: (n_rows, 10)."""
-    grams = records.joined["grams"]
-    listed = (shortlist >= 0) & (shortlist != rows[:, None])
-    own, theirs = rows[np.nonzero(listed)[0]], shortlist[listed]
-    shared = grams.shared(own, grams, theirs, records.weights)
-    starts = np.append(0, listed.sum(axis=1).cumsum())
-    return _best(starts, theirs, shared / np.sqrt(grams.totals[theirs] + 1e-9), N_NEAREST)
-
-
-def _nearest(index: Index, n_jobs: int | None, rows: Array) -> Array:
-    records, last = index.records, max(index.holders)
-
-    def block(part: slice) -> Array:
-        own = rows[part]
-        shortlist = np.empty((len(own), N_SHORTLISTED), np.int32)
-        for side in index.holders:
-            asking = records.source[own] == last - side
-            shortlist[asking] = index.shortlist(own[asking], side)
-        return most_alike(records, own, shortlist)
-
-    return np.concatenate(run_threads(block, slices(len(rows), _BLOCK), n_jobs))
-
-
-def _owners(starts: Array) -> Array:
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-
-
-def _by_row(starts: Array, counts: Array) -> Array:
-    """The order that sorts each row's entries by their counts."""
-    return np.argsort((_owners(starts) << 32) + counts, kind="stable")
+        packed = run_threads(pack, [*zip(single), *combinations(words, 2)], self.n_jobs)
+        for field in cells.fields if self.has_trigrams else ():
+            owners, keys = trigrams([text[:_SPELLED] for text in field.texts[field.codes]])
+            packed.append(mixed(keys) & ~_LOW | owners.astype(np.uint64))
+        every = np.concatenate(packed)
+        every.sort()
+        return np.asarray(every[np.r_[True, every[1:] != every[:-1]]])
 
 
-def _rarest(keys: Any, counts: Array, budget: int) -> Any:
-    """Each row's rarest keys, while their counts are within the budget. A count of 0 is no key."""
-    order = _by_row(keys.indptr, counts)
-    spent = np.append(0, counts[order].cumsum())
-    kept = np.empty(len(order), bool)
-    kept[order] = spent[1:] - spent[keys.indptr[_owners(keys.indptr)]] <= budget
-    keys.data = kept & (counts > 0)
-    keys.eliminate_zeros()
-    return keys
+def _ask(
+    keys: Any, index: Any, own: Array, sides: Array, window: int, count: int, rows: Array
+) -> Any:
+    from nearwise._matching.records import kernels
 
-
-def _padded(starts: Array, values: Array, fill: float, width: int) -> Array:
-    """Each row's first entries, (n_rows, width)."""
-    sizes = np.diff(starts)
-    table = np.full((len(sizes), width), fill, values.dtype)
-    if sizes.max(initial=0) > width:
-        values = values[np.arange(len(values)) - np.repeat(starts[:-1], sizes) < width]
-    table[np.arange(width) < sizes[:, None]] = values
-    return table
-
-
-def _best(starts: Array, names: Array, scores: Array, count: int) -> Array:
-    """The names of each row's highest scores, or -1: (n_rows, count)."""
-    sizes = np.diff(starts)
-    table = _padded(starts, -scores, np.inf, max(count, sizes.max(initial=0)))
-    places = np.argpartition(table, count - 1, axis=1)[:, :count]
-    at = np.where(places < sizes[:, None], starts[:-1, None] + places, -1)
-    return np.append(names, -1).astype(np.int32)[at]
+    asked = keys[rows]
+    asked = asked.indptr.astype(np.int32), asked.indices.astype(np.int32, copy=False)
+    return kernels.most_shared(asked, index, own[rows], sides[rows].astype(np.int32), window, count)

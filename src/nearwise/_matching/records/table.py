@@ -11,12 +11,10 @@ from scipy import sparse
 from nearwise._matching.records.fields import Field
 from nearwise._matching.records.tokens import KINDS, tokens
 from nearwise._utils.blocks import slices
-from nearwise._utils.compiled import Compiled
 from nearwise._utils.types import Array
 
 _LONG = 120  # characters in a mean cell: such prose would drown the other columns
 _SPELLED = 48  # characters of a cell that edit distances compare
-_WORTH_COMPILING = 100_000  # distinct tokens
 _BLOCK_CHARACTERS = 2**20
 _BLOCK_ROWS = 2**15
 
@@ -29,50 +27,26 @@ class Sets(NamedTuple):
 
     def shared(self, own: Array, other: "Sets", theirs: Array, weights: Array) -> Array:
         """The weight of what each of these sets has in common with each of those: (n_pairs,)."""
-        one, two = self.members, other.members
-        if len(weights) < _WORTH_COMPILING and not _add_shared.is_loaded:
-            return np.asarray(one[own].multiply(two[theirs]) @ weights)
-        out, ends = np.zeros(len(own), np.float32), np.array([own, theirs], dtype=np.int32)
-        _add_shared(one.indptr, one.indices, two.indptr, two.indices, ends, weights, out)
-        return out
+        from nearwise._matching.records import kernels
 
-
-@Compiled
-def _add_shared(
-    starts: Array,
-    tokens: Array,
-    other_starts: Array,
-    others: Array,
-    ends: Array,
-    weights: Array,
-    out: Array,
-) -> None:
-    """Each pair's sorted tokens are merged, and summed in the order that SciPy sums them."""
-    for pair in range(len(out)):
-        own = tokens[starts[ends[0, pair]] : starts[ends[0, pair] + 1]]
-        theirs = others[other_starts[ends[1, pair]] : other_starts[ends[1, pair] + 1]]
-        total, at, there = np.float32(0), np.uint64(0), np.uint64(0)
-        while at < np.uint64(len(own)) and there < np.uint64(len(theirs)):
-            token, other = own[at], theirs[there]
-            if token == other:
-                total += weights[np.uint32(token)]
-            at += np.uint64(token <= other)
-            there += np.uint64(other <= token)
-        out[pair] = total
+        one, two = ((part.indptr, part.indices) for part in (self.members, other.members))
+        return np.asarray(kernels.shared_weight(one, two, np.column_stack([own, theirs]), weights))
 
 
 class Records:
-    """Distinct records, ready to be searched and compared.
+    """Rows, ready for the fine comparisons that answers can weigh.
 
     Records that are ``like`` others take from those all that is measured on a table: the tokens'
     weights, the spread of numbers, and which fields are prose.
     """
 
-    def __init__(self, fields: list[Field], source: Array, like: "Records | None" = None) -> None:
-        self.fields, self.source, self.n_records = fields, source, len(source)
+    def __init__(self, fields: list[Field], like: "Records | None" = None) -> None:
+        self.fields, self.n_records = fields, len(fields[0].codes)
         self.keys, cells = _tokenised(fields)
         self.short: list[int] = like.short if like else _short(fields)
-        self.spreads: list[float] = like.spreads if like else [_spread(field) for field in fields]
+        self.spreads: list[float] = (
+            like.spreads if like else [field.spread or 1.0 for field in fields]
+        )
         self.n_counted: int = like.n_counted if like else self.n_records
         self.counts: Array = like.counts_of(self.keys) if like else self._counted(cells)
         # A token that two records share has been seen twice, even if one of them is new.
@@ -86,8 +60,6 @@ class Records:
         kinds = ("words", "codes")
         held = [(at, own[kind]) for at, own in enumerate(cells) for kind in kinds]
         self.terms = self._sets(self._rows(held))  # each record's words, in any field
-        # Of each field, the rarest word that another record has too.
-        self.leaders = self._rows([(at, self._leader(cells[at])) for at in self.short])
         self.solid = [_solid(field) for field in fields]
 
     @property
@@ -95,28 +67,14 @@ class Records:
         """The weight of a token that only two records hold."""
         return float(np.log((self.n_counted + 2) / 2) ** 2)
 
-    def positions_of(self, keys: Array) -> Array:
-        """Each token's position among these records' tokens, or -1."""
-        return np.asarray(self.keys.get_indexer(keys))
-
     def counts_of(self, keys: Array) -> Array:
         """How many records hold each token."""
-        found = self.positions_of(keys)
+        found = self.keys.get_indexer(keys)
         return np.where(found < 0, 0, self.counts[found])
 
     def _sets(self, members: Any) -> Sets:
         blocks = slices(members.shape[0], _BLOCK_ROWS)
         return Sets(members, np.concatenate([members[block] @ self.weights for block in blocks]))
-
-    def _leader(self, cells: dict[str, Any]) -> Any:
-        words = cells["words"] + cells["codes"] + cells["whole"]
-        words.data &= self.counts[words.indices] > 1
-        words.eliminate_zeros()
-        filled = np.diff(words.indptr) > 0
-        ranks = (self.counts[words.indices].astype(np.int64) << 32) + words.indices
-        rarest = np.minimum.reduceat(ranks, words.indptr[:-1][filled]).astype(np.int32)
-        starts = np.append(0, filled.cumsum()).astype(np.int32)
-        return sparse.csr_array((np.ones(len(rarest), bool), rarest, starts), words.shape)
 
     def _blocks(self, parts: list[tuple[int, Any]]) -> Any:
         """By blocks of records, the union of sets that are held for each value of some fields."""
@@ -174,9 +132,3 @@ def _short(fields: list[Field]) -> list[int]:
     short = [at for at, own in enumerate(lengths) if own.sum() <= _LONG * np.count_nonzero(own)]
     enough = sum(lengths[at].mean() for at in short if fields[at].kind == "text") >= 20
     return short if enough else list(range(len(fields)))
-
-
-def _spread(field: Field) -> float:
-    known = field.numbers[field.codes]
-    known = known[np.isfinite(known)]
-    return float(np.median(np.abs(known - np.median(known))) or 1.0) if len(known) else 1.0

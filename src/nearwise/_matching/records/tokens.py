@@ -36,6 +36,12 @@ def tokens(texts: Array) -> Iterator[tuple[Array, Array]]:
     yield _runs(solid, solid != _END)[:2]
 
 
+def trigrams(texts: Iterable[str]) -> tuple[Array, Array]:
+    """The first of those kinds alone."""
+    characters = _characters(texts)
+    return _grams(characters[characters != _MARK])
+
+
 def _characters(texts: Iterable[str]) -> Array:
     return np.frombuffer("\n".join(["", *texts, ""]).encode("utf-32-le"), np.uint32)
 

@@ -4,68 +4,68 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
-from nearwise._matching.records.learning import FEWEST_TESTED
 from nearwise._matching.records.resolution import DOUBT
 from nearwise._utils.messages import counted
 from nearwise._utils.types import Array
 
-FIRST_GUESS = (
-    "No pair is judged, so this is a first guess, and its probabilities are rough. To correct and "
-    "test it, judge about 100 pairs from {}."
-)
-UNTESTED = f"There is no held-out score: that takes {FEWEST_TESTED} answers of each kind."
-HARDEST = "Suggested pairs are the hardest, so they score lower than the whole table does."
-
 _MOST_REASONS = 3
-_WEAKEST_REASON = 0.25  # log odds
+_WEAKEST_REASON = 0.35  # bits
 
 
 def held_out_scores(called: Array, same: Array) -> dict[str, float]:
-    """Precision and recall, with the counts that they rest on. Nothing, if no pair was tested."""
-    if not len(same):
-        return {}
+    """Precision and recall on the judged pairs, with the counts that they rest on."""
     found, n_called, n_same = (int(kind.sum()) for kind in (called & same, called, same))
     scores = {"precision": found / max(n_called, 1), "recall": found / n_same}
     return scores | {"n_tested": len(same), "n_called": n_called, "n_similar": n_same}
 
 
 def describe_entities(labels: Array, source: Any) -> str:
-    """How many entities there are or, of two tables, how many rows of each are linked."""
-    sizes = np.bincount(labels)
+    """How many entities there are and, of several tables, how many rows of each are linked."""
+    _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    text = (
+        f"{counted(len(labels), 'row')} hold {counted(len(sizes), 'entity', 'entities')}, of "
+        f"which {(sizes > 1).sum():,} {'has' if (sizes > 1).sum() == 1 else 'have'} several "
+        "rows." + f" The largest has {sizes.max():,}." * bool(sizes.max() > 1)
+    )
     if source is None:
-        return (
-            f"{counted(len(labels), 'row')} hold {counted(len(sizes), 'entity', 'entities')}, of "
-            f"which {(sizes > 1).sum():,} {'has' if (sizes > 1).sum() == 1 else 'have'} several "
-            "rows." + f" The largest has {sizes.max():,}." * bool(sizes.max() > 1)
-        )
-    linked = pd.Series(sizes[labels] > 1).groupby(np.asarray(source), sort=False)
+        return text
+    tables = pd.Series(np.asarray(source))
+    linked = (tables.groupby(own).transform("nunique") > 1).groupby(tables, sort=False)
     each = (f"{own.sum():,} of the {counted(len(own), 'row')} of {name}" for name, own in linked)
-    return f"Linked: {', and '.join(each)}."
+    return f"{text} Linked: {', and '.join(each)}."
 
 
 def describe_scores(scores: dict[str, Any]) -> str:
-    """Held-out precision and recall, each with its standard error."""
-    if "precision" not in scores:
-        return UNTESTED
+    """The table's precision if a random sample was judged, and else what little is known."""
+    if "n_drawn" in scores:
+        error = max(1, round(100 * scores["precision_error"])) * bool(scores["precision_error"])
+        return (
+            f"precision {scores['precision']:.0%} +/- {error}%, from {scores['n_drawn']:,} matched "
+            f"pairs drawn at random. The model's own estimate of recall is {scores['recall']:.0%}."
+        )
+    text = "The table's precision is not known: that takes about 50 answers to suggested pairs."
+    if "n_tested" in scores:
+        return (
+            f"{text} For the {scores['n_tested']:,} judged pairs alone, each held out: "
+            f"precision {scores['precision']:.0%}, recall {scores['recall']:.0%}."
+        )
+    return text if scores["n_judged"] else f"This is a first guess, from no answers. {text}"
 
-    def share(name: str, count: int) -> str:
-        smoothed = (scores[name] * count + 1) / (count + 2)  # so that 100% has an error too
-        return f"{name} {scores[name]:.1%} ± {np.sqrt(smoothed * (1 - smoothed) / (count + 2)):.1%}"
 
-    return (
-        f"On {scores['n_tested']:,} judged pairs, each held out: "
-        f"{share('precision', scores['n_called'])}, "
-        f"{share('recall', scores['n_similar'])}. {HARDEST}"
-    )
+def describe_changes(scores: dict[str, Any]) -> str:
+    """What became of the earlier entities."""
+    merges, splits = counted(scores["n_merges"], "merge"), counted(scores["n_splits"], "split")
+    new = counted(scores["n_new"], "new entity", "new entities")
+    return f"Since the earlier run: {merges}, {splits} and {new}."
 
 
 def in_doubt(scores: dict[str, Any]) -> str:
     """How many pairs the matcher is unsure of."""
     return (
-        f"Of {counted(scores['n_compared'], 'pair')} compared, {scores['n_doubtful']:,} "
-        f"{'has' if scores['n_doubtful'] == 1 else 'have'} a probability between {DOUBT[0]:.0%} "
-        f"and {DOUBT[1]:.0%}."
+        f"{counted(scores['n_doubtful'], 'pair')} {'is' if scores['n_doubtful'] == 1 else 'are'} "
+        f"in doubt, with a probability between {DOUBT[0]:.0%} and {DOUBT[1]:.0%}."
     )
 
 
@@ -80,3 +80,19 @@ def reasons(evidence: Array, names: list[str]) -> dict[str, Array]:
         texts = [", ".join(names[at] for at in kind if at < len(names)) for kind in kinds]
         found[side] = np.array(texts, dtype=object)[codes]
     return found
+
+
+def waterfall(model: Any, X: pd.DataFrame, pairs: list[list[int]], names: Any) -> pd.DataFrame:
+    """For each pair: the bits of each column, those of all else, and their total's probability."""
+    evidence, chances = model.explain_pairs(X, pairs), model.predict_pairs_proba(X, pairs)
+    lines = []
+    for (a, b), rows, (_, bits), chance in zip(
+        names, pairs, evidence.iterrows(), chances, strict=True
+    ):
+        total = logit(np.clip(chance, 1e-15, 1 - 1e-15)) / np.log(2)
+        lines += [(a, b, name, *X[name].iloc[rows], own, None) for name, own in bits.items()]
+        lines += [(a, b, "(prior, other rows and answers)", None, None, total - bits.sum(), None)]
+        lines += [(a, b, "(total)", None, None, total, chance)]
+    return pd.DataFrame(
+        lines, columns=["a", "b", "column", "value (a)", "value (b)", "bits", "probability"]
+    )

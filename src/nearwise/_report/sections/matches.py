@@ -13,16 +13,13 @@ from nearwise._report.blocks import (
     Cell,
     Example,
     Grid,
-    Range,
-    Ranges,
     Section,
     Text,
 )
-from nearwise._report.sections.scores import wilson
 from nearwise._report.subject import Subject
 from nearwise._utils.checks import make_rng
 
-_LARGEST_LISTED, _N_EXAMPLES, _MOST_COLUMNS = 6, 5, 12
+_LARGEST_LISTED, _N_EXAMPLES, _MOST_COLUMNS, _MOST_ROWS = 6, 5, 12, 3
 
 
 def sections(subject: Subject) -> list[Section | None]:
@@ -32,6 +29,7 @@ def sections(subject: Subject) -> list[Section | None]:
         _entities(subject),
         _scores(subject),
         _columns(subject, matches),
+        _doubts(subject),
         _examples(subject, matches),
     ]
 
@@ -39,7 +37,7 @@ def sections(subject: Subject) -> list[Section | None]:
 def _entities(subject: Subject) -> Section:
     labels = subject.model.labels_
     finding = wording.describe_entities(labels, subject.told.get("source"))
-    counts = np.bincount(np.minimum(np.bincount(labels), _LARGEST_LISTED))
+    counts = np.bincount(np.minimum(np.unique(labels, return_counts=True)[1], _LARGEST_LISTED))
     bars = [
         Bar(
             words.count(size, "row") + " or more" * (size == _LARGEST_LISTED),
@@ -50,38 +48,22 @@ def _entities(subject: Subject) -> Section:
         if count
     ]
     blocks: list[Block] = [Text(finding), Text("Entities by their size", "heading"), Bars(bars)]
+    if "n_merges" in subject.model.scores_:
+        blocks.insert(1, Text(wording.describe_changes(subject.model.scores_)))
     return Section("entities", "What was found", blocks, finding)
 
 
 def _scores(subject: Subject) -> Section:
-    scores, title = subject.model.scores_, "How often it is right"
-    if "precision" not in scores:
-        text = wording.UNTESTED
-        if not scores["n_judged"]:
-            text = "No pair was judged, so this is a first guess, and it has not been tested."
-        return Section("scores", title, [Text(text, "caution")], text)
-    ranges = [
-        Range(
-            name,
-            scores[name],
-            *wilson(scores[name], max(1, scores[count]), 1.96),
-            words.percent(scores[name]),
-        )
-        for name, count in (("precision", "n_called"), ("recall", "n_similar"))
-    ]
+    scores = subject.model.scores_
     finding = wording.describe_scores(scores)
-    blocks: list[Block] = [
-        Text(finding),
-        Ranges(ranges),
-        Text(
-            "Precision is the share of the pairs called a match that are one. Recall is the share "
-            "of the true matches that are called one. Each pair was scored by a matcher that was "
-            "not told its answer. Lines are 95% intervals.",
-            "aside",
-        ),
-        Text(wording.in_doubt(scores)),
-    ]
-    return Section("scores", title, blocks, finding)
+    finding = finding[0].upper() + finding[1:]
+    meaning = (
+        "Precision is the share of the matched pairs that are right. Recall is the share of the "
+        "true matches that are found. After +/- stands a standard error."
+    )
+    blocks: list[Block] = [Text(finding, "plain" if "n_drawn" in scores else "caution")]
+    blocks += [Text(meaning, "aside"), Text(wording.in_doubt(scores))]
+    return Section("scores", "How often it is right", blocks, finding)
 
 
 def _columns(subject: Subject, matches: pd.DataFrame) -> Section:
@@ -109,36 +91,66 @@ def _columns(subject: Subject, matches: pd.DataFrame) -> Section:
     return Section("columns", "What the matches rest on", blocks)
 
 
-def _examples(subject: Subject, matches: pd.DataFrame) -> Section | None:
-    chances = matches["probability"].dropna()
-    if not subject.rows or not len(chances):
+def _doubts(subject: Subject) -> Section | None:
+    model = subject.model
+    if not subject.rows or not (found := model.doubtful_pairs(subject.X).attrs)["rows"]:
         return None
-    labels = subject.model.labels_
-    doubtful = chances.sort_values(kind="stable").index.to_numpy()
-    drawn = make_rng(subject.seed).permutation(doubtful)
-    blocks: list[Block] = []
-    for heading, rows in (("Drawn at random", drawn), ("The least sure", doubtful)):
-        rows = rows[np.sort(np.unique(labels[rows], return_index=True)[1])][:_N_EXAMPLES]
-        blocks += [Text(heading, "heading"), *(_example(subject, matches, row) for row in rows)]
-    return Section("examples", "Some entities", blocks)
-
-
-def _example(subject: Subject, matches: pd.DataFrame, row: int) -> Example:
-    own, labels = matches.loc[row], subject.model.labels_
-    mates = np.flatnonzero(labels == labels[row])
-    rows = [row, *mates[mates != row][: _LARGEST_LISTED - 1]]
-    cells = as_frame(subject.table(np.array(rows)))
-    names = [name for name in cells if subject.model.column_types_.get(name, "text") != "ignored"]
-    names = names[:_MOST_COLUMNS]
-    lines: list[list[Cell]] = [
-        [subject.name(at), *map(words.cell, cells[names].iloc[place])]
-        for place, at in enumerate(rows)
+    pairs = found["rows"][: 2 * _N_EXAMPLES]
+    blocks: list[Block] = [
+        Text("Those that could change most matches come first. --review writes them all.", "aside")
     ]
-    verdict = (
-        f"The first row's best match has a probability of {words.percent(own['probability'])}."
+    each = zip(
+        pairs, found["probability"], model.explain_pairs(subject.X, pairs).iterrows(), strict=False
     )
-    verdict += "".join(
-        f" {side.title()}: {words.short(own[side])}." for side in ("for", "against") if own[side]
-    )
-    title = f"Entity {labels[row]}, of {words.count(len(mates), 'row')}"
-    return Example(title, verdict, Grid(["", *map(words.cell, names)], lines, figures=False))
+    for rows, chance, (_, bits) in each:
+        verdict = "Joined" if np.equal(*model.labels_[rows]) else "Kept apart"
+        verdict += f", with a probability of {words.percent(chance)} that they are the same."
+        title = " and ".join(_name(subject, row) for row in rows)
+        blocks.append(Example(title, verdict, _grid(subject, rows, bits)))
+    return Section("doubts", "Pairs in doubt", blocks)
+
+
+def _examples(subject: Subject, matches: pd.DataFrame) -> Section | None:
+    labels, rows = subject.model.labels_, matches["probability"].dropna().index.to_numpy()
+    if not subject.rows or not len(rows):
+        return None
+    rows = make_rng(subject.seed).permutation(rows)
+    blocks: list[Block] = []
+    for row in rows[~pd.Index(labels[rows]).duplicated()][:_N_EXAMPLES]:
+        own, mates = matches.loc[row], np.flatnonzero(labels == labels[row])
+        verdict = (
+            f"The first row's best match has a probability of {words.percent(own['probability'])}."
+        )
+        verdict += "".join(
+            f" {side.title()}: {words.short(own[side])}."
+            for side in ("for", "against")
+            if own[side]
+        )
+        title = f"Entity {labels[row]}, of {words.count(len(mates), 'row')}"
+        blocks.append(
+            Example(title, verdict, _grid(subject, [row, *mates[mates != row]][:_MOST_ROWS]))
+        )
+    return Section("examples", "Some entities, drawn at random", blocks)
+
+
+def _name(subject: Subject, row: int) -> str:
+    """A row by its ID, or by its position in its own file, which is then named."""
+    if (source := subject.told.get("source")) is None:
+        return subject.name(row)
+    return f"{subject.name(row)} of {words.short(str(np.asarray(source)[row]))}"
+
+
+def _grid(subject: Subject, rows: list[int], bits: pd.Series | None = None) -> Grid:
+    """A column for each row and a line for each field, which fits a phone and a sheet of paper."""
+    cells = as_frame(subject.table(np.array(rows)))
+    names = [name for name in cells if subject.model.column_types_.get(name) == "text"]
+    lines: list[list[Cell]] = [
+        [
+            words.cell(name),
+            *map(words.cell, cells[name]),
+            *([] if bits is None else [f"{bits[name]:+.1f}"]),
+        ]
+        for name in names[:_MOST_COLUMNS]
+    ]
+    head: list[Cell] = ["", *(_name(subject, row) for row in rows), *["bits"] * (bits is not None)]
+    return Grid(head, lines, figures=False)

@@ -1,0 +1,239 @@
+"""The compiled loops of matching. They lie in one file, which keeps Numba's cache in step."""
+
+from typing import Any
+
+import numpy as np
+
+from nearwise._utils.compiled import inner, jit
+from nearwise._utils.types import Array
+
+# The levels of agreement: the same letters; the same words, nicknames counting; one typing error;
+# all of one cell's words in the other; an initial; the value in another column; two typing errors;
+# most words; numbers that are close; some words; nothing; and a gap on either side.
+EQUAL, VARIANT, SLIP, CONTAINED, INITIAL, ELSEWHERE, SLIPS, OVERLAP, CLOSE, TOUCH = range(10)
+DIFFERENT, GAP = 10, 11
+
+_MOST_WORDS = 40  # of a cell
+_MOST_SPELLED = 64  # pairs of two cells' words, beyond which words must agree exactly
+_MOST_PAIRS, _MOST_WORK = 32, 1500  # of two groups' rows, and of their words in one field
+_BY_INITIAL, _BY_CLOSENESS = 0.07, 0.03  # the probabilities of agreeing so by coincidence
+_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+@jit
+def split_words(characters: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """From the bytes of texts that each end in a line feed: their letters and digits, where each
+    word starts in those, each text's first word, and a key for each word and each text.
+
+    Leading zeros add nothing to a key, so 007 is 7.
+    """
+    n_values = (characters == 10).sum()
+    letters, starts = np.empty(len(characters), np.uint8), np.zeros(len(characters) + 1, np.int32)
+    words, keys = np.empty(len(characters), np.uint64), np.empty(n_values, np.uint64)
+    first = np.zeros(n_values + 1, np.int32)
+    n_letters = n_words = value = 0
+    word = whole = np.uint64(0)
+    for character in characters:
+        if character >= 48:
+            letters[n_letters], n_letters = character, n_letters + 1
+            word = (word + np.uint64(character - 48)) * _FACTOR
+            whole = (whole + np.uint64(character - 48)) * _FACTOR
+        elif n_letters > starts[n_words]:
+            words[n_words], starts[n_words + 1], word = word, n_letters, np.uint64(0)
+            n_words += 1
+        if character == 10:
+            keys[value], first[value + 1], whole = whole, n_words, np.uint64(0)
+            value += 1
+    return letters[:n_letters], starts[: n_words + 1].copy(), first, words[:n_words].copy(), keys
+
+
+@inner
+def _swapped(text: Array, a: int, a_end: int, b: int, b_end: int) -> bool:
+    return a + 1 < a_end and b + 1 < b_end and text[a] == text[b + 1] and text[a + 1] == text[b]
+
+
+@inner
+def _edits(text: Array, a: int, a_end: int, b: int, b_end: int) -> int:
+    """The edit distance of two stretches of text, a swap of neighbours being one edit; up to 3."""
+    if abs(a_end - a - b_end + b) > 2:
+        return 3
+    while a < a_end and b < b_end and text[a] == text[b]:
+        a, b = a + 1, b + 1
+    while a < a_end and b < b_end and text[a_end - 1] == text[b_end - 1]:
+        a_end, b_end = a_end - 1, b_end - 1
+    longer, swaps = max(a_end - a, b_end - b), _swapped(text, a, a_end, b, b_end)
+    if longer <= 2:
+        return 1 if swaps else longer
+    for edit in range(3 + swaps):  # one edit is at the start, so another must be at the end
+        i, j = a + (1, 0, 1, 2)[edit], b + (0, 1, 1, 2)[edit]
+        while i < a_end and j < b_end and text[i] == text[j]:
+            i, j = i + 1, j + 1
+        rest = max(a_end - i, b_end - j)
+        if i <= a_end and j <= b_end and rest <= 1 + _swapped(text, i, a_end, j, b_end):
+            return 2
+    return 3
+
+
+@inner
+def _abbreviates(text: Array, a: int, a_end: int, b: int, b_end: int) -> bool:
+    """Whether one word is the start of the other. A number abbreviates nothing."""
+    while a < a_end and b < b_end and text[a] == text[b] and text[a] > 57:
+        a, b = a + 1, b + 1
+    return a == a_end or b == b_end
+
+
+@inner
+def _by_words(
+    text: Array, starts: Array, words: Array, shares: Array, a: int, n_a: int, b: int, n_b: int
+) -> tuple[int, float]:
+    """The level of the ``n_a`` words from ``a`` among the others, and its probability."""
+    n_found = n_shared = 0
+    rarest = second = 1.0
+    for i in range(a, a + n_a):
+        found = 1.0
+        for j in range(b, b + n_b):
+            if words[i] == words[j]:
+                found = max(shares[i], shares[j])
+                break
+            if n_a * n_b <= _MOST_SPELLED:
+                ends = starts[i], starts[i + 1], starts[j], starts[j + 1]
+                shorter = min(ends[1] - ends[0], ends[3] - ends[2])
+                if _abbreviates(text, ends[0], ends[1], ends[2], ends[3]):
+                    found = _BY_INITIAL if shorter == 1 else 3 * max(shares[i], shares[j])
+                elif shorter > 3 and _edits(text, ends[0], ends[1], ends[2], ends[3]) == 1:
+                    found = 3 * max(shares[i], shares[j])
+        n_found, n_shared = n_found + (found < 1), n_shared + (found < 1 and found != _BY_INITIAL)
+        rarest, second = min(rarest, found), min(second, max(rarest, found))
+    if n_found == n_a:
+        level = INITIAL if not n_shared else VARIANT if n_a == n_b else CONTAINED
+    else:
+        level = DIFFERENT if not n_shared else OVERLAP if 2 * n_found > n_a else TOUCH
+    return level, rarest * second**0.5 if level < OVERLAP else rarest
+
+
+@inner
+def _moved(codes: Array, keys: Array, one: int, two: int, field: int) -> int:
+    """One row's value of a field, as the other row has it in another field, or -1.
+
+    Half a swap would show in both fields, so it counts in the later one alone.
+    """
+    for other in range(codes.shape[1]):
+        a, b = codes[one, other], codes[two, other]
+        there = b >= 0 and keys[b] == keys[codes[one, field]]
+        back = a >= 0 and keys[a] == keys[codes[two, field]]
+        if (there and back) or ((there or back) and (other < field or min(a, b) < 0)):
+            return np.int64(b if there else a)
+    return -1
+
+
+@jit
+def compare_groups(
+    cells: Any, rarity: Any, odds: Array, starts: Array, rows: Array, groups: Array
+) -> tuple[Array, Array]:
+    """For pairs of groups of rows and each field: the best level that their cells reach, and the
+    mean over those cells of ``odds[field, level]`` over the probability of a coincidence.
+
+    Unless the odds are all 1, faint likeness counts half, since neighbours and branches have it
+    too; and a difference counts more between groups, since it is then no slip of one row.
+    """
+    codes, text, at, first, words, keys, numbers, reach = cells
+    (values, shares), tempered = rarity, (odds < 1).any()
+    levels = np.full((len(groups), len(odds)), GAP, np.int8)
+    ratios = np.zeros(levels.shape, np.float32)
+    for pair in range(len(groups)):
+        own, other = starts[groups[pair, 0]], starts[groups[pair, 1]]
+        n_own, n_other = starts[groups[pair, 0] + 1] - own, starts[groups[pair, 1] + 1] - other
+        count = min(np.int64(n_own) * n_other, _MOST_PAIRS)
+        firmness = np.log(min(n_own, n_other, 3)) / 2
+        for field in range(len(odds)):
+            total, n_known, last, ratio, work = 0.0, 0, (-1, -1), 0.0, 0
+            for turn in range(count):
+                one, two = rows[own + turn * n_own // count], rows[other + turn % n_other]
+                a, b = np.int64(codes[one, field]), np.int64(codes[two, field])
+                if a < 0 or b < 0 or one == two:
+                    continue
+                if (a, b) != last:
+                    level, share, last = EQUAL, float(values[a]), (a, b)
+                    if a != b:
+                        share = max(share, values[b])
+                        gap = abs(numbers[a] - numbers[b]) if reach[field] else np.nan
+                    if a != b and (keys[a] != keys[b] or gap > 0):
+                        ends = at[first[a]], at[first[a + 1]], at[first[b]], at[first[b + 1]]
+                        edits = _edits(text, ends[0], ends[1], ends[2], ends[3])
+                        longer = max(ends[1] - ends[0], ends[3] - ends[2])
+                        level, by_words = SLIP, 0.0
+                        if edits > 1 or longer < 2 + (not reach[field]):
+                            if first[a + 1] - first[a] > first[b + 1] - first[b]:
+                                a, b = b, a
+                            n_a = min(first[a + 1] - first[a], _MOST_WORDS)
+                            n_b = min(first[b + 1] - first[b], _MOST_WORDS)
+                            work += n_a * n_b * (8 if n_a * n_b <= _MOST_SPELLED else 1)
+                            level, by_words = _by_words(
+                                text, at, words, shares, first[a], n_a, first[b], n_b
+                            )
+                        if level > SLIPS and edits == 2 and longer > 4:
+                            level, by_words = SLIPS, 0.0
+                        if level > CLOSE and gap <= reach[field]:
+                            level, by_words = CLOSE, _BY_CLOSENESS
+                        moved = _moved(codes, keys, one, two, field) if level == DIFFERENT else -1
+                        if moved >= 0:
+                            level, by_words = ELSEWHERE, values[moved]
+                        share = max(share, by_words)
+                    ratio = odds[field, level] / share
+                    if level >= SLIPS and tempered:
+                        ratio *= odds[field, level] ** firmness if firmness else 1.0
+                        ratio = min(ratio, np.sqrt(ratio))
+                    levels[pair, field] = min(level, levels[pair, field])
+                total, n_known = total + ratio, n_known + 1
+                if work > _MOST_WORK:
+                    break
+            ratios[pair, field] = total / n_known if n_known else 1.0
+    return levels, ratios
+
+
+@jit
+def most_shared(asked: Any, index: Any, own: Array, sides: Array, window: int, count: int) -> Array:
+    """For each query, the ``count`` holders that share most of its keys by rarity, or -1.
+
+    Of a key's holders it sees a window around itself, ``own``, and skips those of its side.
+    """
+    (key_starts, keys), (starts, holders, holder_sides, lengths) = asked, index
+    totals, seen = np.zeros(len(lengths), np.float32), np.empty(len(lengths) + 1, np.int32)
+    found, best = np.full((len(own), count), -1, np.int32), np.empty(count, np.float32)
+    for query in range(len(own)):
+        n_seen = 0
+        for key in keys[key_starts[query] : key_starts[query + 1]]:
+            start, stop = starts[key], starts[key + 1]
+            weight = np.log((len(lengths) + 2) / (stop - start)) ** 2
+            if stop - start > window:
+                middle = start + np.searchsorted(holders[start:stop], own[query])
+                start = max(start, min(middle - window // 8, stop - window // 4))
+                stop = start + window // 4
+            for holder in holders[start:stop]:
+                seen[n_seen] = holder
+                n_seen += not totals[holder]
+                totals[holder] += weight
+        best[:] = 0
+        for holder in seen[:n_seen]:
+            score, place, totals[holder] = totals[holder] / lengths[holder], count - 1, 0
+            if score > best[-1] and holder != own[query] and holder_sides[holder] != sides[query]:
+                while place and score > best[place - 1]:
+                    best[place], found[query, place] = best[place - 1], found[query, place - 1]
+                    place -= 1
+                best[place], found[query, place] = score, holder
+    return found
+
+
+@jit
+def shared_weight(one: Any, two: Any, ends: Array, weights: Array) -> Array:
+    """The weight of the tokens that pairs of sets share. Each set's tokens are sorted."""
+    (starts, tokens), (other_starts, others), out = one, two, np.zeros(len(ends), np.float32)
+    for pair in range(len(ends)):
+        own = tokens[starts[ends[pair, 0]] : starts[ends[pair, 0] + 1]]
+        theirs = others[other_starts[ends[pair, 1]] : other_starts[ends[pair, 1] + 1]]
+        at = there = 0
+        while at < len(own) and there < len(theirs):
+            token, other = own[at], theirs[there]
+            out[pair] += weights[token] * (token == other)
+            at, there = at + (token <= other), there + (other <= token)
+    return out
