@@ -136,7 +136,7 @@ def _durations_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> 
         target = Durations.parse(y, len(y), statuses)
     own = model.cases_.target.statuses
     words = np.array([(own.censored or ["censored"])[0], *own.causes], dtype=object)
-    return y.assign(event=np.where(target.is_labelled, words[target.cause], None)).infer_objects()
+    return y.assign(event=np.where(target.is_labelled, words[target.cause], np.nan)).infer_objects()
 
 
 def _duration_columns(data: Dataset) -> pd.DataFrame:
