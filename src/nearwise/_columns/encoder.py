@@ -20,10 +20,11 @@ from nearwise._columns.parsing.convention import FLAG, UNKNOWN, Convention
 from nearwise._columns.parsing.dates import DAY, last_year_beside, years_of
 from nearwise._columns.parsing.text import spelled
 from nearwise._columns.parts import Parts, split
+from nearwise._columns.pretrained import encodes_images
 from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
 from nearwise._columns.wild import tame_cells
 from nearwise._math.linalg import reciprocal
-from nearwise._supervision.cross_fitting import SPARED, CrossFit
+from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense
 from nearwise._utils.messages import either, listing, quietly, warn
@@ -79,13 +80,6 @@ class Encoder:
         if not kept.any():
             raise ValueError(
                 f"No column is usable: {listing(names)} hold only IDs or gaps, or are ignored."
-            )
-        if options.get("pretrained") is not None and not any(
-            own.takes_pretrained for own in encoders.values()
-        ):
-            raise ValueError(
-                "A pretrained encoder is named, but no column is free text or images. Name "
-                f"one in {either('free_text=', '--free-text')}."
             )
         others = {at: column for at, column in parts.others.items() if kept[at]}
         warn_of_suspects(replace(parts, others=others), read, y)
@@ -362,10 +356,6 @@ class Encoded(NamedTuple):
         crossed, folds = (None if own is None else own[rows] for own in self[2:])
         return Encoded(self.rows[rows], self.encoder, crossed, folds)
 
-    def is_spared(self, rows: Array) -> Array:
-        """Whether no other training row holds anything of each of these rows' targets."""
-        return np.ones(len(rows), bool) if self.folds is None else self.folds[rows] == SPARED
-
 
 def column_types(X: Table, **options: Any) -> dict[str, str]:
     """How a fit would read each column, without the slow work of learning to encode text."""
@@ -406,13 +396,16 @@ def _are_flags(values: Array) -> Any:
     return ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
 
 
-def _served(kinds: set[type[ColumnEncoder]], pretrained: Any) -> set[type[ColumnEncoder]]:
-    """Which of a table's kinds get the pretrained model. It encodes text or images, not both."""
-    takers = {kind for kind in kinds if kind.takes_pretrained}
-    if pretrained is None or len(takers) < 2:
-        return takers
-    suited = {kind for kind in takers if kind.suits(pretrained)}
-    return suited or {KINDS["free_text"]}
+def _kind_served(pretrained: Any, kinds: set[str]) -> str:
+    """Which of a table's kinds gets the pretrained model. It encodes text or images, not both."""
+    if not (takers := kinds & {"free_text", "image"}):
+        raise ValueError(
+            "A pretrained encoder is named, but no column is free text or images. Name "
+            f"one in {either('free_text=', '--free-text')}."
+        )
+    return (
+        takers.pop() if len(takers) == 1 else "image" if encodes_images(pretrained) else "free_text"
+    )
 
 
 def _fit_others(
@@ -426,8 +419,8 @@ def _fit_others(
     """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
     encoders, n_flags = {}, 0
     kinds = {index: kind_of(column) for index, column in parts.others.items()}
-    named = {KINDS[name] for name in told.values() if name in KINDS}
-    served = _served({*named, *filter(None, kinds.values())}, options.get("pretrained"))
+    found = {told.get(parts.others[at].name, own.kind) for at, own in kinds.items() if own}
+    served = options.get("pretrained") is not None and _kind_served(options["pretrained"], found)
     for index, column in parts.others.items():
         name, kind, flagged[index] = column.name, kinds[index], column.gaps.any()
         if kind is None:
@@ -442,7 +435,7 @@ def _fit_others(
             fill[index] = NumberEncoder.fit(column).fill[0]
         else:
             kind = KINDS[told[name]] if name in told else kind
-            own = options if kind in served else options | {"pretrained": None}
+            own = options if kind.kind == served else options | {"pretrained": None}
             types[name], encoders[name] = kind.kind, kind.fit_with(column, own)
             n_flags += len(getattr(encoders[name], "levels", ()))
         if n_flags > MAX_CATEGORIES:

@@ -91,23 +91,20 @@ def holds_image_names(cells: pd.Series) -> bool:
     return are_image_names([str(own) if isinstance(own, str | Path) else "" for own in first])
 
 
-def image_paths(cells: pd.Series) -> Array | None:
-    """Each row's file, or None for a gap: (n_rows,). None if the column is not of images."""
-    if not holds_image_names(cells):
-        return None
-    (codes, labels), folder = spelled(cells), cells.attrs.get(IMAGE_FOLDER)
-    if not are_images(labels, folder):
-        return None
-    return np.array([*locate(labels, folder), None], dtype=object)[codes]
+def named_images(table: pd.DataFrame) -> list[Any]:
+    """The labels of the columns that begin with names of images."""
+    texts = table.columns[[dtype.kind == "O" for dtype in table.dtypes]]
+    return [name for name in texts if holds_image_names(table[name])]
 
 
 def image_columns(table: Any) -> dict[str, Array]:
-    """``image_paths`` of each column of images, by its name."""
-    if not isinstance(table, pd.DataFrame):
-        return {}
-    texts = table.columns[[dtype.kind == "O" for dtype in table.dtypes]]
-    found = {str(name): image_paths(table[name]) for name in texts}
-    return {name: paths for name, paths in found.items() if paths is not None}
+    """For each column of images, by its name: each row's file, or None for a gap."""
+    found = {}
+    for name in named_images(table) if isinstance(table, pd.DataFrame) else ():
+        (codes, labels), folder = spelled(table[name]), table.attrs.get(IMAGE_FOLDER)
+        if are_images(labels, folder):
+            found[str(name)] = np.array([*locate(labels, folder), None], dtype=object)[codes]
+    return found
 
 
 def open_image(path: Path, side: int, paint: Callable[[Any], Any]) -> Any:

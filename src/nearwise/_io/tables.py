@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns import names
-from nearwise._columns.image_files import holds_image_names
+from nearwise._columns.image_files import named_images
 from nearwise._columns.kinds.base import parsed_as
 from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
 from nearwise._columns.parsing.convention import UNKNOWN
@@ -187,8 +187,7 @@ def _frames(
 
 def _with_folder(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
     """A frame that names images remembers where their paths start."""
-    texts = frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]
-    if any(holds_image_names(frame[name]) for name in texts):
+    if named_images(frame):
         frame = frame.copy(deep=False)  # pandas 2 has cached those columns, with their old attrs
         frame.attrs[IMAGE_FOLDER] = str(source.folder)
     return frame

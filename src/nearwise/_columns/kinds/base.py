@@ -20,18 +20,12 @@ class ColumnEncoder:
     kind: ClassVar[str]  # its name in ``column_types_``
     noun: ClassVar[str]  # in the report
     reads_as: ClassVar[str]  # how its cells are parsed: "number", "date", "category" or "vector"
-    takes_pretrained: ClassVar[bool] = False
     may_be_wild: ClassVar[bool] = True  # whether an extreme value that it writes can be a slip
 
     @classmethod
     def claims(cls, column: Column) -> bool:
         """Whether a column, parsed as ``reads_as``, is of this kind though no one said so."""
         return True
-
-    @classmethod
-    def suits(cls, pretrained: Any) -> bool:
-        """Whether this kind, and no other in the table, is to have the pretrained model."""
-        return False
 
     @classmethod
     def fit(cls, column: Column) -> Self:

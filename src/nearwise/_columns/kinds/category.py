@@ -8,7 +8,7 @@ import numpy as np
 
 from nearwise._columns.kinds.base import REMOVED, ColumnEncoder, column_kind
 from nearwise._columns.parsing.column import Column
-from nearwise._columns.parsing.text import FLAGS, MAX_LEVELS, are_flags, fold, meaning
+from nearwise._columns.parsing.text import FLAGS, MAX_LEVELS, fold, meaning
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import SPARED, CrossFit
 from nearwise._utils.messages import listing, warn
@@ -208,7 +208,7 @@ class Levels:
             loose[meaning(level)] = -1 if meaning(level) in loose else place
         # Where two levels are yes and no, any other spelling of those finds them.
         flags = [key for key in folded if key in FLAGS]
-        if len(flags) == 2 and are_flags(flags) and not {"2", "-1"} & folded.keys():
-            of_digit = {FLAGS[key]: folded[key] for key in flags}
+        of_digit = {FLAGS[key]: folded[key] for key in flags}
+        if len(flags) == len(of_digit) == 2 and not {"2", "-1", "m"} & folded.keys():
             folded = {word: of_digit[digit] for word, digit in FLAGS.items()} | folded
         return folded, loose

@@ -56,7 +56,6 @@ class TextEncoder(ColumnEncoder):
     """A gap is the mean text."""
 
     kind, noun, reads_as = "free_text", "free text", "category"
-    takes_pretrained = True
 
     meaning: Annotated[NgramMap | PretrainedText, "meaning"]
     fill: Annotated[Array, "fill: float[_]"]

@@ -10,7 +10,7 @@ from nearwise._columns.image_features import WIDTH
 from nearwise._columns.image_files import Palette, are_images, described, locate, version_of
 from nearwise._columns.kinds.base import ColumnEncoder, column_kind
 from nearwise._columns.parsing.column import Column
-from nearwise._columns.pretrained import PretrainedImages, encodes_images
+from nearwise._columns.pretrained import PretrainedImages
 from nearwise._utils.messages import counted, is_quiet, listing, warn
 from nearwise._utils.types import Array
 
@@ -21,7 +21,7 @@ class ImageEncoder(ColumnEncoder):
     """A gap, or a file that cannot be read, is the mean image."""
 
     kind, noun, reads_as = "image", "images", "category"
-    takes_pretrained, may_be_wild = True, False
+    may_be_wild = False
 
     pretrained: Annotated[PretrainedImages | None, "pretrained"]
     fill: Annotated[Array, "fill: float[_]"]
@@ -30,10 +30,6 @@ class ImageEncoder(ColumnEncoder):
     @classmethod
     def claims(cls, column: Column) -> bool:
         return not column.is_declared and are_images(column.labels, column.folder)
-
-    @classmethod
-    def suits(cls, pretrained: Any) -> bool:
-        return encodes_images(pretrained)
 
     @classmethod
     def fit_with(cls, column: Column, options: dict[str, Any]) -> Self:

@@ -21,7 +21,7 @@ from nearwise._columns.parsing.text import (
     PADDING,
     SEQUENCES,
     as_text,
-    category_key,
+    commonest_spellings,
     first_cell,
     meant_as_labels,
     spell,
@@ -143,28 +143,22 @@ def holds_vectors(cells: pd.Series) -> bool:
 
 def _categories(cells: pd.Series, name: str, convention: Convention, guessing: bool) -> Column:
     """Spellings that differ only in case or padding share the commonest one's label."""
-    codes, spellings = spelled(cells)
-    merged = np.full(len(spellings) + 1, np.nan)
-    places: dict[str, int] = {}
-    labels: list[str] = []
+    (codes, spellings), levels = spelled(cells), _levels(cells)
     kept = {*convention.labels, *cells.attrs.get("labels", {}).get(cells.name, ())}
     if guessing and not GAP_WORDS.isdisjoint(spellings):
         kept |= meant_as_labels(spellings[:1000], name)
-    gaps, convention = GAPS - kept, Convention(labels=sorted(kept.intersection(spellings)))
-    key = category_key(sorted(set(spellings) - gaps), name)
-    counts = np.bincount(codes + 1)[1:].tolist()
-    for code in sorted(range(len(spellings)), key=lambda code: (-counts[code], spellings[code])):
-        if spellings[code] not in gaps:
-            merged[code] = place = places.setdefault(key(spellings[code]), len(labels))
-            if place == len(labels):
-                labels.append(spellings[code])
-    levels, order = _levels(cells), None
-    if levels is not None and levels.ordered:
-        every = (spell(level).strip(PADDING) for level in levels.categories)
-        named = (labels[places[key(s)]] if key(s) in places else s for s in every if s not in gaps)
-        order = list(dict.fromkeys(named))
+    convention = Convention(labels=sorted(kept.intersection(spellings)))
+    declared = levels.categories if levels is not None and levels.ordered else []
+    every = spellings + [spell(level).strip(PADDING) for level in declared]
+    known = np.flatnonzero([label in kept or label not in GAPS for label in every])
+    counts = np.bincount(codes + 1, minlength=len(every) + 1)[1:][known]
+    merged = np.full(len(every) + 1, None)
+    merged[known] = commonest_spellings([every[at] for at in known], counts, name)
+    places, labels = pd.factorize(np.append(merged[: len(spellings)], None))
+    order = list(dict.fromkeys(filter(None, merged[len(spellings) :]))) or None
+    values = np.where(places < 0, np.nan, places)[codes]
     return Column(
-        "category", merged[codes], labels, convention, is_declared=levels is not None, order=order
+        "category", values, list(labels), convention, is_declared=levels is not None, order=order
     )
 
 

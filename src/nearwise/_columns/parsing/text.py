@@ -132,19 +132,27 @@ def fold(label: str) -> str:
     return folded[:-2] if folded.endswith(".0") and folded[:-2].lstrip("-").isdigit() else folded
 
 
-def category_key(labels: Iterable[str], name: str) -> Callable[[str], str]:
-    """What makes two of a column's labels one category: :func:`fold`, with exceptions.
+def commonest_spellings(labels: list[str], counts: Array, name: str) -> list[str]:
+    """For each of a column's labels, the commonest one of its category."""
+    key, first = _category_key(labels, name), dict[str, str]()
+    keys = list(map(key, labels))
+    for _, label, own in sorted(zip((-counts).tolist(), labels, keys, strict=True)):
+        first.setdefault(own, label)
+    return [first[own] for own in keys]
+
+
+def _category_key(labels: list[str], name: str) -> Callable[[str], str]:
+    """What makes two labels one category: :func:`fold`, with exceptions.
 
     Case tells genotypes apart (AA and Aa), a zero tells codes apart (428 and 428.0), and True is 1.
     """
-    labels = list(labels)
     if are_image_names(labels):  # a.jpg and A.JPG may be two files
         return str
     if all(len(label) <= 2 and label.isalpha() for label in labels):
         return fold if {label.lower() for label in labels} <= _INITIALS else str
     if are_flags(labels):
         return lambda label: FLAGS.get(fold(label), label)
-    is_dotted = names_a_diagnosis(name) or any(map(_DOTTED.fullmatch, labels[:1000]))
+    is_dotted = names_a_diagnosis(name) or any(map(_DOTTED.fullmatch, labels))
     return (lambda label: fold(label + "#" * label.endswith(".0"))) if is_dotted else fold
 
 

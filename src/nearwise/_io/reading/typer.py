@@ -19,7 +19,7 @@ from nearwise._columns.parsing.text import (
     PADDING,
     Text,
     as_text,
-    category_key,
+    commonest_spellings,
     distinct,
     is_free_text,
     matches,
@@ -189,11 +189,9 @@ class Typer:
         if known is None or max(len(cells), len(known)) > _MAX_SPELLINGS:
             return text
         labels = cells.to_pylist()
-        key = category_key([*labels, *known], name)
-        keys, first = list(map(key, labels)), {key(own): own for own in reversed(known)}
-        for code in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
-            first.setdefault(keys[code], labels[code])
-        unified, self.spellings[name] = [first[own] for own in keys], list(first.values())
+        counts = np.append(np.bincount(codes + 1)[1:], np.full(len(known), len(text) + 1))
+        unified = commonest_spellings(labels + known, counts, name)
+        unified, self.spellings[name] = unified[: len(labels)], list(dict.fromkeys(unified))
         if unified == labels:
             return text
         return pc.take(pa.array(unified), pa.array(codes, mask=codes < 0))
