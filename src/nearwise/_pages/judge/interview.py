@@ -43,7 +43,7 @@ class Interview:
             parts = earlier.pairs.similar, earlier.pairs.dissimilar, earlier.asked
             codes = np.repeat(list(_WORDS), [len(ends) for ends in parts])
             self._earlier = np.column_stack([np.vstack(parts), codes])
-            self._waiting += [(a, b) for a, b in getattr(earlier, "blank", parts[0][:0]).tolist()]
+            self._waiting += [(a, b) for a, b in earlier.blank.tolist()]
         self._lock, self._is_over = threading.Lock(), False
         self._turn, self._learner = 0, threading.Thread()
         self._tell()
