@@ -160,3 +160,32 @@ def test_approximate_search_forgets_too():
     found = finder.remove_cases(np.arange(10)).kneighbors(X[:50], 1)[1][:, 0]
     assert finder.search_ == "approximate" and found.min() >= 10
     assert found[10:].tolist() == list(range(10, 50))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("patient_id", np.arange(1, 31)),
+        ("CustomerNo", [f"{row // 2:03}" for row in range(30)]),
+        ("number", np.arange(30)[::-1]),
+        ("index of the frame", np.arange(1, 31)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
+def test_a_position_is_never_taken_for_an_id_that_the_table_had(name, cells):
+    X = table()[0][:30].assign(**{name: cells})
+    model = nw.MetricNeighbors(ignore=[name] if name in ("patient_id", "CustomerNo") else None)
+    model.fit(X.set_index(name) if name.startswith("index") else X)
+    with pytest.raises(ValueError, match=f"not by '{name}'"):
+        model.remove_cases([3])
+    assert 3 not in model.remove_cases([3], by_position=True).positions_
+
+
+@pytest.mark.parametrize("cells", [np.arange(30), np.arange(30) + 70_000])
+@pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
+def test_positions_serve_where_no_id_could_be_taken_for_one(cells):
+    X = table()[0][:30].assign(patient_id=cells)
+    model = nw.MetricNeighbors().fit(X).remove_cases([3])
+    assert 3 not in model.positions_
+    with pytest.raises(ValueError, match="'5' would name an older row"):
+        model.add_cases(X[:1], ids=[5])

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,10 @@ from sklearn.frozen import FrozenEstimator
 from nearwise._cases.records import numbering_column
 from nearwise._cases.store import CaseStore
 from nearwise._columns.encoder import Encoder
-from nearwise._columns.kinds.category import CategoryEncoder
 from nearwise._metrics.influence import shuffled_sample
 from nearwise._metrics.table_estimator import TableEstimator
 from nearwise._supervision.splits import others
 from nearwise._supervision.targets import Classes
-from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array
@@ -65,18 +62,12 @@ def _refuse_positions(cases: CaseStore) -> None:
 
 
 def without_traces(encoder: Encoder, metric: Any, cases: CaseStore) -> tuple[Encoder, Any]:
-    """An encoder and a metric that name no category, and sample no cell, but the store's own."""
+    """An encoder and a metric that hold no level, word or cell but those of the store."""
     if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
         return encoder, metric
-    kept, changed = others(cases.records.n_rows, cases.records.erased), {}
-    for index, own, span in encoder.spans():
-        if isinstance(own, CategoryEncoder):
-            rows = dense(cases.rows[:, span][kept])
-            if encoder.flagged[index]:
-                flag = np.flatnonzero(encoder.source == index)[-1:]
-                rows = rows[dense(cases.rows[:, flag][kept])[:, 0] == 0]
-            changed[encoder.columns[index]] = own.keeping(set(own.labels_of(rows)))
-    new = replace(encoder, encoders=encoder.encoders | changed)
+    records, kept = cases.records, others(cases.records.n_rows, cases.records.erased)
+    cells = {name: records.cells(name, kept) for name in encoder.worded if name in records.columns}
+    new = encoder.keeping(cases.rows[kept], cells) if encoder.encoders else encoder
     if isinstance(metric, TableEstimator) and metric.encoder_ is encoder:
         metric, rng = copy.copy(metric), make_rng(0)
         metric.encoder_ = new

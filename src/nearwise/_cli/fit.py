@@ -129,7 +129,6 @@ def command(**given: Any) -> None:
     from nearwise._columns.names import find_column
     from nearwise._evaluation.thresholds import score_table
     from nearwise._io.tables import write_table
-    from nearwise._prediction.out_of_fold import out_of_fold
     from nearwise._utils.dask import on_cluster
     from nearwise._workflows.training import read_training
 
@@ -144,10 +143,9 @@ def command(**given: Any) -> None:
         if outcomes:
             say_outcomes(outcomes, data)
         say(f"Learning the metric ({given['method']})")
-        with out_of_fold() as own:
-            model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
+        model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
         skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
-        scores = skipped if given["no_score"] else _score(model, training, given["seed"], own)
+        scores = skipped if given["no_score"] else _score(model, training, given["seed"])
         if given["mistakes"]:
             _write_mistakes(model, training, scores.get("held_out"), given)
     say_importances(model)
@@ -252,7 +250,7 @@ def _write_mistakes(model: Any, training: Any, held_out: Any, given: dict[str, A
     say(f"Wrote {given['mistakes']}. Check its first rows against their source.")
 
 
-def _score(model: Any, training: Any, seed: int, own: list[Any]) -> dict[str, Any]:
+def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
     """Say each score that applies, and return them under the names that a report gives them."""
     from nearwise._cli.summary import say_scores
     from nearwise._evaluation.held_out import CannotScore, score_held_out
@@ -265,8 +263,7 @@ def _score(model: Any, training: Any, seed: int, own: list[Any]) -> dict[str, An
         return {"unscored": "the metric is for search, and is scored by its ranking."}
     if hasattr(model, "predict"):
         try:
-            answers = own[-1] if own else None
-            scores["held_out"] = score_held_out(model, X, own=answers, random_state=seed, **told)
+            scores["held_out"] = score_held_out(model, X, own=True, random_state=seed, **told)
             say_scores(scores["held_out"], training.data.group, training.data.date)
         except CannotScore as reason:
             scores["unscored"] = str(reason)

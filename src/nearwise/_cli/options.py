@@ -74,12 +74,6 @@ SHARE = _Share(click.FloatRange(0, 1, min_open=True, max_open=True))
 PROBABILITY = _Share(click.FloatRange(0, 1))
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Name inputs whose options are not of the type ``Input``."""
-    for path in filter(None, inputs):
-        will_read(path)
-
-
 def name_images(given: dict[str, Any]) -> bool:
     """Whether TABLE is a folder of images. Their paths are then the IDs, unless --id is given."""
     if not given["table"].is_dir():

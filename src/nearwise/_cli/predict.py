@@ -102,21 +102,23 @@ def command(
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
     with on_cluster(scheduler):
         answers = (
-            (rows, _answers(model, rows.X, asked | entries_of(rows.frame, entry)))
-            for rows in chunks
+            (rows, _answers(model, rows, asked | entries_of(rows.frame, entry))) for rows in chunks
         )
         write_table((rows.labelled(legible(own), show) for rows, own in answers), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))
 
 
-def _answers(model: Any, X: Any, asked: dict[str, Any]) -> Any:
+def _answers(model: Any, rows: Any, asked: dict[str, Any]) -> Any:
     import pandas as pd
 
     if hasattr(model, "evidence_"):  # the prediction of a benefit is the effect
-        table = model.predict_table(X, coverage=asked["coverage"] or 0.95)
+        from nearwise._workflows import similar
+
+        X, own = similar.asked(model, rows, {}, is_queried=False)
+        table = model.predict_table(X, coverage=asked["coverage"] or 0.95, **own)
         effects = table.filter(regex="^effect").rename(columns=lambda name: f"prediction{name[6:]}")
         return pd.concat([effects, table], axis=1)
     if hasattr(model, "predict_table"):
-        return model.predict_table(X, **asked)
-    return pd.DataFrame({"prediction": model.predict(X)})
+        return model.predict_table(rows.X, **asked)
+    return pd.DataFrame({"prediction": model.predict(rows.X)})

@@ -50,9 +50,7 @@ def command(
     advice = "cannot give up cases. Fit it again without them."
     model = open_model(model_file, jobs, "remove_cases", advice)
     before = model.cases_.records.n_kept
-    model.remove_cases(
-        named or None, groups=groups or None, **({"by_position": True} if by_position else {})
-    )
+    model.remove_cases(named or None, groups=groups or None, by_position=by_position)
     left = model.cases_.records.n_kept
     say(
         f"Removed {counted(before - left, 'row')}. What the model learned still reflects them, "

@@ -37,10 +37,10 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
     say_table(lines)
     if (more := len(held_out.scores) - _MOST_MEASURES) > 0:
         say(f"  and {more:,} more, which --scores FILE writes")
-    if FORWARD in methods and held_out.forward:
-        say(f"If new rows will be later by {held_out.forward.column!r}, go by {FORWARD!r}.")
-    for method in (method for method in methods if method.startswith("learned, on new")):
-        say(f"For an ID that the model has not seen, go by {method!r}.")
+    for method, test in held_out.further.items():
+        when = "be later by" if method == FORWARD else "have other values of"
+        when = "not yet know" if "without" in method else when
+        say(f"Go by {method!r} if new rows will {when} {test.column!r}.")
     if (event := event_of(held_out)) and event.share < RARE:
         say(
             f"Only {event.share:.1%} of the rows are {event.name!r}, so go by average precision "
@@ -56,6 +56,8 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
         say_table([["threshold", "rows flagged", "recall", "precision"], *rates])
     elif held_out.leading != next(iter(held_out.scores)):
         say(f"Most rows are of one class, so go by {held_out.leading}, not accuracy.")
+    if not held_out.is_refitted and not held_out.trial.is_forward:
+        say("These rows also calibrated the model. `nearwise validate` tests that on others.")
 
 
 def importances(model: Any) -> pd.DataFrame:

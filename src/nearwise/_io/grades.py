@@ -12,7 +12,7 @@ from nearwise._supervision.comparisons import Comparisons
 
 def read_grades(path: PathLike, ids: Any, n_rows: int) -> Comparisons:
     """The file's judgements. Rows are named by ``ids`` or, if that is None, by position from 0."""
-    table = read_table(path, types={"query": "text", "document": "text", "grade": "number"})
+    table = read_table(path, types={"query": "id", "document": "id", "grade": "number"})
     columns = [find_column(name, list(table), str(path)) for name in ("query", "document", "grade")]
     table = table[columns]
     if (gaps := table.isna().any(axis=1)).any():

@@ -97,7 +97,7 @@ def _cells(path: Path, names: Sequence[str]) -> Iterator[Any]:
         return
     from nearwise._io.tables import read_chunks
 
-    types = dict.fromkeys(names, "text")
+    types = dict.fromkeys(names, "id")
     for encoding in (None, "latin_1"):  # which reads any bytes
         with suppress(ValueError):
             yield from read_chunks(path, types=types, columns=names, encoding=encoding)

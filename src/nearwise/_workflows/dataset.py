@@ -161,7 +161,7 @@ def load_table(
     source = source_name(path, labels)
     types = dict.fromkeys([*categorical, *free_text], "category") | dict.fromkeys(numeric, "number")
     types |= dict.fromkeys(ignore, "ignored")
-    types |= {name: "text" for name in (id_column, group) if name is not None}
+    types |= {name: "id" for name in (id_column, group) if name is not None}
     frame = read(path, types=types, **reading)
     if not len(frame):
         raise ValueError(f"{path} has no rows.")
@@ -228,8 +228,3 @@ def with_group(data: Dataset, y: Any) -> Dataset:
     if data.group:
         return replace(data, ignore=[*data.ignore, found.column])
     return replace(data, group=found.column)
-
-
-def warn_of_repeated_ids(data: Dataset) -> None:
-    """Say what ``with_group`` finds."""
-    with_group(data, None)

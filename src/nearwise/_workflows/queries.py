@@ -87,6 +87,7 @@ def read_queries(
     others = [name for name in (id_column, known.group, *wanted, *needed) if name is not None]
     used = match_columns(others, list(inputs))
     extras = {name: "number" if name in numbers else "text" for name in others if name not in used}
+    extras |= {name: "id" for name in (id_column, known.group) if name in extras}
     types, is_array = inputs | extras, path.suffix.lower() == ".npy"
     columns = list(types) if inputs and not is_array else None
     settings: dict[str, Any] = {"types": types, "columns": columns}

@@ -172,9 +172,9 @@ class _Source:
         if name is None:
             return None
         if given["labels"] is not None:
-            frame = read_labels(given["labels"], {name: "text"}, given["reading"])
+            frame = read_labels(given["labels"], {name: "id"}, given["reading"])
         else:
             frame = read_table(
-                given["table"], types={name: "text"}, columns=[name], **given["reading"]
+                given["table"], types={name: "id"}, columns=[name], **given["reading"]
             )
         return text_of(frame[find_column(name, frame.columns, given["labels"] or given["table"])])
