@@ -127,6 +127,16 @@ def test_each_code_has_its_own_kind_of_result():
     assert (row.gravity__last, row.culture__last) == (1.02, "positive")
 
 
+def test_codes_and_ids_as_programs_respell_them():
+    rows = pd.DataFrame({"patient": ["1"], "admitted": [9]})
+    tests = ["250.0", "250.00", "250", "r\u00e9nine", "r\u00e9nine", "Re\u0301nine"]
+    events = pd.DataFrame({"patient": "1.0", "taken": 0, "test": tests})
+    table = nw.summarize_history(rows, events, **NAMES, code="test", windows=[])
+    assert table.filter(like="count").iloc[0].tolist() == [1, 1, 1, 3]
+    with pytest.raises(ValueError, match="the rows have 'P1', and the events"):
+        nw.summarize_history(rows.assign(patient="P1"), events, **NAMES)
+
+
 def test_the_codes_that_most_subjects_have_are_kept():
     rows = pd.DataFrame({"patient": [1, 2], "admitted": 9})
     events = pd.DataFrame({"patient": [1, 1, 1, 1, 2], "taken": 0, "test": list("aaabb")})

@@ -10,11 +10,12 @@ from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.guess import presume_decimal
 from nearwise._columns.parsing.numbers import read_numbers
 from nearwise._columns.parsing.readings import only
-from nearwise._columns.parsing.text import as_text, spelled, trim
+from nearwise._columns.parsing.text import as_text, category_key, spelled, trim
 from nearwise._utils.messages import counted, listing, row_name, warn
 from nearwise._utils.types import Array
 
 DAY = 86_400_000.0  # times are whole milliseconds, so that the edge of a window is exact
+_MANY_SUBJECTS = 20
 
 
 class Times(NamedTuple):
@@ -25,19 +26,20 @@ class Times(NamedTuple):
     known: Array  # when each event is sure to have happened: for a bare date, as its day ends
 
 
-def read_subjects(of_rows: pd.Series, of_events: pd.Series) -> tuple[Array, Array]:
+def read_subjects(of_rows: pd.Series, of_events: pd.Series, are_new: bool) -> tuple[Array, Array]:
     """The number of each row's and each event's subject, or -1 if no row has it.
 
-    Case and leading zeros, which spreadsheets drop, count only where they tell two IDs apart.
+    Case, leading zeros and a last ".0", which programs change, count only where they tell two IDs
+    apart. A few subjects that ``are_new`` may well have no event.
     """
     (rows, ours), (events, theirs) = _labels(of_rows), _labels(of_events)
-    loose = [ids.str.casefold().str.lstrip("0") for ids in (ours, theirs)]
+    loose = [ids.str.casefold().str.removesuffix(".0").str.lstrip("0") for ids in (ours, theirs)]
     keys = loose if loose[0].is_unique and loose[1].is_unique else [ours, theirs]
     found = keys[0].get_indexer(keys[1])
-    if len(theirs) and (found < 0).all():
-        warn(
-            f"No event has the ID of a row. The rows have {listing(ours, 2)}, and the events "
-            f"{listing(theirs, 2)}."
+    if len(theirs) and (found < 0).all() and (len(ours) >= _MANY_SUBJECTS or not are_new):
+        raise ValueError(
+            f"No event has the {of_rows.name!r} of a row: the rows have {listing(ours, 2)}, and "
+            f"the events {listing(theirs, 2)}. Write them alike in both."
         )
     return rows, np.append(found, -1)[events]
 
@@ -57,14 +59,14 @@ def read_times(index_dates: pd.Series, dates: pd.Series) -> Times:
 
 
 def split_by_code(codes: pd.Series) -> Iterator[tuple[str, Array]]:
-    """Each code and its events' positions. Spellings that differ in case take the commonest."""
+    """Each code and its events' positions. The spellings of one code take the commonest."""
     places, labels = _labels(codes)
     if n_blank := int((places < 0).sum()):
         warn(f"Left out {counted(n_blank, 'event')} with no {codes.name!r}.")
     counts = np.bincount(places + 1, minlength=len(labels) + 1)[1:]
     order = np.lexsort((labels, -counts))
     merged = np.full(len(labels) + 1, -1)
-    merged[order] = pd.factorize(labels[order].str.casefold())[0]
+    merged[order] = pd.factorize(labels[order].map(category_key(labels[order], str(codes.name))))[0]
     names = labels[order[np.unique(merged[order], return_index=True)[1]]]
     places = merged[places].astype(np.min_scalar_type(-len(labels) - 1))  # sorts by radix
     parts = np.split(places.argsort(kind="stable"), np.bincount(places + 1).cumsum())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import find_column
-from nearwise._columns.parsing.text import spell
+from nearwise._columns.parsing.text import category_key, spell
 from nearwise._history.events import DAY, read_subjects, read_times, read_values, split_by_code
 from nearwise._history.windows import range_and_trend
 from nearwise._utils.checks import check_count, check_number
@@ -87,7 +87,8 @@ def summarize_history(
         check_number("A window", window, strict=True)
     check_count("max_codes", max_codes)
     rows, events = _frame(rows, "rows"), _frame(events, "events")
-    subject, owner = read_subjects(_column(rows, id, "rows"), _column(events, id, "events"))
+    ids = _column(rows, id, "rows"), _column(events, id, "events")
+    subject, owner = read_subjects(*ids, are_new=like is not None)
     times = read_times(_column(rows, index_date, "rows"), _column(events, date, "events"))
     dated = np.flatnonzero((subject >= 0) & ~np.isnan(times.index))
     if n_blank := len(rows) - len(dated):
@@ -106,9 +107,10 @@ def summarize_history(
         kinds = dict[str, str]()
     else:
         wanted, kinds = _features_of(like)
-        folded = {name.casefold(): own for name, own in found.items()}
+        key = category_key([*wanted, *found], code or "")
+        folded = {key(name): own for name, own in found.items()}
         none = pd.Series(dtype=float, index=pd.Index([], dtype=int))
-        kept = {name: folded.get(name.casefold(), none) for name in wanted}
+        kept = {name: folded.get(key(name), none) for name in wanted}
     values = read_values(kept, kinds, events.attrs.get("conventions", {}).get("number"))
     if like is None:
         wanted = {name: _features(own, windows) for name, own in values.items()}
