@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import nearwise as nw
+from nearwise._io.model_tree import to_tree
 from nearwise._utils.schema import CLASSES, fields, stored_class
 
 FOLDER = Path(__file__).with_name("format-1")
@@ -92,6 +93,16 @@ def test_a_renamed_field_of_format_1_is_refused(tag, key, tmp_path):
     )
     with pytest.raises(ValueError, match="damaged"):
         nw.load(path)
+
+
+def test_scores_of_search_from_format_1_get_standard_errors(tmp_path):
+    old = {"n_queries": 100, "learned": {"top_hit": 0.9}, "cosine": {"top_hit": 0.5}}
+    change = {"retrieval_scores_": to_tree(old, [])}
+    path = edited(FOLDER / "search.nw", tmp_path / "m.nw", "AutoMetric", lambda o: o.update(change))
+    scores = nw.load(path).retrieval_scores_
+    assert scores["gain"]["top_hit"] == pytest.approx(0.4)
+    errors = [scores["standard_error"][own]["top_hit"] for own in ("learned", "cosine", "gain")]
+    assert errors == pytest.approx([0.03, 0.05, 0.08])
 
 
 def test_an_attribute_that_a_user_set_is_kept(tmp_path):

@@ -15,6 +15,21 @@ def _inverted_file(part: Part) -> Part:
     return Part(part.tag, {"centroids": centroids, "cell_of_row": old["cell_of_row"]})
 
 
+def _auto_metric(part: Part) -> Part:
+    """Scores of search from format 1 get the largest standard error that a mean of shares has."""
+    scores = part.fields["retrieval_scores"]
+    if not isinstance(scores, dict) or "standard_error" in scores:
+        return part
+    errors = {
+        method: {k: (v * (1 - v) / scores["n_queries"]) ** 0.5 for k, v in scores[method].items()}
+        for method in ("learned", "cosine")
+    }
+    errors["gain"] = {k: error + errors["cosine"][k] for k, error in errors["learned"].items()}
+    gain = {k: value - scores["cosine"][k] for k, value in scores["learned"].items()}
+    scores = scores | {"gain": gain, "standard_error": errors}
+    return replace(part, fields=part.fields | {"retrieval_scores": scores})
+
+
 def _shift_predictor(part: Part) -> Part:
     """Every release has had the first version of the terms. The earliest had no side chains."""
     new = dict(part.fields)
@@ -24,6 +39,7 @@ def _shift_predictor(part: Part) -> Part:
 
 
 UPGRADES: dict[str, Callable[[Part], Part]] = {
+    "AutoMetric": _auto_metric,
     "inverted-file": _inverted_file,
     "ShiftPredictor": _shift_predictor,
 }
