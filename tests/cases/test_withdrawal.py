@@ -54,7 +54,7 @@ def test_the_file_holds_nothing_of_a_removed_row(kind, tmp_path):
     numbers += [] if kind is nw.MetricClassifier else [y[GONE]]
     model = kind(random_state=0).fit(X, y > 5.5 if kind is nw.MetricClassifier else y, **told)
     row = model.encoder_.transform(X[GONE : GONE + 1])
-    points = [model.transform(X)[GONE], row[0], *(view[0] for view in model.map_.views(row))]
+    points = [model.case_points()[GONE], model.transform(X)[GONE], row[0]]
     assert {*numbers, "place", CELLS["town"]} <= {*traces(model, tmp_path / "m", numbers, points)}
     before = model.kneighbors(X[:9], 6)[1]
     assert model.remove_cases(ids=[f"case-{GONE}-x"]) is model
@@ -67,7 +67,7 @@ def test_the_file_holds_nothing_of_a_removed_row(kind, tmp_path):
 def test_the_file_holds_nothing_of_a_removed_time(tmp_path):
     X, y, told = table()
     model = nw.MetricSurvival(random_state=0).fit(X, {"time": y, "event": X["age"] > 50}, **told)
-    numbers, points = [CELLS["age"], CELLS["dose"], y[GONE]], [model.transform(X)[GONE]]
+    numbers, points = [CELLS["age"], CELLS["dose"], y[GONE]], [model.case_points()[GONE]]
     assert {*numbers, "place"} <= {*traces(model, tmp_path / "m", numbers, points)}
     assert not traces(model.remove_cases([f"case-{GONE}-x"]), tmp_path / "m", numbers, points)
 
@@ -102,7 +102,7 @@ def test_removing_what_was_added_restores_the_answers(settings, form):
 
 @pytest.mark.parametrize("most", [-3.0, 0.5])
 def test_explanations_still_add_up_when_cells_shrink_or_run_dry(most, monkeypatch):
-    monkeypatch.setattr("nearwise._prediction.rules.kriging.cell_size", lambda n: 100)
+    monkeypatch.setattr("nearwise._ensemble.settings.Settings.cell_size", 100)
     X = np.random.default_rng(0).normal(size=(700, 2)) * [2, 1]
     model = nw.MetricRegressor(nw.Covariance(), random_state=0).fit(X, X.sum(axis=1))
     gone = np.flatnonzero(X[:, 0] < most)

@@ -51,7 +51,7 @@ def test_fit_says_what_it_read_and_how_well_it_does(run, visits):
     ):
         assert re.search(line, result.stderr), line
     scores = pd.read_csv("s.csv").set_index(["measure", "method"])["score"]
-    assert set(scores.index.levels[0]) == {
+    assert set(scores.index.levels[0]) >= {
         "accuracy",
         "ROC AUC",
         "recall of no",

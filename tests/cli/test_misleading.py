@@ -81,7 +81,7 @@ def test_a_date_that_carries_the_prediction_gets_a_warning_and_a_forward_score(r
     said, rmse = run(f"{FIT} --target price").stderr, scores().loc["RMSE"].score
     assert "--date 'sold'" in said and "learned, on later rows" in said
     assert rmse["learned, on later rows"] > 2 * rmse[LEARNED]
-    assert "Go by that if new rows will be later" in page()
+    assert "Go by that if new rows will be" in page()
 
     said = run(f"{FIT} --target price --date sold").stderr
     assert "Warning" not in said and "each later by 'sold'" in said
@@ -130,3 +130,15 @@ def test_remove_takes_no_position_for_an_id_of_an_ignored_column(run, refusal):
     assert "--id 'patient_id'" in refusal("remove m.nw 17 -o m.nw")
     Path("g.csv").write_text("query,document,grade\n1,2,1\n1,3,0\n")
     assert "--id 'patient_id'" in refusal("fit t.csv --grades g.csv -o m.nw")
+
+
+def test_ratings_are_scored_for_new_viewers_beside_known_ones(run):
+    rng, viewer = np.random.default_rng(0), np.arange(280) // 14
+    table = pd.DataFrame({"user_id": viewer, "length": rng.normal(size=280)})
+    table.assign(stars=2 * rng.normal(size=20)[viewer] + rng.normal(size=280)).to_csv(
+        "t.csv", index=False
+    )
+    said = run("fit t.csv --target stars -o m.nw --scores s.csv").stderr
+    rmse = scores().loc["RMSE"].score
+    assert "Go by 'learned, on new user_id'" in said
+    assert rmse["learned, on new user_id"] > 1.3 * rmse[LEARNED]

@@ -70,10 +70,9 @@ def test_importances(table_of, visits):
 
 
 def test_transform_gives_the_distances_of_neighbors(table_of, new):
-    cases, queries = (
-        table_of(f"transform sick.nw {name}", dtype=IDS, index_col="visit")
-        for name in ("visits.csv", "new.csv")
-    )
+    queries = table_of("transform sick.nw new.csv", dtype=IDS, index_col="visit")
+    # A case stands at its held-out score, which transform of its row need not give.
+    cases = pd.DataFrame(nw.load("sick.nw").case_points(), [f"{row:04}" for row in range(90)])
     near = table_of("neighbors sick.nw new.csv", dtype=IDS)
     gaps = queries.loc[near["query_id"]].to_numpy() - cases.loc[near["neighbor_id"]].to_numpy()
     np.testing.assert_allclose(np.linalg.norm(gaps, axis=1), near["distance"], atol=1e-4)
