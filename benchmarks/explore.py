@@ -72,7 +72,7 @@ def measure(tab, kind, repeats):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--cases", type=int, default=50_000)
-    arguments.add_argument("--repeats", type=int, default=12)
+    arguments.add_argument("--repeats", type=int, default=10)
     arguments.add_argument("--kinds", nargs="+", choices=_TARGETS, default=list(_TARGETS))
     arguments.add_argument("--keep", type=Path, help="A folder in which to keep the models.")
     given, rows = arguments.parse_args(), []
@@ -88,6 +88,7 @@ def main():
                     (tab := browser.new_page()).goto(next(filter(None, found))[0])
                     for part in ("#reasons .lines", "#flagged table", "#everyone svg"):
                         tab.wait_for_selector(part)
+                    tab.wait_for_timeout(1000)  # a reader looks before changing anything
                     rows += measure(tab, kind, given.repeats)
                 finally:
                     process.kill()

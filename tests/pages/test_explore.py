@@ -199,9 +199,10 @@ def test_in_a_browser(tab, serve, explore, folder):
     tab.fill("#count", "0")
     expect(tab.locator("#fault")).to_contain_text("from 1 to")
     tab.fill("#count", "15")
-    expect(tab.locator("#cohort tbody tr")).to_have_count(15)
+    expect(tab.locator("#more")).to_have_text("Show all 15")
 
     tab.locator("#cohort thead").get_by_text("age").press("Enter")
+    expect(tab.locator("[aria-sort=ascending] button")).to_be_focused()
     ages = tab.locator("#cohort tbody td:nth-child(4)").all_text_contents()
     assert ages == sorted(ages, key=float) and tab.locator("#cohort .below").count()
     with tab.expect_download() as download:

@@ -38,5 +38,6 @@ def command(**given: Any) -> None:
         table = given["table"] and read_people(model, given["table"], given["reading"], **named)
         progress("Preparing the page")
         explorer = Explorer(model, *(table or (None, None)))
+        explorer.warm_up()
         routes = exploring(explorer, given["model_file"].name, reporting.made_by())
         serving.serve(server, routes, given)

@@ -1,5 +1,6 @@
 """The parts of the page, for each question that it asks."""
 
+import gc
 import io
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +20,7 @@ from nearwise._pages.explore.views import Question, view_of
 from nearwise._report import words
 from nearwise._report.blocks import Bar, Bars, Block, Text
 from nearwise._report.page import render
+from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array
 from nearwise._workflows.queries import NewRows
 
@@ -47,6 +49,15 @@ class Explorer:
         if targets := [name for name in roles_of(model).targets if name in self.people.kept]:
             typed = self.people.cells[targets]  # under their own names
             self._fates = pd.concat([self._fates.filter(["arm"]), typed], axis=1)
+
+    def warm_up(self) -> None:
+        """Ask once, so that what the model prepares on first use does not keep a user waiting."""
+        fields, horizon = self.people.fields, getattr(self.model, "horizon_", None)
+        same = [field.name for field in fields if field.is_filter][:1]
+        body = {"who": 0, "changes": {fields[0].name: ""}, "same": same, "outcome": None}
+        with quietly(), suppress(ValueError):
+            self.look(body | {"n_cases": 1, "horizon": horizon})
+        gc.freeze()  # or each collection would walk through every case's name
 
     def question(self, body: dict[str, Any]) -> Question:
         """From what the page sent."""
@@ -85,10 +96,15 @@ class Explorer:
         blocks = [*self._cautions(asked, len(places)), *blocks, *(Text(t, "aside") for t in asides)]
         parts = {
             "answer": _part(figure=(answer, what), blocks=blocks),
-            "cohort": _part(table=self._table(person, places)),
+            "cohort": _part(table=self._table(person, places[: body.get("n_listed")])),
             "layer": _part(chart=self.atlas.around(point, places, self.colours(at))),
         }
-        return reply | {"parts": parts, "answer": f"{answer} {what}", "outcome": at}
+        return reply | {
+            "parts": parts,
+            "answer": f"{answer} {what}",
+            "outcome": at,
+            "n_found": len(places),
+        }
 
     def reasons(self, body: dict[str, Any]) -> str:
         """The columns that raised or lowered the answer."""

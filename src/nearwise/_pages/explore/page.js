@@ -10,9 +10,11 @@ let sorting = null;
 let aim = [0.5, 0.5];
 
 const number = (id) => (byId(id)?.value ? Number(byId(id).value) : null);
+const isWhole = () => byId("cohort").classList.contains("whole");
 const question = () => ({
   who, changes: Object.fromEntries(changes), same: fields.filter(({ same }) => same?.checked).map(({ name }) => name),
   n_cases: number("count"), horizon: number("horizon"), outcome: number("outcome"),
+  n_listed: sorting || isWhole() ? null : SHOWN_ROWS,
 });
 
 // Gives a function that asks anew. One request is out at a time, and only a reply to the newest
@@ -59,6 +61,7 @@ const look = latest("look", question, "answer", (reply) => {
   byId("brief").textContent = reply.answer ?? "";
   if (reply.error) return;
   say("name", reply.name + (changes.size && who !== null ? ", with your changes" : ""));
+  const focused = document.activeElement.closest("#cohort thead th")?.cellIndex;
   for (const [id, part] of Object.entries(reply.parts)) byId(id).innerHTML = part;
   for (const { row, name, input, note } of fields) {
     const [given, isBad] = [reply.cells[name], reply.unreadable.includes(name)];
@@ -72,7 +75,8 @@ const look = latest("look", question, "answer", (reply) => {
   byId("reset").disabled = !changes.size;
   for (const id of ["similar", "why"]) if (byId(id)) byId(id).hidden = !reply.answer;
   if (!reply.answer) return;
-  arrange();
+  arrange(reply.n_found);
+  document.querySelectorAll("#cohort thead button")[focused]?.focus();
   if (byId("reasons")) explain();
   const isOther = reply.outcome !== outcome;
   outcome = reply.outcome;
@@ -84,11 +88,10 @@ const look = latest("look", question, "answer", (reply) => {
   }
 });
 
-function arrange() {
+function arrange(nFound) {
   const table = document.querySelector("#cohort table");
   const rows = [...table.tBodies[0].rows];
-  const isWhole = byId("cohort").classList.contains("whole");
-  say("more", rows.length <= SHOWN_ROWS ? "" : isWhole ? `Show only ${SHOWN_ROWS}` : `Show all ${rows.length}`);
+  say("more", nFound <= SHOWN_ROWS ? "" : isWhole() ? `Show only ${SHOWN_ROWS}` : `Show all ${nFound}`);
   if (!sorting) return;
   const text = (row) => row.cells[sorting.at].textContent;
   const value = (row) => Number(text(row).replaceAll(",", ""));
@@ -121,7 +124,7 @@ byId("search").onsubmit = (event) => { event.preventDefault(); opensFirst = true
 byId("blank").onclick = () => { open(null); fields[0].input.focus(); };
 byId("reset").onclick = () => open(who);
 byId("print").onclick = () => print();
-byId("more").onclick = () => { byId("cohort").classList.toggle("whole"); arrange(); };
+byId("more").onclick = () => { byId("cohort").classList.toggle("whole"); look(); };
 byId("form").onsubmit = (event) => event.preventDefault();
 byId("form").oninput = ({ target }) => {
   const field = fields.find(({ input }) => input === target);
@@ -147,7 +150,7 @@ byId("evidence").addEventListener("click", ({ target, detail }) => {
   if (!button?.closest("#cohort thead")) return;
   const at = button.parentElement.cellIndex;
   sorting = { at, way: sorting?.at === at ? -sorting.way : 1 };
-  arrange();
+  look();
 });
 
 async function pick(across, down) {
