@@ -39,7 +39,7 @@ def say_scores(held_out: HeldOutScores, group: str | None, date: str | None = No
         say(f"  and {more:,} more, which --scores FILE writes")
     for method, test in held_out.further.items():
         when = "be later by" if method == FORWARD else "have other values of"
-        when = "not yet know" if "without" in method else when
+        when = "not yet have" if method.startswith("learned, without") else when
         say(f"Go by {method!r} if new rows will {when} {test.column!r}.")
     if (event := event_of(held_out)) and event.share < RARE:
         say(
