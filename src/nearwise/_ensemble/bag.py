@@ -1,25 +1,29 @@
 """A bounded sample of the cases, dealt into folds once, and the features that members see of it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from nearwise._columns.encoder import Encoded, Encoder
-from nearwise._ensemble.feature_search import Derivation
+from nearwise._ensemble.feature_search import Derivation, search_features
 from nearwise._ensemble.features import MOST_COLUMNS, Features
 from nearwise._ensemble.losses import Loss
 from nearwise._ensemble.scaling import PiecewiseLinear
 from nearwise._ensemble.settings import N_FOLDS, Settings
-from nearwise._ensemble.training_set import TrainingSet
+from nearwise._ensemble.training_set import Kind, TrainingSet
 from nearwise._math import linalg
+from nearwise._math.hashing import row_hashes
+from nearwise._supervision.cross_fitting import SPARED
 from nearwise._supervision.splits import bagging_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import map_blocks
 from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.types import Array, Matrix, Rng
 
+_LEAST_TRUSTED = 30
 View = tuple[Features, TrainingSet]
 
 
@@ -33,7 +37,7 @@ class Bag:
     rows: TrainingSet  # with no columns: ``view`` gives it some
     seed: int
     derivation: Derivation | None = None
-    _views: dict[tuple[str, tuple[int, ...]], View] = field(default_factory=dict)
+    _views: dict[tuple[int, ...], View] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Encoded, known: Supervision, loss: Loss, rng: Rng) -> Self:
@@ -43,7 +47,10 @@ class Bag:
         most = settings.n_learned_rows(max(stored, min(encoded.shape[1], MOST_COLUMNS)))
         cases = rng.permutation(known.sample_rows(most, rng))
         X, known, folds = encoded[cases], known.take(cases), np.full(len(cases), -1)
-        usable = [fold for fold in bagging_folds(known, N_FOLDS, rng) if _varies(X, fold)]
+        keys = (
+            row_hashes(X) if table.folds is None else cases << 12
+        )  # learned columns hang on the seed
+        usable = [fold for fold in bagging_folds(known, N_FOLDS, keys) if _varies(X, fold)]
         for at, fold in enumerate(usable):
             folds[fold] = at
         loss, blocks = loss.take(cases), None if table.folds is None else table.folds[cases]
@@ -55,40 +62,49 @@ class Bag:
     def is_wide(self) -> bool:
         return bool(self.X.shape[1] > MOST_COLUMNS)
 
-    def held_sets(self, count: int) -> list[tuple[int, ...]]:
-        """The folds that each of about ``count`` members of a kind leaves out."""
-        n_folds = int(self.rows.folds.max()) + 1
+    @cached_property
+    def is_trusted(self) -> Array:
+        """Whether each row is held out, with no trace of its target in other rows' columns."""
+        blocks = self.rows.blocks
+        is_traced = blocks is not None and (blocks == SPARED).sum() >= _LEAST_TRUSTED
+        return np.asarray((self.rows.folds >= 0) & (blocks == SPARED if is_traced else True))
+
+    def held_sets(self, kind: Kind) -> list[tuple[int, ...]]:
+        """The folds that each model of a kind leaves out."""
+        n_folds, settings = int(self.rows.folds.max()) + 1, self.rows.settings
         if n_folds < N_FOLDS:  # no more than one can be spared at a time
             return [(fold,) for fold in range(n_folds)] or [()]
-        count = 3 if self.is_wide else count
+        count = 3 if self.is_wide else settings.n_maps if kind.is_metric else settings.n_models
         return [tuple(own) for own in np.arange(n_folds).reshape(count, -1).tolist()]
+
+    def with_derived_features(self, rng: Rng, n_jobs: int | None) -> Self:
+        if self.is_wide or sparse.issparse(self.X):
+            return self
+        found = search_features(self.X, self.encoder, *self.view("scaled"), rng, n_jobs)
+        return replace(self, derivation=found)
 
     def view(self, form: str, held: tuple[int, ...] = ()) -> View:
         """The features of a member that leaves out these folds, and the sample under them.
 
-        "scaled" is the robustly scaled columns with their ramps, "straight" keeps their exact sums,
-        and "derived" adds what the feature search found. Whatever reads the target, as that and the
-        screening of a wide table do, is blind to the held-out folds.
+        "scaled" is the robustly scaled columns with their ramps, and "derived" adds what the feature
+        search found. Whatever reads the target, as that and the screening of a wide table do, is
+        blind to the held-out folds.
         """
         if form == "derived" and self.derivation is not None:
             features, rows = self.derivation.features, self.view("scaled")[1]
             scaled = np.hstack([rows.scaled, self.derivation.without(held)])
             return features, replace(rows, scaled=scaled, piecewise=features.piecewise)
-        key = "straight" if form == "straight" else "scaled", held if self.is_wide else ()
-        if key not in self._views:
-            self._views[key] = self._fit_view(*key)
-        return self._views[key]
-
-    def _fit_view(self, form: str, held: tuple[int, ...]) -> View:
-        if form == "straight":
-            features = self.view("scaled", held)[0].straightened(self.X, self.encoder.indicator)
-        else:
-            seen = np.flatnonzero(~np.isin(self.rows.folds, held))
-            X, codes = self.X[seen] if held else self.X, self.rows.loss.codes[seen]
+        if (blind := held if self.is_wide else ()) not in self._views:
+            seen = np.flatnonzero(~np.isin(self.rows.folds, blind))
+            X, codes = self.X[seen] if blind else self.X, self.rows.loss.codes[seen]
             is_single = not self.rows.settings.is_tiny
             features = Features.fit(X, codes, self.encoder, is_single, make_rng(self.seed))
-        scaled = map_blocks(self.X, features.scaled, features.width, dtype=np.float32)
-        return features, replace(self.rows, scaled=scaled, piecewise=features.piecewise)
+            scaled = map_blocks(self.X, features.scaled, features.width, dtype=np.float32)
+            self._views[blind] = (
+                features,
+                replace(self.rows, scaled=scaled, piecewise=features.piecewise),
+            )
+        return self._views[blind]
 
 
 def _varies(X: Matrix, fold: Array) -> bool:

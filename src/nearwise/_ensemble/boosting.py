@@ -10,7 +10,8 @@ from nearwise._math.trees import Forest
 from nearwise._utils.types import Array
 
 MOST_OUTPUTS = 12  # each takes a tree in every round
-_MOST_TREES = 1200
+_MOST_ROUNDS = 600
+_QUICKENING, _MOST_RATE = 150, 2.5  # rounds that add the first rate again; its largest multiple
 _UNHURRIED = 8e6  # cells that a round visits. More get fewer, longer steps.
 _REPEATABLE = {"force_col_wise": True, "deterministic": True, "num_threads": 1, "verbosity": -1}
 
@@ -53,8 +54,11 @@ def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> B
     pull = None if named else lambda outputs, _: derivatives(train.loss, outputs)[1:]
     test = None if named else lambda outputs, _: ("", derivatives(held.loss, outputs)[0], False)
     losses: list[float] = []
-    best, most = 0, _MOST_TREES / haste**2 / width**0.5
-    while len(losses) < min(most, 1.25 * best + 2.5 / settings["learning_rate"]):
+    best, most, rate = 0, _MOST_ROUNDS / haste / width**0.5, settings["learning_rate"]
+    while len(losses) < min(most, 1.15 * best + 1.5 / rate):
+        if len(losses) % 50 == 49:  # a table that needs many rounds has little noise to fear
+            rate = min(0.3, settings["learning_rate"] * min(_MOST_RATE, 1 + len(losses) / _QUICKENING))
+            booster.reset_parameter({"learning_rate": rate})
         booster.update(fobj=pull)
         losses.append(float(booster.eval_valid(test)[0][2]))
         best = len(losses) - 1 if losses[-1] < losses[best] * (1 - 1e-4) else best

@@ -1,5 +1,6 @@
 """The fitted ensemble: a weighted mean of its members' scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Protocol, Self, runtime_checkable
 
@@ -32,10 +33,22 @@ class Scorer(Protocol):
 @stored("member")
 @dataclass(frozen=True, eq=False)
 class Member:
-    source: Annotated[Any, "source"]  # has ``embed``, from encoded rows to the model's features
-    model: Annotated[Any, "model"]  # has ``predict``: kriging, a network or trees
-    link: Annotated[Any, "link"]  # from the model's outputs to scores, unless they are scores
+    """Models of one kind, each learned without some folds. Their outputs are averaged."""
+
+    sources: Annotated[list[Any], "sources"]  # each has ``embed``, from encoded rows to features
+    models: Annotated[list[Any], "models"]  # each has ``predict``: kriging, a network or trees
+    link: Annotated[Any, "link"]  # from outputs to scores, unless they are scores
     weight: Annotated[float, "weight"]
+
+    def scores(self, rows: Matrix, features: dict[int, Array]) -> Array:
+        """``features`` gathers what the sources give for these rows, since members share them."""
+        total: Any = 0.0
+        for source, model in zip(self.sources, self.models, strict=True):
+            if id(source) not in features:
+                features[id(source)] = source.embed(rows)
+            total += model.predict(features[id(source)])
+        outputs = np.divide(total, len(self.models), dtype=np.float64)
+        return np.asarray(outputs if self.link is None else self.link(outputs))
 
 
 @stored("ensemble")
@@ -46,37 +59,32 @@ class Ensemble:
     members: Annotated[list[Member], "members"]
 
     def scores(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
-        if encoded.shape[0] == 1:
+        if encoded.shape[0] < 2:
             return self._scores(encoded)
         blocks = [encoded[block] for block in row_blocks(encoded, BLOCK_CELLS // _BLOCK_ROWS)]
-        return np.concatenate(run_threads(self._scores, blocks or [encoded], n_jobs))
+        return np.concatenate(run_threads(self._scores, blocks, n_jobs))
 
     def extended(self, encoded: Matrix, loss: Loss, n_jobs: int | None) -> Self:
-        def extend(member: Member) -> Kriging:
+        def extend(source: Any, model: Kriging) -> Kriging:
             blocks = row_blocks(encoded, BLOCK_CELLS // _BLOCK_ROWS)
-            points = [member.model.embed(member.source.embed(encoded[at])) for at in blocks]
-            return member.model.extended(np.concatenate(points).clip(-6e4, 6e4), loss)
+            return model.extended((model.embed(source.embed(encoded[at])) for at in blocks), loss)
 
         return self.with_kriging(extend, n_jobs) if encoded.shape[0] else self
 
     def reduced(self, is_kept: Array, loss: Loss, n_jobs: int | None) -> Self:
-        return self.with_kriging(lambda member: member.model.reduced(is_kept, loss), n_jobs)
+        return self.with_kriging(lambda _, model: model.reduced(is_kept, loss), n_jobs)
 
-    def with_kriging(self, change: Any, n_jobs: int | None) -> Self:
-        """With ``change(member)`` as the model of each member that holds cases."""
+    def with_kriging(self, change: Callable[[Any, Kriging], Kriging], n_jobs: int | None) -> Self:
+        """With ``change(source, model)`` in place of each model that holds cases."""
 
-        def changed(member: Member) -> Member:
-            holds_cases = isinstance(member.model, Kriging)
-            return replace(member, model=change(member)) if holds_cases else member
+        def changed(pair: tuple[Any, Any]) -> Any:
+            return change(*pair) if isinstance(pair[1], Kriging) else pair[1]
 
-        return replace(self, members=run_threads(changed, self.members, n_jobs))
+        pairs = (pair for own in self.members for pair in zip(own.sources, own.models, strict=True))
+        models = iter(run_threads(changed, pairs, n_jobs))
+        members = [replace(own, models=[next(models) for _ in own.models]) for own in self.members]
+        return replace(self, members=members)
 
     def _scores(self, rows: Matrix) -> Array:
-        features: dict[int, Array] = {}  # members share their sources
-        total: Any = 0.0
-        for member in self.members:
-            if (source := id(member.source)) not in features:
-                features[source] = member.source.embed(rows)
-            outputs = member.model.predict(features[source]).astype(np.float64, copy=False)
-            total += member.weight * (outputs if member.link is None else member.link(outputs))
-        return np.asarray(total)
+        features: dict[int, Array] = {}
+        return np.asarray(sum(own.weight * own.scores(rows, features) for own in self.members))

@@ -108,11 +108,11 @@ def _variables(encoder: Encoder) -> tuple[Array, Array]:
 
 def _quick_trees(rows: TrainingSet, rng: Rng, n_jobs: int | None) -> tuple[Array, Array]:
     """Each row's held-out residual, and each column's use."""
-    thirds = [rows.folds % 3 == at for at in np.unique(rows.folds % 3)]
-    seeds = draw_seeds(rng, len(thirds))
-    tasks = ((rows, held, seed, 3.0) for held, seed in zip(thirds, seeds, strict=True))
+    halves = [rows.folds % 2 == at for at in range(2)]
+    seeds = draw_seeds(rng, len(halves))
+    tasks = ((rows, held, seed, 3.0) for held, seed in zip(halves, seeds, strict=True))
     outputs, gains = np.zeros((len(rows), rows.loss.n_outputs)), np.zeros(rows.scaled.shape[1])
-    for held, run in zip(thirds, run_tasks(boosting.boost, tasks, n_jobs), strict=True):
+    for held, run in zip(halves, run_tasks(boosting.boost, tasks, n_jobs), strict=True):
         stage = int(run.losses.argmin())
         outputs[held] = run.finish(stage).outputs
         gains += run.booster.feature_importance("gain", stage + 1)

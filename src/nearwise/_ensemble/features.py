@@ -1,6 +1,6 @@
 """From encoded rows to the features that a set of members shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -18,7 +18,6 @@ MOST_COLUMNS = 768  # a wider table is stood in for by
 _SCREENED = 256  # the columns that tell most on their own,
 _N_AXES = 128  # and principal components of them all
 _SURVEYED = 4000
-_STRAIGHT_REACH = 8.0
 
 
 @stored("features")
@@ -57,12 +56,6 @@ class Features:
             days = X[:, columns[dates]]
             features.dates, features.span = dates, np.array([days.min(axis=0), days.max(axis=0)])
         return features
-
-    def straightened(self, X: Matrix, indicator: Array) -> Self:
-        """With no ramps and only far outliers drawn in, so that exact sums of columns survive."""
-        sample = dense(X[:_SURVEYED][:, self.columns])
-        scaler = RobustScaler.fit(sample, indicator[self.columns], _STRAIGHT_REACH)
-        return replace(self, scaler=scaler, piecewise=PiecewiseLinear.none())
 
     def embed(self, X: Matrix) -> Array:
         """The features of encoded rows."""

@@ -5,24 +5,8 @@ from functools import partial
 from nearwise._ensemble import boosting, metric_training, networks
 from nearwise._ensemble.additive import additive, trend
 from nearwise._ensemble.kriging import learn_kriging
-from nearwise._ensemble.narrow import narrow
 from nearwise._ensemble.training_set import Kind
 
-
-def _metric(name, learn_map, features="scaled", suits=lambda settings, loss: True, **kernel):
-    return Kind(name, partial(learn_kriging, learn_map, **kernel), features, True, suits)
-
-
-UNTESTED = _metric("additive", additive)  # for a table too small to hold any row out
-METRICS = (
-    _metric("predictive", metric_training.predictive),
-    _metric("columnwise", metric_training.columnwise),
-    _metric("matern", metric_training.matern_process, nu=1.5, length=0.7),
-    _metric("soft", metric_training.soft_neighbors),
-    _metric("narrow", narrow, "straight"),
-    UNTESTED,
-    _metric("trend", trend, nu=1.5, length=1.0),
-)
 TREES = Kind(
     "trees",
     boosting.boost,
@@ -33,4 +17,21 @@ NETWORK = Kind(
     networks.train_network,
     suits=lambda settings, loss: not settings.is_tiny and loss.n_outputs <= networks.MOST_OUTPUTS,
 )
-ALL = (TREES, NETWORK, *METRICS)
+_metric = partial(Kind, features="scaled", is_metric=True)
+UNTESTED = _metric("additive", partial(learn_kriging, additive))  # it needs no row held out
+METRICS = (
+    _metric("columnwise", partial(learn_kriging, metric_training.columnwise, length=1.4)),
+    _metric("matern", partial(learn_kriging, metric_training.matern_process, nu=1.5, length=0.7)),
+    _metric(
+        "soft neighbours",
+        partial(learn_kriging, metric_training.soft_neighbors),
+        suits=lambda settings, loss: not settings.is_tiny and loss.n_outputs > 2,
+    ),
+    UNTESTED,
+    _metric(
+        "trend",
+        partial(learn_kriging, trend, nu=1.5, length=1.0),
+        suits=lambda settings, loss: settings.is_small,
+    ),
+)
+ALL = (TREES, NETWORK, *METRICS)  # the slowest first, so that threads finish together

@@ -4,7 +4,7 @@ A large table is cut into cells, each solved on its own, so that cost is linear 
 in different places, and their average hides the seams.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
@@ -82,9 +82,11 @@ class Kriging:
     def embed(self, features: Array) -> Array:
         return features if self.network is None else self.network.predict(features)
 
-    def extended(self, points: Array, loss: Loss) -> Self:
-        """With further cases. ``loss`` is of all."""
-        return self._refitted(np.vstack([self.points, points], dtype=self.points.dtype), loss)
+    def extended(self, blocks: Iterable[Array], loss: Loss) -> Self:
+        """With further cases, at these blocks of points. ``loss`` is of all."""
+        dtype, most = self.points.dtype, np.finfo(self.points.dtype).max
+        added = (points.clip(-most, most).astype(dtype) for points in blocks)
+        return self._refitted(np.vstack([self.points, *added]), loss)
 
     def reduced(self, is_kept: Array, loss: Loss) -> Self:
         """Of the kept cases, whose loss that is. Only the cells that lost one are solved again."""

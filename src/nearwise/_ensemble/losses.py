@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
-from nearwise._ensemble.blend import least_squares_weights
+from nearwise._ensemble.blend import least_squares_weights, mixture_weights
+from nearwise._ensemble.calibration import Calibration, fit_link
 from nearwise._math.linalg import column_moments
 from nearwise._supervision.cross_fitting import coded_targets
 from nearwise._supervision.supervision import Supervision
@@ -86,6 +87,10 @@ class Loss:
 
     @property
     def response_link(self) -> Link | None:
+        return None
+
+    def calibration(self, estimates: Array) -> Link | None:
+        """A better link than ``response_link``, given kriging's held-out estimates of the rows."""
         return None
 
     def errors(self, scores: Array) -> Array:
@@ -183,6 +188,19 @@ class CrossEntropy(Loss):
         if self.is_coded:
             return self.codes[rows]
         return np.asarray(self.labels[rows, None] == np.arange(self.n_classes), np.float64)
+
+    def calibration(self, estimates: Array) -> Link | None:
+        if self.is_coded or not len(estimates):
+            return None
+        prior = np.bincount(self.labels, self.weight, self.n_classes) + 0.5
+        prior, rows = prior / prior.sum(), slice(2**15 // self.n_classes + 2000)
+        known = self.labels[rows], prior, self.weight[rows]
+        return Calibration(prior, fit_link(estimates[rows], *known))
+
+    def blend(self, scores: Array) -> Array:
+        if self.is_coded:
+            return super().blend(scores)
+        return mixture_weights(scores[:, np.arange(len(self.labels)), self.labels], self.weight)
 
 
 def loss_of(known: Supervision, rng: Rng, *, for_metric: bool = False) -> Loss:

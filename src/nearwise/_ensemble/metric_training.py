@@ -18,7 +18,6 @@ from nearwise._utils.types import Array, Rng
 Trainer = Callable[[TrainingSet, Rng], Network]
 
 _WIDTH = 16
-_N_HIDDEN = 128
 _ANCHORS, _CANDIDATES = 192, 512
 _LAYER_RATE = 0.018
 
@@ -57,9 +56,9 @@ class WarpedARD:
 def columnwise(train: TrainingSet, rng: Rng) -> Network:
     """Bends and weighs each column on its own, for the least left-out error of kriging."""
     form = WarpedARD(train.piecewise.source, _gates(train, 0.5), None)
-    batches = _batches(train, form, 256, rng)
+    batches = _batches(train, form, train.settings.kriging_batch, rng)
     return _fit_kriging(
-        train, form, [0.1, 0.1, 0.05], batches, train.settings.n_steps(60, 0.3), 0.5
+        train, form, [0.1, 0.1, 0.03 if train.settings.is_small else 0.05], batches, train.settings.n_steps(60, 0.3), 0.5
     )
 
 
@@ -85,35 +84,18 @@ def soft_neighbors(
     buffers, is_even = make_buffers(size, min(size, _ANCHORS)), not np.ptp(loss.weight)
     targets = loss.labels if isinstance(loss, CrossEntropy) and not loss.is_ordered else loss.codes
 
-    def gradient(points: Array, rows: Array) -> Array:
+    def gradients() -> list[Array]:
+        rows = train.draw(size, rng)
         groups = None if train.groups is None else train.groups[rows]
         batch = Batch(targets[rows], None if is_even else loss.weight[rows], groups)
-        return neighbor_loss(points, batch, buffers)[1]
+        points = layers.forward(train.features(rows))
+        return [layers.backward(neighbor_loss(points, batch, buffers)[1])]
 
-    return _fit_layers(train, layers, gradient, size, train.settings.n_steps(100, 0.5), 0.05, rng)
-
-
-def predictive(train: TrainingSet, rng: Rng) -> Network:
-    """A small network that predicts the target. Its outputs and hidden units are the map."""
-    n_outputs, settings = train.loss.n_outputs, train.settings
-    linear = np.zeros((len(train.columns), n_outputs))
-    layers = Layers(train.columns, [_N_HIDDEN, n_outputs], rng, linear)
-    layers.matrices[0] *= 2.5 * np.sqrt(len(train.columns) / train.scaled.shape[1])
-    layers.matrices[0][train.scaled.shape[1] :] *= 0.5
-    layers.biases[0][:] = 0.3 * rng.standard_normal(_N_HIDDEN)
-    layers.biases[-1][:] = train.loss.start()
-
-    def gradient(outputs: Array, rows: Array) -> Array:
-        return train.loss.take(rows).derivatives(outputs)[1]
-
-    n_steps = settings.n_steps(200, 0.7)
-    net = _fit_layers(train, layers, gradient, settings.batch_size, n_steps, 0.03, rng)
-    sample, strength = train.features(slice(1000)), np.linalg.norm(net.weights[1], axis=1)
-    strength *= 2.5 / typical_distance(net.hidden(sample) * strength)
-    unit = 1 / typical_distance(net.predict(sample))
-    outer = np.hstack([unit * net.weights[1], np.diag(strength)])
-    linear = np.pad(unit * np.asarray(net.linear), ((0, 0), (0, _N_HIDDEN)))
-    return Network(linear, [net.weights[0], outer], [net.biases[0], 0 * outer[0]])
+    rates = layers.rates(0.05, _LAYER_RATE * _narrowing(train), _LAYER_RATE)
+    n_steps = train.settings.n_steps(100, 0.5)
+    calm = min(1.0, (300 / n_steps) ** 0.5)  # a long run needs less haste
+    descend(gradients, [layers.flat], [rates], calm * falling(n_steps))
+    return layers.network()
 
 
 def _fit_kriging(
@@ -143,26 +125,6 @@ def _fit_kriging(
 
     descend(gradients, [*form.parameters, log_noise], [*rates, 0.15], falling(n_steps))
     return form.member()
-
-
-def _fit_layers(
-    train: TrainingSet,
-    layers: Layers,
-    gradient: Callable[[Array, Array], Array],
-    size: int,
-    n_steps: int,
-    gate_rate: float,
-    rng: Rng,
-) -> Network:
-    rates = layers.rates(gate_rate, _LAYER_RATE * _narrowing(train), _LAYER_RATE)
-    calm = min(1.0, (300 / n_steps) ** 0.5)  # a long run needs less haste
-
-    def gradients() -> list[Array]:
-        rows = train.draw(size, rng)
-        return [layers.backward(gradient(layers.forward(train.features(rows)), rows))]
-
-    descend(gradients, [layers.flat], [rates], calm * falling(n_steps))
-    return layers.network()
 
 
 def _batches(train: TrainingSet, form: WarpedARD, size: int, rng: Rng) -> Iterator[Array]:

@@ -14,9 +14,8 @@ from nearwise._utils.types import Array
 
 MOST_OUTPUTS = 512
 _WIDTHS = 128, 64
-_RATE, _GATE_RATE, _DECAY, _DROPOUT = 6e-3, 0.02, 0.3, 0.15
+_RATE, _GATE_RATE, _DROPOUT = 7e-3, 0.04, 0.1
 _STAGES = np.round(12 * 1.35 ** np.arange(22)).astype(int)  # the steps at which it is tried
-_MOST_STEPS = 1500, 5000  # for few rows, and for many
 _PATIENCE = 2
 _TESTED_ROWS = 4000
 
@@ -58,12 +57,12 @@ def train_network(rows: TrainingSet, is_held: Array, seed: int) -> Stages:
         return [layers.backward(train.loss.take(batch).derivatives(outputs)[1])]
 
     def schedule() -> Iterator[float]:
-        stages = _STAGES[np.clip(50 * len(train) // size, *_MOST_STEPS) >= _STAGES].tolist()
+        stages = _STAGES[rows.settings.most_steps >= _STAGES].tolist()
         for step in range(1, stages[-1] + 1):
             yield min(1.0, step / 10)
             if step % 4 == 0:
                 for weight in layers.matrices:
-                    weight *= 1 - 4 * _RATE * _DECAY
+                    weight *= 1 - 4 * _RATE * rows.settings.weight_decay
                 mean[:] += min(1.0, 24 / step) * (layers.flat - mean)
             if step in stages:
                 networks.append(layers.network(mean))

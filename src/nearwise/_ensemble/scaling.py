@@ -25,14 +25,14 @@ class RobustScaler:
     gain: Annotated[Array, "gain: float[n]"]
 
     @classmethod
-    def fit(cls, X: Array, indicator: Array, reach: float = 1.0) -> Self:
-        """A column keeps its shape within about ``reach`` spreads of its median.
+    def fit(cls, X: Array, indicator: Array) -> Self:
+        """A column keeps its shape within about one spread of its median.
 
         ``indicator`` marks the flags of categories, two of which differ between two rows.
         """
         low, lower, centre, upper, high = np.quantile(X, [0, 0.1, 0.5, 0.9, 1], axis=0)
         spread = np.maximum((upper - lower) / 2.56, 0.1 * (X - centre).std(axis=0))
-        scaler = cls(centre, reciprocal(reach * spread), np.zeros(len(low)), np.ones(len(low)))
+        scaler = cls(centre, reciprocal(spread), np.zeros(len(low)), np.ones(len(low)))
         scaled = scaler.apply(X)
         two_valued = ((low == X) | (high == X)).all(axis=0)
         step = np.where(indicator, 1.4, 2.0) * reciprocal(np.ptp(scaled, axis=0))

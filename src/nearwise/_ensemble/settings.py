@@ -28,19 +28,19 @@ class Settings:
         return self.n_cases >= 20_000
 
     @property
-    def n_bags(self) -> int:
-        """How many members a kind has, each of which leaves out its share of the folds."""
+    def n_models(self) -> int:
+        """How many models a member has, each of which leaves out its share of the folds."""
         return 3 if self.is_large else N_FOLDS
 
     @property
-    def n_metric_bags(self) -> int:
+    def n_maps(self) -> int:
         """Fewer for a metric, whose kriging uses every case all the same."""
         return 3 if self.is_small else 2
 
     @property
     def n_trial_folds(self) -> int:
         """The folds on which every kind is tried."""
-        return 2
+        return N_FOLDS if self.is_small else 2
 
     @property
     def cell_size(self) -> int:
@@ -71,15 +71,31 @@ class Settings:
         return 256 if self.is_large else 128
 
     @property
+    def weight_decay(self) -> float:
+        """A network's. Few rows want it to forget quickly."""
+        return float(np.clip(1.5 * (5000 / self.n_cases) ** 0.8, 0.3, 1.8))
+
+    @property
+    def most_steps(self) -> int:
+        """Of a network: forty passes over the rows, within bounds."""
+        return int(np.clip(40 * self.n_cases // self.batch_size, 900, 3000))
+
+    @property
+    def kriging_batch(self) -> int:
+        """The rows on which a map's kriging is tried at each step. A small one is a regulariser."""
+        return 160 if self.is_small else 256
+
+    @property
     def trees(self) -> dict[str, float]:
         """LightGBM's. Few rows want small trees with random thresholds, whose sum is smooth."""
         few = self.is_small
         return {
-            "learning_rate": 0.1 if few else 0.06,
+            "learning_rate": 0.12 if few else 0.05,
             "num_leaves": int(np.clip(self.n_cases**0.5 / 4.5, 12, 64)),
             "extra_trees": few,
             "min_data_in_leaf": 2 if few else 15,
             "min_data_in_bin": 1 if few else 3,
             "lambda_l2": 2.0 if few else 8.0,
+            "bin_construct_sample_cnt": 20_000,
             "feature_fraction": 0.7 if few else 0.5,
         }

@@ -84,6 +84,6 @@ class Kind(NamedTuple):
 
     name: str
     learn: Callable[[TrainingSet, Array, int], Run]
-    features: str = "derived"  # or "scaled" or "straight": see ``Bag.view``
+    features: str = "derived"  # or "scaled": see ``Bag.view``
     is_metric: bool = False  # whether its model is kriging under a map that it learned
     suits: Callable[[Settings, Loss], bool] = lambda settings, loss: True

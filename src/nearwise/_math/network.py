@@ -27,17 +27,14 @@ class Network:
         """(n_rows, n_outputs), as precise as the features."""
         if not self.weights:
             return np.asarray(features @ self.linear)
-        outputs = self.hidden(features) @ self.weights[-1]
+        hidden = features
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            hidden = hidden @ weight
+            hidden += bias
+            np.maximum(hidden, np.zeros_like(bias), out=hidden)  # quicker than against a scalar
+        outputs = hidden @ self.weights[-1]
         outputs += self.biases[-1]
         return np.asarray(outputs if self.linear is None else outputs + features @ self.linear)
-
-    def hidden(self, features: Array) -> Array:
-        """The last hidden layer."""
-        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            features = features @ weight
-            np.maximum(features, -bias, out=features)
-            features += bias
-        return features
 
     def then(self, matrix: Array) -> "Network":
         """This map followed by a linear one."""

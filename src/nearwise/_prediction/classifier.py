@@ -15,8 +15,8 @@ from nearwise._cases.cohort import shares, summary_frame
 from nearwise._cases.similar import Found
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import event_of, had, share_sentence
+from nearwise._ensemble.calibration import fit_link, probabilities, untested_link
 from nearwise._math.kriging import typical_distance
-from nearwise._prediction.calibration import fit_link, probabilities, untested_link
 from nearwise._prediction.decisions import classes_of, costs, decide
 from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.ordinal import fit_ordinal, smoothed

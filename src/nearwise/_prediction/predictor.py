@@ -276,7 +276,7 @@ class Predictor(CaseFinder):
             if not self._votes and self.rule != "mean_distance":
                 seen = points if table.cross_fitted is None else self.map_.embed(table.training)
                 model = kriging_under(seen, loss, known.units, Settings(len(seen)).cell_size)
-                self.ensemble_ = Ensemble([Member(self.map_, model, loss.response_link, 1.0)])
+                self.ensemble_ = Ensemble([Member([self.map_], [model], loss.response_link, 1.0)])
         fields = {"target": target, "weight": known.weight, "weight_unit": data.weight_unit}
         store = self._new_store(data.table.rows, positions, points, data.groups, rng, **fields)
         self.cases_ = replace(store, records=data.records)

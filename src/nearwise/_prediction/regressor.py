@@ -12,7 +12,6 @@ from nearwise._cases.similar import Found
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import mean_sentence
 from nearwise._ensemble.losses import Affine
-from nearwise._prediction.calibration import fit_line
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.predictor import HeldOut, Predictor
 from nearwise._prediction.tables import target_names
@@ -162,7 +161,7 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
         tested, weight, truth = held.cases, cases.sample_weight(held.cases), cases.outcomes.known
         if anew:
-            self.calibrator_ = fit_line(held.scores, truth[tested], weight)
+            self.calibrator_ = _fit_line(held.scores, truth[tested], weight)
         floor = np.where(truth.min(axis=0) >= 0, 0, -np.inf)
         units = tested if known.units is None else known.units[tested]
         dates = None if known.dates is None else known.dates[tested]
@@ -183,3 +182,13 @@ class MetricRegressor(RegressorMixin, Predictor):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _fit_line(scores: Array, truth: Array, weight: Array) -> Affine:
+    """For numbers in another place: each target's least-squares line. It never turns the order."""
+    middle, mean = (np.average(own, axis=0, weights=weight) for own in (scores, truth))
+    spread, together = (
+        weight @ ((scores - middle) * own) for own in (scores - middle, truth - mean)
+    )
+    slope = np.maximum(together / np.maximum(spread, 1e-300), 0)
+    return Affine(mean - slope * middle, slope)

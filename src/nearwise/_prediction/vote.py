@@ -83,6 +83,9 @@ def best_count(
         return max(1, min(allowed[0], cases.n_people - 1))
     points, barred = cases.index.points[probes], (units[probes], units)
     found = cases.index.nearest(points, counts[-1], groups=barred, n_jobs=n_jobs)[1]
-    sums = (loss.codes[found] * (found >= 0)[..., None]).cumsum(axis=1)[:, counts - 1]
-    errors = sums / counts[:, None] - loss.codes[probes, None]
+    weights = (loss.weight[found] * (found >= 0))[..., None] + 1e-12
+    sums, totals = (
+        own.cumsum(axis=1)[:, counts - 1] for own in (loss.codes[found] * weights, weights)
+    )
+    errors = sums / totals - loss.codes[probes, None]
     return int(counts[(loss.weight[probes] @ np.square(errors).sum(axis=2)).argmin()])

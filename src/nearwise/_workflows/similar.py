@@ -44,7 +44,7 @@ def asked(
 
 def as_typed(finder: Any, lines: pd.DataFrame) -> pd.DataFrame:
     """Without the outcome as the model codes it, if its cells are shown as they were typed."""
-    if not roles_of(finder).targets:
+    if not set(roles_of(finder).targets) & set(finder.cases_.records.columns):
         return lines
     shown = lines.attrs["shown"]
     cells = lines.iloc[:, len(lines.columns) - len(shown) :].set_axis(shown, axis=1)

@@ -70,11 +70,10 @@ def join_members(
     """The members' maps, and one from any judgements, in the outputs that keep most distance."""
     encoded, source = table.training, table.encoder.source
     sample = encoded[rng.permutation(supervision.sample_rows(2000, rng))]
-    joined = JoinedMap([own.source for own in members], [own.model.network for own in members])
-    parts = joined.parts(sample)
-    scales = [
-        own.weight**0.5 / typical_distance(at) for own, at in zip(members, parts, strict=True)
-    ]
+    networks = [model.network for own in members for model in own.models]
+    joined = JoinedMap([source for own in members for source in own.sources], networks)
+    weights = [own.weight / len(own.models) for own in members for _ in own.models]
+    scales = list(np.sqrt(weights) / [typical_distance(part) for part in joined.parts(sample)])
     judged = replace(supervision, labels=None, values=None)
     if count := count_judgements(judged):
         with quietly():  # beside a target, plain distance is never all that is kept

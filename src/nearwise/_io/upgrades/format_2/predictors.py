@@ -57,7 +57,7 @@ def _kriging(old: Part, metric: Part) -> Part:
             "nu": kernel["nu"],
             "cell_size": int(np.clip(2000 * (37_000 / n_cases) ** 0.45, 500, 2000)),
         }
-        parts = {"source": source, "model": Part("kriging", model), "link": None}
+        parts = {"sources": [source], "models": [Part("kriging", model)], "link": None}
         members.append(Part("member", parts | {"weight": kernel["weight"]}))
     return Part("ensemble", {"members": members})
 

@@ -5,15 +5,30 @@ p ∝ prior^δ · softplus(β · score)^γ, which is the score itself at γ = 1,
 softmax at a small β. For another place, each class also gets a factor of its own.
 """
 
+from dataclasses import dataclass
+from typing import Annotated
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
-from nearwise._ensemble.losses import Affine
+from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 NEUTRAL = np.array([np.log(20.0), 0.0, 0.0])  # log β, log γ, δ
 _PULL = np.array([0.5, 3.0, 10.0])  # the precision of a normal prior around NEUTRAL
+
+
+@stored("calibration-link")
+@dataclass(eq=False)
+class Calibration:
+    """A link, for a member's scores."""
+
+    prior: Annotated[Array, "prior: float[_]"]
+    link: Annotated[Array, "link: float[3]"]
+
+    def __call__(self, scores: Array) -> Array:
+        return probabilities(scores, self.prior, self.link)
 
 
 def probabilities(scores: Array, prior: Array, link: Array) -> Array:
@@ -30,16 +45,6 @@ def fit_link(
     start = np.pad(NEUTRAL, (0, len(prior) * with_offsets))
     found = minimize(link_loss, start, (scores, labels, prior, weight), "L-BFGS-B", jac=True)
     return np.asarray(found.x)
-
-
-def fit_line(scores: Array, truth: Array, weight: Array) -> Affine:
-    """For numbers in another place: each target's least-squares line. It never turns the order."""
-    middle, mean = (np.average(own, axis=0, weights=weight) for own in (scores, truth))
-    spread, together = (
-        weight @ ((scores - middle) * own) for own in (scores - middle, truth - mean)
-    )
-    slope = np.maximum(together / np.maximum(spread, 1e-300), 0)
-    return Affine(mean - slope * middle, slope)
 
 
 def untested_link(n_cases: int) -> Array:
@@ -75,6 +80,9 @@ def _logits(scores: Array, prior: Array, link: Array) -> tuple[Array, ...]:
     beta, gamma = np.exp(link[:2].clip(-8, 8))
     # Below about −0.25 a score is an overshoot, not more evidence against its class.
     sharp = np.maximum(beta * scores, max(-beta / 4, -30.0))
-    soft, log_prior = np.logaddexp(0, sharp), np.log(np.maximum(prior, 1e-12))
+    soft, log_prior = (
+        np.where(sharp > 30, sharp, np.log1p(np.exp(np.minimum(sharp, 30)))),
+        np.log(np.maximum(prior, 1e-12)),
+    )
     offsets = link[2] * log_prior + (link[3:] if len(link) > 3 else 0)
     return gamma * np.log(soft) + offsets, sharp, soft, gamma, log_prior
