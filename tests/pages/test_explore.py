@@ -161,7 +161,9 @@ def test_it_says_when_a_row_is_far_or_its_cohort_disagrees(explore):
 def test_other_kinds_of_model_have_a_page(folder, kind):
     X = pd.read_csv(folder / "stay.csv")[["age", "stay"]]
     y = {"classes": (X.age // 10).clip(4, 7), "labels": X.mean() < X, "targets": X * 2}.get(kind)
-    model = (nw.MetricRegressor if kind == "targets" else nw.MetricClassifier)(nw.NCA(random_state=0))
+    model = (nw.MetricRegressor if kind == "targets" else nw.MetricClassifier)(
+        nw.NCA(random_state=0)
+    )
     model = nw.MetricNeighbors(nw.Covariance()) if y is None else model
     explorer = Explorer(model.fit(X.to_numpy() if kind == "array" else X, y), None, None)
     asked = asking(None, changes={"age": "60", "x0": "60"}, outcome=1)

@@ -103,9 +103,12 @@ def prediction_scores(subject: Subject) -> Section | None:
         if (estimate := _estimates(subject, test, given).get(first)) is not None:
             further.append(one := _range(method, first, estimate, test))
             rows = f"{'a later' if method == FORWARD else 'another'} {words.quoted(column)}"
+            case = f"On rows with {rows} than those learned from"
+            if method.startswith("learned, without"):
+                case = f"On rows whose {words.quoted(column)} is not yet known"
             cautions.append(
-                f"On rows with {rows} than those learned from, the {label} is {one.text} "
-                f"({span(one)}). Go by that if new rows will be so."
+                f"{case}, the {label} is {one.text} ({span(one)}). "
+                "Go by that if new rows will be so."
             )
     lines: list[list[Cell]] = [
         [subject.measure(name), *((one.text, span(one)) for one in row)]
