@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns.names import find_column
+from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import PADDING, fold, spell
 from nearwise._io.tables import read_table
 from nearwise._matching.records.prepared import read_source
@@ -129,7 +130,9 @@ def _as_a_spreadsheet_saves(name: str) -> str:
 
 def _is_wordy(column: pd.Series) -> bool:
     """Whether a spreadsheet would leave its cells as they are."""
-    return bool(_texts(column.dropna()[:50]).str.match(r"\D*[^\W\d]{3}").mean() > 0.5)
+    return not holds_vectors(column) and bool(
+        _texts(column.dropna()[:50]).str.match(r"\D*[^\W\d]{3}").mean() > 0.5
+    )
 
 
 def _check_shown(lines: pd.DataFrame, table: pd.DataFrame, ends: Array) -> None:

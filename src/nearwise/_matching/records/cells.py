@@ -38,9 +38,8 @@ class Groups(NamedTuple):
         n_rows = len(labels)
         starts = np.append(0, np.bincount(labels, minlength=n_rows).cumsum())
         alone = np.arange(n_rows)
-        return cls(
-            np.append(starts, n_rows + 1 + alone), np.append(labels.argsort(stable=True), alone)
-        )
+        rows = np.sort(labels.astype(np.int64) << 32 | alone) & 2**32 - 1
+        return cls(np.append(starts, n_rows + 1 + alone), np.append(rows, alone))
 
     def draw(self, sets: Array, rng: Any) -> Array:
         """A random row of each of these sets."""
@@ -127,16 +126,25 @@ class Cells:
     ) -> tuple[Array, Array]:
         """Levels and likelihood ratios of pairs of groups, as ``kernels.compare_groups`` has it."""
         arrays = self.codes, self.text, self.starts, self.first, self.words, self.keys
-        given = (*arrays, self.numbers, _CLOSE * self.spreads), tuple(rarity), odds, *groups
-        return over_pairs(partial(_compare, *given), pairs.astype(np.int64), n_jobs)
+        cells = *arrays, self.numbers, _CLOSE * self.spreads
+        given = cells, tuple(rarity), odds, bool((odds < 1).any()), tuple(groups)
+        return over_pairs(partial(_compare, given), pairs, n_jobs)
 
     def _count(self, labels: Array, at: int) -> tuple[Array, Array]:
         """For each of a field's values: how many entities hold it, and out of how many."""
         known, n_values = self.codes[:, at] >= 0, len(self.fields[at].texts)
-        held = np.sort(self.fields[at].codes[known].astype(np.int64) * self.n_rows + labels[known])
-        holders = np.bincount(held[np.diff(held, prepend=-1) > 0] // self.n_rows, None, n_values)
+        held = sorted_once(
+            self.fields[at].codes[known].astype(np.int64) * self.n_rows + labels[known]
+        )
+        holders = np.bincount(held // self.n_rows, None, n_values)
         unseen = _UNSEEN_ENTITIES * (holders == 1).sum() / max(1, holders.sum())
         return holders, np.full(n_values, np.count_nonzero(np.bincount(labels[known])) + unseen + 1)
+
+
+def sorted_once(keys: Array) -> Array:
+    """As ``np.unique``, whose hashing is several times slower than a sort."""
+    keys = np.sort(keys)
+    return np.asarray(keys[np.r_[True, keys[1:] != keys[:-1]][: len(keys)]])
 
 
 def split_words(texts: Any) -> tuple[Array, ...]:
@@ -166,7 +174,10 @@ def _by_blocks(function: Any, step: int, n_jobs: int | None, ends: Array) -> Any
     return np.concatenate(parts)
 
 
-def _compare(*arguments: Any) -> Any:
+def _compare(given: Any, pairs: Array) -> tuple[Array, Array]:
     from nearwise._matching.records import kernels
 
-    return kernels.compare_groups(*arguments[:-1], np.array(arguments[-1]))
+    shape = len(pairs), len(given[2])
+    out = np.full(shape, kernels.GAP, np.int8), np.empty(shape, np.float32)
+    kernels.compare_groups(*given, np.array(pairs, np.int64, order="C"), out)
+    return out

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._matching.records.cells import Cells, Groups, Rarity
+from nearwise._matching.records.cells import Cells, Groups, Rarity, sorted_once
 from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
 from nearwise._matching.records.meanings import Meanings
 from nearwise._matching.records.search import Index, mixed, row_keys
@@ -20,7 +20,7 @@ from nearwise._utils.checks import make_rng
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-_N_ROUNDS = 3
+_N_ROUNDS, _LARGE = 3, 200_000  # rows, from which a round less will do
 _WORTH_MERGING = -7.0  # log odds of a pair of rows, from which their clusters are compared
 _FIRM = 8.0  # log odds from which a row is not placed again
 _MOST_KEPT = 150_000  # candidates that are not worth merging: answers may speak for them yet
@@ -65,7 +65,7 @@ class Comparer:
         """Each of these rows once, the likeliest of its clusters, and the log odds of that one
         against all the others and against none. A row does not count as part of its own cluster."""
         n_rows = len(self.labels)
-        rows, clusters = np.divmod(np.unique(rows.astype(np.int64) * n_rows + clusters), n_rows)
+        rows, clusters = np.divmod(sorted_once(rows.astype(np.int64) * n_rows + clusters), n_rows)
         scores = self.of_clusters(np.column_stack([n_rows + rows, clusters]))
         order = np.lexsort((-scores, rows))
         rows, clusters, scores = rows[order], clusters[order], scores[order]
@@ -96,7 +96,7 @@ class Guess:
         counted = namesakes = _namesakes(cells, meanings)
         is_open, more = np.ones(len(candidates), bool), candidates[:0]
         scores = np.empty(len(candidates), np.float32)
-        for turn in range(_N_ROUNDS):
+        for _ in range(_N_ROUNDS - (len(order) > _LARGE)):
             rarity = cells.rarity(counted, n_jobs)
             weights = Weights.fit(
                 cells, rarity, meanings, candidates, labels, namesakes, rng, n_jobs
@@ -108,14 +108,12 @@ class Guess:
             sure = sure[(cells.codes[sure, meanings.given] >= 0).all(axis=1)]
             labels = by_first_row(linked_sets(sure, len(order)))
             labels, hold = agglomerate(labels, np.vstack([ends, more]), comparer.between)
-            if turn != 1:
-                found = index.between(labels)
-                more = np.vstack([more, found[comparer.between(labels, found) > _WORTH_MERGING]])
-                labels, again = agglomerate(labels, more, comparer.between)
-                hold = np.minimum(hold, again)
-            counted = labels
+            found = index.between(labels)
+            more = np.vstack([more, found[comparer.between(labels, found) > _WORTH_MERGING]])
+            labels, again = agglomerate(labels, more, comparer.between)
+            counted, hold = labels, np.minimum(hold, again)
         labels, hold = _placed(replace(comparer, labels=labels), hold, np.vstack([ends, more]))
-        kept = np.union1d(np.flatnonzero(scores > _WORTH_MERGING), np.argsort(-scores)[:_MOST_KEPT])
+        kept = scores > min(_WORTH_MERGING, np.sort(np.append(scores, -np.inf))[-_MOST_KEPT:][0])
         candidates = np.vstack([candidates[kept], more])
         candidates = candidates[np.unique(pair_keys(candidates, len(order)), return_index=True)[1]]
         place = np.argsort(order)

@@ -1,5 +1,6 @@
 """The compiled loops of matching. They lie in one file, which keeps Numba's cache in step."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,94 +127,97 @@ def _moved(codes: Array, keys: Array, one: int, two: int, field: int) -> int:
     return -1
 
 
-@jit
+@inner
+def _level(cells: Any, rarity: Any, field: int, a: int, b: int) -> tuple[int, float, int]:
+    """Of two values: their level, the probability of such a coincidence, and the work it took."""
+    (_, text, at, first, words, keys, numbers, reach), (values, shares) = cells, rarity
+    share = float(max(values[a], values[b]))
+    gap = abs(numbers[a] - numbers[b]) if reach[field] else np.nan
+    if keys[a] == keys[b] and not gap > 0:
+        return EQUAL, share, 0
+    if first[a + 1] - first[a] > first[b + 1] - first[b]:
+        a, b = b, a
+    ends = at[first[a]], at[first[a + 1]], at[first[b]], at[first[b + 1]]
+    edits = _edits(text, ends[0], ends[1], ends[2], ends[3])
+    longer = max(ends[1] - ends[0], ends[3] - ends[2])
+    if edits <= 1 and longer > (1 if reach[field] else 2):
+        return SLIP, share, 0
+    n_a, n_b = min(first[a + 1] - first[a], _MOST_WORDS), min(first[b + 1] - first[b], _MOST_WORDS)
+    level, by_words = _by_words(text, at, words, shares, first[a], n_a, first[b], n_b)
+    if level > SLIPS and edits == 2 and longer > 4:
+        level, by_words = SLIPS, 0.0
+    if level > CLOSE and gap <= reach[field]:
+        level, by_words = CLOSE, _BY_CLOSENESS
+    return level, max(share, by_words), n_a * n_b * (8 if n_a * n_b <= _MOST_SPELLED else 1)
+
+
+@partial(jit, _nrt=False)  # counting references to the arrays would take half the time
 def compare_groups(
-    cells: Any, rarity: Any, odds: Array, starts: Array, rows: Array, groups: Array
-) -> tuple[Array, Array]:
+    cells: Any, rarity: Any, odds: Array, tempered: bool, sets: Any, groups: Array, out: Any
+) -> None:
     """For pairs of groups of rows and each field: the best level that their cells reach, and the
     mean over those cells of ``odds[field, level]`` over the probability of a coincidence.
 
-    Unless the odds are all 1, faint likeness counts half, since neighbours and branches have it
-    too; and a difference counts more between groups, since it is then no slip of one row.
+    If ``tempered``, faint likeness counts half, since neighbours and branches have it too; and a
+    difference counts more between groups, since it is then no slip of one row.
     """
-    codes, text, at, first, words, keys, numbers, reach = cells
-    (values, shares), tempered = rarity, (odds < 1).any()
-    levels = np.full((len(groups), len(odds)), GAP, np.int8)
-    ratios = np.zeros(levels.shape, np.float32)
+    codes, keys, values, (starts, rows), (levels, ratios) = cells[0], cells[5], rarity[0], sets, out
     for pair in range(len(groups)):
         own, other = starts[groups[pair, 0]], starts[groups[pair, 1]]
         n_own, n_other = starts[groups[pair, 0] + 1] - own, starts[groups[pair, 1] + 1] - other
-        count = min(np.int64(n_own) * n_other, _MOST_PAIRS)
-        firmness = np.log(min(n_own, n_other, 3)) / 2
+        count, firmness = min(n_own * n_other, _MOST_PAIRS), np.log(min(n_own, n_other, 3)) / 2
         for field in range(len(odds)):
-            total, n_known, last, ratio, work = 0.0, 0, (-1, -1), 0.0, 0
+            total, ratio, n_known, work, last = 0.0, 0.0, 0, 0, (-1, -1)
             for turn in range(count):
-                one, two = rows[own + turn * n_own // count], rows[other + turn % n_other]
+                one = rows[own + (turn * n_own // count if turn else 0)]
+                two = rows[other + (turn % n_other if turn else 0)]
                 a, b = np.int64(codes[one, field]), np.int64(codes[two, field])
-                if a < 0 or b < 0 or one == two:
+                if a < 0 or b < 0 or one == two or work > _MOST_WORK:
                     continue
                 if (a, b) != last:
-                    level, share, last = EQUAL, float(values[a]), (a, b)
-                    if a != b:
-                        share = max(share, values[b])
-                        gap = abs(numbers[a] - numbers[b]) if reach[field] else np.nan
-                    if a != b and (keys[a] != keys[b] or gap > 0):
-                        ends = at[first[a]], at[first[a + 1]], at[first[b]], at[first[b + 1]]
-                        edits = _edits(text, ends[0], ends[1], ends[2], ends[3])
-                        longer = max(ends[1] - ends[0], ends[3] - ends[2])
-                        level, by_words = SLIP, 0.0
-                        if edits > 1 or longer < 2 + (not reach[field]):
-                            if first[a + 1] - first[a] > first[b + 1] - first[b]:
-                                a, b = b, a
-                            n_a = min(first[a + 1] - first[a], _MOST_WORDS)
-                            n_b = min(first[b + 1] - first[b], _MOST_WORDS)
-                            work += n_a * n_b * (8 if n_a * n_b <= _MOST_SPELLED else 1)
-                            level, by_words = _by_words(
-                                text, at, words, shares, first[a], n_a, first[b], n_b
-                            )
-                        if level > SLIPS and edits == 2 and longer > 4:
-                            level, by_words = SLIPS, 0.0
-                        if level > CLOSE and gap <= reach[field]:
-                            level, by_words = CLOSE, _BY_CLOSENESS
-                        moved = _moved(codes, keys, one, two, field) if level == DIFFERENT else -1
-                        if moved >= 0:
-                            level, by_words = ELSEWHERE, values[moved]
-                        share = max(share, by_words)
-                    ratio = odds[field, level] / share
+                    level, share, cost = _level(cells, rarity, field, a, b)
+                    moved = _moved(codes, keys, one, two, field) if level == DIFFERENT else -1
+                    if moved >= 0:
+                        level, share = ELSEWHERE, max(values[moved], values[a], values[b])
+                    ratio, last, work = odds[field, level] / share, (a, b), work + cost
                     if level >= SLIPS and tempered:
                         ratio *= odds[field, level] ** firmness if firmness else 1.0
                         ratio = min(ratio, np.sqrt(ratio))
                     levels[pair, field] = min(level, levels[pair, field])
                 total, n_known = total + ratio, n_known + 1
-                if work > _MOST_WORK:
-                    break
             ratios[pair, field] = total / n_known if n_known else 1.0
-    return levels, ratios
 
 
 @jit
-def most_shared(asked: Any, index: Any, own: Array, sides: Array, window: int, count: int) -> Array:
-    """For each query, the ``count`` holders that share most of its keys by rarity, or -1.
-
-    Of a key's holders it sees a window around itself, ``own``, and skips those of its side.
+def most_shared(asked: Any, index: Any, own: Array, sides: Array, window: int, count: int) -> Any:
+    """For each query, the ``count`` holders that share most of its keys by rarity, or -1; and
+    their scores. Of a key's holders it sees those around itself, ``own``, and skips its own side.
     """
     (key_starts, keys), (starts, holders, holder_sides, lengths) = asked, index
     totals, seen = np.zeros(len(lengths), np.float32), np.empty(len(lengths) + 1, np.int32)
-    found, best = np.full((len(own), count), -1, np.int32), np.empty(count, np.float32)
+    found, scores = (
+        np.full((len(own), count), -1, np.int32),
+        np.zeros((len(own), count), np.float32),
+    )
     for query in range(len(own)):
         n_seen = 0
-        for key in keys[key_starts[query] : key_starts[query + 1]]:
-            start, stop = starts[key], starts[key + 1]
-            weight = np.log((len(lengths) + 2) / (stop - start)) ** 2
-            if stop - start > window:
-                middle = start + np.searchsorted(holders[start:stop], own[query])
-                start = max(start, min(middle - window // 8, stop - window // 4))
-                stop = start + window // 4
-            for holder in holders[start:stop]:
-                seen[n_seen] = holder
-                n_seen += not totals[holder]
-                totals[holder] += weight
-        best[:] = 0
+        for is_common in (False, True):  # a common key helps only a row that has few others
+            if is_common and n_seen > 2 * count:
+                break
+            for key in keys[key_starts[query] : key_starts[query + 1]]:
+                start, stop = starts[key], starts[key + 1]
+                if (stop - start > 8 * window) != is_common:
+                    continue
+                weight = np.log((len(lengths) + 2) / (stop - start)) ** 2
+                if stop - start > window:
+                    middle = start + np.searchsorted(holders[start:stop], own[query])
+                    start = max(start, min(middle - window // 8, stop - window // 4))
+                    stop = start + window // 4
+                for holder in holders[start:stop]:
+                    seen[n_seen] = holder
+                    n_seen += not totals[holder]
+                    totals[holder] += weight
+        best = scores[query]
         for holder in seen[:n_seen]:
             score, place, totals[holder] = totals[holder] / lengths[holder], count - 1, 0
             if score > best[-1] and holder != own[query] and holder_sides[holder] != sides[query]:
@@ -221,7 +225,7 @@ def most_shared(asked: Any, index: Any, own: Array, sides: Array, window: int, c
                     best[place], found[query, place] = best[place - 1], found[query, place - 1]
                     place -= 1
                 best[place], found[query, place] = score, holder
-    return found
+    return found, scores
 
 
 @jit

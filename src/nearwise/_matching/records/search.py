@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._matching.records.cells import Cells, over_pairs
+from nearwise._matching.records.cells import Cells, over_pairs, sorted_once
 from nearwise._matching.records.meanings import Meanings
 from nearwise._matching.records.tokens import trigrams
 from nearwise._supervision.pairs import pair_keys
@@ -21,6 +21,8 @@ from nearwise._utils.types import Array
 
 _PAIRED = 7  # words of a row
 _MOST_WITH_TRIGRAMS = 20_000  # rows, unless they have little else to go by
+_FEWEST_PAIRS = 600_000  # that are compared, if so many are found
+_MOST_HOLDERS = 5000  # of a key that links clusters
 _SPELLED = 120  # characters of a cell that give trigrams
 _FACTOR, _LOW = np.uint64(0xD6E8FEB86659FD93), np.uint64(2**32 - 1)
 
@@ -77,7 +79,8 @@ class Index:
         if not len(large := np.flatnonzero(sizes >= self.count)):
             return np.empty((0, 2), np.int32)
         rows = np.flatnonzero(sizes[labels] >= self.count)
-        held = self.shared[np.unique(self.own[rows].indices)]
+        keys = sorted_once(self.own[rows].indices)
+        held = self.shared[keys[np.diff(self.shared.indptr)[keys] <= _MOST_HOLDERS]]
         held = sparse.csr_array(
             (held.data, labels[held.indices].astype(np.int32), held.indptr), held.shape
         )
@@ -95,7 +98,7 @@ class Index:
         asked = sparse.csr_array(cells, (new.n_rows, len(self.keys)))
         index = self.starts, self.holders, self.sides, self.lengths
         ask = partial(_ask, asked, index, np.full(new.n_rows, -1), sides, self.window, self.count)
-        found = over_pairs(ask, np.arange(new.n_rows), self.n_jobs)
+        found = over_pairs(ask, np.arange(new.n_rows), self.n_jobs)[0]
         return np.column_stack([np.nonzero(found >= 0)[0], found[found >= 0]])
 
     def _search(self, own: Any, held: Any, rows: Array, sides: Array, lengths: Array) -> Array:
@@ -106,10 +109,12 @@ class Index:
             lengths,
         )
         ask = partial(_ask, own, index, np.arange(len(sides)), sides, self.window, self.count)
-        found = over_pairs(ask, rows, self.n_jobs)
+        found, scores = over_pairs(ask, rows, self.n_jobs)
+        if (spared := found.size - max(_FEWEST_PAIRS, 2 * len(rows))) > 0:  # but not a row's best
+            shares = scores / lengths[rows, None]
+            found[:, 1:][shares[:, 1:] < np.partition(shares.ravel(), spared)[spared]] = -1
         ends = np.column_stack([rows[np.nonzero(found >= 0)[0]], found[found >= 0]])
-        keys = np.sort(pair_keys(ends, len(sides)))
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+        keys = sorted_once(pair_keys(ends, len(sides)))
         return np.column_stack(np.divmod(keys, len(sides))).astype(np.int32)
 
     def _keys(self, cells: Cells, fewest: int) -> Array:
@@ -140,8 +145,8 @@ class Index:
             owners, keys = trigrams([text[:_SPELLED] for text in field.texts[field.codes]])
             packed.append(mixed(keys) & ~_LOW | owners.astype(np.uint64))
         every = np.concatenate(packed)
-        every.sort()
-        return np.asarray(every[np.r_[True, every[1:] != every[:-1]]])
+        every.partition(half := len(every) // 2)
+        return np.concatenate(run_threads(sorted_once, [every[:half], every[half:]], self.n_jobs))
 
 
 def _ask(

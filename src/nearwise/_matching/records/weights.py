@@ -148,7 +148,7 @@ def _coincidences(levels: Array, surprise: Array) -> Array:
 
 def _agreeing(cells: Cells, rng: Rng) -> tuple[Array, Array]:
     """Random pairs of rows that agree in a field, and that field."""
-    rows = np.sort(rng.permutation(cells.n_rows)[: 10 * _N_AGREEING])
+    rows = np.sort(rng.permutation(cells.n_rows)[: 5 * _N_AGREEING])
     parts = []
     for at, codes in enumerate(cells.codes[rows].T):
         values = np.unique(codes, return_inverse=True)[1]
