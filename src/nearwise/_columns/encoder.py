@@ -191,12 +191,11 @@ class Encoder:
             except ValueError:  # the whole column is refused
                 return cells.notna().to_numpy()
             unknown = set(own.unknown(column))
-        rows = np.isinf(column.values).reshape(len(cells), -1).any(axis=1)
+        rows = np.asarray(np.isinf(column.values).reshape(len(cells), -1).any(axis=1))
         if unknown:
             rows |= np.array([*(label in unknown for label in column.labels), False])[column.codes]
-        if column.strays is not None:
-            rows[column.strays] = True
-        return np.asarray(rows)
+        rows[column.strays] = True
+        return rows
 
     @property
     def worded(self) -> list[str]:

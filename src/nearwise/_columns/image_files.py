@@ -4,9 +4,10 @@ import io
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,8 @@ class UnreadableImage(ValueError):
     """A file that is missing, cut short, or no image."""
 
 
-class Palette(NamedTuple):
+@dataclass(frozen=True)
+class Palette:
     """Puts a picture of any mode in RGB, given the values that are black and white in deep ones."""
 
     black: float = 0

@@ -200,7 +200,7 @@ def _resolve(name: Any, revision: str | None = None) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=3)
 def _loaded(
-    kind: type[Pretrained], name: str, revision: str | None
+    kind: Any, name: str, revision: str | None
 ) -> tuple[Any, dict[Any, Array | None], Array]:
     """The model, the embeddings that it has given, and the probe's. None of its code is run."""
     import_extra("transformers", "pretrained").utils.logging.disable_progress_bar()

@@ -85,6 +85,12 @@ def test_a_column_that_overturns_anothers_reading_is_named(read):
         assert read(";", dose=["7,25"], pay=["1.687"])["pay"] == [1687]
 
 
+def test_points_beside_larger_whole_numbers_are_not_taken_for_decimals(read):
+    with pytest.raises(ValueError, match=r"'1.838' in line 2 can be read in two ways"):
+        read(";", days=["1.838", "403", "1.603"], n=1)
+    assert read(";", height=["1.838", "2", "1.603"], n=1)["height"] == [1.838, 2, 1.603]
+
+
 DOUBTFUL = st.sampled_from(["1.687", "41,500", "56.000", "1,234", "2,3", "0.5", "7", "1.234,5"])
 
 

@@ -1,7 +1,7 @@
 """Paths of images: each file's shades, colours and edges, or its embedding."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -38,7 +38,7 @@ class ImageEncoder(ColumnEncoder):
         name = options.get("pretrained")
         pretrained = None if name is None else PretrainedImages.find(name)
         blank = np.zeros(WIDTH if pretrained is None else len(pretrained.probe), np.float32)
-        new = cls(pretrained, blank, (*Palette.of(locate(column.labels, column.folder)),))
+        new = cls(pretrained, blank, astuple(Palette.of(locate(column.labels, column.folder))))
         found = [own for own in new._read(column) if own is not None]
         return replace(new, fill=sum(found, blank) / max(1, len(found)))
 

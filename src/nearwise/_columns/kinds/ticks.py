@@ -40,10 +40,10 @@ class TicksEncoder(ColumnEncoder):
     @classmethod
     def fit(cls, column: Column) -> Self:
         marks = separators_of(sorted(column.labels)) or ","
-        options, counts = _counted(column, marks)
+        options, n_repeated = _counted(column, marks)
         if len(options) <= MAX_OPTIONS:
             return cls(sorted(options, key=_key), marks)
-        commonest = options[: min(MAX_OPTIONS, np.count_nonzero(counts > 1))]
+        commonest = options[: min(MAX_OPTIONS, n_repeated)]
         return cls(sorted(commonest, key=_key), marks, is_complete=False)
 
     @property
@@ -51,8 +51,8 @@ class TicksEncoder(ColumnEncoder):
         return not self.is_complete and self.weights is None
 
     def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
-        options, counts = _counted(column, self.separators)
-        rare = options[len(self.options) : min(_MOST_RARE, np.count_nonzero(counts > 1))]
+        options, n_repeated = _counted(column, self.separators)
+        rare = options[len(self.options) : min(_MOST_RARE, n_repeated)]
         new = replace(self, rare=rare)
         sets = new.sets_of(column.labels)
         scale = np.float32(np.sqrt(sets.shape[0] / max(1, sets.nnz)))  # to about unit length
@@ -118,15 +118,15 @@ class TicksEncoder(ColumnEncoder):
         return sparse.csr_array((np.ones(len(places), np.float32), places, starts), shape)
 
 
-def _counted(column: Column, marks: str) -> tuple[list[str], Array]:
-    """Every option, the commonest first, and its rows."""
+def _counted(column: Column, marks: str) -> tuple[list[str], int]:
+    """Every option, the commonest first, and how many of them are in two rows or more."""
     counts, spellings = Counter[str](), dict[str, str]()
     for label, count in zip(column.labels, column.counts.tolist(), strict=True):
         for option in options_in(label, marks):
             counts[key := _key(option)] += count
             spellings[key] = min(spellings.get(key, option), option)
     keys = sorted(counts, key=lambda key: (-counts[key], key))
-    return [spellings[key] for key in keys], np.array([counts[key] for key in keys])
+    return [spellings[key] for key in keys], sum(count > 1 for count in counts.values())
 
 
 @lru_cache(2**16)

@@ -50,7 +50,7 @@ class Column:
     order: list[str] | None = None  # of an ordered categorical: every label, used or not
     folder: str | None = None  # where the paths in its cells start
     offsets: Array | float = 0  # of dates: the local clock less UTC, in days
-    strays: Array | None = None  # positions of the gaps whose cells were not empty
+    strays: Array = field(default_factory=lambda: np.empty(0, np.intp))  # unreadable rows
 
     @property
     def codes(self) -> Array:
@@ -119,7 +119,7 @@ def _many_dates(cells: pd.Series, name: str) -> Column | None:
     if cells.nunique() > MAX_LEVELS and re.search(r"\d\D+\d", str(first_cell(cells))):
         with quietly(), suppress(ValueError):
             column = _from_text(cells, name, None, UNKNOWN)
-            return column if column.kind == "date" and not np.size(column.strays) else None
+            return column if column.kind == "date" and not len(column.strays) else None
     return None
 
 
@@ -154,7 +154,7 @@ def _categories(cells: pd.Series, name: str, convention: Convention, guessing: b
     counts = np.bincount(codes + 1, minlength=len(every) + 1)[1:][known]
     merged = np.full(len(every) + 1, None)
     merged[known] = commonest_spellings([every[at] for at in known], counts, name)
-    places, labels = pd.factorize(np.append(merged[: len(spellings)], None))
+    places, labels = pd.factorize(merged[[*range(len(spellings)), -1]])
     order = list(dict.fromkeys(filter(None, merged[len(spellings) :]))) or None
     values = np.where(places < 0, np.nan, places)[codes]
     return Column(

@@ -191,6 +191,9 @@ def presume_decimal(readings: Readings, subject: str, where: Where) -> str | Non
     commas, round_figures = matches(cells, COMMA), matches(cells, r"00\D*$").all()
     if round_figures and not commas.all():  # 56.000: programs do not write those zeros unasked
         return None
+    sizes = np.abs(readings.under(POINT))
+    if not commas.any() and (np.delete(sizes, rows) > max(99, 2 * np.median(sizes[rows]))).any():
+        return None  # 1.838 beside 403
     if commas.any() and not round_figures:
         cell = readings.shown(rows[commas][:1], where)
         warn(

@@ -19,7 +19,7 @@ class Readings:
     text: Text
     values: dict[str, Array]  # convention -> (n_rows,), NaN where a cell cannot be read that way
     strays: Array  # positions of the cells that are neither gaps nor readable
-    distinct: Text | None = None  # the cells, once each, unless all are as programs write them
+    distinct: Text = None  # the cells, once each, unless all are as programs write them
     codes: Array | None = None  # each row's position among those, or -1
     offsets: Array | None = None  # of dates: the local clock less UTC, in microseconds
 

@@ -189,8 +189,10 @@ class Typer:
         if known is None or max(len(cells), len(known)) > _MAX_SPELLINGS:
             return text
         labels = cells.to_pylist()
-        counts = np.append(np.bincount(codes + 1)[1:], np.full(len(known), len(text) + 1))
-        unified = commonest_spellings(labels + known, counts, name)
+        counts = np.bincount(codes + 1)[1:] - np.arange(len(labels)) / len(text)  # ties: the first
+        unified = commonest_spellings(
+            labels + known, np.append(counts, [np.inf] * len(known)), name
+        )
         unified, self.spellings[name] = unified[: len(labels)], list(dict.fromkeys(unified))
         if unified == labels:
             return text
