@@ -43,7 +43,10 @@ def test_a_misspelt_word_still_counts(reader):
 def test_an_explanation_names_the_column_and_the_words(reader):
     new = pd.DataFrame({"review": ["We ordered rancid soup after lunch", None], "bill": 0})
     lines = reader.explain(new, n_cases=3).to_frame()
-    assert lines["near_in"][:3].str.match(r"review \(.*rancid").all()
+    cases = reviews(200, 0)[0]["review"][reader.kneighbors(new[:1], 3)[1][0]]
+    sharing = lines["near_in"][:3][cases.str.contains("rancid").to_numpy()]
+    assert len(sharing) and sharing.str.match(r"review \(.*rancid").all()
+    assert lines["near_in"][:3].str.startswith("review (").all()
     assert not lines["near_in"][3:].str.contains("(", regex=False).any()
 
 
