@@ -204,7 +204,7 @@ def test_a_late_fault_changes_none_of_a_runs_files(
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr("nearwise._cli.models.save", fail)
+    monkeypatch.setattr("nearwise.save", fail)
     Path("scores.csv").write_text("as it was")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     line = "fit visits.csv --target sick --method lfda --scores scores.csv -o sick.nw"

@@ -5,6 +5,9 @@ from pathlib import Path
 import click
 
 from nearwise._cli import options
+from nearwise._cli.console import say
+from nearwise._cli.models import open_model, save_with_rows, say_search
+from nearwise._utils.messages import counted
 
 
 @click.command("add")
@@ -36,14 +39,11 @@ def command(
 
     TABLE has the columns of the training table. -o may name MODEL itself.
     """
-    from nearwise._cli.console import say
-    from nearwise._cli.models import open_model, save_with_rows
-    from nearwise._cli.summary import say_search
-    from nearwise._utils.messages import counted
-    from nearwise._workflows.growing import add_file
-
     advice = "cannot take more cases. Use a model from `nearwise fit`."
     model = open_model(model_file, jobs, "add_cases", advice)
+
+    from nearwise._workflows.growing import add_file
+
     before = model.positions_
     n_rows = add_file(model, table, reading, targets, labels, replace)
     added = int((model.positions_ > before[-1]).sum())

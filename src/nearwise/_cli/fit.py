@@ -123,8 +123,8 @@ def command(**given: Any) -> None:
     _check(given)
 
     from nearwise._cases.records import numbering_column
-    from nearwise._cli.models import save_with_rows
-    from nearwise._cli.summary import say_columns, say_importances, say_outcomes, say_search
+    from nearwise._cli.models import save_with_rows, say_search
+    from nearwise._cli.summary import say_columns, say_importances, say_outcomes
     from nearwise._columns.encoder import column_types
     from nearwise._columns.names import find_column
     from nearwise._evaluation.thresholds import score_table

@@ -1,16 +1,24 @@
-"""Opening and saving a model. Import this inside a command's body."""
+"""Opening and saving a model."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
+import nearwise
 from nearwise._cli.console import say
-from nearwise._io.model_file import load, save
 from nearwise._utils.messages import counted
 
 
 def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
     """A saved model that has the method ``needs``, set to use this run's threads."""
-    model = load(path)
+    # The first load imports the libraries. Their objects are no garbage, and searching them for
+    # some, now and at exit, would take a quarter of a short run. So call this before any import.
+    gc.disable()
+    try:
+        model = nearwise.load(path)
+        gc.freeze()
+    finally:
+        gc.enable()
     if type(model).__module__.startswith("nearwise.shifts"):
         raise ValueError(f"{path} is a model of chemical shifts. Use: nearwise shifts predict")
     if not hasattr(model, needs):
@@ -22,5 +30,13 @@ def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
 
 def save_with_rows(model: Any, path: Path, n_rows: int) -> None:
     """Save a model that holds its training rows, and say that it does."""
-    save(model, path)
+    nearwise.save(model, path)
     say(f"Wrote {path}. It holds {counted(n_rows, 'training row')}.")
+
+
+def say_search(model: Any, *, even_exact: bool = False) -> None:
+    """Which search is in use, and its recall."""
+    if getattr(model, "search_", None) == "approximate":
+        say(f"Search is approximate, with a measured recall of {model.search_recall_:.3f}.")
+    elif even_exact:
+        say("Search is exact (recall 1).")

@@ -7,6 +7,7 @@ import click
 
 from nearwise._cli import asking, options
 from nearwise._cli.console import legible, say
+from nearwise._cli.models import open_model, say_search
 
 
 @click.command("predict")
@@ -71,15 +72,14 @@ def command(
     Columns are matched by name, and extra ones are ignored. For the cases behind each
     prediction, use `nearwise explain`.
     """
-    from nearwise._cli.models import open_model
-    from nearwise._cli.summary import say_search
+    advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
+    model = open_model(model_file, jobs, "predict", advice)
+
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
     from nearwise._workflows.outcomes import describe_risks, entries_of
     from nearwise._workflows.queries import read_queries
 
-    advice = "does not predict. Use `nearwise neighbors`, or fit with --target."
-    model = open_model(model_file, jobs, "predict", advice)
     coverage = coverage or (0.9 if interval else None)
     for flag, given, method, kind in (
         ("--interval", coverage, "predict_interval", "that predicts numbers"),

@@ -5,6 +5,9 @@ from pathlib import Path
 import click
 
 from nearwise._cli import options
+from nearwise._cli.console import say
+from nearwise._cli.models import open_model, save_with_rows
+from nearwise._utils.messages import counted
 
 
 @click.command("remove")
@@ -42,11 +45,6 @@ def command(
             named += filter(None, map(str.strip, lines))
     if not named and not groups:
         raise click.UsageError("Name the cases to remove: by ID, --ids-from FILE or --group NAME.")
-
-    from nearwise._cli.console import say
-    from nearwise._cli.models import open_model, save_with_rows
-    from nearwise._utils.messages import counted
-
     advice = "cannot give up cases. Fit it again without them."
     model = open_model(model_file, jobs, "remove_cases", advice)
     before = model.cases_.records.n_kept

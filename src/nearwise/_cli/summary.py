@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._cli.console import say, say_table
+from nearwise._cli.models import say_search as say_search
 from nearwise._columns.parsing.text import spell
 from nearwise._evaluation.held_out import FORWARD, RARE, HeldOutScores
 from nearwise._evaluation.thresholds import event_of, thresholds
@@ -73,14 +74,6 @@ def say_importances(model: Any) -> None:
     if hasattr(model, "feature_importances_") and len(ranked := importances(model)) > 1:
         shown = [f"{name} {share:.0%}" for name, share in ranked[:_MOST_COLUMNS].to_numpy()]
         say(f"Columns that count most: {', '.join(shown)}")
-
-
-def say_search(model: Any, *, even_exact: bool = False) -> None:
-    """Which search is in use, and its recall."""
-    if getattr(model, "search_", None) == "approximate":
-        say(f"Search is approximate, with a measured recall of {model.search_recall_:.3f}.")
-    elif even_exact:
-        say("Search is exact (recall 1).")
 
 
 def say_columns(data: Dataset, column_types: dict[str, str]) -> None:

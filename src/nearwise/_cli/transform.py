@@ -6,6 +6,7 @@ import click
 
 from nearwise._cli import options
 from nearwise._cli.console import legible
+from nearwise._cli.models import open_model
 
 
 @click.command("transform")
@@ -34,14 +35,13 @@ def command(
     The points are in the columns dim_0, dim_1 and so on, or in an array if -o names a .npy file.
     TABLE may be larger than memory.
     """
+    model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
+
     import pandas as pd
 
-    from nearwise._cli.models import open_model
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
     from nearwise._workflows.queries import NewRows, read_queries
-
-    model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
 
     is_array = output is not None and output.suffix.lower() == ".npy"  # which has no room for IDs
 

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from nearwise._columns.parsing.column import holds_vectors
 from nearwise._columns.parsing.text import Text, as_text, spell
@@ -120,6 +119,8 @@ def _quoted(text: Text) -> Text:
 
 
 def _write_parquet(frames: Frames, stream: Any) -> None:
+    import pyarrow.parquet as pq
+
     # A later chunk may need a wider type than the first (a gap among integers, text in a column
     # that began empty), so the chunks wait on disk until the schema is known.
     with tempfile.TemporaryFile() as spool:
