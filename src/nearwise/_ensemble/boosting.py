@@ -57,7 +57,9 @@ def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> B
     best, most, rate = 0, _MOST_ROUNDS / haste / width**0.5, settings["learning_rate"]
     while len(losses) < min(most, 1.15 * best + 1.5 / rate):
         if len(losses) % 50 == 49:  # a table that needs many rounds has little noise to fear
-            rate = min(0.3, settings["learning_rate"] * min(_MOST_RATE, 1 + len(losses) / _QUICKENING))
+            rate = min(
+                0.3, settings["learning_rate"] * min(_MOST_RATE, 1 + len(losses) / _QUICKENING)
+            )
             booster.reset_parameter({"learning_rate": rate})
         booster.update(fobj=pull)
         losses.append(float(booster.eval_valid(test)[0][2]))

@@ -58,7 +58,12 @@ def columnwise(train: TrainingSet, rng: Rng) -> Network:
     form = WarpedARD(train.piecewise.source, _gates(train, 0.5), None)
     batches = _batches(train, form, train.settings.kriging_batch, rng)
     return _fit_kriging(
-        train, form, [0.1, 0.1, 0.03 if train.settings.is_small else 0.05], batches, train.settings.n_steps(60, 0.3), 0.5
+        train,
+        form,
+        [0.1, 0.1, 0.03 if train.settings.is_small else 0.05],
+        batches,
+        train.settings.n_steps(60, 0.3),
+        0.5,
     )
 
 

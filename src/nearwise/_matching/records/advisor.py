@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from nearwise._clustering.mixture import squared_distances
 from nearwise._matching.advice import Advisor, Outlook
-from nearwise._matching.records.comparisons import measure_edges
+from nearwise._matching.records.comparisons import measure_starts
 from nearwise._matching.records.learning import learn
 from nearwise._matching.records.prepared import Prepared
 from nearwise._matching.records.resolution import DOUBT, Linker, read_links, settled
@@ -54,7 +54,7 @@ class MatchAdvisor(Advisor):
             left = np.flatnonzero(self._is_open(table.candidates, pairs, asked))
             close = left[np.argsort(np.abs(log_odds[left]), kind="stable")[:_CLOSEST]]
             ends = np.vstack([table.candidates[close], asked[-_CLOSEST:]])
-            patterns = table.model.features(ends)[:, 1 + measure_edges(table.model.records)[:-1]]
+            patterns = table.model.features(ends)[:, measure_starts(table.model.fields)]
         self.state = (
             drawn,
             table.candidates[close],

@@ -56,9 +56,7 @@ class Cells:
         self.text, self.starts, self.first, words, self.keys = split_words(texts)
         if len(self.keys) != len(texts):  # compiled code trusts this, and it may be from a file
             raise ValueError(DAMAGED)
-        names, formal = nickname_keys()
-        found = names.get_indexer(words)
-        self.spellings, self.words = words, np.where(found < 0, words, formal[found])
+        self.spellings, self.words = words, formal(words)
         self.numbers = np.concatenate([field.numbers for field in fields])
         codes = np.column_stack(
             [field.codes + at for field, at in zip(fields, self.edges, strict=False)]
@@ -154,9 +152,14 @@ def split_words(texts: Any) -> tuple[Array, ...]:
     return tuple(kernels.split_words(np.frombuffer("\n".join([*texts, ""]).encode(), np.uint8)))
 
 
+def formal(words: Array) -> Array:
+    """These keys, with each nickname's replaced by that of its name."""
+    names, keys = _nicknames()
+    return np.where((found := names.get_indexer(words)) < 0, words, keys[found])
+
+
 @cache
-def nickname_keys() -> tuple[pd.Index, Array]:
-    """The keys of first names, and for each that of the first of its group."""
+def _nicknames() -> tuple[pd.Index, Array]:
     *_, first, keys, _ = split_words([" ".join(group) for group in NICKNAMES])
     return pd.Index(keys), np.repeat(keys[first[:-1]], np.diff(first))
 

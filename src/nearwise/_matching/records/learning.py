@@ -42,7 +42,7 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
     is_near = np.isin(table.candidates, np.append(told.ends, anchors.ends)).any(axis=1)
     ends, guessed = table.candidates[is_near], table.guessed[is_near]
     near = Examples(ends, model.features(ends, guessed), guessed, guessed)
-    fit = partial(Scorer.fit, anchors=anchors, near=near, records=model.records, sided=model.sided)
+    fit = partial(Scorer.fit, anchors=anchors, near=near, tokens=model.tokens, sided=model.sided)
     fit = partial(fit, seed=draw_seeds(rng, 1)[0])
     trust, tested = float(not _links_titles(model)), None
     if min(told.same.sum(), (~told.same).sum()) >= FEWEST_TESTED:
@@ -58,7 +58,7 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
                 ends, along(scorer.first, near.features), kept.ends, kept.same, n_rows
             )
             tested.features[folds == fold] = scorer.log_odds(
-                model.records, rivals, own.ends, own.features
+                model.tokens, rivals, own.ends, own.features
             )
 
         run_threads(without, range(N_FOLDS), model.n_jobs)
@@ -85,7 +85,7 @@ def anchors_of(table: Prepared) -> Examples:
     model, ends, log_odds, rng = table.model, table.candidates, table.guessed, make_rng(0)
     if _links_titles(model):
         cosine = np.nan_to_num(
-            Overlap.of(model.records, model.records.joined["grams"], *ends.T).cosine
+            Overlap.of(model.tokens, model.tokens.joined["grams"], *ends.T).cosine
         )
         rivals = Rivals.among(ends, cosine, len(model.source), 0).of(ends)
         standing = cosine + _MARGIN * (2 * cosine - rivals.sum(axis=1))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from scipy import sparse
 
-from nearwise._matching.records.table import Records
+from nearwise._matching.records.tokens import Tokens
 from nearwise._math.logistic import fit_logistic
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -25,11 +25,11 @@ class Lexicon:
 
     @classmethod
     def fit(
-        cls, records: Records, ends: Array, log_odds: Array, same: Array, weight: Array, sided: bool
+        cls, tokens: Tokens, ends: Array, log_odds: Array, same: Array, weight: Array, sided: bool
     ) -> Self:
         """A ridge logistic regression on what ``log_odds`` leave unexplained."""
-        places = np.unique(records.joined["words"].members[ends.ravel()].indices)
-        first, second, both = _patterns(records, ends, places)
+        places = np.unique(tokens.joined["words"].members[ends.ravel()].indices)
+        first, second, both = _patterns(tokens, ends, places)
         side, ones = _SIDED * sided, np.ones((len(ends), 1))
         design = sparse.csr_array(
             sparse.hstack([first + second, side * first, side * second, both, ones])
@@ -37,21 +37,21 @@ class Lexicon:
         line = fit_logistic(design, same, weight, variances=1, offset=log_odds)
         either, *own, shared = line[:-1].reshape(4, -1)
         weights = np.array([*(either + side * part for part in own), shared], np.float32)
-        return cls(records.keys.to_numpy()[places], weights, float(line[-1]))
+        return cls(tokens.keys.to_numpy()[places], weights, float(line[-1]))
 
-    def log_odds(self, records: Records, ends: Array) -> Array:
+    def log_odds(self, tokens: Tokens, ends: Array) -> Array:
         """What the words add: (n_pairs,)."""
-        keys = records.keys.to_numpy()
+        keys = tokens.keys.to_numpy()
         places = np.searchsorted(keys, self.keys)
         known = places < len(keys)
         known[known] = keys[places[known]] == self.keys[known]
-        each = zip(_patterns(records, ends, places[known]), self.weights[:, known], strict=True)
+        each = zip(_patterns(tokens, ends, places[known]), self.weights[:, known], strict=True)
         return np.asarray(self.intercept + sum(pattern @ own for pattern, own in each))
 
 
-def _patterns(records: Records, ends: Array, places: Array) -> tuple[Any, Any, Any]:
+def _patterns(tokens: Tokens, ends: Array, places: Array) -> tuple[Any, Any, Any]:
     """Which of these words only the first end has, only the second, and both."""
-    words = records.joined["words"].members
+    words = tokens.joined["words"].members
     first, second = (words[rows][:, places].astype(np.float64) for rows in ends.T)
     both = first.multiply(second)
     return first - both, second - both, both

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from nearwise._matching.records.cells import DAMAGED, Cells, over_pairs
-from nearwise._matching.records.comparisons import compare, measure_edges
+from nearwise._matching.records.comparisons import features_of, measure_starts
 from nearwise._matching.records.entities import SURE, by_first_row
 from nearwise._matching.records.fields import Field
 from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, Scorer, along, rivals_by_score
 from nearwise._matching.records.search import Index
-from nearwise._matching.records.table import Records
+from nearwise._matching.records.tokens import Tokens
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -65,8 +65,8 @@ class RecordModel:
         return Comparer(self.cells, rarity, guess.weights, guess.labels, guess.larger, self.n_jobs)
 
     @cached_property
-    def records(self) -> Records:
-        return Records(self.cells.fields)
+    def tokens(self) -> Tokens:
+        return Tokens(self.cells.fields)
 
     @cached_property
     def index(self) -> Index:
@@ -86,7 +86,7 @@ class RecordModel:
         self, scorer: Scorer, ends: Array, guessed: Array, judged: Array, same: Array
     ) -> tuple[Self, Array]:
         """Also the log odds of the candidates ``ends``."""
-        scores = self._over(partial(along, scorer.first), ends, guessed)
+        scores = self._over(lambda _, features: along(scorer.first, features), ends, guessed)
         rivals = rivals_by_score(ends, scores, judged, same, len(self.source))
         model = replace(self, scorer=scorer, rivals=rivals)
         vars(model).update(vars(self) | vars(model))  # what is cached does not depend on those
@@ -100,26 +100,26 @@ class RecordModel:
 
     def features(self, ends: Array, guessed: Array | None = None) -> Array:
         """The guess, and then every measure of agreement: (n_pairs, n_features)."""
-        return self._over(np.asarray, ends, guessed)
+        return self._over(lambda _, features: features, ends, guessed)
 
     def log_odds(self, ends: Array, guessed: Array | None = None) -> Array:
         """(n_pairs,)."""
         if self.scorer is None or self.rivals is None:
             return self.guessed(ends)
-        return self._over(
-            partial(self.scorer.log_odds, self.records, self.rivals), ends, guessed, True
-        )
+        return self._over(partial(self.scorer.log_odds, self.tokens, self.rivals), ends, guessed)
 
     def evidence(self, ends: Array) -> Array:
         """Each field's match weight in bits, as any answers have corrected it."""
         ratios = self.comparer.compare(len(self.source) + ends)[1]
         evidence = self.guess.weights.evidence(ratios)
         if self.scorer is not None:
-            starts = 1 + measure_edges(self.records)[:-1]
-            learned = self._over(
-                partial(_by_field, self.scorer.first[:-1], starts), ends, np.zeros(len(ends))
+            line, starts, none = (
+                self.scorer.first[:-1],
+                measure_starts(self.fields),
+                0.0 * ends[:, 0],
             )
-            evidence = evidence * self.scorer.first[0] / GUESS_UNIT + learned
+            learned = self._over(lambda _, own: np.add.reduceat(own * line, starts, 1), ends, none)
+            evidence = evidence * line[0] / GUESS_UNIT + learned
         return np.asarray(evidence / np.log(2), np.float64)
 
     def with_new(
@@ -149,7 +149,7 @@ class RecordModel:
         rarity = model.cells.rarity_in(self.cells, self.comparer.rarity)
         model.comparer = replace(self.comparer, cells=model.cells, rarity=rarity, labels=labels)
         if self.scorer is not None and self.rivals is not None:
-            model.records, near = Records(both, self.records), ends
+            model.tokens, near = Tokens(both, self.tokens), ends
             if kept is not None:
                 own = Index(new, guess.weights.meanings, sides_of(source, self.across), self.n_jobs)
                 near = np.vstack([ends, len(old) + own.candidates()])
@@ -157,25 +157,15 @@ class RecordModel:
             model.rivals = Rivals.among(near, scores, len(labels), HOPELESS).after(self.rivals, old)
         return model, old, ends
 
-    def _over(
-        self, function: Any, ends: Array, guessed: Array | None, with_ends: bool = False
-    ) -> Array:
-        """``function(features)`` by blocks of pairs, so that few features are held at once."""
+    def _over(self, function: Any, ends: Array, guessed: Array | None) -> Array:
+        """``function(ends, features)`` by blocks of pairs, so that few features are held at once."""
         guessed = self.guessed(ends) if guessed is None else guessed
         given = np.column_stack([self.in_order(ends), guessed.clip(-SURE, SURE) / GUESS_UNIT])
+        block = partial(_of_block, function, self.comparer, self.tokens)
         step = _BLOCK_CELLS // max(8, len(self.fields))
-        return np.asarray(
-            over_pairs(
-                partial(_of_block, function, self.records, with_ends), given, self.n_jobs, step
-            )
-        )
+        return np.asarray(over_pairs(block, given, self.n_jobs, step))
 
 
-def _of_block(function: Any, records: Records, with_ends: bool, given: Array) -> Any:
+def _of_block(function: Any, comparer: Comparer, tokens: Tokens, given: Array) -> Any:
     ends = given[:, :2].astype(np.intp)
-    features = np.column_stack([given[:, 2].astype(np.float32), compare(records, ends)])
-    return function(ends, features) if with_ends else function(features)
-
-
-def _by_field(line: Array, starts: Array, features: Array) -> Array:
-    return np.asarray(np.add.reduceat(features * line, starts, axis=1))
+    return function(ends, features_of(comparer, tokens, ends, given[:, 2]))

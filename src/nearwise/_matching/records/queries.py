@@ -67,7 +67,7 @@ def best_old(model: RecordModel, fields: list[Field], sides: Array) -> tuple[Arr
     _ = (
         model.index,
         model.comparer,
-        model.scorer and model.records,
+        model.scorer and model.tokens,
     )  # built before the work is shared
     return map_rows(partial(_by_blocks, model, fields, sides), np.arange(len(sides)), model.n_jobs)
 

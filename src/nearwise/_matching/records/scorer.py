@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 from nearwise._matching.records.lexicon import Lexicon
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.table import Records
+from nearwise._matching.records.tokens import Tokens
 from nearwise._math.logistic import fit_logistic
 from nearwise._math.trees import Forest
 from nearwise._supervision.pairs import pair_keys
@@ -102,12 +102,12 @@ class Scorer:
         anchors: Examples,
         trust: float,
         near: Examples,
-        records: Records,
+        tokens: Tokens,
         sided: bool,
         seed: int,
     ) -> Self:
         """``near`` holds every candidate of the rows of the answers and anchors."""
-        first, n_rows = fit_line(told, anchors, trust), records.n_records
+        first, n_rows = fit_line(told, anchors, trust), len(tokens.terms.totals)
         rivals = rivals_by_score(
             near.ends, along(first, near.features), told.ends, told.same, n_rows
         )
@@ -133,17 +133,17 @@ class Scorer:
             np.append(told.weight, np.full(len(clear), 0.05)),
         )
         fitted = along(second, told.features)
-        lexicon = Lexicon.fit(records, told.ends, fitted, told.same, told.weight, sided)
+        lexicon = Lexicon.fit(tokens, told.ends, fitted, told.same, told.weight, sided)
         return cls(first, second, Forest.from_sklearn(forest), lexicon, sided)
 
-    def log_odds(self, records: Records, rivals: Rivals, ends: Array, features: Array) -> Array:
+    def log_odds(self, tokens: Tokens, rivals: Rivals, ends: Array, features: Array) -> Array:
         """(n_pairs,). ``rivals`` are by the first line."""
         log_odds = along(self.first, features)
         open_ = log_odds > HOPELESS
         features = _with_rivals(features[open_], self.first, rivals.of(ends[open_]), self.sided)
         second = along(self.second, features)
         if self.lexicon is not None:
-            second = second + self.lexicon.log_odds(records, ends[open_])
+            second = second + self.lexicon.log_odds(tokens, ends[open_])
         if self.trees is not None:
             votes = self.trees.predict(features)[:, 0].clip(0, 1)
             # Trees cannot tell sure from very sure, so the line's own odds set how far they go.
