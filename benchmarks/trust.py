@@ -26,7 +26,7 @@ HARDSHIPS = (
     "a skewed target",
     "the main column missing",
 )
-ARRANGEMENTS = ("shuffled", "pasted twice", "sorted by class")
+ARRANGEMENTS = ("shuffled", "pasted twice", "sorted by class", "five visits a patient")
 DATED = {"hotel_future": "arrival_date", "bike_future": "datetime"}
 
 
@@ -81,6 +81,9 @@ def coin_flip_auc(arrangement, seed, n_rows=150, flags=()):
         table = pd.concat([table, table])
     elif arrangement == "sorted by class":  # and coarse, so that many rows tie
         table = table.assign(**(table.filter(like="x") > 0)).sort_values("target")
+    elif arrangement == "five visits a patient":  # and nothing but the column's name says so
+        table = table.rename_axis("patient_id").reset_index().iloc[np.arange(5 * n_rows) // 5]
+        table = table.assign(x0=rng.normal(size=len(table)).round(3))
     scores = fitted_by_command(table, "--seed", str(seed), *flags)[1]
     return tuple(scores.loc[("ROC AUC", "learned metric")])
 
