@@ -42,10 +42,7 @@ class Explorer:
         names = [field.name for field in self.people.fields if field.name in self.people.kept]
         self._compared = self.people.cells[names[:_MOST_COLUMNS]]
         self._spreads = self._compared.select_dtypes("number").std()
-        target = model.cases_.target
-        self._fates = self.people.cases[
-            [] if target is None else list(target.columns(np.arange(0)))
-        ]
+        self._fates = self.people.cases[self.people.outcomes]
         if targets := [name for name in roles_of(model).targets if name in self.people.kept]:
             typed = self.people.cells[targets]  # under their own names
             self._fates = pd.concat([self._fates.filter(["arm"]), typed], axis=1)
@@ -193,7 +190,7 @@ class Explorer:
         person, texts = asked.person, []
         if person.unreadable:
             names = words.joined(map(words.quoted, person.unreadable))
-            texts.append(f"This answer does without {names}, which could not be read.")
+            texts.append(f"This answer does without {names}, which could not be used.")
         if self.model.is_far(person.X)[0]:
             texts.append("This person is far from all the cases, so the answer is a guess.")
         if n_found < asked.n_cases:

@@ -17,6 +17,7 @@ from nearwise._utils.messages import listing
 from nearwise._utils.types import Array
 from nearwise._workflows.queries import NewRows
 
+MOST_FIELDS = 2000
 _MOST_FOUND, _MOST_LEVELS, _MOST_CHOICES = 8, 12, 300
 _UNTYPED = ("image", "vector")  # a typed path would let the page read any picture on the machine
 
@@ -51,17 +52,25 @@ class People:
         self._by_id = self.cases.groupby(self.cases["id"].map(shown).to_numpy()).indices
         self.first_case = 0 if new is None else len(new.frame)
         self._has_ids = not np.array_equal(self.cases["id"], self.cases.index)
-        self.kept = list(model.cases_.records.columns)
+        target, has_groups = model.cases_.target, model.cases_.groups is not None
+        self.outcomes = [] if target is None else list(target.columns(np.arange(0)))
+        front = ["id", *["group"] * has_groups, *self.outcomes]
+        # A column that is named like one of those has been given a prefix.
+        self.cells = self.cases.drop(columns=front)
+        self.cells = self.cells.rename(columns={f"input_{name}": name for name in front})
+        self.kept = list(self.cells)
         self._lost = {} if new is None else model.encoder_.unreadable(new.X)
-        # A kept column that is named like one of the table's own, such as "group", was renamed.
-        self.cells = self.cases.iloc[:, self.cases.shape[1] - len(self.kept) :]
-        self.cells = self.cells.set_axis(self.kept, axis=1)
         names = _names(self.cases["id"], self.cases.index, self._has_ids)
         if new is not None:
             names = np.append(_names(new.ids, range(self.first_case), bool(new.id_column)), names)
         self.names = pd.Series(names, dtype="string")
         self._folded = self.names.str.casefold()
         used = [name for name, kind in model.column_types_.items() if kind != "ignored"]
+        if len(used) > MOST_FIELDS:
+            raise ValueError(
+                f"The model has {len(used):,} columns, and the page's form at most "
+                f"{MOST_FIELDS:,}. Use `nearwise cohort`."
+            )
         taken = {*model.column_types_, *roles.targets, roles.group, roles.weight}
         self.used, others = used, [name for name in self.kept if name not in taken]
         self.fields = [self._field(name) for name in used + others * self._is_by_name]

@@ -196,7 +196,7 @@ class Numbers(View):
 
     def __init__(self, people: People) -> None:
         super().__init__(people)
-        self.columns = list(self.model.cases_.target.columns(np.arange(0)))
+        self.columns = people.outcomes
         self.names = target_names(self.model, len(self.columns))
         self.outcomes = tuple(map(words.cell, self.names)) if len(self.names) > 1 else ()
 
