@@ -20,8 +20,10 @@ from nearwise._utils.messages import quietly
 SETTINGS = {
     "two classes, 100": ("classes", 100, 1),
     "two classes, 500": ("classes", 500, 1),
+    "rare class, 150": ("rare", 150, 1),
     "rare class, 500": ("rare", 500, 1),
     "two classes, 40 groups of 8": ("classes", 40, 8),
+    "two classes, 12 groups of 30": ("classes", 12, 30),
     "numbers, 100": ("numbers", 100, 1),
     "numbers, 40 groups of 8": ("numbers", 40, 8),
     "censored, 200": ("censored", 200, 1),

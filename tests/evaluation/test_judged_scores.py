@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 import nearwise as nw
 from nearwise._cli import main
 from nearwise._evaluation.pairs import paired_error
-from nearwise._evaluation.retrieval import describe_retrieval, score_search
+from nearwise._evaluation.retrieval import score_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
 
@@ -85,9 +85,3 @@ def test_the_scores_of_search_as_a_table(hidden):
     expected = scores["gain"]["ndcg@10"], scores["standard_error"]["gain"]["ndcg@10"]
     assert tuple(table.loc["nDCG@10", "gain over raw cosine"]) == expected
     assert len(table) == 12 and score_search(nw.MetricNeighbors(), X, y) is None
-
-
-def test_a_model_from_before_errors_were_kept_gets_their_upper_bound():
-    metric, scores = nw.AutoMetric(), dict.fromkeys(["recall@10", "ndcg@10", "top_hit"], 0.5)
-    metric.retrieval_scores_ = {"n_queries": 25, "learned": scores, "cosine": scores}
-    assert "(+/- 0.100 and 0.100); gain +0.000 +/- 0.200" in describe_retrieval(metric)[1]

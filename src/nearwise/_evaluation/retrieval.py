@@ -17,17 +17,8 @@ UNSCORED = "Too few queries are judged to hold some out, so search was not score
 
 
 def score_of(scores: dict[str, Any], method: str, measure: str) -> Score:
-    """One of ``retrieval_scores_`` with its standard error.
-
-    A model from before those were kept gets the largest that a mean of shares can have.
-    """
-    if "standard_error" in scores:
-        return Score(scores[method][measure], scores["standard_error"][method][measure])
-    if method == "gain":
-        ours, raw = (score_of(scores, own, measure) for own in ("learned", "cosine"))
-        return Score(ours.value - raw.value, ours.error + raw.error)
-    value = scores[method][measure]
-    return Score(value, (value * (1 - value) / scores["n_queries"]) ** 0.5)
+    """One of ``retrieval_scores_`` with its standard error."""
+    return Score(scores[method][measure], scores["standard_error"][method][measure])
 
 
 def score_search(model: Any, X: Table, y: Any = None, **told: Any) -> pd.DataFrame | None:

@@ -71,10 +71,13 @@ class Measure(NamedTuple):
 
 
 def _reach(sums: Array) -> float:
-    """Student's quantile. Satterthwaite's degrees of freedom are few if few groups dominate."""
-    shares = sums**2 / (sums @ sums or 1)
-    freedom = 2 / max(shares @ shares - 1 / len(sums), 1e-12)
-    return float(stdtrit(min(freedom, len(sums) - 1), 0.975))
+    """Student's quantile, widened as the jackknife widens an error, for these groups' influences.
+
+    The degrees of freedom are Satterthwaite's, which are few where few groups dominate.
+    """
+    shares, count = sums**2 / (sums @ sums or 1), len(sums)
+    freedom = 2 / max(shares @ shares - 1 / count, 1e-12)
+    return float(stdtrit(min(freedom, count - 1), 0.975) * np.sqrt(count / (count - 1)))
 
 
 def wilson(share: float, count: float, reach: float = 1.96) -> tuple[float, float]:
