@@ -69,7 +69,8 @@ def command(
     types = dict.fromkeys(given["value"], "ignored")
     types |= dict.fromkeys(filter(None, (given["id"], given["code"])), "text")
     columns = [*types, given["date"]]
-    events = read_table(events_file, types=types, columns=columns, **{"keep_na": True} | reading)
+    reading.setdefault("keep_na", True)
+    events = read_table(events_file, types=types, columns=columns, **reading)
     if len(events.columns) < len(set(columns)):  # all the names, to suggest the one that is meant
         events = read_table(events_file, types=types, max_rows=1, **reading)
     for path, table, names in (

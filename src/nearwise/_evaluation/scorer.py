@@ -86,7 +86,7 @@ class Scorer:
 
     def calibration(self, given: Predictions) -> dict[str, Measure]:
         """Whether the answers are right on average, and spread as widely as they should be."""
-        forecasts, weight, found = self.forecasts(given), self.weight, {}
+        forecasts, weight, found = self.forecasts(given), self.weight, dict[str, Measure]()
         if self._has_many_classes:
             slopes = (own.slope() for own in forecasts.values() if own.varies)
             defined = [own for own in slopes if np.isfinite(own.value)]

@@ -22,7 +22,8 @@ class SurvivalTrial(Trial):
     @classmethod
     def read(cls, X: Table, y: Any, classifies: bool = False, **told: Any) -> Self:
         target = Durations.read(y, X.shape[0])
-        times = np.linspace(*np.nanquantile(target.time, [0.1, 0.9]), N_TIMES)
+        first, last = np.nanquantile(target.time, [0.1, 0.9])
+        times = np.linspace(first, last, N_TIMES)
         return replace(super().read(X, target, False, **told), names=times, horizon=target.horizon)
 
     @property

@@ -10,7 +10,7 @@ from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.guess import presume_decimal
 from nearwise._columns.parsing.numbers import read_numbers
 from nearwise._columns.parsing.readings import only
-from nearwise._columns.parsing.text import as_text, category_key, spelled, trim
+from nearwise._columns.parsing.text import as_text, commonest_spellings, spelled, trim
 from nearwise._utils.messages import counted, listing, row_name, warn
 from nearwise._utils.types import Array
 
@@ -21,7 +21,7 @@ _MANY_SUBJECTS = 20
 class Times(NamedTuple):
     """On one clock. NaN is a gap."""
 
-    index: Array  # of the rows
+    asked: Array  # the rows' index dates
     happened: Array  # of the events
     known: Array  # when each event is sure to have happened: for a bare date, as its day ends
 
@@ -64,11 +64,9 @@ def split_by_code(codes: pd.Series) -> Iterator[tuple[str, Array]]:
     if n_blank := int((places < 0).sum()):
         warn(f"Left out {counted(n_blank, 'event')} with no {codes.name!r}.")
     counts = np.bincount(places + 1, minlength=len(labels) + 1)[1:]
-    order = np.lexsort((labels, -counts))
-    merged = np.full(len(labels) + 1, -1)
-    merged[order] = pd.factorize(labels[order].map(category_key(labels[order], str(codes.name))))[0]
-    names = labels[order[np.unique(merged[order], return_index=True)[1]]]
-    places = merged[places].astype(np.min_scalar_type(-len(labels) - 1))  # sorts by radix
+    spellings = commonest_spellings(list(labels), counts, str(codes.name))
+    merged, names = pd.factorize(pd.Index(spellings, dtype=object))
+    places = np.append(merged, -1).astype(np.min_scalar_type(-len(labels) - 1))[places]  # for radix
     parts = np.split(places.argsort(kind="stable"), np.bincount(places + 1).cumsum())
     return zip(names, parts[1:], strict=False)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import find_column
-from nearwise._columns.parsing.text import category_key, spell
+from nearwise._columns.parsing.text import commonest_spellings, spell
 from nearwise._history.events import DAY, read_subjects, read_times, read_values, split_by_code
 from nearwise._history.windows import range_and_trend
 from nearwise._utils.checks import check_count, check_number
@@ -90,7 +90,7 @@ def summarize_history(
     ids = _column(rows, id, "rows"), _column(events, id, "events")
     subject, owner = read_subjects(*ids, are_new=like is not None)
     times = read_times(_column(rows, index_date, "rows"), _column(events, date, "events"))
-    dated = np.flatnonzero((subject >= 0) & ~np.isnan(times.index))
+    dated = np.flatnonzero((subject >= 0) & ~np.isnan(times.asked))
     if n_blank := len(rows) - len(dated):
         warn(f"No history for {counted(n_blank, 'row')} with no {id!r} or no {index_date!r}.")
     if n_blank := int(np.isnan(times.known[owner >= 0]).sum()):
@@ -98,7 +98,7 @@ def summarize_history(
 
     # Later events are dropped first, so that they do not even choose the columns or their types.
     latest = np.full(subject.max(initial=0) + 2, -np.inf)
-    np.maximum.at(latest, subject[dated], times.index[dated])
+    np.maximum.at(latest, subject[dated], times.asked[dated])
     past = np.flatnonzero(times.known < latest[owner])
     progress(f"Of {counted(len(events), 'event')}, {len(past):,} are before a row's index date.")
     found = dict(_series(events, past, code, value))
@@ -107,17 +107,14 @@ def summarize_history(
         kinds = dict[str, str]()
     else:
         wanted, kinds = _features_of(like)
-        key = category_key([*wanted, *found], code or "")
-        folded = {key(name): own for name, own in found.items()}
-        none = pd.Series(dtype=float, index=pd.Index([], dtype=int))
-        kept = {name: folded.get(key(name), none) for name in wanted}
+        kept = _respelled(found, list(wanted), code or "")
     values = read_values(kept, kinds, events.attrs.get("conventions", {}).get("number"))
     if like is None:
         wanted = {name: _features(own, windows) for name, own in values.items()}
     plan = _plan(wanted, kept, rows, is_like=like is not None)
 
     # A complex number sorts by subject and then by time, so one search finds each row's stretch.
-    asked = subject[dated] + 1j * times.index[dated]
+    asked = subject[dated] + 1j * times.asked[dated]
     order = asked.argsort(kind="stable")
     asked, back = asked[order], np.full(len(rows), -1)
     back[dated[order]] = np.arange(len(dated))
@@ -189,6 +186,14 @@ def _commonest(series: dict[str, pd.Series], owner: Array, most: int) -> list[st
     )
     counts = {name: len(pd.unique(owner[cells.index])) for name, cells in series.items()}
     return sorted(sorted(series, key=lambda name: (-counts[name], name))[:most])
+
+
+def _respelled(found: dict[str, pd.Series], wanted: list[str], code: str) -> dict[str, pd.Series]:
+    """The series of each wanted name, however it is spelled here. One that is absent is empty."""
+    priority = np.repeat([1, 0], [len(wanted), len(found)])
+    names = commonest_spellings([*wanted, *found], priority, code)[len(wanted) :]
+    known = dict(zip(names, found.values(), strict=True)) | found
+    return {name: known.get(name, pd.Series(np.empty(0))) for name in wanted}
 
 
 def _features(values: Array, windows: Sequence[float]) -> list[Feature]:

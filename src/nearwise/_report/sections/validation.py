@@ -282,7 +282,8 @@ def _charted(found: Validation) -> list[tuple[str, Forecast]]:
 
 
 def _grid(predicted: Array) -> Array:
-    return np.unique(np.linspace(*np.quantile(predicted, [0.02, 0.98]), _POINTS))
+    low, high = np.quantile(predicted, [0.02, 0.98])
+    return np.unique(np.linspace(low, high, _POINTS))
 
 
 def _banded(places: Array, curve: list[Measure], groups: Array) -> Array:
