@@ -209,3 +209,9 @@ def test_saves_and_loads(model, stepped, tmp_path):
     loaded, X = nw.load(tmp_path / "benefit.nw"), stepped[0][:50]
     pd.testing.assert_frame_equal(loaded.predict_table(X), model.predict_table(X))
     assert loaded.summary() == model.summary()
+
+
+def test_a_report_says_whom_a_treatment_harms_though_it_helps_on_average(model, stepped, tmp_path):
+    nw.report(model, tmp_path / "page.html", stepped[0], rows=False)
+    in_short = (tmp_path / "page.html").read_text(encoding="utf-8").partition("<nav>")[0]
+    assert "improves the outcome" in in_short and "harms the quarter" in in_short

@@ -27,8 +27,8 @@ class ArmFinder(CaseFinder):
 
     @property
     def cohort_size_(self) -> int:
-        """A fifth of the smallest arm, from 20 to 100 if it has so many."""
-        return min(max(self._smallest_arm // 5, 20), 100, self._smallest_arm - 1)
+        """From 20 to 200, growing as the root of the smallest arm, if that has so many."""
+        return min(max(int(1.5 * self._smallest_arm**0.5), 20), 200, self._smallest_arm - 1)
 
     def explain(
         self,

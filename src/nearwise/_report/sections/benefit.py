@@ -192,9 +192,10 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
 
 def _is_rare(subject: Subject, column: int) -> bool:
     """Whether an encoded column is a flag that only a few people have."""
+    if not subject.encoder.indicator[column]:
+        return False
     rows = subject.model.positions_
-    having = subject.encoded(rows)[:, [column]].nonzero()[0]
-    return bool(subject.encoder.indicator[column]) and subject.n_people(rows[having]) < FEWEST
+    return subject.n_people(rows[subject.encoded(rows)[:, [column]].nonzero()[0]]) < FEWEST
 
 
 def _choosing(e: Any) -> list[Block]:
