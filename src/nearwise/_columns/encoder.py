@@ -425,13 +425,12 @@ def _fit_others(
         if kind is None:
             fill[index] = np.nan
         elif name not in told and kind.kind == "category" and is_text_id(column, name):
-            remedy = f"is free text, name it in {either('free_text=', '--free-text')}"
+            remedy = f"free text, name it in {either('free_text=', '--free-text')}"
             if column.labels[0].isdecimal():
-                remedy = (
-                    f"is a quantity, name it in {either('the types= of read_table', '--numeric')}"
-                )
+                remedy = f"a quantity, name it in {either('the types= of read_table', '--numeric')}"
             warn(
-                f"Column {name!r} is ignored: its values hardly repeat, as in an ID. If it {remedy}."
+                f"Column {name!r} is ignored: its values hardly repeat, as in an ID. If it is "
+                f"{remedy}."
             )
             types[name] = "ignored"
         elif kind is NumberEncoder:

@@ -41,11 +41,11 @@ class Pretrained:
     @classmethod
     def find(cls, name: Any) -> Self:
         name, revision = _resolve(name)
-        return cls(name, revision, _loaded(cls, name, revision)[2])
+        return cls(name, revision, _loaded(cls, name, revision)[2])  # type: ignore[arg-type]
 
     def embed(self, items: Sequence[Any]) -> list[Any]:
         """Each item's embedding, of length 1, or None if it cannot be read."""
-        model, known, probe = _loaded(type(self), self.name, self.revision)
+        model, known, probe = _loaded(type(self), self.name, self.revision)  # type: ignore[arg-type]
         if probe.shape != self.probe.shape or probe @ self.probe < 0.999:
             raise ValueError(
                 f"{self.name} is no longer the encoder of this model. Restore it, or fit again."
@@ -200,7 +200,7 @@ def _resolve(name: Any, revision: str | None = None) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=3)
 def _loaded(
-    kind: Any, name: str, revision: str | None
+    kind: type[Pretrained], name: str, revision: str | None
 ) -> tuple[Any, dict[Any, Array | None], Array]:
     """The model, the embeddings that it has given, and the probe's. None of its code is run."""
     import_extra("transformers", "pretrained").utils.logging.disable_progress_bar()

@@ -66,7 +66,7 @@ def warn_of_suspects(parts: Parts, names: Sequence[str], y: Any) -> None:
 
 def _counts_rows(values: Array, name: str) -> bool:
     """Measurements this closely packed would repeat; row numbers do not."""
-    if len(values) < 30 or "year" in name.lower():
+    if len(values) < 30 or "year" in name.lower() or names_labels(name):  # the last was asked for
         return False
     if not float(values.max()) - float(values.min()) < 2 * len(values):
         return False

@@ -136,13 +136,10 @@ class CategoryEncoder(ColumnEncoder):
         return np.array([*names, None], dtype=object)[places.astype(np.intp)]
 
     def restricted(self, rows: Array, labels: list[str] | None) -> Self:
-        return self.keeping(set(self.labels_of(rows)))
-
-    def keeping(self, used: set[str]) -> Self:
         """With no name or mean for the other levels. A declared order is nobody's cell."""
         if not self.levels:
             return self
-        every = self.ranked or self.levels
+        every, used = self.ranked or self.levels, set(self.labels_of(rows))
         names = {
             name: name if name in used else REMOVED.format(at) for at, name in enumerate(every)
         }
