@@ -83,7 +83,7 @@ class MatchAdvisor(Advisor):
         drawn = drawn[self._is_open(drawn, self.pairs, self.asked)]
         penalty = np.where(self._is_open(ends, self.pairs, self.asked), 0, np.inf)
         # A pair is worth more between large entities, and less once its rows were asked about.
-        penalty -= 0.3 * np.log(np.bincount(labels)[labels[ends]].min(axis=1))
+        penalty -= 0.7 * np.log(np.bincount(labels)[labels[ends]].min(axis=1))
         penalty += 2 * np.isin(labels[ends], labels[self.asked[len(known) :]]).any(axis=1)
         # How unlike each pair's pattern of agreement is to any that was asked about, up to 1.
         novelty = squared_distances(patterns, known).min(axis=1, initial=1)

@@ -23,10 +23,10 @@ from nearwise._utils.types import Array
 GUESS_UNIT = 4.0  # the first feature is the guess's log odds over this
 HOPELESS = -8.0  # log odds below which a pair is not scored a second time
 _JUDGED = 5.0  # the least log odds, for or against, of a rival that was judged
-_VARIANCE, _INTERCEPT_VARIANCE = 3.0, 100.0  # of the weights, a priori
+_VARIANCE, _INTERCEPT_VARIANCE = 5.0, 100.0  # of the weights, a priori
 _FEWEST_FOR_TREES, _FEWEST_OF_A_KIND = 200, 15
 _N_SURE = 1000
-_LEAST_ANCHORED = 8  # answers, by which an untrusted guess counts no more than a trusted one
+_LEAST_ANCHORED = 15  # answers, by which an untrusted guess counts no more than a trusted one
 
 
 class Examples(NamedTuple):
