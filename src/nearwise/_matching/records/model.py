@@ -158,7 +158,7 @@ class RecordModel:
         return model, old, ends
 
     def _over(self, function: Any, ends: Array, guessed: Array | None) -> Array:
-        """``function(ends, features)`` by blocks of pairs, so that few features are held at once."""
+        """``function(ends, features)`` by blocks of pairs, to hold few features at once."""
         guessed = self.guessed(ends) if guessed is None else guessed
         given = np.column_stack([self.in_order(ends), guessed.clip(-SURE, SURE) / GUESS_UNIT])
         block = partial(_of_block, function, self.comparer, self.tokens)

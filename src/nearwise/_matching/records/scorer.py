@@ -2,21 +2,26 @@
 
 A logistic regression corrects the first guess, and may only count agreement for a match. A
 second one also sees how the first scored each record's best rival. With many answers, a weight
-for each word corrects it, and extra trees join it.
+for each word corrects it, and boosted trees join it.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
+from nearwise._ensemble.boosting import boost
+from nearwise._ensemble.losses import CrossEntropy
+from nearwise._ensemble.settings import Settings
+from nearwise._ensemble.training_set import TrainingSet
 from nearwise._matching.records.lexicon import Lexicon
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.tokens import Tokens
 from nearwise._math.logistic import fit_logistic
 from nearwise._math.trees import Forest
 from nearwise._supervision.pairs import pair_keys
+from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -121,20 +126,19 @@ class Scorer:
             or min(n_same, len(told.same) - n_same) < _FEWEST_OF_A_KIND
         ):
             return cls(first, second, None, None, sided)
-        from sklearn.ensemble import ExtraTreesClassifier
-
         # Suggested pairs are mostly close calls. The trees must also see what a clear case is like.
         log_odds = along(second, near.features)
         clear = np.flatnonzero((np.abs(log_odds) > 4) & (log_odds > HOPELESS))
         clear = np.random.default_rng(seed).permutation(clear)[:_N_SURE]
-        forest = ExtraTreesClassifier(100, max_features=0.3, random_state=seed).fit(
+        forest = _boosted(
             np.vstack([told.features, near.features[clear]]),
-            np.append(told.same, log_odds[clear] > 0),
+            np.append(told.same, log_odds[clear] > 0).astype(np.intp),
             np.append(told.weight, np.full(len(clear), 0.05)),
+            seed,
         )
         fitted = along(second, told.features)
         lexicon = Lexicon.fit(tokens, told.ends, fitted, told.same, told.weight, sided)
-        return cls(first, second, Forest.from_sklearn(forest), lexicon, sided)
+        return cls(first, second, forest, lexicon, sided)
 
     def log_odds(self, tokens: Tokens, rivals: Rivals, ends: Array, features: Array) -> Array:
         """(n_pairs,). ``rivals`` are by the first line."""
@@ -145,12 +149,21 @@ class Scorer:
         if self.lexicon is not None:
             second = second + self.lexicon.log_odds(tokens, ends[open_])
         if self.trees is not None:
-            votes = self.trees.predict(features)[:, 0].clip(0, 1)
-            # Trees cannot tell sure from very sure, so the line's own odds set how far they go.
-            least = expit(-np.clip(np.abs(second), 4, 30))
-            second = (second + logit(least + (1 - 2 * least) * votes)) / 2
+            second = (second + self.trees.predict(features)[:, 0]) / 2
         log_odds[open_] = second
         return np.asarray(log_odds)
+
+
+def _boosted(features: Array, same: Array, weight: Array, seed: int) -> Forest:
+    """The mean of three sets of trees, each stopped by a fifth of the pairs."""
+    folds = deal_folds(np.arange(len(same)), N_FOLDS, np.random.default_rng(seed), same)
+    loss, settings = (
+        CrossEntropy(weight, same[:, None], same, 2, False),
+        Settings(int(weight.sum())),
+    )
+    rows = TrainingSet(features, cast(Any, None), loss, settings, folds)  # trees need no ramps
+    runs = [boost(rows, folds == fold, seed + fold) for fold in range(3)]
+    return Forest.mean_of([run.finish(int(run.losses.argmin())).model for run in runs])
 
 
 def _rivalry(first: Array, rivals: Array, sided: bool) -> Array:
