@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from nearwise._supervision.targets import Classes
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array
+
+_REMOVED = "removed class"
 
 
 def named_rows(cases: CaseStore, ids: Any, groups: Any, by_position: bool = False) -> Array:
@@ -36,11 +39,12 @@ def named_rows(cases: CaseStore, ids: Any, groups: Any, by_position: bool = Fals
         else:
             codes, of_rows = cases.find_groups(names, len(names)), cases.row_groups
         if (codes < 0).any():
-            hint = " It has no IDs, so rows go by their positions, from 0."
-            raise ValueError(
-                f"The model has no {noun} {listing(names[codes < 0])}, so nothing is removed."
-                + hint * (noun == "ID" and cases.records.ids is None)
-            )
+            message = f"The model has no {noun} {listing(names[codes < 0])}, so nothing is removed."
+            if noun == "ID" and cases.groups is not None:
+                message += f" Name a group with {either('groups=', '--group')}."
+            if noun == "ID" and cases.records.ids is None:
+                message += " It has no IDs, so rows go by their positions, from 0."
+            raise ValueError(message)
         chosen |= np.isin(of_rows, codes)
     return np.flatnonzero(chosen)
 
@@ -83,12 +87,32 @@ def warn_of_traces(metric: Any, cases: CaseStore) -> None:
         warn("The frozen metric is not changed, and may hold cells of these rows. Fit it again.")
     elif any(hasattr(part, "landmarks_") for part in _learners(metric)):
         warn("The kernel metric's landmarks are training rows, and may be these. Fit again.")
-    target = cases.target
-    if isinstance(target, Classes) and len(
-        empty := others(target.n_outputs, target.known[target.known >= 0])
-    ):
-        names = listing(target.classes[empty])
+    if empty := _empty_classes(cases):
+        names = listing(empty.values())
         warn(f"No case of the class {names} is left. Its name stays until a new fit.")
+
+
+def without_empty_classes(cases: CaseStore, class_weight: Any) -> CaseStore:
+    """With another name for each class of text that has no case left: it may be a diagnosis."""
+    weighted = class_weight if isinstance(class_weight, dict) else {}
+    gone = [
+        at
+        for at, name in _empty_classes(cases).items()
+        if isinstance(name, str) and name not in weighted
+    ]
+    if not gone or not isinstance(cases.target, Classes):
+        return cases
+    classes = cases.target.classes.astype(object)
+    classes[gone] = [f"{_REMOVED} {at}" for at in gone]
+    return replace(cases, target=replace(cases.target, classes=classes))
+
+
+def _empty_classes(cases: CaseStore) -> dict[int, Any]:
+    """The position and name of each class that has no case, and still has its name."""
+    if not isinstance(target := cases.target, Classes):
+        return {}
+    empty = others(target.n_outputs, target.known[target.known >= 0]).tolist()
+    return {at: target.classes[at] for at in empty if target.classes[at] != f"{_REMOVED} {at}"}
 
 
 def _learners(metric: Any) -> Iterator[Any]:
