@@ -171,7 +171,7 @@ def outcomes_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> An
         source = f"{data.source}, column {name!r}"
         found = {cell: known[find_class(cell, known, source)] for cell in cells.dropna().unique()}
         columns.append(cells.astype(object).map(found))
-    return _as_flags(columns, labels) if labels else _as_classes(columns[0])
+    return _as_flags(columns, labels) if labels else columns[0].infer_objects()
 
 
 def _values(data: Dataset, name: str, kind: str, *, learning: bool = True) -> pd.Series:
