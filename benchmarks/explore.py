@@ -1,4 +1,4 @@
-"""The explorer with 50,000 cases: from a change in Chromium until its result has been drawn."""
+"""The pages with 50,000 cases: the explorer's wait after a change, and a report's cost."""
 
 import re
 import shutil
@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _common import parser, print_machine, print_table
+from _common import parser, print_machine, print_table, timed
 from playwright.sync_api import sync_playwright
+
+import nearwise as nw
 
 # Makes one change, and gives the milliseconds until the frame after each part was replaced.
 _CHANGE = """([selector, value, parts]) => {
@@ -69,6 +71,13 @@ def measure(tab, kind, repeats):
             yield {"model": kind, "change": name} | {k: round(ms) for k, ms in figures.items()}
 
 
+def report_cost(path, page, count):
+    X = patients(count).drop(columns="years")
+    y = X.pop("died")
+    seconds = timed(nw.report, nw.load(path), page, X, y)[0]
+    print(f"The report takes {seconds:.1f} s, and {page.stat().st_size / 1e6:.2f} MB.\n")
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--cases", type=int, default=50_000)
@@ -92,6 +101,8 @@ def main():
                     rows += measure(tab, kind, given.repeats)
                 finally:
                     process.kill()
+            if kind == "risk":
+                report_cost(model, Path(folder, "report.html"), given.cases)
     print("Milliseconds.\n")
     print_table(rows)
 

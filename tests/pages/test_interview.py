@@ -1,4 +1,5 @@
 import io
+import os
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from nearwise._pages.judge.journal import Journal
 from nearwise._workflows.dataset import load_table
 
 pytest.importorskip("flask")
+from flask import Blueprint
+
 from nearwise._pages.judge.routes import judging
 from nearwise._pages.server import listening, make_app
 
@@ -123,6 +126,15 @@ def test_differences_come_first_and_cells_are_as_typed(start, tmp_path):
     (before, _), difference = lines["long"]["cells"][0]
     assert difference == [at, True] and len(before) < 100
     assert lines["long"]["whole"][0] == f"{story}end{at}"
+
+
+def test_the_id_na_is_an_id(start, tmp_path):
+    (tmp_path / "t.csv").write_text("ref,size\nNA,1\nnull,2\nc,4\nd,8\n")
+    (tmp_path / "answers.csv").write_text("a,b,similar\nNA,null,NA\n")
+    client = start("t.csv")
+    assert shown(client)["pair"]["ids"] == ["NA", "null"]
+    say(client, "yes")
+    assert shown(start("t.csv"))["answers"][0]["ids"] == ["NA", "null"]
 
 
 def test_the_progress_and_the_advice_agree(start, tmp_path):
@@ -240,3 +252,20 @@ def test_mistakes_get_one_line(people, tmp_path, monkeypatch):
         }.items():
             result = CliRunner().invoke(main, f"judge people.csv --no-browser {options}".split())
             assert result.exit_code == 2 and message in result.stderr
+
+
+def test_the_browser_gets_a_private_file_that_a_snap_can_read(tmp_path, monkeypatch):
+    seen, routes = [], Blueprint("page", __name__)
+    monkeypatch.setenv("BROWSER", "any")
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    with listening(0) as server:
+
+        def browse(uri):
+            (door,) = tmp_path.glob("[!.]*/open.html")
+            seen.extend([uri == door.as_uri(), server.address in door.read_text()])
+            seen.append(os.name != "posix" or door.parent.stat().st_mode & 0o077 == 0)
+            server.finished.set()
+
+        monkeypatch.setattr("webbrowser.open", browse)
+        server.serve(routes, in_browser=True)
+    assert seen == [True] * 3 and not list(tmp_path.glob("*/open.html"))

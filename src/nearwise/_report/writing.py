@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.imputation import Imputer
@@ -46,8 +47,8 @@ def report(
 ) -> None:
     """Write one HTML page about a fitted model, for a reader who does not program.
 
-    The page works offline. For its held-out score, copies of the model are fitted without some of
-    the rows: up to five copies on a small table, and one on a table of 10,000 rows or more.
+    The page works offline. Its held-out score is that of ``nearwise fit``: by the model's own
+    held-out answers where they can be trusted, and otherwise by up to five more fits.
 
     Parameters
     ----------
@@ -154,9 +155,9 @@ def _with_table(subject: Subject, X: Table, y: Any, ids: Any, told: dict[str, An
             if "dates" not in told and (column := carrying_date(model)):
                 warn_of_drift(column)
     texts = [str(one.message) for one in caught if one.category is NearwiseWarning]
-    if ids is not None and "groups" not in told and len(set(ids.tolist())) < len(ids):
-        texts.append("Some IDs repeat, so the scores may be too good. Give fit their groups.")
-    return replace(subject, ids=ids, warnings=texts)
+    if ids is not None and "groups" not in told and pd.Series(ids).dropna().duplicated().any():
+        told = told | {"groups": ids}  # as fit takes them
+    return replace(subject, ids=ids, told=told, warnings=texts)
 
 
 def _with_records(subject: Subject, X: Table, ids: Any) -> Subject:
@@ -191,9 +192,11 @@ def _scored(subject: Subject) -> Subject:
     if subject.X is None or subject.unscored or isinstance(subject.model, RecordMatcher):
         return subject
     if subject.predicts and subject.held_out is None:
+        model, told = subject.model, subject.told
+        own = told.get("groups") is model.cases_.groups  # its folds respected no other groups
         try:
             held_out = score_held_out(
-                subject.model, subject.X, subject.y, random_state=subject.seed, **subject.told
+                model, subject.X, subject.y, own=own, random_state=subject.seed, **told
             )
             subject = replace(subject, held_out=held_out)
         except CannotScore as reason:

@@ -30,7 +30,6 @@ from nearwise._report.blocks import (
 from nearwise._report.cohorts import risk_curves
 from nearwise._report.sections.picture import Colours, by_kind, by_value
 
-_INTERVAL = ["observed", "lower", "upper"]
 _BEYOND_CHANCE, _N_BINS = 0.99, 24
 
 
@@ -312,8 +311,14 @@ class Treatments(View):
             lines = list(arms.itertuples())
             if pd.notna(getattr(lines[0], "lower_quartile", np.nan)):
                 ranges = [
-                    Range(words.cell(own.arm), *ends, words.number(own.observed))
-                    for own, ends in zip(lines, arms[_INTERVAL].to_numpy(), strict=True)
+                    Range(
+                        words.cell(own.arm),
+                        own.observed,
+                        own.lower,
+                        own.upper,
+                        words.number(own.observed),
+                    )
+                    for own in lines
                 ]
                 blocks += [
                     Text(f"The mean {words.quoted(name)}, with its 90% interval:"),

@@ -37,7 +37,8 @@ class Interview:
         if journal.lines:
             found = read_answers([journal.path], cards.ids, source=cards.source).asked
             self._ends = [(a, b) for a, b in found.tolist()]
-        self._answered = [at for at, line in enumerate(journal.lines) if line["similar"]]
+        words = enumerate(line["similar"] for line in journal.lines)  # R writes a blank as NA
+        self._answered = [at for at, word in words if word and meaning_of(word) is not None]
         self._earlier, self._waiting = np.empty((0, 3), np.intp), list[Pair]()
         if earlier is not None:
             parts = earlier.pairs.similar, earlier.pairs.dissimilar, earlier.asked

@@ -122,7 +122,7 @@ def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False)
     if not subject.predicts:
         return [Example(subject.name(row), verdict, grid)]
     cohort = partial(model.cohort, table, among=others)
-    notes = (*cohort().sentences(), *_reasons(subject, row))
+    notes = (cohort().sentences()[0].replace("like yours", "like it"), *_reasons(subject, row))
     blocks: list[Block] = [Example(subject.name(row), verdict, grid, wrong, notes)]
     if subject.is_survival:
         last, title = model.cases_.target.time.max(), f"The risk of {subject.name(row)}"

@@ -11,11 +11,8 @@ from nearwise._report.blocks import Cell, Grid, Section
 
 def origin(command: str, files: Sequence[Path] = ()) -> Section:
     """The command, the files that it read, the date and the version."""
-    lines: list[list[Cell]] = [
-        *(["file", (str(path), _contents(path))] for path in files),
-        ["date", date.today().isoformat()],
-        ["version", f"nearwise {nearwise.__version__}"],
-    ]
+    lines: list[list[Cell]] = [["file", (str(path), _contents(path))] for path in files]
+    lines += [["date", date.today().isoformat()], ["version", f"nearwise {nearwise.__version__}"]]
     return Section("origin", "What made this page", [Grid(["command", command], lines, False)])
 
 

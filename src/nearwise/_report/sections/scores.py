@@ -27,9 +27,9 @@ _MEANINGS = {
     _WEIGHTED: "Weighted accuracy counts each row by the weight of its class, as the model does "
     "when it decides. With balanced weights it is the mean recall.",
     "brier": "The Brier score is the squared error of the probabilities: 0 is perfect.",
+    "integrated": "The integrated Brier score is that error, averaged over the follow-up.",
     "concordance": "Concordance is how often, of two rows, the one whose event comes first gets "
     "the higher risk: 50% is guessing. It takes it that leaving a study says nothing of the risk.",
-    "integrated": "The integrated Brier score is that error, averaged over the follow-up.",
     "ROC AUC": "ROC AUC is the chance that a row of a class gets a higher probability of it than "
     "another row does: 50% is guessing.",
     "average precision": "Average precision is the share of flagged rows that are of the class, "
