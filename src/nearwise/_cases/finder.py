@@ -340,7 +340,12 @@ class CaseFinder(MetricUser):
         if isinstance(name := getattr(ids, "name", None), str):
             self.roles_ = Roles(id=name)
         return Records.of(
-            n_rows, ids, kept_columns(X, self.encoder_.columns), show, dates=dates, X=X
+            n_rows,
+            ids,
+            kept_columns(X, self.encoder_.columns, self.encoder_.worded),
+            show,
+            dates=dates,
+            X=X,
         )
 
     def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.encoder import Encoded, Encoder
@@ -45,12 +46,11 @@ class Bag:
         encoded, settings = table.training, Settings(known.n_rows)
         stored = encoded.nnz // encoded.shape[0] if sparse.issparse(encoded) else encoded.shape[1]
         most = settings.n_learned_rows(max(stored, min(encoded.shape[1], MOST_COLUMNS)))
-        cases = rng.permutation(known.sample_rows(most, rng))
+        cases = hashed_order(table)
+        if len(cases) > most:
+            cases = cases[np.isin(cases, known.sample_rows(most, make_rng(0)))]
         X, known, folds = encoded[cases], known.take(cases), np.full(len(cases), -1)
-        keys = (
-            row_hashes(X) if table.folds is None else cases << 12
-        )  # learned columns hang on the seed
-        usable = [fold for fold in bagging_folds(known, N_FOLDS, keys) if _varies(X, fold)]
+        usable = [fold for fold in bagging_folds(known, N_FOLDS) if _varies(X, fold)]
         for at, fold in enumerate(usable):
             folds[fold] = at
         loss, blocks = loss.take(cases), None if table.folds is None else table.folds[cases]
@@ -105,6 +105,21 @@ class Bag:
                 replace(self.rows, scaled=scaled, piecewise=features.piecewise),
             )
         return self._views[blind]
+
+
+def hashed_order(table: Encoded) -> Array:
+    """The rows in a random order that owes nothing to a seed, nor to the order of the table.
+
+    One row more or less leaves the others' order as it was. The folds and every sample follow it,
+    which keeps the cases' places steady from one fit to the next.
+    """
+    is_learned = table.folds is not None  # such columns hang on the seed, and on every other row
+    steady = (
+        table.encoder.indicator | (np.bincount(table.encoder.source) == 1)[table.encoder.source]
+    )
+    keys = row_hashes(table.rows[:, steady] if is_learned else table.rows)
+    twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+    return np.argsort(row_hashes(np.column_stack([keys >> 12, twins])), kind="stable")
 
 
 def _varies(X: Matrix, fold: Array) -> bool:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from nearwise._ensemble.losses import Loss
+from nearwise._ensemble.settings import Settings
 from nearwise._ensemble.training_set import Finished, TrainingSet
 from nearwise._math import cholesky, kriging, linalg
 from nearwise._math.network import Network
@@ -206,7 +207,7 @@ def learn_kriging(
     return Mapped(network, points, nu, losses, replace(rows, scaled=rows.scaled[:, :0]), is_held)
 
 
-def kriging_under(points: Array, loss: Loss, units: Array | None, cell_size: int) -> Kriging:
+def kriging_under(points: Array, loss: Loss, units: Array | None) -> Kriging:
     """Kriging under a finished metric, with the length and noise of least left-out error."""
     rows, trials = np.arange(0, len(points), max(1, len(points) // 50_000)), []
     known = loss.codes[rows], np.ones(len(rows), bool), loss.precision[rows]
@@ -215,6 +216,7 @@ def kriging_under(points: Array, loss: Loss, units: Array | None, cell_size: int
         losses = kriging.noise_losses(points[rows] / length, *known, groups)
         trials.append((losses.min(), length, kriging.NOISES[losses.argmin()]))
     _, length, noise = min(trials)
+    cell_size = Settings(len(points)).cell_size
     chosen = {"length": length, "noise": noise, "nu": 0.5, "cell_size": cell_size}
     return Kriging.fit(points, loss, network=None, **chosen)[0]
 

@@ -32,6 +32,9 @@ class RobustScaler:
         """
         low, lower, centre, upper, high = np.quantile(X, [0, 0.1, 0.5, 0.9, 1], axis=0)
         spread = np.maximum((upper - lower) / 2.56, 0.1 * (X - centre).std(axis=0))
+        # Rounded to a hundredth of the spread, a median is seldom any one row's own cell.
+        grain = 2.0 ** np.floor(np.log2(np.maximum(spread, 1e-300) / 100))
+        centre = np.where(spread > 0, np.round(centre / grain) * grain, centre)
         scaler = cls(centre, reciprocal(spread), np.zeros(len(low)), np.ones(len(low)))
         scaled = scaler.apply(X)
         two_valued = ((low == X) | (high == X)).all(axis=0)

@@ -24,12 +24,27 @@ class Dataset(NamedTuple):
     # Makes again any columns of the table that were learned from the target.
     teach: Callable[[Supervision, Rng], Encoded]
 
+    @property
+    def units(self) -> Array:
+        """Each row's set of those that no split may part."""
+        units = self.supervision.units
+        return np.arange(self.supervision.n_rows) if units is None else units
+
+    def cases(self) -> Self:
+        """The rows that have a target."""
+        rows = self.supervision.labelled()
+        return self if len(rows) == self.supervision.n_rows else self._of(self.table, rows)
+
     def split(self, train: Array, test: Array, rng: Rng) -> tuple[Self, Any]:
         """The rows to learn from, blind to the others' targets, and the encoded test rows."""
-        is_taught, known = self.table.cross_fitted is not None, self.supervision.take(train)
+        is_taught = self.table.cross_fitted is not None
         table = self.teach(self.supervision.only(train), rng) if is_taught else self.table
-        parts = table.take(train), self.target.take(train), known, Records(len(train)), known.groups
-        return type(self)(*parts, 1.0, self.teach), table.rows[test]
+        return self._of(table, train), table.rows[test]
+
+    def _of(self, table: Encoded, rows: Array) -> Self:
+        known = self.supervision.take(rows)
+        parts = table.take(rows), self.target.take(rows), known, Records(len(rows)), known.groups
+        return type(self)(*parts, 1.0, self.teach)
 
 
 def weight_unit(sample_weight: Any, used: Array | None) -> float:

@@ -24,9 +24,9 @@ from nearwise._cases.wording import by_query, opening, plural_noun
 from nearwise._columns.encoder import column_options
 from nearwise._columns.repeated_ids import find_group
 from nearwise._ensemble import kinds
-from nearwise._ensemble.bag import Bag
+from nearwise._ensemble.bag import Bag, hashed_order
 from nearwise._ensemble.ensemble import Ensemble, Member, Scorer
-from nearwise._ensemble.fitting import fit_ensemble, of_all_cases
+from nearwise._ensemble.fitting import Fitted, fit_ensemble, of_all_cases
 from nearwise._ensemble.kriging import kriging_under
 from nearwise._ensemble.losses import Loss, loss_of
 from nearwise._ensemble.repeats import Repeats
@@ -41,10 +41,10 @@ from nearwise._prediction.dataset import Dataset, weight_unit
 from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.mean_distance import MeanDistance
-from nearwise._prediction.out_of_fold import OutOfFold, listener
+from nearwise._prediction.probes import Probes
 from nearwise._prediction.prognosis import Prognosis
 from nearwise._prediction.shapley import Shapley
-from nearwise._prediction.vote import COHORT_SIZES, Vote, best_count
+from nearwise._prediction.vote import Vote
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
@@ -61,6 +61,7 @@ from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 _SCORED_AT_ONCE = 2**16
+_COHORT_SIZES, _VOTE_SIZES = range(20, 201), range(1, 501)
 
 
 @stored("held-out")
@@ -186,9 +187,6 @@ class Predictor(CaseFinder):
             self.held_out_ = held_out
             if held_out is not None:
                 self._calibrate(self.cases_, held_out, known, anew=False)
-                if (heard := listener.get()) is not None and len(held_out.cases):
-                    answers = self._calibrated(held_out.scores)
-                    heard.append(OutOfFold(self.positions_[held_out.cases], answers))
             if sample_weight is not None:
                 self._erase(np.flatnonzero(np.asarray(sample_weight, dtype=float) == 0))
             if dates is None and (name := carrying_date(self)):
@@ -241,53 +239,63 @@ class Predictor(CaseFinder):
 
     def _fit_cases(self, data: Dataset, rng: Rng) -> HeldOut | None:
         """Fit all but the calibration. Gives the held-out answers, if they come free."""
-        positions = data.supervision.labelled()
-        table = (
-            data.table if len(positions) == data.supervision.n_rows else data.table.take(positions)
+        cases = data.cases()
+        loss, order = self._loss(cases.target, cases.supervision.weight), hashed_order(cases.table)
+        fitted = (self._fit_members if is_default(self.metric) else self._fit_own)(
+            data, cases, loss, rng
         )
-        known, target = data.supervision.take(positions), data.target.take(positions)
-        loss, units = (
-            self._loss(target, known.weight),
-            positions if known.units is None else known.units,
-        )
-        self.ensemble_ = self.prognosis_ = self.rule_ = held_out = None
-        if is_default(self.metric):
-            bag = Bag.of(table, known.target_only(), loss, rng)
-            fitted = fit_ensemble(bag, self._kinds(), rng, self.n_jobs)
-            metric = fresh_metric(self.metric or AutoMetric(), data.supervision, rng, self.n_jobs)
-            self.metric_ = metric._of_members(fitted.metrics, data.table, data.supervision, rng)
-            self.map_ = self.metric_.map_
-            self.ensemble_, _, scores, is_trusted = of_all_cases(
-                fitted, table, bag.cases, loss, self.n_jobs
-            )
-            points = self.map_.embed(table.rows, self.n_jobs)
-            if is_trusted.any() and self.rule != "mean_distance":
-                held_out = HeldOut(np.flatnonzero(is_trusted), scores[is_trusted])
-                scores = np.where(np.isnan(scores), held_out.scores.mean(axis=0), scores)
-                self.prognosis_ = Prognosis.fit(
-                    points, self._placed(scores), loss, units, self._votes, rng
-                )
-                points = self.prognosis_.beside(points, self._placed(scores))
-                if known.copies is not None and known.groups is None and not self._votes:
-                    self.ensemble_ = Repeats.around(self.ensemble_, table.rows, loss, scores)
-        else:
-            self._fit_metric(data.table, data.supervision, rng)
-            points = self.map_.embed(table.rows, self.n_jobs)
-            if not self._votes and self.rule != "mean_distance":
-                seen = points if table.cross_fitted is None else self.map_.embed(table.training)
-                model = kriging_under(seen, loss, known.units, Settings(len(seen)).cell_size)
-                self.ensemble_ = Ensemble([Member([self.map_], [model], loss.response_link, 1.0)])
-        fields = {"target": target, "weight": known.weight, "weight_unit": data.weight_unit}
-        store = self._new_store(data.table.rows, positions, points, data.groups, rng, **fields)
-        self.cases_ = replace(store, records=data.records)
-        count = partial(best_count, self.cases_, loss, units, rng=rng, n_jobs=self.n_jobs)
-        self.cohort_size_ = self.n_neighbors or count(COHORT_SIZES)
+        points = self.map_.embed(cases.table.rows, self.n_jobs)
+        probes = Probes.of(order, points, loss, cases.units)
+        self.prognosis_, held_out, further = None, None, np.empty((len(probes.cases), 0))
+        if fitted is not None and fitted.is_trusted.any():
+            held_out = HeldOut(np.flatnonzero(fitted.is_trusted), fitted.scores[fitted.is_trusted])
+            scores = np.where(np.isnan(fitted.scores), held_out.scores.mean(axis=0), fitted.scores)
+            self.prognosis_ = Prognosis.fit(probes, self._placed(scores), votes=self._votes)
+            further = self.prognosis_.coordinates(self._placed(scores[probes.cases]))
+            points = self.prognosis_.beside(points, self._placed(scores))
+            if cases.supervision.copies is not None and data.groups is None and not self._votes:
+                self.ensemble_ = Repeats.around(fitted.ensemble, cases.table.rows, loss, scores)
+        self.cases_ = self._store(data, points, rng)
+        count = partial(probes.best_count, further, n_people=self.cases_.n_people)
+        self.cohort_size_, self.rule_ = self.n_neighbors or count(_COHORT_SIZES), None
         if self._votes:
-            self.n_neighbors_ = self.n_neighbors or count(range(1, 501))
+            self.n_neighbors_ = self.n_neighbors or count(_VOTE_SIZES)
             self.rule_ = Vote(self.n_neighbors_)
         elif self.rule == "mean_distance":
-            self.rule_, self.ensemble_ = MeanDistance(), None
+            self.rule_ = MeanDistance()
         return held_out if self.rule_ is None else None
+
+    def _fit_members(self, data: Dataset, cases: Dataset, loss: Loss, rng: Rng) -> Fitted | None:
+        """The ensemble, and the default metric, which is the sum of its members' maps."""
+        bag = Bag.of(cases.table, cases.supervision.target_only(), loss, rng)
+        fitted = fit_ensemble(bag, self._kinds(), rng, self.n_jobs)
+        metric = fresh_metric(self.metric or AutoMetric(), data.supervision, rng, self.n_jobs)
+        self.metric_ = metric._of_members(fitted.metrics, bag, data.table, data.supervision, rng)
+        self.map_, self.ensemble_ = self.metric_.map_, None
+        if self.rule == "mean_distance":
+            return None
+        fitted = of_all_cases(fitted, cases.table, bag.cases, loss, self.n_jobs)
+        self.ensemble_ = fitted.ensemble
+        return fitted
+
+    def _fit_own(self, data: Dataset, cases: Dataset, loss: Loss, rng: Rng) -> None:
+        """Any other metric is one map, under which kriging is the only member."""
+        self._fit_metric(data.table, data.supervision, rng)
+        self.ensemble_ = None
+        if not self._votes and self.rule != "mean_distance":
+            points = self.map_.embed(cases.table.training, self.n_jobs)
+            model = kriging_under(points, loss, cases.supervision.units)
+            self.ensemble_ = Ensemble([Member([self.map_], [model], loss.response_link, 1.0)])
+
+    def _store(self, data: Dataset, points: Array, rng: Rng) -> CaseStore:
+        positions, weight = data.supervision.labelled(), data.supervision.weight
+        known: dict[str, Any] = {
+            "target": data.target.take(positions),
+            "weight_unit": data.weight_unit,
+        }
+        known["weight"] = None if weight is None else weight[positions]
+        store = self._new_store(data.table.rows, positions, points, data.groups, rng, **known)
+        return replace(store, records=data.records)
 
     @property
     def _votes(self) -> bool:

@@ -8,16 +8,21 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from nearwise._ensemble.kriging import main_axes
-from nearwise._ensemble.losses import Loss
+from nearwise._prediction.probes import Probes
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng
+from nearwise._utils.types import Array
 
-STRETCHES = 0.0, 0.5, 1.0, 2.0, 3.0, 5.0, 8.0  # the score's spread, over the metric's
 _MOST_AXES = 16
-_N_PROBES, _N_NEAREST, _MOST_CASES = 300, 50, 50_000
-_BORNE_OUT, _MOST_FARTHER = 0.95, 1.3
+_STRETCHES = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3])  # the score's spread, over the metric's
+_VOTE_STRETCH = 8.0  # a vote is the answer itself, and needs cases of much the same score
+_COHORT = 50
+# Of a unit of stretch, in the share of cohorts that are biased. It leaves cases less alike in
+# their columns, and lets the score's own noise choose among them.
+_COST = 0.04
+_LEAST_EVIDENCE = 4.0  # standard errors by which held-out scores must follow the outcomes
 
 
 @stored("prognosis")
@@ -29,20 +34,31 @@ class Prognosis:
     axes: Annotated[Array, "axes: float[scores, _]"]
 
     @classmethod
-    def fit(
-        cls, points: Array, scores: Array, loss: Loss, units: Array, votes: bool, rng: Rng
-    ) -> Self:
-        """The least stretch at which the cases near a row have, on average, the row's own score.
+    def fit(cls, probes: Probes, scores: Array, *, votes: bool) -> Self:
+        """The least stretch at which the cases near a row have, on average, the row's own score."""
+        scores, loss = scores[probes.cases], probes.loss
+        centre, axes = scores.mean(axis=0), main_axes(scores, _MOST_AXES)
+        placed, root = (scores - centre) @ axes, np.sqrt(loss.weight)[:, None]
+        unit = np.sqrt(probes.points.var(axis=0).sum() / (placed.var(axis=0).sum() + 1e-300))
+        codes = loss.codes - np.average(loss.codes, axis=0, weights=loss.weight)
+        expected = placed @ np.linalg.lstsq(placed * root, codes * root, rcond=1e-4)[0]
+        told, noise = (
+            np.square(own * root).sum(axis=1).mean() for own in (expected, codes - expected)
+        )
+        # Scores that say nothing of the outcomes would only shuffle the cases.
+        evidence = told * len(codes) / (noise * placed.shape[1] + 1e-12)
+        unit *= min(1.0, evidence / _LEAST_EVIDENCE**2)
+        if votes:
+            return cls(centre, axes * unit * _VOTE_STRETCH)
+        costs = _COST * _STRETCHES
+        for at, found in enumerate(probes.nearest(_COHORT, placed * unit, _STRETCHES)):
+            biases = np.square(expected[found].mean(axis=1) - expected[: len(found)]).sum(axis=1)
+            costs[at] += 1 - np.exp(-biases * found.shape[1] / (4 * noise + 1e-12)).mean()
+        return cls(centre, axes * unit * (softmax(-costs / 0.005) @ _STRETCHES))  # a soft minimum
 
-        It stops short if they would lie much farther under the metric than its own nearest.
-        """
-        sample = rng.permutation(len(points))[:_MOST_CASES]
-        points, scores, units = points[sample], scores[sample], units[sample]
-        centre, axes = scores.mean(axis=0), main_axes(scores[:5000], _MOST_AXES)
-        placed = (scores - centre) @ axes
-        axes *= np.sqrt(points.var(axis=0).sum() / (placed.var(axis=0).sum() + 1e-300))
-        return cls(centre, axes * 1.0)
+    def coordinates(self, scores: Array) -> Array:
+        return np.asarray((scores - self.centre) @ self.axes)
 
     def beside(self, points: Array, scores: Array) -> Array:
         """The metric's points, followed by the scores' coordinates."""
-        return np.hstack([points, (scores - self.centre) @ self.axes], dtype=points.dtype)
+        return np.hstack([points, self.coordinates(scores)], dtype=points.dtype)

@@ -7,14 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._cases.store import CaseStore
-from nearwise._ensemble.losses import Loss
 from nearwise._utils.blocks import slices
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng
-
-_COUNTS = np.array([1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 80, 120, 200, 300, 500])
-COHORT_SIZES = range(20, 201)
-_N_PROBES = 1500
+from nearwise._utils.types import Array, Matrix
 
 
 @stored("vote")
@@ -66,26 +61,3 @@ class Vote:
                 unfinished.append(waiting[block][~done])
             waiting, depth = np.concatenate(unfinished), 8 * depth
         return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(order))]
-
-
-def best_count(
-    cases: CaseStore, loss: Loss, units: Array, allowed: range, rng: Rng, n_jobs: int | None
-) -> int:
-    """How many nearest cases foretell a case best, when it is left out with its unit.
-
-    More than a third of them would not be near.
-    """
-    probes = rng.permutation(len(cases))[
-        : min(_N_PROBES, 2**22 // (allowed[-1] * loss.codes.shape[1]) + 50)
-    ]
-    counts = _COUNTS[(allowed[0] <= _COUNTS) & (min(allowed[-1], cases.n_people / 3) >= _COUNTS)]
-    if len(counts) < 2:
-        return max(1, min(allowed[0], cases.n_people - 1))
-    points, barred = cases.index.points[probes], (units[probes], units)
-    found = cases.index.nearest(points, counts[-1], groups=barred, n_jobs=n_jobs)[1]
-    weights = (loss.weight[found] * (found >= 0))[..., None] + 1e-12
-    sums, totals = (
-        own.cumsum(axis=1)[:, counts - 1] for own in (loss.codes[found] * weights, weights)
-    )
-    errors = sums / totals - loss.codes[probes, None]
-    return int(counts[(loss.weight[probes] @ np.square(errors).sum(axis=2)).argmin()])

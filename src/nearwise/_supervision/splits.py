@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearwise._math.hashing import row_hashes
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
@@ -43,24 +42,22 @@ def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Arr
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
-def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[Array]:
+def bagging_folds(supervision: Supervision, n_folds: int) -> list[Array]:
     """Labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare.
 
-    Each class is cut in the order of a hash of the rows' ``keys``. So the folds owe nothing to a
-    seed, and hardly change with one row more or less, which keeps the cases' places steady. Dates
-    play no part: a member without a span of time may lack a season.
+    The rows come in random order, in which each class is cut, so one row less moves few others.
+    Dates play no part: a member without a span of time may lack a season.
     """
     rows, labels = np.arange(supervision.n_rows), supervision.labels
     units = rows if supervision.units is None else pd.factorize(supervision.units)[0]
-    strata = np.zeros_like(rows) if labels is None else labels
-    rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
-    each = pd.DataFrame({"key": keys >> 12, "stratum": rarity}).groupby(units).min()
-    each["twin"] = each.groupby(["key", "stratum"]).cumcount()  # equal rows that are no copies
-    ranked = pd.Series(row_hashes(each.to_numpy())).groupby(each["stratum"].to_numpy())
-    sizes, ranks = ranked.transform("size").to_numpy(), ranked.rank("first").to_numpy(int) - 1
+    rarity = (
+        0 * rows if labels is None else np.bincount(labels).argsort(kind="stable").argsort()[labels]
+    )
+    strata = pd.Series(rarity).groupby(units).min()  # a unit goes with its rarest class
+    ranks, sizes = strata.groupby(strata).cumcount().to_numpy(), np.bincount(strata)
     # Each class starts where the last left off, so that classes of few rows spread over the folds.
-    starts = ranked.size().clip(upper=n_folds).cumsum().shift(fill_value=0)[each["stratum"]]
-    dealt = (ranks * n_folds // np.maximum(sizes, n_folds) + starts.to_numpy()) % n_folds
+    starts = np.append(0, np.minimum(sizes, n_folds).cumsum())[strata]
+    dealt = (ranks * n_folds // np.maximum(sizes, n_folds)[strata] + starts) % n_folds
     folds = (dealt[units] == fold for fold in range(n_folds))
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 

@@ -165,18 +165,18 @@ class AutoMetric(TableEstimator, Metric):
                 known = supervision.take(cases).target_only()
                 bag = Bag.of(table.take(cases), known, loss_of(known, rng, for_metric=True), rng)
                 members = fit_ensemble(bag, kinds.METRICS, rng, self.n_jobs).metrics
-                self.map_ = join_members(members, table, *settings, rng, self.n_jobs)
+                self.map_ = join_members(members, bag, table, *settings, rng, self.n_jobs)
             else:
                 self.map_ = MatrixMap(self._learn_matrix(encoded, supervision, rng))
         self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
         return self
 
     def _of_members(
-        self, members: list[Member], table: Encoded, supervision: Supervision, rng: Rng
+        self, members: list[Member], bag: Bag, table: Encoded, supervision: Supervision, rng: Rng
     ) -> Self:
         """Fitted as the sum of members that a predictor has trained for its own use."""
         self._fit_encoder(table)
-        self.map_ = join_members(members, table, supervision, None, rng, self.n_jobs)
+        self.map_ = join_members(members, bag, table, supervision, None, rng, self.n_jobs)
         self.shuffled_ = shuffled_sample(table.training, self.encoder_.source, rng)
         return self
 

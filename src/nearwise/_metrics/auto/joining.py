@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from nearwise._columns.encoder import Encoded
+from nearwise._ensemble.bag import Bag
 from nearwise._ensemble.ensemble import Member
 from nearwise._ensemble.features import Features
 from nearwise._ensemble.kriging import main_axes
@@ -24,6 +25,7 @@ from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Matrix, Rng
 
 _BLOCK_ROWS = 2048
+_PLAIN = 1.6  # plain distance, over the members'
 
 
 @stored("joined-map")
@@ -61,6 +63,7 @@ class JoinedMap(Map):
 
 def join_members(
     members: list[Member],
+    bag: Bag,
     table: Encoded,
     supervision: Supervision,
     n_components: int | None,
@@ -69,7 +72,7 @@ def join_members(
 ) -> JoinedMap:
     """The members' maps, and one from any judgements, in the outputs that keep most distance."""
     encoded, source = table.training, table.encoder.source
-    sample = encoded[rng.permutation(supervision.sample_rows(2000, rng))]
+    sample = bag.X[:2000]
     networks = [model.network for own in members for model in own.models]
     joined = JoinedMap([source for own in members for source in own.sources], networks)
     weights = [own.weight / len(own.models) for own in members for _ in own.models]
@@ -106,7 +109,7 @@ def _plain_scales(joined: JoinedMap, sample: Matrix, source: Array) -> Array | N
     """The factor of each scaled column in a plain distance that is added to the members'.
 
     Members tell apart the cases that differ in outcome, and leave the order of the rest to the
-    seed. Plain distance settles that order. It counts as much as they do, unless the two have
+    seed. Plain distance settles that order. It counts for more than they do, unless the two have
     little in common, as where most columns are noise.
     """
     features = joined.features[0]
@@ -119,4 +122,4 @@ def _plain_scales(joined: JoinedMap, sample: Matrix, source: Array) -> Array | N
     if not all(np.ptp(own) for own in gaps):
         return None
     share = np.clip(2.5 * np.corrcoef(gaps)[0, 1], 0, 1)
-    return np.asarray(scales * share * typical_distance(learned) / typical_distance(plain))
+    return np.asarray(_PLAIN * scales * share * typical_distance(learned) / typical_distance(plain))

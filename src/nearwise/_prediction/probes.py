@@ -1,0 +1,64 @@
+"""Some cases, each left out in turn, by which a fit chooses how to find cohorts."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearwise._ensemble.losses import Loss
+from nearwise._utils.blocks import slices
+from nearwise._utils.types import Array
+
+_MOST_CASES, _MOST_PAIRS = 8000, 2**22
+_COUNTS = np.array([1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 80, 120, 200, 300, 500])
+
+
+class Probes(NamedTuple):
+    """A sample of the cases. The first few of them are the probes."""
+
+    cases: Array
+    points: Array
+    loss: Loss
+    units: Array  # a probe finds no case of its own
+
+    @classmethod
+    def of(cls, order: Array, points: Array, loss: Loss, units: Array) -> Self:
+        """``order`` is a random one of the cases."""
+        cases = order[:_MOST_CASES]
+        return cls(cases, points[cases], loss.take(cases), units[cases])
+
+    def nearest(self, count: int, further: Array, stretches: Iterable[float]) -> Iterator[Array]:
+        """The probes' nearest cases, in no order, with ``further`` coordinates at each stretch."""
+        own, more = (
+            self._squares(self.points, _MOST_PAIRS // 4),
+            self._squares(further, _MOST_PAIRS // 4),
+        )
+        count = max(1, min(count, len(self.cases) // 4))
+        for stretch in stretches:
+            yield np.argpartition(own + np.float32(stretch**2) * more, count)[:, :count]
+
+    def best_count(self, further: Array, allowed: range, n_people: int) -> int:
+        """How many nearest cases foretell a probe best. Over a third of them would not be near."""
+        most = min(allowed[-1], n_people / 3, len(self.cases) - 2)
+        if len(counts := _COUNTS[(allowed[0] <= _COUNTS) & (most >= _COUNTS)]) < 2:
+            return max(1, min(allowed[0], n_people - 1))
+        squares = self._squares(np.hstack([self.points, further]), _MOST_PAIRS)
+        codes, weight, losses = self.loss.codes, self.loss.weight, np.zeros(len(counts))
+        for block in slices(len(squares), 2**20 // (counts[-1] * codes.shape[1])):
+            found = np.argpartition(squares[block], counts[-1])[:, : counts[-1]]
+            order = np.take_along_axis(squares[block], found, axis=1).argsort()
+            found = np.take_along_axis(found, order, axis=1)
+            weights = weight[found][..., None] + 1e-12
+            sums, totals = (
+                own.cumsum(1)[:, counts - 1] for own in (codes[found] * weights, weights)
+            )
+            losses += weight[block] @ np.square(sums / totals - codes[block, None]).sum(axis=2)
+        return int(counts[losses.argmin()])
+
+    def _squares(self, points: Array, most: int) -> Array:
+        """From each probe to each case, less a constant for the probe. Huge within a unit."""
+        points = (points - points.mean(axis=0)).astype(np.float32)
+        probes, lengths = points[: most // len(points)], np.vecdot(points, points)
+        squares = (-2 * probes) @ points.T + lengths
+        squares[self.units[: len(probes), None] == self.units] = 1e30
+        return np.asarray(squares)
