@@ -177,7 +177,7 @@ def test_other_kinds_of_model_have_a_page(folder, kind):
 def test_each_arm_is_shown_for_each_outcome_of_a_treatment(folder):
     table = pd.read_csv(folder / "arm.csv").assign(stay=pd.read_csv(folder / "stay.csv").stay)
     X, y = table[["age", "sex"]], table[["stay"]].assign(died=table.died == "yes")
-    model = nw.BenefitEstimator(propensity="randomized", random_state=0)
+    model = nw.BenefitEstimator(randomized=True, better="lower", random_state=0)
     explorer = Explorer(model.fit(X, y, treatment=table.arm), None, None)
     reply = explorer.look(asking(0, outcome=0))
     assert reply["answer"].startswith(f"{model.predict(X[:1])[0, 0]:+.3g} effect")
