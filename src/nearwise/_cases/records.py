@@ -11,6 +11,7 @@ import pandas as pd
 
 from nearwise._columns.inputs import from_dicts
 from nearwise._columns.parsing.column import holds_vectors, read_column
+from nearwise._columns.parsing.convention import Convention
 from nearwise._columns.parsing.text import spelled, text_of
 from nearwise._columns.repeated_ids import names_a_person_or_thing
 from nearwise._utils.messages import listing, quietly
@@ -113,7 +114,7 @@ class Records:
         return replace(self, ids=ids, columns=columns, dates=dates, erased=erased)
 
 
-def moments(dates: Any, convention: str | None = None) -> Array | None:
+def moments(dates: Any, convention: Convention | None = None) -> Array | None:
     """Dates as days, numbers as they are, or text that starts with a year. None for any other."""
     cells = pd.Series(dates if hasattr(dates, "dtype") else list(dates))
     if holds_vectors(cells):

@@ -84,8 +84,8 @@ def command(**given: Any) -> None:
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )
-    told = {"pairs": answers and answers.pairs, "groups": data.groups}
-    model.fit(data.X, **told)
+    arguments = {"pairs": answers and answers.pairs, "groups": data.groups}
+    model.fit(data.X, **arguments)
     say_columns(data, model.column_types_)
     sizes = np.bincount(model.labels_)
     say(f"{counted(len(sizes), 'cluster')}, of {sizes.min():,} to {counted(sizes.max(), 'row')}.")
@@ -93,7 +93,7 @@ def command(**given: Any) -> None:
         say("No --pairs were given, so nothing says which columns matter.")
     else:
         _report_links(model.broken_links_, data.ids, given["broken"])
-    reporting.write(given["report"], model, data, told=told, seed=given["seed"])
+    reporting.write(given["report"], model, data, told=arguments, seed=given["seed"])
     result = pd.DataFrame({"cluster": model.labels_})
     if data.id_column is not None:
         result.insert(0, "id" if data.id_column == "cluster" else data.id_column, data.ids)

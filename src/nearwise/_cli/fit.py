@@ -117,8 +117,8 @@ def command(**given: Any) -> None:
       nearwise fit patients.csv --target days --status died -o model.nw
       nearwise fit patients.csv --pairs answers.csv --id patient -o model.nw
     """
-    is_told = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
-    if options.name_images(given) and not is_told and any(given["table"].glob("[!.]*/")):
+    is_supervised = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
+    if options.name_images(given) and not is_supervised and any(given["table"].glob("[!.]*/")):
         given["targets"] = ("folder",)
     _check(given)
 
@@ -167,11 +167,11 @@ def _check(given: dict[str, Any]) -> None:
     method, searches = given["method"], given["task"] == "search"
     if given["grades"] and not given["task"] and method == "auto":
         given["task"], searches = "search", True
-    told = given["targets"] or given["pair_files"] or given["grades"] or given["labels"]
+    is_supervised = given["targets"] or given["pair_files"] or given["grades"] or given["labels"]
     predicts = (given["targets"] or given["labels"]) and not searches
     refusals = {
         "Say what to learn from: --target COL, --pairs FILE or --grades FILE.": (
-            not told and method != "covariance"
+            not is_supervised and method != "covariance"
         ),
         "--pairs needs --id, the column of the IDs that the pairs name.": (
             given["pair_files"] and not given["id_column"]

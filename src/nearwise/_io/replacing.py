@@ -14,6 +14,7 @@ from nearwise._utils.messages import quietly
 MODEL, TEXT, PARQUET, _BINARY = "a nearwise model", "text", "a Parquet table", "binary data"
 _ZIP, _GZIP, _ARRAY, _PAGE = "a workbook or zip archive", "a gzip file", "an array", "a web page"
 _HEAD_BYTES = 4096
+_NOBODY = -1  # in place of a group
 _MARKS = {  # what a file holds, by its first bytes
     MODEL: rb"(?s)PK\x03\x04.{26}model\.json",
     _ZIP: rb"PK\x03\x04",
@@ -128,8 +129,8 @@ def keep_private(draft: Path, target: Path, inputs: Sequence[Path | int]) -> Non
     for guard, needed in guards:
         if not guard.st_mode & needed:
             mode &= ~stat.S_IRWXO
-            teams.add(guard.st_gid if guard.st_mode & needed << 3 else None)
-    if len(teams) == 1 and None not in teams:
+            teams.add(guard.st_gid if guard.st_mode & needed << 3 else _NOBODY)
+    if len(teams) == 1 and _NOBODY not in teams:
         with suppress(OSError):  # the user is not of that group
             os.chown(draft, -1, *teams)
     if teams - {draft.stat().st_gid}:

@@ -53,13 +53,13 @@ def add_file(
                 "only the new, add --replace."
             )
     renamed = {old: rows.frame[new] for old, new in zip(known.targets, names, strict=False)}
-    told = {"groups": data.groups, "ids": ids, "show": rows.frame.assign(**renamed)}
+    arguments = {"groups": data.groups, "ids": ids, "show": rows.frame.assign(**renamed)}
     if predicts:
         y = outcomes_like(model, data, known.labels)
         if pd.DataFrame(y).isna().any(axis=1).all():
             raise ValueError(f"No row of {path} has a target, so there is no case to add.")
-        told |= {"y": y, "sample_weight": data.weights}
-    model.add_cases(rows.X, replace=replace, **told)
+        arguments |= {"y": y, "sample_weight": data.weights}
+    model.add_cases(rows.X, replace=replace, **arguments)
     return len(rows.frame)
 
 

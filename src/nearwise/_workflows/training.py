@@ -65,10 +65,10 @@ def read_training(given: dict[str, Any]) -> Training:
         raise ValueError(f"No pair in {files} is answered. Write yes or no in the column similar.")
     if outcomes:
         data = with_group(data, outcomes.y)
-    told = {"y": outcomes and outcomes.y, "sample_weight": data.weights, "groups": data.groups}
-    told["dates"] = data.dates
-    told = {name: value for name, value in told.items() if value is not None}
-    return Training(data, outcomes, told | judgements)
+    arguments = {"y": outcomes and outcomes.y, "sample_weight": data.weights, "groups": data.groups}
+    arguments["dates"] = data.dates
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    return Training(data, outcomes, arguments | judgements)
 
 
 class _Source:
@@ -125,13 +125,13 @@ class _Source:
         """The pairs and comparisons about the rows with these IDs."""
         if self.sampled is not None:
             return self.sampled
-        given, told = self.given, dict[str, Any]()
+        given, arguments = self.given, dict[str, Any]()
         if given["pair_files"]:
             settings = {"drop_clashes": given["drop_clashes"], **given["reading"]}
-            told["pairs"] = read_answers(given["pair_files"], ids, **settings).pairs
+            arguments["pairs"] = read_answers(given["pair_files"], ids, **settings).pairs
         if given["grades"]:
-            told["comparisons"] = read_grades(given["grades"], ids, n_rows)
-        return told
+            arguments["comparisons"] = read_grades(given["grades"], ids, n_rows)
+        return arguments
 
     def _rare_rows(self, sample: pd.DataFrame, size: int) -> Array:
         """A few rows of every class, if the sample has too few of one. Else none."""
