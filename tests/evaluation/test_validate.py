@@ -187,6 +187,8 @@ def test_a_quantity_is_cut_at_its_quartiles(classifier):
     names = nw.validate(classifier, NEW, Y.died, by=["age", "sex"]).subgroup.unique()
     ages = np.sort(NEW.age)
     assert list(names[[1, 5]]) == [f"age=up to {ages[99]}", "sex=F"] and len(names) == 7
+    days = pd.date_range("2024-01-01", periods=400)
+    assert "up to 2024-04-09" in set(nw.validate(classifier, NEW, Y.died, days).subgroup)
 
 
 @pytest.mark.parametrize(

@@ -243,13 +243,20 @@ def _levels(cells: pd.Series, name: str, is_quantity: bool) -> tuple[Array, list
     with quietly():
         column, guessed = read_column(cells, name, "category"), read_column(cells, name)
     values, count = pd.Series(guessed.values), len(column.labels)
-    if guessed.kind == "number" and (
-        count > MAX_SUBGROUPS or (count > _FEW_VALUES and (is_quantity or (values % 1).any()))
+    is_quantity |= guessed.kind == "date" or count > MAX_SUBGROUPS
+    if (
+        guessed.kind in ("number", "date")
+        and count > _FEW_VALUES
+        and (is_quantity or (values % 1).any())
     ):
         edges = values.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
         codes = np.where(values.isna(), -1, edges.searchsorted(values))
-        inner = [f"{low:.7g} to {high:.7g}" for low, high in pairwise(edges)]
-        return codes, [f"up to {edges[0]:.7g}", *inner, f"over {edges[-1]:.7g}"]
+        ends = [
+            str(np.datetime64(int(edge), "D")) if guessed.kind == "date" else f"{edge:.7g}"
+            for edge in edges
+        ]
+        inner = [f"over {low} to {high}" for low, high in pairwise(ends)]
+        return codes, [f"up to {ends[0]}", *inner, f"over {ends[-1]}"]
     if count > MAX_SUBGROUPS:
         raise ValueError(
             f"{name!r} has {count:,} values, such as {listing(column.labels[:2])}, and the limit "
