@@ -37,8 +37,8 @@ def validate(
     model : fitted MetricClassifier, MetricRegressor or MetricSurvival
         It is not changed. To adapt it to these rows, see its ``recalibrate``.
     X : table of shape (n_rows, n_columns)
-    y : array-like or frame, as for ``fit``
-        A row that lacks its outcome is left out.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        As for ``fit``. A row that lacks its outcome is left out.
     by : str, list of str, frame or array-like of shape (n_rows,), optional
         Columns of X, or values, that make subgroups. A quantity is cut at its quartiles.
     groups : array-like of shape (n_rows,), optional
