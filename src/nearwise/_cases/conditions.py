@@ -111,19 +111,12 @@ class Conditions:
         cases, encoder = self.cases, self.encoder
         if name in cases.records.columns:
             return pd.Series(cases.records.cells(name, cases.positions))
-        index, kind = encoder.columns.index(name), encoder.column_types[name]
-        at = np.flatnonzero(encoder.source == index)
-        rows, own = dense(cases.rows[:, at][cases.positions]), encoder.encoder_of(index)
-        if isinstance(own, CategoryEncoder):
-            cells = pd.Series(own.labels_of(rows))
-        elif kind == "number":
-            cells = pd.Series(rows[:, 0])
-        else:
+        if (cells := decoded(cases, encoder, name)) is None:
             raise ValueError(
                 f"The model did not keep the cells of {name!r}, as its table was large. Name that "
                 f"column in {either('the show= of fit', '`nearwise fit --show`')}."
             )
-        return cells.mask(rows[:, -1] == 1) if encoder.flagged[index] else cells
+        return cells
 
     def _codes(self, name: str, cells: pd.Series) -> tuple[Array, Array]:
         """A number for each distinct value of the cases' column, and -1 for a gap or another."""
@@ -143,3 +136,13 @@ class Conditions:
         codes, spellings = pd.factorize(text_of(cells))
         places = np.array([*Levels(column.labels).find(list(spellings)), -1])
         return places[codes], np.nan_to_num(column.values, nan=-1).astype(np.intp)
+
+
+def decoded(cases: CaseStore, encoder: Encoder, name: str) -> pd.Series | None:
+    """The cases' numbers or categories, from their encoded rows. None for any other kind."""
+    own = encoder.encoder_of(index := encoder.columns.index(name))
+    if not isinstance(own, CategoryEncoder) and encoder.column_types[name] != "number":
+        return None
+    rows = dense(cases.rows[:, np.flatnonzero(encoder.source == index)][cases.positions])
+    cells = pd.Series(own.labels_of(rows) if isinstance(own, CategoryEncoder) else rows[:, 0])
+    return cells.mask(rows[:, -1] == 1) if encoder.flagged[index] else cells

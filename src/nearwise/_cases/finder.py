@@ -1,6 +1,7 @@
 """A metric with the cases that it searches."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Annotated, Any, Self, cast
 
@@ -9,13 +10,19 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.cohort import Cohort
+from nearwise._cases.conditions import decoded
 from nearwise._cases.imputation import Imputer
 from nearwise._cases.novelty import Novelty, probe_distances, threshold
 from nearwise._cases.profiles import Profile, compare_columns, profiles
-from nearwise._cases.records import Records, kept_columns
+from nearwise._cases.records import MOST_COLUMNS, Records, kept_columns
 from nearwise._cases.similar import Found, find_cases, warn_of_too_few
 from nearwise._cases.store import CaseStore, named_groups
-from nearwise._cases.withdrawal import named_rows, warn_of_traces, without_traces
+from nearwise._cases.withdrawal import (
+    named_rows,
+    warn_of_traces,
+    without_empty_classes,
+    without_traces,
+)
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import with_columns
 from nearwise._metrics.influence import by_input_column, column_effects
@@ -175,7 +182,8 @@ class CaseFinder(MetricUser):
         -------
         DataFrame
             A line for each case, under its position in the training table: id, any group, the
-            outcome as ``similar_cases`` names it, and the columns that can be shown.
+            outcome as ``similar_cases`` names it, and the columns that can be shown. Of an array or
+            a large table those are its numbers and categories, as the model took them.
         """
         check_is_fitted(self, "cases_")
         cases, records, rows = self.cases_, self.cases_.records, self.cases_.positions
@@ -183,6 +191,10 @@ class CaseFinder(MetricUser):
         front |= {} if cases.groups is None else {"group": cases.group_of_rows()[rows]}
         front |= {} if cases.target is None else cases.target.columns(np.arange(len(rows)))
         cells = {name: records.cells(name, rows) for name in records.columns}
+        for name in self.encoder_.columns if len(self.encoder_.columns) <= MOST_COLUMNS else ():
+            has_rows = name not in cells and cases.rows.shape[1] == len(self.encoder_.names)
+            if has_rows and (own := decoded(cases, self.encoder_, name)) is not None:
+                cells[name] = own.to_numpy()
         return with_columns(pd.DataFrame(front), {}, cells).set_axis(rows)
 
     def case_points(self) -> Array:
@@ -348,6 +360,11 @@ class CaseFinder(MetricUser):
             X=X,
         )
 
+    def _note_group(self, found: Any, groups: Any) -> None:
+        """Remember the groups' column, so that a query's own group can be read from its table."""
+        if isinstance(name := found or getattr(groups, "name", None), str):
+            self.roles_ = replace(roles_of(self), group=name)
+
     def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:
         """``units`` holds each case's group, joined with its copies."""
         distances = probe_distances(cases, units, rng, self.n_jobs)
@@ -365,6 +382,10 @@ class CaseFinder(MetricUser):
     ) -> None:
         """Append rows. ``named`` holds their ``ids``, ``groups``, ``show`` and any ``dates``."""
         cases, positions = self.cases_, np.flatnonzero(is_case)
+        roles, table = roles_of(self), as_table(X)[0]
+        for name, column in ("ids", roles.id), ("groups", roles.group):
+            if named[name] is None and column in getattr(table, "columns", ()):
+                named[name] = table[column]  # or removing a patient would miss these rows
         kept = kept_columns(X, list(cases.records.columns), any_size=True)
         records = Records.of(
             encoded.shape[0], named["ids"], kept, named["show"], dates=named.get("dates")
@@ -390,6 +411,7 @@ class CaseFinder(MetricUser):
     def _withdraw(self, rows: Array) -> None:
         if len(rows):
             self._erase(rows)
+            self.cases_ = without_empty_classes(self.cases_, getattr(self, "class_weight", None))
             warn_of_traces(self.metric_, self.cases_)
 
     def _erase(self, rows: Array) -> None:

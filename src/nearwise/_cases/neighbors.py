@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from nearwise._cases.finder import CaseFinder
+from nearwise._columns.encoder import column_options
+from nearwise._columns.repeated_ids import find_group
 from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
@@ -113,9 +115,11 @@ class MetricNeighbors(CaseFinder):
         check_count("n_neighbors", self.n_neighbors, optional=True)
         check_search(self.search)
         rng = make_rng(self.random_state)
-        encoded = self._fit_encoder(X, y)
+        unit = find_group(X, y, groups, column_options(self))
+        encoded, groups = self._fit_encoder(X, y, unit.options), unit.groups
         n_rows = encoded.shape[0]
         records = self._records(X, n_rows, ids, show, dates)
+        self._note_group(unit.column, groups)
         target = (
             None if y is None else read_target(y, n_rows, getattr(self.metric, "target", "auto"))
         )

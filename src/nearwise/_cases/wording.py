@@ -9,6 +9,17 @@ from nearwise._metrics.table_estimator import Roles
 
 _YES = {"1", "1.0", "true", "yes", "y"}
 _PLAIN_NAMES = {"outcome", "target", "label", "class", "y", "status", "result"}
+_DID = {
+    "died",
+    "survived",
+    "recovered",
+    "relapsed",
+    "recurred",
+    "progressed",
+    "responded",
+    "failed",
+}
+_DID |= {"churned", "defaulted", "exited", "resigned", "passed", "clicked", "converted", "improved"}
 _DEATH = {"dead", "death", "deceased", "died"}
 _PEOPLE = r"patient|subject|participant|customer|client|employee|student|applicant|passenger|user"
 
@@ -43,7 +54,7 @@ def had(outcome: Any, target: str) -> str:
     if word.casefold() in _DEATH:
         return "died"
     if re.fullmatch(r"(?i)[a-z]{2,}ed", word):
-        return word.casefold()
+        return "were " * (word.casefold() not in _DID) + word.casefold()
     return f"had {word}" if is_flag else f"had {target} '{label}'"
 
 

@@ -8,6 +8,7 @@ import click
 
 from nearwise._cli import choosing, options
 from nearwise._cli.console import legible, say
+from nearwise._cli.models import open_model
 
 _MOST_SAID = 10  # rows whose cohorts are put in words
 
@@ -68,15 +69,15 @@ def command(
     Each line has a row's ID, an outcome, the number of cases, what was observed among them with an
     interval, the model's answer, and whether the two agree.
     """
+    advice = "has no outcomes to sum up. Use `nearwise neighbors`, or fit with --target."
+    model = open_model(model_file, jobs, "cohort", advice)
+
     import pandas as pd
 
-    from nearwise._cli.models import open_model
     from nearwise._io.tables import write_table
     from nearwise._workflows.queries import read_queries
     from nearwise._workflows.similar import as_typed, asked, shown_columns
 
-    advice = "has no outcomes to sum up. Use `nearwise neighbors`, or fit with --target."
-    model = open_model(model_file, jobs, "cohort", advice)
     if horizons and not hasattr(model, "predict_survival"):
         raise click.UsageError("--horizon is for a model of times to an event.")
     shown, said, cases, columns = shown_columns(model, show, model_file), list[str](), [], []

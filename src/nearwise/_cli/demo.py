@@ -8,14 +8,15 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import click
 
-from nearwise._cli import fit, neighbors, predict
+from nearwise._cli import cohort, fit, predict
 
 _N_PATIENTS = 600
 _REPORT = "nearwise-demo.html"
+_OUR_HEADER = b"patient,pathogen_0h,"
 _STEPS = (
     (fit.command, f"patients.csv --target outcome --id patient -o sepsis.nw --report {_REPORT}"),
     (predict.command, "sepsis.nw new_patients.csv --far --show outcome"),
-    (neighbors.command, "sepsis.nw new_patients.csv -k 3"),
+    (cohort.command, "sepsis.nw new_patients.csv -o cohorts.csv"),
 )
 
 
@@ -28,7 +29,7 @@ _STEPS = (
 )
 @click.pass_context
 def command(context: click.Context, keep: Path | None) -> None:
-    """Fit, predict and find similar cases on simulated patients. Needs no file.
+    """Fit, predict and show the cohorts of simulated patients. Needs no file.
 
     The patients come from a model of sepsis, and are not for clinical use. The demo leaves one file
     in this folder: its report, nearwise-demo.html.
@@ -39,9 +40,11 @@ def command(context: click.Context, keep: Path | None) -> None:
     click.echo(
         f"{_N_PATIENTS} simulated patients with sepsis, with 26 early measures of each. A drug\n"
         "helps some and harms others, and by plain distance those look much like the rest.\n"
-        "We learn what makes patients alike, predict four new ones, and list those most like them."
+        "We learn what makes patients alike, predict four new ones, and see what became of their like."
     )
     if keep is not None:
+        if (own := keep / "patients.csv").exists() and not own.read_bytes().startswith(_OUR_HEADER):
+            raise click.UsageError(f"{own} would be written over. Name another folder.")
         keep.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() if keep is None else nullcontext(keep) as folder, chdir(folder):
         _write_tables()

@@ -6,6 +6,7 @@ import click
 
 from nearwise._cli import asking, options
 from nearwise._cli.console import legible
+from nearwise._cli.models import open_model
 
 
 @click.command("explain")
@@ -48,7 +49,6 @@ def command(
     near. Without: each column's feature importance, its share in moving the prediction or, for a
     model that does not predict, its share of the learned distance.
     """
-    from nearwise._cli.models import open_model
     from nearwise._cli.summary import importances
     from nearwise._io.tables import write_table
     from nearwise._workflows.queries import read_queries
@@ -60,7 +60,7 @@ def command(
         write_table(legible(importances(model)), output)
         return
     advice = "has no predictions to explain. Use `nearwise neighbors`, or fit with --target."
-    model = open_model(model_file, jobs, "explain", advice)
+    model = open_model(model_file, jobs, "explain_table", advice)
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels)
     parts = (
         part

@@ -7,6 +7,7 @@ import click
 
 from nearwise._cli import choosing, options
 from nearwise._cli.console import legible
+from nearwise._cli.models import open_model, say_search
 
 
 @click.command("neighbors")
@@ -45,8 +46,6 @@ def command(
     Each line has the query's ID and a neighbour's rank, ID, distance and outcome. A row with no
     ID column goes by its position, from 0.
     """
-    from nearwise._cli.models import open_model
-    from nearwise._cli.summary import say_search
     from nearwise._io.tables import write_table
     from nearwise._utils.dask import on_cluster
     from nearwise._workflows.growing import finder_among

@@ -86,9 +86,9 @@ class Bag:
     def view(self, form: str, held: tuple[int, ...] = ()) -> View:
         """The features of a member that leaves out these folds, and the sample under them.
 
-        "scaled" is the robustly scaled columns with their ramps, and "derived" adds what the feature
-        search found. Whatever reads the target, as that and the screening of a wide table do, is
-        blind to the held-out folds.
+        "scaled" is the robustly scaled columns with their ramps, and "derived" adds what the
+        feature search found. Whatever reads the target, as that and the screening of a wide table
+        do, is blind to the held-out folds.
         """
         if form == "derived" and self.derivation is not None:
             features, rows = self.derivation.features, self.view("scaled")[1]

@@ -92,7 +92,7 @@ def _train(
     sources: dict[Kind, list[Any]] = {kind: [] for kind in kinds}
 
     def tasks() -> Iterator[tuple[Any, ...]]:
-        for kind, held in ((kind, held) for kind in kinds for held in plan[kind]):
+        for kind, held in [(own, held) for own, sets in plan.items() for held in sets]:
             features, rows = bag.view(kind.features, held)
             sources[kind].append(features)
             yield kind.learn, rows, np.isin(rows.folds, held), draw_seeds(rng, 1)[0]

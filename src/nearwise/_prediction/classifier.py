@@ -20,8 +20,10 @@ from nearwise._math.kriging import typical_distance
 from nearwise._prediction.decisions import classes_of, costs, decide
 from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.ordinal import fit_ordinal, smoothed
-from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.pipeline import HeldOut
+from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.tables import class_names, target_names
+from nearwise._prediction.vote import Vote
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
 from nearwise._utils.schema import stored
@@ -172,7 +174,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
 
     @property
     def _is_calibrated(self) -> bool:
-        return not self._votes
+        return not isinstance(self.rule_, Vote)
 
     def _placed(self, scores: Array) -> Array:
         return np.sqrt(scores.clip(0, 1))  # so a step is as many standard errors at any probability

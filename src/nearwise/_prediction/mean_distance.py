@@ -1,7 +1,6 @@
 """Choose the class whose cases are nearest on average. A score is minus that mean distance."""
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 
 from nearwise._cases.store import CaseStore
 from nearwise._utils.blocks import slices
@@ -29,5 +28,7 @@ def _shares(cases: CaseStore) -> Array:
 
 
 def _distances(A: Array, B: Array) -> Array:
+    from sklearn.metrics.pairwise import euclidean_distances  # slow to import
+
     centre = B.mean(axis=0, dtype=np.float64)
     return euclidean_distances(A - centre, B - centre)

@@ -1,14 +1,9 @@
-"""What every predictor shares: one pipeline from a table to answers, and the cases behind them.
-
-table → dataset → folds → features → members → held-out scores → blend → calibration
-                                        └→ map ─────┴→ case store → cohort
-"""
+"""What every predictor shares: its fit, its answers, and the cases behind them."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, Self, cast
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,24 +19,17 @@ from nearwise._cases.wording import by_query, opening, plural_noun
 from nearwise._columns.encoder import column_options
 from nearwise._columns.repeated_ids import find_group
 from nearwise._ensemble import kinds
-from nearwise._ensemble.bag import Bag, hashed_order
-from nearwise._ensemble.ensemble import Ensemble, Member, Scorer
-from nearwise._ensemble.fitting import Fitted, fit_ensemble, of_all_cases
-from nearwise._ensemble.kriging import kriging_under
+from nearwise._ensemble.ensemble import Scorer
 from nearwise._ensemble.losses import Loss, loss_of
-from nearwise._ensemble.repeats import Repeats
-from nearwise._ensemble.settings import Settings
 from nearwise._ensemble.training_set import Kind
-from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.influence import by_input_column
 from nearwise._metrics.table_estimator import roles_of
-from nearwise._metrics.user import fresh_metric, is_default
 from nearwise._prediction import columns_behind, explainer, tables
 from nearwise._prediction.dataset import Dataset, weight_unit
 from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.mean_distance import MeanDistance
-from nearwise._prediction.probes import Probes
+from nearwise._prediction.pipeline import HeldOut, Parts, Recipe, learn, refitted_scores
 from nearwise._prediction.prognosis import Prognosis
 from nearwise._prediction.shapley import Shapley
 from nearwise._prediction.vote import Vote
@@ -49,32 +37,15 @@ from nearwise._search.index import check_search
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.judgements import check_weights
 from nearwise._supervision.pairs import Pairs
-from nearwise._supervision.splits import held_out_splits
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Target
 from nearwise._utils import parallel
-from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice, check_count, make_rng
-from nearwise._utils.messages import quietly, warn
-from nearwise._utils.schema import stored
+from nearwise._utils.messages import quietly
 from nearwise._utils.state import fresh_fit, whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
-_SCORED_AT_ONCE = 2**16
-_COHORT_SIZES, _VOTE_SIZES = range(20, 201), range(1, 501)
-
-
-@stored("held-out")
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Some cases, and their scores by members that did not see them."""
-
-    cases: Annotated[Array, "cases: int[n]"]
-    scores: Annotated[Array, "scores: float[n, _]"]
-
-    def reduced(self, is_kept: Array) -> "HeldOut":
-        stays = is_kept[self.cases]
-        return HeldOut((is_kept.cumsum() - 1)[self.cases[stays]], self.scores[stays])
+_RULES = "vote", "mean_distance"  # over the cases, in place of the ensemble's answer
 
 
 class Predictor(CaseFinder):
@@ -178,11 +149,15 @@ class Predictor(CaseFinder):
         told = {"pairs": pairs, "comparisons": comparisons, "dates": dates}
         data = self._read_dataset(X, y, sample_weight, groups, ids, show, told, rng)
         with parallel.one_blas_thread():
-            held_out = self._fit_cases(data, rng)
-            known = data.supervision.take(self.positions_)
-            self._keep(self.cases_, rng, known.units)
+            self.metric_, parts, self.cohort_size_, held_out = learn(data, self._recipe(), rng)
+            self.map_, self.ensemble_, self.prognosis_, cases, self.rule_ = parts
+            known = data.supervision.take(cases.positions)
+            self._keep(cases, rng, known.units)
+            if isinstance(self.rule_, Vote):
+                self.n_neighbors_ = self.rule_.n_neighbors
             if self._is_calibrated and (held_out is None or dates is not None):
-                refitted = self._refitted_scores(data, rng)
+                width = self._encoded_scores(cases.rows[:1]).shape[1]
+                refitted = refitted_scores(data, self._recipe(), width, rng)
                 held_out = refitted if held_out is None or len(refitted.cases) else held_out
             self.held_out_ = held_out
             if held_out is not None:
@@ -217,8 +192,7 @@ class Predictor(CaseFinder):
         )
         if isinstance(name := getattr(y, "name", None), str):
             self.outcome_name_ = name
-        if isinstance(name := unit.column or getattr(groups, "name", None), str):
-            self.roles_ = replace(roles_of(self), group=name)
+        self._note_group(unit.column, groups)
         if (
             groups is None
             and ids is not None
@@ -237,69 +211,14 @@ class Predictor(CaseFinder):
         worth = weight_unit(weight, supervision.weight)
         return Dataset(table, target, supervision, records, groups, worth, teach)
 
-    def _fit_cases(self, data: Dataset, rng: Rng) -> HeldOut | None:
-        """Fit all but the calibration. Gives the held-out answers, if they come free."""
-        cases = data.cases()
-        loss, order = self._loss(cases.target, cases.supervision.weight), hashed_order(cases.table)
-        fitted = (self._fit_members if is_default(self.metric) else self._fit_own)(
-            data, cases, loss, rng
-        )
-        points = self.map_.embed(cases.table.rows, self.n_jobs)
-        probes = Probes.of(order, points, loss, cases.units)
-        self.prognosis_, held_out, further = None, None, np.empty((len(probes.cases), 0))
-        if fitted is not None and fitted.is_trusted.any():
-            held_out = HeldOut(np.flatnonzero(fitted.is_trusted), fitted.scores[fitted.is_trusted])
-            scores = np.where(np.isnan(fitted.scores), held_out.scores.mean(axis=0), fitted.scores)
-            self.prognosis_ = Prognosis.fit(probes, self._placed(scores), votes=self._votes)
-            further = self.prognosis_.coordinates(self._placed(scores[probes.cases]))
-            points = self.prognosis_.beside(points, self._placed(scores))
-            if cases.supervision.copies is not None and data.groups is None and not self._votes:
-                self.ensemble_ = Repeats.around(fitted.ensemble, cases.table.rows, loss, scores)
-        self.cases_ = self._store(data, points, rng)
-        count = partial(probes.best_count, further, n_people=self.cases_.n_people)
-        self.cohort_size_, self.rule_ = self.n_neighbors or count(_COHORT_SIZES), None
-        if self._votes:
-            self.n_neighbors_ = self.n_neighbors or count(_VOTE_SIZES)
-            self.rule_ = Vote(self.n_neighbors_)
-        elif self.rule == "mean_distance":
-            self.rule_ = MeanDistance()
-        return held_out if self.rule_ is None else None
-
-    def _fit_members(self, data: Dataset, cases: Dataset, loss: Loss, rng: Rng) -> Fitted | None:
-        """The ensemble, and the default metric, which is the sum of its members' maps."""
-        bag = Bag.of(cases.table, cases.supervision.target_only(), loss, rng)
-        fitted = fit_ensemble(bag, self._kinds(), rng, self.n_jobs)
-        metric = fresh_metric(self.metric or AutoMetric(), data.supervision, rng, self.n_jobs)
-        self.metric_ = metric._of_members(fitted.metrics, bag, data.table, data.supervision, rng)
-        self.map_, self.ensemble_ = self.metric_.map_, None
-        if self.rule == "mean_distance":
-            return None
-        fitted = of_all_cases(fitted, cases.table, bag.cases, loss, self.n_jobs)
-        self.ensemble_ = fitted.ensemble
-        return fitted
-
-    def _fit_own(self, data: Dataset, cases: Dataset, loss: Loss, rng: Rng) -> None:
-        """Any other metric is one map, under which kriging is the only member."""
-        self._fit_metric(data.table, data.supervision, rng)
-        self.ensemble_ = None
-        if not self._votes and self.rule != "mean_distance":
-            points = self.map_.embed(cases.table.training, self.n_jobs)
-            model = kriging_under(points, loss, cases.supervision.units)
-            self.ensemble_ = Ensemble([Member([self.map_], [model], loss.response_link, 1.0)])
-
-    def _store(self, data: Dataset, points: Array, rng: Rng) -> CaseStore:
-        positions, weight = data.supervision.labelled(), data.supervision.weight
-        known: dict[str, Any] = {
-            "target": data.target.take(positions),
-            "weight_unit": data.weight_unit,
-        }
-        known["weight"] = None if weight is None else weight[positions]
-        store = self._new_store(data.table.rows, positions, points, data.groups, rng, **known)
-        return replace(store, records=data.records)
+    def _recipe(self) -> Recipe:
+        rule = "vote" if self.n_neighbors else self.rule if self.rule in _RULES else "ensemble"
+        chosen = self.metric, rule, self.n_neighbors, self.search, self.n_jobs
+        return Recipe(*chosen, self._kinds(), self._loss, self._placed)
 
     @property
-    def _votes(self) -> bool:
-        return bool(self.n_neighbors) or self.rule == "vote"
+    def _parts(self) -> Parts:
+        return Parts(self.map_, self.ensemble_, self.prognosis_, self.cases_, self.rule_)
 
     @property
     def _is_calibrated(self) -> bool:
@@ -375,7 +294,8 @@ class Predictor(CaseFinder):
         -------
         DataFrame
             prediction and, for classes, probability_CLASS. With several targets each name ends in
-            a target's.
+            a target's. If some cell could not be used, such as a word among numbers or a category
+            that is new, the column unreadable names each row's such columns.
         """
         return tables.predictions(self, X, coverage, far, threshold, false_alarm_rate)
 
@@ -511,7 +431,8 @@ class Predictor(CaseFinder):
         known, model = known.take(rows), copy.copy(self)
         fields = {"target": target.take(rows), "weight": known.weight}
         store = self._new_store(points, rows, points[rows], None, make_rng(0), **fields)
-        model._calibrate(store, HeldOut(np.arange(len(rows)), scores[rows]), known, anew=True)
+        held_out = HeldOut(np.arange(len(rows)), scores[rows])
+        model._calibrate(store, held_out, known, anew=True)  # noqa: SLF001
         model.held_out_ = None  # they were calibrated for the old place
         return model
 
@@ -524,29 +445,6 @@ class Predictor(CaseFinder):
             self._explained_scores, sample, encoder.source, effects
         )
         return by_input_column(effects, encoder.columns, list(encoder.column_types))
-
-    def _refitted_scores(self, data: Dataset, rng: Rng) -> HeldOut:
-        """By whole fits without some cases: for later rows, a rule, or a metric of one piece."""
-        tested, scores = (
-            [np.empty(0, dtype=np.intp)],
-            [self._encoded_scores(self._sample()[:1])[:0]],
-        )
-        count = Settings(len(self.cases_)).n_refits(data.supervision.dates is not None)
-        for train, test in held_out_splits(data.supervision, count, rng):
-            draft = copy.copy(self)
-            try:
-                with quietly():
-                    part, rows = data.split(train, test, rng)
-                    draft._fit_cases(part, rng)
-            except ValueError as error:
-                warn(
-                    "The metric could not be learned again without some rows, so probabilities and "
-                    f"intervals rest on fewer held-out cases, or none. It said: {error}"
-                )
-                continue
-            tested.append(np.searchsorted(self.positions_, test))
-            scores.append(draft._encoded_scores(rows))
-        return HeldOut(np.concatenate(tested), np.concatenate(scores))
 
     def _held_out(self) -> HeldOut:
         check_is_fitted(self, "cases_")
@@ -593,19 +491,14 @@ class Predictor(CaseFinder):
                 self.ensemble_ = self.ensemble_.reduced(is_kept, self._case_loss(), self.n_jobs)
 
     def _locate(self, X: Table) -> Array:
-        points = super()._locate(X)
         if self.prognosis_ is None or self.rule_ is not None:
-            return points if self.prognosis_ is None else self._embed(self._encode(X))
+            return parallel.map_rows(self._embed, self._encode(X), self.n_jobs)
         with quietly():  # a row with a new gap stands at the score that it is answered by
-            return self.prognosis_.beside(points, self._placed(self._answers(X, np.asarray)))
+            scores = self._answers(X, np.asarray)
+        return self.prognosis_.beside(super()._locate(X), self._placed(scores))
 
     def _embed(self, encoded: Matrix) -> Array:
-        points = super()._embed(encoded)
-        if self.prognosis_ is None or self.ensemble_ is None:
-            return points
-        with parallel.one_blas_thread():
-            scores = self.ensemble_.scores(encoded, self.n_jobs)
-        return self.prognosis_.beside(points, self._placed(scores))
+        return self._parts.embed(encoded, self._placed, self.n_jobs)
 
     def _imputed(self, encoded: Matrix, gaps: dict[int, Array]) -> Iterator[Imputed]:
         if gaps and hasattr(self, "imputer_"):
@@ -623,13 +516,7 @@ class Predictor(CaseFinder):
         return parallel.map_rows(self._encoded_scores, encoded, self.n_jobs)
 
     def _encoded_scores(self, encoded: Matrix) -> Array:
-        with parallel.one_blas_thread():
-            if self.rule_ is None:
-                return cast(Scorer, self.ensemble_).scores(encoded, self.n_jobs)
-            blocks = (self._embed(encoded[at]) for at in slices(encoded.shape[0], _SCORED_AT_ONCE))
-            return np.concatenate(
-                [self.rule_.scores(self.cases_, at, self.n_jobs) for at in blocks]
-            )
+        return self._parts.scores(encoded, self._placed, self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

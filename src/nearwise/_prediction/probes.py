@@ -37,12 +37,12 @@ class Probes(NamedTuple):
         for stretch in stretches:
             yield np.argpartition(own + np.float32(stretch**2) * more, count)[:, :count]
 
-    def best_count(self, further: Array, allowed: range, n_people: int) -> int:
+    def best_count(self, n_people: int, allowed: range) -> int:
         """How many nearest cases foretell a probe best. Over a third of them would not be near."""
         most = min(allowed[-1], n_people / 3, len(self.cases) - 2)
         if len(counts := _COUNTS[(allowed[0] <= _COUNTS) & (most >= _COUNTS)]) < 2:
             return max(1, min(allowed[0], n_people - 1))
-        squares = self._squares(np.hstack([self.points, further]), _MOST_PAIRS)
+        squares = self._squares(self.points, _MOST_PAIRS)
         codes, weight, losses = self.loss.codes, self.loss.weight, np.zeros(len(counts))
         for block in slices(len(squares), 2**20 // (counts[-1] * codes.shape[1])):
             found = np.argpartition(squares[block], counts[-1])[:, : counts[-1]]

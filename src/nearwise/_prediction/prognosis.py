@@ -56,9 +56,6 @@ class Prognosis:
             costs[at] += 1 - np.exp(-biases * found.shape[1] / (4 * noise + 1e-12)).mean()
         return cls(centre, axes * unit * (softmax(-costs / 0.005) @ _STRETCHES))  # a soft minimum
 
-    def coordinates(self, scores: Array) -> Array:
-        return np.asarray((scores - self.centre) @ self.axes)
-
     def beside(self, points: Array, scores: Array) -> Array:
         """The metric's points, followed by the scores' coordinates."""
-        return np.hstack([points, self.coordinates(scores)], dtype=points.dtype)
+        return np.hstack([points, (scores - self.centre) @ self.axes], dtype=points.dtype)

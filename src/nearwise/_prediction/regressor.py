@@ -13,7 +13,8 @@ from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import mean_sentence
 from nearwise._ensemble.losses import Affine
 from nearwise._prediction.intervals import Intervals
-from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.pipeline import HeldOut
+from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.tables import target_names
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target

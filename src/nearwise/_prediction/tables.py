@@ -40,7 +40,11 @@ def predictions(
         columns |= _by_target(model, "upper", bounds[..., 1])
     if far or rate is not None:
         columns |= {"far": model.is_far(X, rate), "far_score": model.far_score(X)}
-    return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
+    table = pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
+    if unreadable := model.encoder_.unreadable(X):
+        names, marks = np.array(list(unreadable)), np.transpose(list(unreadable.values()))
+        table.insert(1, "unreadable", ["; ".join(names[row]) for row in marks])
+    return table
 
 
 def answer_columns(model: Any, answers: Array, threshold: Threshold = None) -> dict[str, Array]:

@@ -171,15 +171,6 @@ class AutoMetric(TableEstimator, Metric):
         self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
         return self
 
-    def _of_members(
-        self, members: list[Member], bag: Bag, table: Encoded, supervision: Supervision, rng: Rng
-    ) -> Self:
-        """Fitted as the sum of members that a predictor has trained for its own use."""
-        self._fit_encoder(table)
-        self.map_ = join_members(members, bag, table, supervision, None, rng, self.n_jobs)
-        self.shuffled_ = shuffled_sample(table.training, self.encoder_.source, rng)
-        return self
-
     @property
     def components_(self) -> Matrix:
         """A linear metric's map, of shape (n_outputs, n_encoded_columns)."""
@@ -233,3 +224,17 @@ class AutoMetric(TableEstimator, Metric):
         points = linalg.apply_map(encoded[supervision.sample_rows(5000, rng)], components)
         strongest = with_outputs(np.eye(points.shape[1]), points, self.n_components)
         return np.asarray(strongest @ components)
+
+
+def metric_of_members(
+    metric: AutoMetric,
+    members: list[Member],
+    bag: Bag,
+    table: Encoded,
+    supervision: Supervision,
+    rng: Rng,
+) -> None:
+    """Make a new metric the sum of members that a predictor has trained for its own use."""
+    metric._fit_encoder(table)  # noqa: SLF001
+    metric.map_ = join_members(members, bag, table, supervision, None, rng, metric.n_jobs)
+    metric.shuffled_ = shuffled_sample(table.training, table.encoder.source, rng)

@@ -21,7 +21,8 @@ from nearwise._math.survival import Curves
 from nearwise._math.survival_measures import concordance
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._prediction.dataset import Dataset
-from nearwise._prediction.predictor import HeldOut, Predictor
+from nearwise._prediction.pipeline import HeldOut
+from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.survival.cohort import near_spells, observed_risks, verb_of
 from nearwise._prediction.survival.curve import SurvivalCurve
 from nearwise._prediction.survival.hazards import CauseHazard, event_times, incidence
