@@ -40,11 +40,11 @@ def command(context: click.Context, keep: Path | None) -> None:
     click.echo(
         f"{_N_PATIENTS} simulated patients with sepsis, with 26 early measures of each. A drug\n"
         "helps some and harms others, and by plain distance those look much like the rest.\n"
-        "We learn what makes patients alike, predict four new ones, and see what became of their like."
+        "We learn what makes patients alike, predict four new ones, and show the cohort of each."
     )
     if keep is not None:
         if (own := keep / "patients.csv").exists() and not own.read_bytes().startswith(_OUR_HEADER):
-            raise click.UsageError(f"{own} would be written over. Name another folder.")
+            raise click.UsageError(f"{own} would be lost. Name another folder.")
         keep.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() if keep is None else nullcontext(keep) as folder, chdir(folder):
         _write_tables()

@@ -12,6 +12,7 @@ from nearwise._utils.compiled import Compiled
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
+_SMALL_TREE = 160  # nodes
 _SECONDS_A_CALL, _SECONDS_A_TREE = 2e-4, 1.5e-7  # in NumPy, roughly
 
 
@@ -59,36 +60,6 @@ class Forest:
         return cls(feature, child, value, root[:-1], np.arange(len(n_splits)) % width, width)
 
     @classmethod
-    def from_sklearn(cls, forest: Any) -> Self:
-        """A forest's mean prediction of one target, or its probability of the last class."""
-        trees = []
-        for tree in (estimator.tree_ for estimator in forest.estimators_):
-            splits = np.flatnonzero(tree.children_left >= 0)
-            value = tree.value[:, 0, -1] / len(forest.estimators_)
-            value[splits] = tree.threshold[splits]
-            sides = tree.children_left[splits], tree.children_right[splits]
-            trees.append((*sides, tree.feature[splits], value, splits))
-        return cls._of(trees, np.zeros(len(trees), int), 1)
-
-    @classmethod
-    def _of(cls, trees: list[Any], output: Array, n_outputs: int) -> Self:
-        """Each tree is its splits' children and features, every node's value, and the splits."""
-        parts = []
-        for left, right, feature, value, splits in trees:
-            order = np.append(0, np.column_stack([left, right])).astype(np.intp)
-            place = np.argsort(order)[splits]
-            child, own = np.zeros((2, len(order)), np.int32)
-            child[place], own[place] = 1 + 2 * np.arange(len(splits)) - place, feature
-            # Rounded down, a threshold parts float32 values exactly as it did.
-            exact = value[order]
-            rounded = exact.astype(np.float32)
-            lower = np.nextafter(rounded, np.float32(-np.inf))
-            parts.append((own, child, np.where((child > 0) & (rounded > exact), lower, rounded)))
-        root = np.cumsum([0, *(len(part[0]) for part in parts)])[:-1]
-        feature, child, value = map(np.concatenate, zip(*parts, strict=True))
-        return cls(feature, child, value, root, output, n_outputs)
-
-    @classmethod
     def mean_of(cls, forests: list[Self]) -> Self:
         starts = np.cumsum([0, *(len(forest.child) for forest in forests)])
         feature, child, value, output = (
@@ -114,7 +85,8 @@ class Forest:
         if X.shape[1] < self._n_features:
             raise ValueError(f"The trees need {self._n_features} features, not {X.shape[1]}.")
         if _add_trees.is_due(_SECONDS_A_CALL + _SECONDS_A_TREE * len(X) * len(root)):
-            _add_trees(X, *arrays, out)
+            are_small = len(child) <= _SMALL_TREE * len(root)
+            (_sweep_trees if are_small and len(X) >= 16 else _add_trees)(X, *arrays, out)
             return out
         for block in slices(len(X), 2**16 // len(root)):
             cells, starts = X[block].ravel(), np.arange(len(X[block]))[:, None] * X.shape[1]
@@ -170,3 +142,24 @@ def _add_trees(
                     moving |= step
             for lane in range(count):
                 out[rows[lane], output[trees[lane]]] += value[nodes[lane]]
+
+
+@Compiled
+def _sweep_trees(
+    X: Array, feature: Array, child: Array, value: Array, root: Array, output: Array, out: Array
+) -> None:
+    """Every split is put to a block of rows, in whole vectors. Small trees make that cheaper."""
+    nodes = np.empty(256, np.int32)
+    for start in range(0, len(X), 256):
+        block = np.ascontiguousarray(X[start : start + 256].T)
+        for tree in range(len(root)):
+            nodes[:] = root[tree]
+            for node in range(root[tree], root[tree + 1] if tree + 1 < len(root) else len(child)):
+                if child[node]:
+                    cells, threshold = block[feature[node]], value[node]
+                    here, step = np.int32(node), child[node]
+                    for row in range(len(cells)):
+                        moved = np.int32(here + step + (cells[row] > threshold))
+                        nodes[row] = moved if nodes[row] == here else nodes[row]
+            for row in range(block.shape[1]):
+                out[start + row, output[tree]] += value[np.uint32(nodes[row])]
