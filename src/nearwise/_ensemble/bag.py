@@ -46,11 +46,12 @@ class Bag:
         encoded, settings = table.training, Settings(known.n_rows)
         stored = encoded.nnz // encoded.shape[0] if sparse.issparse(encoded) else encoded.shape[1]
         most = settings.n_learned_rows(max(stored, min(encoded.shape[1], MOST_COLUMNS)))
-        cases = hashed_order(table)
+        cases = (keys := row_keys(table)).argsort()
         if len(cases) > most:
             cases = cases[np.isin(cases, known.sample_rows(most, make_rng(0)))]
         X, known, folds = encoded[cases], known.take(cases), np.full(len(cases), -1)
-        usable = [fold for fold in bagging_folds(known, N_FOLDS) if _varies(X, fold)]
+        keys = row_hashes(keys[cases, None] >> 12)  # again, so the first rows are of all folds
+        usable = [fold for fold in bagging_folds(known, N_FOLDS, keys) if _varies(X, fold)]
         for at, fold in enumerate(usable):
             folds[fold] = at
         loss, blocks = loss.take(cases), None if table.folds is None else table.folds[cases]
@@ -107,8 +108,8 @@ class Bag:
         return self._views[blind]
 
 
-def hashed_order(table: Encoded) -> Array:
-    """The rows in a random order that owes nothing to a seed, nor to the order of the table.
+def row_keys(table: Encoded) -> Array:
+    """Keys that give the rows a random order, which owes nothing to a seed or to the table's.
 
     One row more or less leaves the others' order as it was. The folds and every sample follow it,
     which keeps the cases' places steady from one fit to the next.
@@ -119,7 +120,7 @@ def hashed_order(table: Encoded) -> Array:
     )
     keys = row_hashes(table.rows[:, steady] if is_learned else table.rows)
     twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
-    return np.argsort(row_hashes(np.column_stack([keys >> 12, twins])), kind="stable")
+    return row_hashes(np.column_stack([keys >> 12, twins]))
 
 
 def _varies(X: Matrix, fold: Array) -> bool:

@@ -25,7 +25,7 @@ _N_PAIRED, _N_QUANTITIES = 10, 16  # of the most useful, that are tried in pairs
 _MOST_TABLES, _MOST_PAIRS = 32, 12
 
 
-class Levels(NamedTuple):
+class LevelCodes(NamedTuple):
     """The rows' levels in one variable, or in several together."""
 
     variables: list[int]
@@ -44,7 +44,7 @@ class Derivation:
     """The derived features: of new rows, and of the rows of a bag."""
 
     features: Features
-    chosen: list[tuple[Levels, float]]  # each with its smoothing
+    chosen: list[tuple[LevelCodes, float]]  # each with its smoothing
     targets: CrossFit
     arithmetic: Array
 
@@ -124,15 +124,15 @@ def _quick_trees(rows: TrainingSet, rng: Rng, n_jobs: int | None) -> tuple[Array
 
 def _telling_levels(
     levels: Array, order: Array, is_category: Array, targets: CrossFit, left: CrossFit
-) -> list[tuple[Levels, float]]:
+) -> list[tuple[LevelCodes, float]]:
     """Categories of many levels that tell of the target, and whatever tells of what is ``left``."""
     n_searched, found = len(left.weight), []
-    singles = [Levels.of(levels, [int(at)]) for at in order[:100]]
+    singles = [LevelCodes.of(levels, [int(at)]) for at in order[:100]]
     singles = [own for own in singles if 1 < len(own.keys) < 0.7 * len(levels)]
     paired = [own.variables for own in singles[:_N_PAIRED]]
     sets = [first + second for first, second in combinations(paired, 2)]
     sets += [a + b + c for a, b, c in combinations(paired[:5], 3)]
-    for own in [*singles, *(Levels.of(levels, variables) for variables in sets)]:
+    for own in [*singles, *(LevelCodes.of(levels, variables) for variables in sets)]:
         if len(own.keys) <= _FEW_LEVELS:
             continue
         score = left.level_signal(own.codes[:n_searched])[0]

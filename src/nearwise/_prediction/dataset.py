@@ -12,7 +12,7 @@ from nearwise._supervision.targets import Target
 from nearwise._utils.types import Array, Rng
 
 
-class Dataset(NamedTuple):
+class TrainingData(NamedTuple):
     """Every row of the table. Those that have a target are the cases."""
 
     table: Encoded

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, cast
 import numpy as np
 
 from nearwise._cases.store import CaseStore, named_groups
-from nearwise._ensemble.bag import Bag, hashed_order
+from nearwise._ensemble.bag import Bag, row_keys
 from nearwise._ensemble.ensemble import Ensemble, Member, Scorer
 from nearwise._ensemble.fitting import Fitted, fit_ensemble, of_all_cases
 from nearwise._ensemble.kriging import kriging_under
@@ -23,7 +23,7 @@ from nearwise._ensemble.training_set import Kind
 from nearwise._metrics.auto.estimator import AutoMetric, metric_of_members
 from nearwise._metrics.maps import Map
 from nearwise._metrics.user import fit_metric, fresh_metric, is_default
-from nearwise._prediction.dataset import Dataset
+from nearwise._prediction.dataset import TrainingData
 from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.probes import Probes
 from nearwise._prediction.prognosis import Prognosis
@@ -94,17 +94,20 @@ class Parts(NamedTuple):
         return np.concatenate([self.rule.scores(self.cases, own, n_jobs) for own in points])
 
 
-class Learned(NamedTuple):
+class FittedPipeline(NamedTuple):
     metric: Any
     parts: Parts
     cohort_size: int
     held_out: HeldOut | None  # the answers', if they came free
 
 
-def learn(data: Dataset, recipe: Recipe, rng: Rng) -> Learned:
+def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     """Fit all but the calibration."""
     cases, n_jobs, votes = data.cases(), recipe.n_jobs, recipe.rule == "vote"
-    loss, order = recipe.loss(cases.target, cases.supervision.weight), hashed_order(cases.table)
+    loss, order = (
+        recipe.loss(cases.target, cases.supervision.weight),
+        row_keys(cases.table).argsort(),
+    )
     fit = _fit_members if is_default(recipe.metric) else _fit_own_metric
     metric, embedding, fitted = fit(data, cases, loss, recipe, rng)
     ensemble: Scorer | None = fitted and fitted.ensemble
@@ -125,10 +128,10 @@ def learn(data: Dataset, recipe: Recipe, rng: Rng) -> Learned:
     vote = Vote(recipe.n_neighbors or count(_VOTE_SIZES)) if votes else None
     parts = Parts(embedding, ensemble, prognosis, store, vote or rule)
     size = recipe.n_neighbors or count(_COHORT_SIZES)
-    return Learned(metric, parts, size, None if parts.rule else held_out)
+    return FittedPipeline(metric, parts, size, None if parts.rule else held_out)
 
 
-def refitted_scores(data: Dataset, recipe: Recipe, width: int, rng: Rng) -> HeldOut:
+def refitted_scores(data: TrainingData, recipe: Recipe, width: int, rng: Rng) -> HeldOut:
     """By whole fits without some cases: for later rows, a rule, or a metric of one piece."""
     positions = data.supervision.labelled()
     tested, scores = [np.empty(0, dtype=np.intp)], [np.empty((0, width))]
@@ -150,7 +153,7 @@ def refitted_scores(data: Dataset, recipe: Recipe, width: int, rng: Rng) -> Held
 
 
 def _fit_members(
-    data: Dataset, cases: Dataset, loss: Loss, recipe: Recipe, rng: Rng
+    data: TrainingData, cases: TrainingData, loss: Loss, recipe: Recipe, rng: Rng
 ) -> tuple[Any, Map, Fitted | None]:
     """The ensemble, and the default metric, which is the sum of its members' maps."""
     bag = Bag.of(cases.table, cases.supervision.target_only(), loss, rng)
@@ -163,7 +166,7 @@ def _fit_members(
 
 
 def _fit_own_metric(
-    data: Dataset, cases: Dataset, loss: Loss, recipe: Recipe, rng: Rng
+    data: TrainingData, cases: TrainingData, loss: Loss, recipe: Recipe, rng: Rng
 ) -> tuple[Any, Map, Fitted | None]:
     """Any other metric is one map. Kriging under it is the only member, and holds nothing out."""
     table = data.table.for_learning()
@@ -176,7 +179,7 @@ def _fit_own_metric(
     return metric, embedding, Fitted(ensemble, [], np.empty(0), np.empty(0, bool))
 
 
-def _case_store(data: Dataset, cases: Dataset, index: Index) -> CaseStore:
+def _case_store(data: TrainingData, cases: TrainingData, index: Index) -> CaseStore:
     return CaseStore(
         data.table.rows,
         data.records,

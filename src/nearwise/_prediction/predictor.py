@@ -25,7 +25,7 @@ from nearwise._ensemble.training_set import Kind
 from nearwise._metrics.influence import by_input_column
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._prediction import columns_behind, explainer, tables
-from nearwise._prediction.dataset import Dataset, weight_unit
+from nearwise._prediction.dataset import TrainingData, weight_unit
 from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explanation import Explanation
 from nearwise._prediction.mean_distance import MeanDistance
@@ -181,7 +181,7 @@ class Predictor(CaseFinder):
 
     def _read_dataset(
         self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
-    ) -> Dataset:
+    ) -> TrainingData:
         """Fit the encoder, and check the arguments of ``fit``."""
         unit = find_group(X, y, groups, column_options(self))
         encoded = self._fit_encoder(X, y, unit.options)
@@ -209,7 +209,7 @@ class Predictor(CaseFinder):
         with parallel.one_blas_thread():
             table = self._supervise(X, encoded, supervision, rng)
         worth = weight_unit(weight, supervision.weight)
-        return Dataset(table, target, supervision, records, groups, worth, teach)
+        return TrainingData(table, target, supervision, records, groups, worth, teach)
 
     def _recipe(self) -> Recipe:
         rule = "vote" if self.n_neighbors else self.rule if self.rule in _RULES else "ensemble"

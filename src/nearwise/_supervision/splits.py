@@ -42,10 +42,10 @@ def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Arr
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
-def bagging_folds(supervision: Supervision, n_folds: int) -> list[Array]:
+def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[Array]:
     """Labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare.
 
-    The rows come in random order, in which each class is cut, so one row less moves few others.
+    Each class is cut in the order of the rows' random ``keys``, so one row less moves few others.
     Dates play no part: a member without a span of time may lack a season.
     """
     rows, labels = np.arange(supervision.n_rows), supervision.labels
@@ -54,7 +54,8 @@ def bagging_folds(supervision: Supervision, n_folds: int) -> list[Array]:
         0 * rows if labels is None else np.bincount(labels).argsort(kind="stable").argsort()[labels]
     )
     strata = pd.Series(rarity).groupby(units).min()  # a unit goes with its rarest class
-    ranks, sizes = strata.groupby(strata).cumcount().to_numpy(), np.bincount(strata)
+    ranked = pd.Series(keys).groupby(units).first().groupby(strata)
+    ranks, sizes = ranked.rank("first").to_numpy(int) - 1, np.bincount(strata)
     # Each class starts where the last left off, so that classes of few rows spread over the folds.
     starts = np.append(0, np.minimum(sizes, n_folds).cumsum())[strata]
     dealt = (ranks * n_folds // np.maximum(sizes, n_folds)[strata] + starts) % n_folds

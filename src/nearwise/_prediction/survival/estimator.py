@@ -20,7 +20,7 @@ from nearwise._ensemble.training_set import Kind
 from nearwise._math.survival import Curves
 from nearwise._math.survival_measures import concordance
 from nearwise._metrics.table_estimator import roles_of
-from nearwise._prediction.dataset import Dataset
+from nearwise._prediction.dataset import TrainingData
 from nearwise._prediction.pipeline import HeldOut
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.survival.cohort import near_spells, observed_risks, verb_of
@@ -370,7 +370,7 @@ class MetricSurvival(Predictor):
 
     def _read_dataset(
         self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
-    ) -> Dataset:
+    ) -> TrainingData:
         data = super()._read_dataset(X, y, weight, groups, ids, show, told, rng)
         target = cast(Durations, data.target)
         check_no_entry_among(_number_columns(X, self.column_types_), target)
