@@ -15,7 +15,7 @@ from nearwise.shifts._environments import measure
 from nearwise.shifts._geometry import Sources, backbone, side_hydrogens
 from nearwise.shifts._rings import Rings
 from nearwise.shifts._structure_files import read_models
-from nearwise.shifts._terms import Features
+from nearwise.shifts._terms import ShiftFeatures
 
 
 def ligand(name, atoms):
@@ -148,7 +148,7 @@ def test_a_copy_that_barely_touches_is_left_out_but_a_partner_is_not(atoms, stru
 
 def all_terms(structure):
     environments = measure(structure, "A")
-    features = [Features(environments, structure.rows("A"), nucleus) for nucleus in NUCLEI]
+    features = [ShiftFeatures(environments, structure.rows("A"), nucleus) for nucleus in NUCLEI]
     return np.hstack([b for f in features for blocks in f.terms().values() for b in blocks])
 
 

@@ -18,7 +18,7 @@ from nearwise.shifts._contributions import Contributions, Fit
 from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
 from nearwise.shifts._networks import Networks
 from nearwise.shifts._nucleus import fit_cases, nearest_of_type, offset_spread, type_means
-from nearwise.shifts._terms import Features
+from nearwise.shifts._terms import ShiftFeatures
 from nearwise.shifts._training import MeasuredShifts
 
 LEAST_FOR_NETWORKS = 3000, 6  # residues, and families
@@ -109,7 +109,7 @@ def _rows(
     rows, mean = ensemble.rows(residues)
     inputs = np.hstack([own[rows] for name, own in ensemble.inputs.items() if name != "packing"])
     if networks is None:
-        description = 0.3 * Features(ensemble.environments, rows, "CA").description()
+        description = 0.3 * ShiftFeatures(ensemble.environments, rows, "CA").description()
         return _Rows(contributions, contributions.sum(axis=1), mean(inputs), mean(description))
     if "networks" not in ensemble.memo:
         ensemble.memo["networks"] = networks.predict(ensemble.inputs)
@@ -142,7 +142,7 @@ def fit_backbone(
     targets, scales = {}, {}
     for nucleus, cases in measured.items():
         progress(f"Fitting the contributions to {len(cases.shift):,} shifts of {nucleus}")
-        fit = fits[nucleus] = fit_cases(ensemble, cases, nucleus, n_jobs, Features.more_terms)
+        fit = fits[nucleus] = fit_cases(ensemble, cases, nucleus, n_jobs, ShiftFeatures.more_terms)
         secondary = cases.shift - type_means(cases)[cases.kind] - fit.offsets[cases.chain]
         scales[nucleus] = float(np.std(secondary - fit.held_out.sum(axis=1))) + 1e-6
         targets[nucleus] = secondary / scales[nucleus]

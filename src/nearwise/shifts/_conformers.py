@@ -12,7 +12,7 @@ from scipy import sparse
 from nearwise._utils.types import Array
 from nearwise.shifts._environments import Environments, measure
 from nearwise.shifts._structure import LABELS, Structure
-from nearwise.shifts._terms import Features, TermBlocks
+from nearwise.shifts._terms import ShiftFeatures, TermBlocks
 
 _OVER_MODELS = {"kind": "first", "plddt": "mean", "fault": "min"}
 
@@ -79,13 +79,15 @@ class Conformers:
 
     @cached_property
     def inputs(self) -> dict[str, Array]:
-        """``Features.inputs`` of every environment."""
-        return Features(self.environments, np.arange(len(self.residue)), "H").inputs()
+        """``ShiftFeatures.inputs`` of every environment."""
+        return ShiftFeatures(self.environments, np.arange(len(self.residue)), "H").inputs()
 
-    def features(self, residues: Array, nucleus: str) -> tuple[Features, Callable[[Array], Array]]:
+    def features(
+        self, residues: Array, nucleus: str
+    ) -> tuple[ShiftFeatures, Callable[[Array], Array]]:
         """The features of these residues (ascending) in every model, and how to average them."""
         rows, mean = self.rows(residues)
-        return Features(self.environments, rows, nucleus), mean
+        return ShiftFeatures(self.environments, rows, nucleus), mean
 
     def rows(self, residues: Array) -> tuple[Array, Callable[[Array], Array]]:
         """The environments of these residues (ascending), and how to average over them."""

@@ -18,7 +18,7 @@ from nearwise.shifts._boosting import ONE_SIGMA
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._conformers import Conformers, averaged
 from nearwise.shifts._contributions import Contributions, Fit, fit_contributions
-from nearwise.shifts._terms import Features, TermBlocks
+from nearwise.shifts._terms import ShiftFeatures, TermBlocks
 from nearwise.shifts._training import MeasuredShifts
 
 LEAST_CASES = 20
@@ -37,7 +37,7 @@ def fit_cases(
     cases: MeasuredShifts,
     nucleus: str,
     n_jobs: int | None,
-    terms_of: Callable[[Features], TermBlocks] = Features.terms,
+    terms_of: Callable[[ShiftFeatures], TermBlocks] = ShiftFeatures.terms,
 ) -> Fit:
     """The contributions to the cases' secondary shifts."""
     stretches = slices(len(cases.residue), _RESIDUES_AT_ONCE)
@@ -143,7 +143,7 @@ class NucleusShifts:
 
         return nearest_of_type(ensemble, residues, queries, self, points_of, count)
 
-    def _rows(self, features: Features) -> Array:
+    def _rows(self, features: ShiftFeatures) -> Array:
         return _row(self.contributions.of(features.terms()), features.description())
 
 

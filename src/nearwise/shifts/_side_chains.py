@@ -24,7 +24,7 @@ from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
 from nearwise.shifts._nucleus import LEAST_CASES, offset_spread
 from nearwise.shifts._side_atoms import FLIPPING, PARTNER, SIDE_ATOMS
 from nearwise.shifts._surroundings import SHELLS
-from nearwise.shifts._terms import Features, TermBlocks, times
+from nearwise.shifts._terms import ShiftFeatures, TermBlocks, times
 
 LEAST_OF_ATOM = 4  # training shifts, for an atom of a residue type to be predicted
 
@@ -61,7 +61,9 @@ class _Sites:
         self._sites = np.flatnonzero(own >= 0)
         self._columns, self._atom = sides.columns, sides.atom[self._sites]
         self._others = self._sites + PARTNER[self._atom] - self._atom
-        self._residue = Features(ensemble.environments, sides.row[self._sites], "CB").conformation()
+        self._residue = ShiftFeatures(
+            ensemble.environments, sides.row[self._sites], "CB"
+        ).conformation()
         self.mean: Callable[[Array], Array] = averager(own[self._sites])
 
     def terms(self) -> TermBlocks:

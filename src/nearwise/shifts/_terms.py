@@ -65,7 +65,7 @@ _THROUGH_SPACE = {
 }
 
 
-class Features:
+class ShiftFeatures:
     """The features of one nucleus in some residues."""
 
     def __init__(self, environments: Environments, rows: Array, nucleus: str) -> None:

@@ -45,7 +45,13 @@ def test_a_stored_file_gives_its_answers(kind, folder, tmp_path):
 @formats
 @pytest.mark.parametrize("name", USES)
 def test_a_stored_file_is_explained_grown_and_served_as_it_was(name, folder):
-    assert_as_recorded(USES[name](folder), recorded(folder, "uses")[name], name)
+    found, text = USES[name](folder), recorded(folder, "uses")[name]
+    if name == "benefit predict":  # its first two rows are cases, which used to list themselves
+        lists = found.filter(regex="^(similar|outcome)_").columns
+        for row, patient in enumerate(["p000", "p001"]):
+            assert patient not in str(found.loc[row, lists].tolist())
+        found.loc[:1, lists] = pd.read_csv(io.StringIO(text)).loc[:1, lists]
+    assert_as_recorded(found, text, name)
 
 
 @pytest.mark.parametrize("kind", LATER_KINDS)

@@ -14,7 +14,7 @@ from nearwise._metrics import base_learners
 from nearwise._metrics.base import NumericMetric, check_outputs
 from nearwise._metrics.linear.xing import Xing
 from nearwise._metrics.random import sampling
-from nearwise._metrics.random.members import Member, fit_member, linear_sum, strongest_outputs
+from nearwise._metrics.random.members import RandomMember, fit_member, linear_sum, strongest_outputs
 from nearwise._metrics.random.space import Space
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense, map_blocks
@@ -140,7 +140,7 @@ class RandomMetric(NumericMetric):
 
     def _learn_members(
         self, base: Any, space: Space, sources: Array | None, supervision: Supervision, rng: Rng
-    ) -> list[Member | ValueError]:
+    ) -> list[RandomMember | ValueError]:
         """Algorithm 1's loop. ``linear_sum`` holds its first and last lines: M ← I, M ← M + Mᶠ."""
         random_sample, b, supervision = self._sampler(base, supervision, rng)
         drawn, m = self._subspaces(space, sources)
@@ -203,8 +203,8 @@ class RandomMetric(NumericMetric):
         # Centring would fill in a sparse table, and no distance depends on it.
         return Space(X, np.zeros_like(mean) if sparse.issparse(X) else mean, scale)
 
-    def _sound(self, results: list[Member | ValueError]) -> list[Member]:
-        members = [result for result in results if isinstance(result, Member)]
+    def _sound(self, results: list[RandomMember | ValueError]) -> list[RandomMember]:
+        members = [result for result in results if isinstance(result, RandomMember)]
         errors = [result for result in results if isinstance(result, ValueError)]
         if not members:
             raise ValueError(f"No member could learn from its sample: {errors[0]}") from errors[0]
@@ -215,14 +215,18 @@ class RandomMetric(NumericMetric):
             )
         return members
 
-    def _keep_linear(self, members: list[Member], space: Space, survey: Matrix, rng: Rng) -> None:
+    def _keep_linear(
+        self, members: list[RandomMember], space: Space, survey: Matrix, rng: Rng
+    ) -> None:
         components = linear_sum(members, len(space.scale)) @ space.matrix()
         if self.n_components is not None:
             mapped = _apply_linear(survey, components)
             components = strongest_outputs(mapped, self.n_components, rng) @ components
         self.components_ = components
 
-    def _keep_joined(self, members: list[Member], space: Space, survey: Matrix, rng: Rng) -> None:
+    def _keep_joined(
+        self, members: list[RandomMember], space: Space, survey: Matrix, rng: Rng
+    ) -> None:
         self.members_ = [(m.columns, m.fitted.mapping, m.factor) for m in members]
         self.mean_, self.scale_, self.basis_ = space.mean, space.scale, space.basis
         joined = self._joined(survey)

@@ -15,7 +15,7 @@ from nearwise._utils.types import Array, Matrix, Rng
 MAX_RANK = 1024  # of the low-rank part of a very wide metric
 
 
-class Member(NamedTuple):
+class RandomMember(NamedTuple):
     """A base's fit on some columns. Its distances are multiplied by ``factor``."""
 
     columns: Array
@@ -25,7 +25,7 @@ class Member(NamedTuple):
 
 def fit_member(
     base: Any, X: Matrix, supervision: Supervision, columns: Array, seed: int, rescale: bool
-) -> Member | ValueError:
+) -> RandomMember | ValueError:
     """Fit one member on its own rows and columns. A refusal is returned, so that others go on."""
     try:
         fitted = fit_base(base, X, supervision, seed)
@@ -38,10 +38,10 @@ def fit_member(
         trace = apply(fitted.mapping, X[:: X.shape[0] // 1024 + 1]).var(axis=0).sum()
     if not 0 < trace < np.inf:
         return ValueError(f"{type(base).__name__} gave a metric that is zero or not finite.")
-    return Member(columns, fitted, float(np.sqrt(len(columns) / trace)) if rescale else 1.0)
+    return RandomMember(columns, fitted, float(np.sqrt(len(columns) / trace)) if rescale else 1.0)
 
 
-def linear_sum(members: list[Member], n_columns: int) -> Matrix:
+def linear_sum(members: list[RandomMember], n_columns: int) -> Matrix:
     """A map for M = I + Σ members: square or, for a very wide table, diagonal plus low rank."""
     if n_columns > MAX_DIRECT_COLUMNS:
         return _diagonal_plus_low_rank(members, n_columns)
@@ -57,7 +57,7 @@ def linear_sum(members: list[Member], n_columns: int) -> Matrix:
     return linalg.factor(M / np.outer(size, size)) * size
 
 
-def _diagonal_plus_low_rank(members: list[Member], n_columns: int) -> Matrix:
+def _diagonal_plus_low_rank(members: list[RandomMember], n_columns: int) -> Matrix:
     """Each member keeps its strongest directions, and the diagonal of the rest."""
     diagonal, blocks = np.ones(n_columns), []
     for columns, fitted, factor in members:
