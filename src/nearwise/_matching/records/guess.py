@@ -94,6 +94,10 @@ class Guess:
         index = Index(cells, meanings, sides[order], n_jobs)
         candidates, labels = index.candidates(), np.arange(len(order))
         counted = namesakes = _namesakes(cells, meanings)
+        # The keys of an entity of hundreds of rows are too common to search by, but its name is one.
+        many = np.flatnonzero(np.bincount(namesakes)[namesakes] > index.count)
+        named = np.column_stack([many, Groups.of(namesakes).draw(namesakes[many], rng)])
+        candidates = np.vstack([candidates, named[np.not_equal(*index.sides[named].T)]])
         is_open, more = np.ones(len(candidates), bool), candidates[:0]
         scores = np.empty(len(candidates), np.float32)
         for _ in range(_N_ROUNDS - (len(order) > _LARGE)):
