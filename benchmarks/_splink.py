@@ -4,10 +4,11 @@ import logging
 
 import duckdb
 import numpy as np
+import splink.comparison_level_library as cll
 import splink.comparison_library as cl
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
-THRESHOLDS = (0.3, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
+THRESHOLDS = (0.5, 0.9, 0.95, 0.99, 0.999)
 
 
 def _exact(name):
@@ -49,9 +50,20 @@ def people(X):
     comparisons = [
         cl.ForenameSurnameComparison("given", "family"),
         cl.DateOfBirthComparison("born", input_is_string=True),
-        cl.LevenshteinAtThresholds("street", [2, 7]),
-        cl.LevenshteinAtThresholds("phone", 1),
-        _exact("zip"),
+        # One comparison for what a household shares, or relatives would be joined.
+        cl.CustomComparison(
+            [
+                cll.And(cll.NullLevel("street"), cll.NullLevel("phone")),
+                cll.Or(
+                    cll.ExactMatchLevel("phone"),
+                    cll.And(cll.LevenshteinLevel("street", 7), cll.ExactMatchLevel("zip")),
+                ),
+                cll.LevenshteinLevel("street", 2),
+                cll.ExactMatchLevel("city"),
+                cll.ElseLevel(),
+            ],
+            "home",
+        ),
     ]
     rules = [
         ("given", "family", "city"),
@@ -62,7 +74,13 @@ def people(X):
         ("phone",),
     ]
     certain = [("given", "family", "born"), ("given", "phone"), ("given", "street", "born")]
-    return X, comparisons, rules, certain, [("given", "family", "zip"), ("born", "street")]
+    return (
+        X,
+        comparisons,
+        rules,
+        certain,
+        [("given", "phone"), ("born", "zip"), ("given", "family", "born")],
+    )
 
 
 def link(setting, X, threads):

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise._matching.records.cells import Cells, Groups, Rarity, sorted_once
 from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
 from nearwise._matching.records.meanings import Meanings
-from nearwise._matching.records.search import Index, mixed, row_keys
+from nearwise._matching.records.search import RecordIndex, mixed, row_keys
 from nearwise._matching.records.weights import Weights
 from nearwise._supervision.pairs import linked_sets, pair_keys
 from nearwise._utils.checks import make_rng
@@ -91,10 +91,10 @@ class Guess:
         """Also the candidates. It works in an order of its own, so the table's does not matter."""
         order = np.argsort(row_keys(cells), kind="stable")
         cells, rng = cells.take(order), make_rng(0)
-        index = Index(cells, meanings, sides[order], n_jobs)
+        index = RecordIndex(cells, meanings, sides[order], n_jobs)
         candidates, labels = index.candidates(), np.arange(len(order))
         counted = namesakes = _namesakes(cells, meanings)
-        # The keys of an entity of hundreds of rows are too common to search by, but its name is one.
+        # An entity of hundreds of rows has keys too common to search by, but it has one name.
         many = np.flatnonzero(np.bincount(namesakes)[namesakes] > index.count)
         named = np.column_stack([many, Groups.of(namesakes).draw(namesakes[many], rng)])
         candidates = np.vstack([candidates, named[np.not_equal(*index.sides[named].T)]])
@@ -109,7 +109,7 @@ class Guess:
             scores[is_open] = comparer.of_rows(candidates[is_open])
             is_open, ends = scores > _WORTH_MERGING - 3, candidates[scores > _WORTH_MERGING]
             sure = candidates[scores > SURE]
-            sure = sure[(cells.codes[sure, meanings.given] >= 0).all(axis=1)]
+            sure = sure[np.equal(*cells.codes[sure, meanings.given].T)]  # or relatives would chain
             labels = by_first_row(linked_sets(sure, len(order)))
             labels, hold = agglomerate(labels, np.vstack([ends, more]), comparer.between)
             found = index.between(labels)

@@ -18,6 +18,7 @@ _MOST_WORDS = 40  # of a cell
 _MOST_SPELLED = 64  # pairs of two cells' words, beyond which words must agree exactly
 _MOST_PAIRS, _MOST_WORK = 32, 1500  # of two groups' rows, and of their words in one field
 _BY_INITIAL, _BY_CLOSENESS = 0.07, 0.03  # the probabilities of agreeing so by coincidence
+_SLIP_ODDS = 0.1  # at most, that a slip runs through a whole group
 _FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -93,16 +94,18 @@ def _by_words(
     for i in range(a, a + n_a):
         found = 1.0
         for j in range(b, b + n_b):
+            share = max(shares[i], shares[j])
             if words[i] == words[j]:
-                found = max(shares[i], shares[j])
+                found = share
                 break
             if n_a * n_b <= _MOST_SPELLED:
                 ends = starts[i], starts[i + 1], starts[j], starts[j + 1]
                 shorter = min(ends[1] - ends[0], ends[3] - ends[2])
-                if _abbreviates(text, ends[0], ends[1], ends[2], ends[3]):
-                    found = _BY_INITIAL if shorter == 1 else 3 * max(shares[i], shares[j])
+                may = n_a == n_b or shorter in (1, ends[1] - ends[0])  # Xiaoli is not Xiao Yu
+                if may and _abbreviates(text, ends[0], ends[1], ends[2], ends[3]):
+                    found = _BY_INITIAL if shorter == 1 else min(20 * share, 0.9)
                 elif shorter > 3 and _edits(text, ends[0], ends[1], ends[2], ends[3]) == 1:
-                    found = 3 * max(shares[i], shares[j])
+                    found = 3 * share
         n_found, n_shared = n_found + (found < 1), n_shared + (found < 1 and found != _BY_INITIAL)
         rarest, second = min(rarest, found), min(second, max(rarest, found))
     if n_found == n_a:
@@ -180,8 +183,9 @@ def compare_groups(
                     if moved >= 0:
                         level, share = ELSEWHERE, max(values[moved], values[a], values[b])
                     ratio, last, work = odds[field, level] / share, (a, b), work + cost
+                    if level >= SLIP and tempered and firmness:
+                        ratio *= min(odds[field, level], _SLIP_ODDS) ** firmness
                     if level >= SLIPS and tempered:
-                        ratio *= odds[field, level] ** firmness if firmness else 1.0
                         ratio = min(ratio, np.sqrt(ratio))
                     levels[pair, field] = min(level, levels[pair, field])
                 total, n_known = total + ratio, n_known + 1

@@ -10,7 +10,7 @@ from nearwise._matching.records.comparisons import Overlap
 from nearwise._matching.records.model import RecordModel
 from nearwise._matching.records.prepared import Prepared
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.scorer import Examples, Scorer, along, fit_line, rivals_by_score
+from nearwise._matching.records.scorer import Examples, PairScorer, along, fit_line, rivals_by_score
 from nearwise._supervision.pairs import Pairs, answers, linked_sets
 from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._utils.checks import draw_seeds, make_rng
@@ -42,7 +42,9 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
     is_near = np.isin(table.candidates, np.append(told.ends, anchors.ends)).any(axis=1)
     ends, guessed = table.candidates[is_near], table.guessed[is_near]
     near = Examples(ends, model.features(ends, guessed), guessed, guessed)
-    fit = partial(Scorer.fit, anchors=anchors, near=near, tokens=model.tokens, sided=model.sided)
+    fit = partial(
+        PairScorer.fit, anchors=anchors, near=near, tokens=model.tokens, sided=model.sided
+    )
     fit = partial(fit, seed=draw_seeds(rng, 1)[0])
     trust, tested = float(not _links_titles(model)), None
     if min(told.same.sum(), (~told.same).sum()) >= FEWEST_TESTED:

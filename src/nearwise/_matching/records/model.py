@@ -12,8 +12,14 @@ from nearwise._matching.records.entities import SURE, by_first_row
 from nearwise._matching.records.fields import Field
 from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, Scorer, along, rivals_by_score
-from nearwise._matching.records.search import Index
+from nearwise._matching.records.scorer import (
+    GUESS_UNIT,
+    HOPELESS,
+    PairScorer,
+    along,
+    rivals_by_score,
+)
+from nearwise._matching.records.search import RecordIndex
 from nearwise._matching.records.tokens import Tokens
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -35,7 +41,7 @@ class RecordModel:
     source: Annotated[Array, "source: int[_]"]
     across: Annotated[bool, "across"]  # whether matches are sought only across the sources
     guess: Annotated[Guess, "guess"]
-    scorer: Annotated[Scorer | None, "scorer"]
+    scorer: Annotated[PairScorer | None, "scorer"]
     rivals: Annotated[Rivals | None, "rivals"]  # by the scorer's first line
 
     @cached_property
@@ -69,9 +75,9 @@ class RecordModel:
         return Tokens(self.cells.fields)
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> RecordIndex:
         sides = sides_of(self.source, self.across)
-        return Index(self.cells, self.guess.weights.meanings, sides, self.n_jobs)
+        return RecordIndex(self.cells, self.guess.weights.meanings, sides, self.n_jobs)
 
     @property
     def sided(self) -> bool:
@@ -83,7 +89,7 @@ class RecordModel:
         return np.where(np.greater(*self.source[ends].T)[:, None], ends[:, ::-1], ends)
 
     def with_scorer(
-        self, scorer: Scorer, ends: Array, guessed: Array, judged: Array, same: Array
+        self, scorer: PairScorer, ends: Array, guessed: Array, judged: Array, same: Array
     ) -> tuple[Self, Array]:
         """Also the log odds of the candidates ``ends``."""
         scores = self._over(lambda _, features: along(scorer.first, features), ends, guessed)
@@ -151,7 +157,9 @@ class RecordModel:
         if self.scorer is not None and self.rivals is not None:
             model.tokens, near = Tokens(both, self.tokens), ends
             if kept is not None:
-                own = Index(new, guess.weights.meanings, sides_of(source, self.across), self.n_jobs)
+                own = RecordIndex(
+                    new, guess.weights.meanings, sides_of(source, self.across), self.n_jobs
+                )
                 near = np.vstack([ends, len(old) + own.candidates()])
             scores = along(self.scorer.first, model.features(near))
             model.rivals = Rivals.among(near, scores, len(labels), HOPELESS).after(self.rivals, old)

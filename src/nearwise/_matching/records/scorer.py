@@ -91,7 +91,7 @@ def rivals_by_score(
 
 @stored("pair scorer")
 @dataclass(frozen=True)
-class Scorer:
+class PairScorer:
     """The two lines, and any trees and weights of words."""
 
     first: Annotated[Array, "first: float[_]"]

@@ -41,7 +41,7 @@ def row_keys(cells: Cells) -> Array:
     )
 
 
-class Index:
+class RecordIndex:
     """Which rows hold each key. ``sides`` has a number for each row: rows of one are not paired."""
 
     def __init__(self, cells: Cells, meanings: Meanings, sides: Array, n_jobs: int | None) -> None:
