@@ -22,7 +22,8 @@ def people(tmp_path):
     """people.csv, with markup in a name and in cells, and IDs that a spreadsheet would spoil."""
     X, truth = make_people(14)
     ids = [f"={row},x" if row % 2 else f"{row:04}" for row in range(len(X))]
-    X.assign(ref=ids, **{MARKUP: MARKUP + "w" * 90}).to_csv(tmp_path / "people.csv", index=False)
+    cells = [f"{MARKUP}{'w' * 90} {row}" for row in range(len(X))]
+    X.assign(ref=ids, **{MARKUP: cells}).to_csv(tmp_path / "people.csv", index=False)
     return pd.Series(truth, ids)
 
 

@@ -115,7 +115,7 @@ class View:
         return found, [Text(found.sentences()[0], "lead"), *[caution] * bool(is_off.any())]
 
 
-class Risks(View):
+class RiskView(View):
     """Classes, or several labels."""
 
     predicts = True
@@ -188,7 +188,7 @@ class Risks(View):
         return (fates["outcome"] == self.names[at]).astype(float).mask(fates["outcome"].isna())
 
 
-class Numbers(View):
+class NumberView(View):
     """One numeric target, or several."""
 
     is_share, predicts = False, True
@@ -228,7 +228,7 @@ class Numbers(View):
         return pd.DataFrame({"score": score, "truth": fates[self.columns[at]].astype(float)})
 
 
-class Times(View):
+class TimeView(View):
     """Censored times to an event."""
 
     predicts = True
@@ -275,7 +275,7 @@ class Times(View):
         return pd.DataFrame({"score": score, "truth": happened.where(is_known)})
 
 
-class Treatments(View):
+class TreatmentView(View):
     """The effect of each treatment, beside the similar patients of each arm."""
 
     def __init__(self, people: People) -> None:
@@ -342,9 +342,9 @@ class Treatments(View):
 def view_of(people: People) -> View:
     """The view that suits this model."""
     kinds = {
-        "evidence_": Treatments,
-        "predict_risk": Times,
-        "predict_proba": Risks,
-        "cohort": Numbers,
+        "evidence_": TreatmentView,
+        "predict_risk": TimeView,
+        "predict_proba": RiskView,
+        "cohort": NumberView,
     }
     return next((kind for sign, kind in kinds.items() if hasattr(people.model, sign)), View)(people)
