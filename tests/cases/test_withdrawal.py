@@ -148,9 +148,18 @@ def test_what_a_removal_cannot_reach_is_said():
     ):
         with pytest.warns(nw.NearwiseWarning, match=message):
             nw.MetricNeighbors(metric).fit(X).remove_cases([0])
-    model = nw.MetricClassifier(nw.Covariance(), random_state=0).fit(X, labels)
-    with pytest.warns(nw.NearwiseWarning, match="class 'rare'"):
-        assert "rare" not in model.remove_cases([0, 1]).predict(X)
+    model = nw.MetricClassifier(nw.Covariance(), random_state=0).fit(X, pd.factorize(labels)[0])
+    with pytest.warns(nw.NearwiseWarning, match="class '0'"):
+        assert 0 not in model.remove_cases([0, 1]).predict(X)
+
+
+@pytest.mark.parametrize("kind", [nw.MetricClassifier, nw.MetricNeighbors])
+def test_a_class_that_only_a_removed_row_had_loses_its_name(kind, tmp_path):
+    X, y, told = table()
+    labels = np.where(np.arange(N_ROWS) == GONE, f"illness-{GONE}-x", np.where(y > 5.5, "hi", "lo"))
+    model = kind(random_state=0).fit(X, labels, **told).remove_cases([f"case-{GONE}-x"])
+    assert not traces(model, tmp_path / "m", [])
+    assert set(nw.load(tmp_path / "m").similar_cases(X[:GONE])["outcome"]) == {"hi", "lo"}
 
 
 def test_approximate_search_forgets_too():
@@ -189,3 +198,12 @@ def test_positions_serve_where_no_id_could_be_taken_for_one(cells):
     assert 3 not in model.positions_
     with pytest.raises(ValueError, match="'5' would name an older row"):
         model.add_cases(X[:1], ids=[5])
+
+
+def test_a_group_that_was_found_takes_its_added_rows_with_it():
+    X = table()[0].assign(patient_id=[f"p{row // 4}" for row in range(N_ROWS)])
+    y = np.arange(N_ROWS) // 4 % 2
+    with pytest.warns(nw.NearwiseWarning, match="is the group"):
+        model = nw.MetricClassifier(nw.LFDA(), random_state=0).fit(X, y)
+    model.add_cases(X[:1], y[:1]).remove_cases(groups=["p0"])
+    assert model.positions_.tolist() == list(range(4, N_ROWS))

@@ -171,3 +171,12 @@ def test_a_column_that_came_out_empty_is_named(run, new):
     assert "column 'ward', which is empty in every row" in run("predict sick.nw t.csv").stderr
     new.assign(ward=None)[:1].to_csv("t.csv", index=False)
     assert "empty in every row" not in run("predict sick.nw t.csv").stderr
+
+
+def test_an_unreadable_cell_of_a_late_chunk_is_marked(table_of, new, monkeypatch):
+    monkeypatch.setattr("nearwise._io.reading.delimited.BLOCK_CHARACTERS", 512)
+    table = pd.concat([new] * 5, ignore_index=True).astype({"signal": object})
+    table.loc[148, "signal"] = "high"
+    table.to_csv("t.csv", index=False)
+    out = table_of("predict days.nw t.csv")
+    assert out["unreadable"].dropna().to_dict() == {148: "signal"}

@@ -1,5 +1,7 @@
 """``nearwise predict``."""
 
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -100,11 +102,20 @@ def command(
     say_search(model)
     needed = [*show, entry] if entry else show
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
+    holds_text = output is None or output.suffix.lower() != ".npy"
+
+    def results() -> Iterator[Any]:
+        ended: Iterator[Any] = chain(chunks, [None])
+        for rows, following in pairwise(ended):
+            answers = _answers(model, rows, asked | entries_of(rows.frame, entry))
+            if not holds_text:
+                answers = answers.drop(columns="unreadable", errors="ignore")
+            elif (rows.start or following) and "unreadable" not in answers:
+                answers.insert(1, "unreadable", "")  # another chunk may have such a cell
+            yield rows.labelled(legible(answers), show)
+
     with on_cluster(scheduler):
-        answers = (
-            (rows, _answers(model, rows, asked | entries_of(rows.frame, entry))) for rows in chunks
-        )
-        write_table((rows.labelled(legible(own), show) for rows, own in answers), output)
+        write_table(results(), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))
 

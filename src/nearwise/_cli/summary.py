@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from nearwise._cli.console import say, say_table
-from nearwise._cli.models import say_search as say_search
 from nearwise._columns.parsing.text import spell
 from nearwise._evaluation.held_out import FORWARD, RARE, HeldOutScores
 from nearwise._evaluation.thresholds import event_of, thresholds
