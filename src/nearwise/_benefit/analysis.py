@@ -21,7 +21,7 @@ from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array, Matrix
 
 
-class HeldOut(NamedTuple):
+class HeldOutEffects(NamedTuple):
     """What the evidence on one outcome is made of."""
 
     scores: list[Scores]  # for each treatment
@@ -41,7 +41,7 @@ class Analysis:
     n_outcomes: int  # with the net benefit
     learn_metric: Callable[[Matrix, Supervision], tuple[Any, Map]] | None  # the user's
 
-    def fit(self, outcome: Outcome) -> tuple[Endpoint, Any, HeldOut]:
+    def fit(self, outcome: Outcome) -> tuple[Endpoint, Any, HeldOutEffects]:
         """An endpoint and its metric. The evidence repeats every step without each fold."""
         design, study, known = self.design, self.design.study, outcome.is_known
         stages, scores, origin, unit = _cross_fit(design, outcome)
@@ -66,12 +66,14 @@ class Analysis:
             estimates[held] = model.kriged(design.Z[held], model.map.embed(self.encoded[held]))[0]
         stage = FirstStage.mean_of(stages)
         means = mean_outcome(outcome.seen, outcome.time, study.weight * study.members)
-        held_out = HeldOut(scores, estimates, means, unit**2 * stage.importances(design.Z[SURVEY]))
+        held_out = HeldOutEffects(
+            scores, estimates, means, unit**2 * stage.importances(design.Z[SURVEY])
+        )
         evidence = self._evidence(held_out, outcome.protocol.sign, outcome.name)
         model, metric = learn(stage, known, np.array([own.varies for own in evidence]))
         return replace(model, evidence=evidence), metric, held_out
 
-    def net_benefit(self, parts: list[HeldOut], factors: Array) -> NetBenefit:
+    def net_benefit(self, parts: list[HeldOutEffects], factors: Array) -> NetBenefit:
         """The evidence on a weighted sum, from each patient's scores of all the outcomes."""
         scores, estimates, means, importances = zip(*parts, strict=True)
         sums, correlations = [], []
@@ -82,10 +84,10 @@ class Analysis:
             # None is taken as below 0: biases need not cancel where the noise does.
             correlations.append(np.maximum(errors @ errors.T, np.eye(len(own))))
         estimate, mean = (np.tensordot(factors, own, 1) for own in (estimates, means))
-        net = HeldOut(sums, estimate, mean, np.tensordot(factors**2, importances, 1))
+        net = HeldOutEffects(sums, estimate, mean, np.tensordot(factors**2, importances, 1))
         return NetBenefit(factors, np.array(correlations), self._evidence(net, 1, NET))
 
-    def _evidence(self, held: HeldOut, sign: int, name: str) -> list[Evidence]:
+    def _evidence(self, held: HeldOutEffects, sign: int, name: str) -> list[Evidence]:
         study = self.design.study
         thin = study.weight @ lacks_overlap(self.design.propensity, study.shares) / len(study.rows)
         return [

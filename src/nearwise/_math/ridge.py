@@ -1,12 +1,12 @@
 """Weighted ridge regression: with a penalty for each column, or one chosen by leave-one-out."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from nearwise._math import cholesky
 from nearwise._math.kriging import factorise
+from nearwise._math.linalg import sums_by
 from nearwise._utils.blocks import slices
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Matrix
@@ -76,9 +76,8 @@ def loo_ridge(X: Array, targets: Array, weight: Array, groups: Array | None) -> 
     shrink = (1 / (values[:, None] + _PENALTIES * weight.sum())).astype(X.dtype)
     leverage = np.square(turned) @ shrink + root**2 / weight.sum()
     if groups is not None:
-        member = sparse.csr_array((np.ones(len(X), X.dtype), (np.arange(len(X)), groups)))
-        whole = (turned * (member @ (member.T @ turned))) @ shrink
-        leverage = np.maximum(leverage, whole + member @ (member.T @ root**2) / weight.sum())
+        whole = (turned * sums_by(groups, turned)[groups]) @ shrink
+        leverage = np.maximum(leverage, whole + sums_by(groups, root**2)[groups] / weight.sum())
     inner = turned.T @ targets
     losses = [
         np.square((targets - turned @ (own[:, None] * inner)) / free[:, None]).sum()
@@ -106,15 +105,15 @@ def cross_fitted_ridge(
         total = (member @ (weight * seen)).astype(np.float32)
         mean = np.average(Y, axis=0, weights=weight * seen)
 
-        def centred(W: Array) -> Array:
-            products = X @ W
-            return np.asarray(products - total @ products / total.sum())
+        def normal_equations(flat: Array) -> Array:
+            products = X @ flat.reshape(X.shape[1], -1)
+            centred = products - total @ products / total.sum()
+            return np.ravel(transposed @ (total[:, None] * centred)) + np.float32(penalty) * flat
 
         sums = (member @ ((weight * seen)[:, None] * (Y - mean))).astype(np.float32)
-        W = _conjugate_gradients(
-            lambda W: transposed @ (total[:, None] * centred(W)) + np.float32(penalty) * W,
-            transposed @ sums,
-        )
+        right = np.ravel(transposed @ sums)
+        system = LinearOperator((len(right),) * 2, normal_equations, dtype=np.float32)
+        W = cg(system, right, rtol=0.01, maxiter=50)[0].reshape(X.shape[1], -1)
         return W, (total @ (X @ W) / total.sum() - mean).astype(np.float32)
 
     def crossed(Y: Array, penalty: float, tested: Array) -> Array:
@@ -135,19 +134,3 @@ def cross_fitted_ridge(
     if not best:
         return None
     return *fit(np.ones(len(which), bool), targets, best), crossed(targets, best, numbers)
-
-
-def _conjugate_gradients(times: Callable[[Array], Array], right: Array) -> Array:
-    """Solves a positive definite system for each column of ``right``, to two digits."""
-    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-    first = size = np.einsum("ij,ij->j", residual, residual) + np.float32(1e-30)
-    for _ in range(50):
-        moved = times(direction)
-        step = size / (np.einsum("ij,ij->j", direction, moved) + np.float32(1e-30))
-        solution += step * direction
-        residual -= step * moved
-        before, size = size, np.einsum("ij,ij->j", residual, residual) + np.float32(1e-30)
-        if size.sum() < 1e-4 * first.sum():
-            break
-        direction = residual + size / before * direction
-    return solution

@@ -1,6 +1,7 @@
 """Keeping one wild value, or one heavy weight, from deciding a whole fit."""
 
 import numpy as np
+from scipy.optimize import brentq
 
 from nearwise._utils.types import Array
 
@@ -61,13 +62,10 @@ def capped_weights(weight: Array, least_size: float) -> Array:
     """The weights, with the heaviest cut down just enough for this effective size."""
     if effective_size(weight) >= least_size:
         return weight
-    ranked = np.sort(weight[weight > 0] / weight.max())
-    above = np.arange(len(ranked))[::-1]
-    sizes = (ranked.cumsum() + above * ranked) ** 2 / ((ranked**2).cumsum() + above * ranked**2)
-    low = ranked[max(0, int((sizes >= least_size).sum()) - 1)] * weight.max()
-    high = weight[weight > low].min(initial=weight.max())
-    for _ in range(20):
-        cap = np.sqrt(low * high)
-        is_enough = effective_size(np.minimum(weight, cap)) >= least_size
-        low, high = (cap, high) if is_enough else (low, cap)
-    return np.minimum(weight, low)
+    low, high = np.log([weight[weight > 0].min(), weight.max()])
+
+    def surplus(log_cap: float) -> float:
+        return effective_size(np.minimum(weight, np.exp(log_cap)) / np.exp(log_cap)) - least_size
+
+    log_cap = low if surplus(low) <= 0 else brentq(surplus, low, high + 1, xtol=1e-6)
+    return np.minimum(weight, np.exp(log_cap))

@@ -74,9 +74,7 @@ def follow_chains(pairs: Pairs, copies: int, rng: Rng) -> Pairs:
         own, link = rows[link >= 0], link[link >= 0]
         other = _one_of(sets, sets[ends[:, ::-1].T.ravel()[link]], rng)
         more = np.tile(weight, 2)[link] * (own != other) / max(1, copies)
-        return np.vstack([ends, np.column_stack([own, other])]), np.concatenate(
-            [weight * _GIVEN, more]
-        )
+        return np.vstack([ends, np.column_stack([own, other])]), np.append(weight * _GIVEN, more)
 
     similar, similar_weight = implied(pairs.similar, pairs.similar_weight)
     dissimilar, dissimilar_weight = implied(pairs.dissimilar, pairs.dissimilar_weight)

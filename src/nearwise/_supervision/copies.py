@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearwise._math.hashing import row_hashes
 from nearwise._utils.blocks import dense, row_blocks
 from nearwise._utils.types import Array, Matrix
 
@@ -58,31 +59,27 @@ def find_copies(encoded: Matrix, target: Array | None = None) -> Copies | None:
 
 def _hashes(X: Matrix) -> Array:
     """A number for each row, the same for rows that agree to seven digits but for a row number."""
-    factors = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     if sparse.issparse(X):
-        cells = _mixed(X.data.astype(np.float32)) * factors[X.indices]
-        return np.asarray(np.diff(np.append(np.uint64(0), np.cumsum(cells))[X.indptr]))
-    if X.shape[1] > 1:
-        factors[_row_numbers(X)] = 0
-    hashes, origin = np.empty(len(X), np.uint64), np.median(X[:101], axis=0)
-    with np.errstate(over="ignore"):
-        for block in row_blocks(X, 16 * X.shape[1]):
-            hashes[block] = _mixed((X[block] - origin).astype(np.float32)) @ factors
+        return row_hashes(X.astype(np.float32))
+    origin, counters = np.median(X[:101], axis=0), row_number_columns(X) if X.shape[1] > 1 else []
+    hashes = np.empty(len(X), np.int64)
+    for block in row_blocks(X, 16 * X.shape[1]):
+        with np.errstate(over="ignore"):
+            cells = (X[block] - origin).astype(np.float32)
+        cells[:, counters] = 0  # a pasted row often gets a new number
+        hashes[block] = row_hashes(cells)
     return hashes
 
 
-def _mixed(cells: Array) -> Array:
-    bits = (cells + np.float32(0)).view(np.uint32).astype(np.uint64)  # adding 0 turns -0 into 0
-    return np.asarray(bits ^ (bits >> np.uint64(17)))
-
-
-def _row_numbers(X: Array) -> list[int]:
-    """The columns that only count the rows: a pasted row often gets a new number."""
+def row_number_columns(X: Array) -> list[int]:
+    """The columns that only count the rows. Measurements so closely packed would repeat."""
+    if sparse.issparse(X) or len(X) < 30:
+        return []
     head = X[:32]
     whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
     varied = whole[np.diff(np.sort(head[:, whole], axis=0), axis=0).all(axis=0)]
     packed = (at for at in varied if np.ptp(X[:, at].astype(np.float64)) < 2 * len(X))
-    return [at for at in packed if len(X) >= 30 and len(pd.unique(X[:, at])) == len(X)]
+    return [at for at in packed if not (X[:, at] % 1).any() and np.diff(np.sort(X[:, at])).all()]
 
 
 def _expected_equals(X: Matrix, rows: Array) -> Array:
@@ -91,7 +88,7 @@ def _expected_equals(X: Matrix, rows: Array) -> Array:
         return np.zeros(len(rows))
     sample = dense(X[:: X.shape[0] // _SURVEYED_ROWS + 1])
     expected, chosen = np.full(len(rows), float(X.shape[0])), X[rows]
-    for at in sorted({*range(X.shape[1])} - {*([] if sparse.issparse(X) else _row_numbers(X))}):
+    for at in sorted({*range(X.shape[1])} - {*row_number_columns(X)}):
         ordered, cells = np.sort(sample[:, at]), dense(chosen[:, at : at + 1])[:, 0]
         count = np.searchsorted(ordered, cells, "right") - np.searchsorted(ordered, cells)
         expected *= np.maximum(count, 1) / len(ordered)

@@ -33,10 +33,8 @@ class CrossFit(NamedTuple):
         rows = supervision.labelled()
         known = supervision.take(rows)
         coded = coded_targets(known, rng, _MOST_CODES)
-        targets, weight = (
-            np.zeros((supervision.n_rows, coded.shape[1]), np.float32),
-            np.zeros(supervision.n_rows),
-        )
+        targets = np.zeros((supervision.n_rows, coded.shape[1]), np.float32)
+        weight = np.zeros(supervision.n_rows)
         targets[rows], weight[rows] = coded, 1 if known.weight is None else known.weight
         folds = fold_of_rows(supervision, n_folds, rng)
         if supervision.dates is not None and len(np.unique(folds[rows])) < 3:

@@ -11,12 +11,7 @@ import numpy as np
 
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pairs import (
-    Pairs,
-    linked_sets,
-    pair_keys,
-    unchecked_pairs,
-)
+from nearwise._supervision.pairs import Pairs, linked_sets, pair_keys, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 

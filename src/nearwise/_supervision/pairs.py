@@ -1,6 +1,5 @@
 """Pairs of rows judged alike or unlike."""
 
-from contextvars import ContextVar
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
@@ -14,7 +13,6 @@ from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _LINKS_PER_ROW = 10
-_checking = ContextVar("checking", default=True)
 
 
 @stored("Pairs")
@@ -53,13 +51,8 @@ class Pairs(Judgements):
         similar_weight: Any = None,
         dissimilar_weight: Any = None,
     ) -> None:
-        super().__init__(n_rows)
-        self.similar, self.similar_weight = self._weighted("similar", similar, similar_weight)
-        self.dissimilar, self.dissimilar_weight = self._weighted(
-            "dissimilar", dissimilar, dissimilar_weight
-        )
-        if _checking.get():
-            check_clashes(self, np.arange(self.n_rows))
+        self._keep(similar, dissimilar, n_rows, similar_weight, dissimilar_weight)
+        check_clashes(self, np.arange(self.n_rows))
 
     @classmethod
     def from_ids(
@@ -121,6 +114,13 @@ class Pairs(Judgements):
         counts = f"{len(self.similar)} similar, {len(self.dissimilar)} dissimilar"
         return f"Pairs({counts}, n_rows={self.n_rows})"
 
+    def _keep(
+        self, near: Any, far: Any, n_rows: int, near_weight: Any = None, far_weight: Any = None
+    ) -> None:
+        super().__init__(n_rows)
+        self.similar, self.similar_weight = self._weighted("similar", near, near_weight)
+        self.dissimilar, self.dissimilar_weight = self._weighted("dissimilar", far, far_weight)
+
     def _weighted(self, name: str, rows: Any, weights: Any) -> tuple[Array, Array]:
         positions = self._positions(name, rows, (2,))
         weight = check_weights(f"{name}_weight", weights, len(positions))
@@ -135,12 +135,9 @@ class Pairs(Judgements):
 
 def unchecked_pairs(similar: Any, dissimilar: Any, n_rows: int, *weights: Any) -> Pairs:
     """Pairs that need no search for clashes: a part of checked ones, or drawn from a target."""
-    token = _checking.set(False)
-    try:
-        named = dict(zip(("similar_weight", "dissimilar_weight"), weights, strict=False))
-        return Pairs(similar, dissimilar, n_rows=n_rows, **named)
-    finally:
-        _checking.reset(token)
+    pairs = Pairs.__new__(Pairs)
+    pairs._keep(similar, dissimilar, n_rows, *weights)  # noqa: SLF001
+    return pairs
 
 
 def check_clashes(pairs: Pairs, names: Array) -> None:

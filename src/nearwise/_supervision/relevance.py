@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pairs import Pairs
+from nearwise._supervision.pairs import Pairs, answers
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -18,9 +18,13 @@ _BANDS = 10  # of a numeric target
 class Relevance:
     """What ``ByClass`` and ``ByJudgement`` share. No query is answered from its own group."""
 
-    chance: Array  # (n_rows,) how much each row counts as a query; 0 if nothing answers it
+    query_weight: Array  # (n_rows,) how much each row counts as a query; 0 if nothing answers it
     documents: Array  # the rows that are searched
     groups: Array  # (n_rows,)
+
+    @property
+    def n_queries(self) -> int:
+        return int(np.count_nonzero(self.query_weight))
 
     def gain(self, queries: Array, rows: Array) -> Array:
         """(n_queries, n), for ``rows`` of shape (n,) or (n_queries, n). 0 is irrelevant."""
@@ -55,9 +59,9 @@ class ByClass(Relevance):
         self._labels, self._sizes = labels, np.bincount(labels[rows])
         self._starts = np.cumsum(self._sizes) - self._sizes
         spread = pd.Series(groups[rows]).groupby(labels[rows]).transform("nunique").to_numpy()
-        chance = np.zeros(len(labels))
-        chance[rows] = weight[rows] * (spread > 1)
-        super().__init__(chance, rows[np.argsort(labels[rows], kind="stable")], groups)
+        query_weight = np.zeros(len(labels))
+        query_weight[rows] = weight[rows] * (spread > 1)
+        super().__init__(query_weight, rows[np.argsort(labels[rows], kind="stable")], groups)
 
     def gain(self, queries: Array, rows: Array) -> Array:
         return np.asarray(self._labels[queries, None] == self._labels[rows], np.float32)
@@ -133,7 +137,7 @@ def relevances(supervision: Supervision) -> list[Relevance]:
         found.append(ByJudgement(*_both_ways(supervision.pairs), weight, groups))
     if len(supervision.labelled()):
         found.append(ByClass(_classes(supervision), weight, groups))
-    return [relevance for relevance in found if relevance.chance.any()]
+    return [relevance for relevance in found if relevance.n_queries]
 
 
 def _graded(comparisons: Comparisons) -> tuple[Array, Array]:
@@ -146,9 +150,8 @@ def _graded(comparisons: Comparisons) -> tuple[Array, Array]:
 
 
 def _both_ways(pairs: Pairs) -> tuple[Array, Array]:
-    ends = np.concatenate([pairs.similar, pairs.dissimilar])
-    grade = np.append(pairs.similar_weight, np.zeros(len(pairs.dissimilar)))
-    return np.concatenate([ends, ends[:, ::-1]]), np.tile(grade, 2)
+    ends, is_similar, weight = answers(pairs)
+    return np.concatenate([ends, ends[:, ::-1]]), np.tile(weight * is_similar, 2)
 
 
 def _classes(supervision: Supervision) -> Array:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from nearwise._math import measures
@@ -67,16 +66,16 @@ class HeldQueries:
     draws: Array  # for each tested query, the set of those that count as one draw
 
     @classmethod
-    def of(cls, relevance: Relevance, units: Array, rng: Rng) -> Self:
-        """``units`` holds each row's set that no split may part."""
-        asking = np.flatnonzero(relevance.chance > 0)
+    def of(cls, relevance: Relevance, groups: Array, rng: Rng) -> Self:
+        """``groups`` holds each row's set that no split may part."""
+        asking = np.flatnonzero(relevance.query_weight > 0)
         n_folds = max(N_FOLDS, len(asking) // _MOST)
         # Strata are dealt in the order of their numbers, which must not be that of the rows.
-        strata = rng.permutation(len(units))[relevance.strata(asking)]
-        dealt = deal_folds(units[asking], n_folds, rng, strata)
+        strata = rng.permutation(len(groups))[relevance.strata(asking)]
+        dealt = deal_folds(groups[asking], n_folds, rng, strata)
         folds: list[Fold] = []
         for number in range(n_folds):
-            held = np.flatnonzero(np.isin(units, units[asking[dealt == number]]))
+            held = np.flatnonzero(np.isin(groups, groups[asking[dealt == number]]))
             documents = np.setdiff1d(relevance.documents, held)
             queries = rng.permutation(asking[dealt == number])[:_MOST]
             if len(documents) and len(queries):
@@ -85,7 +84,7 @@ class HeldQueries:
             if sum(len(fold.queries) for fold in folds) >= _ENOUGH:
                 break
         tested = np.concatenate([np.empty(0, np.intp), *(fold.queries for fold in folds)])
-        return cls(folds, units[relevance.twins(tested)])
+        return cls(folds, groups[relevance.twins(tested)])
 
     def untested_rows(self, n_rows: int) -> Array:
         """The rows to find axes in, if enough are left: axes suit their own rows too well."""
@@ -98,6 +97,8 @@ class HeldQueries:
 
     def cosine_scores(self, X: Matrix) -> Array:
         """(n_tested, 4), under cosine."""
+        from sklearn.preprocessing import normalize  # slow to import, and predicting needs none
+
         unit = normalize(X if X.dtype == np.float32 else X.astype(np.float64))
         return np.vstack([fold.scores(unit, by_product=True) for fold in self.folds])
 

@@ -8,7 +8,13 @@ from scipy import sparse
 from nearwise._math import linalg
 from nearwise._metrics.auto.pair_learning import PairLearner
 from nearwise._metrics.auto.plain import PlainDistance
-from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, say_cost, say_share
+from nearwise._metrics.auto.shrinkage import (
+    Baseline,
+    outputs_for,
+    say_cost,
+    say_share,
+    total_spread,
+)
 from nearwise._metrics.linear.nca import NCA
 from nearwise._supervision.contrasts import Contrasts, follow_chains
 from nearwise._supervision.derive import derive_comparisons, derive_pairs
@@ -56,9 +62,9 @@ def learn_from_judgements(
     jobs = from_judgements, lambda: _from_target(X, supervision, seed)
     maps = run_threads(lambda job: job(), jobs, n_jobs)
     # Each kind has a say by how much it tells, which levels off after a few hundred.
-    told = np.array([n_judged, len(supervision.labelled())])
-    shares = np.sqrt(told / (told + 200))
-    spreads = [np.sqrt(linalg.apply_map(X[:2000], part).var(axis=0).sum()) or 1.0 for part in maps]
+    sizes = np.array([n_judged, len(supervision.labelled())])
+    shares = np.sqrt(sizes / (sizes + 200))
+    spreads = [total_spread(linalg.apply_map(X[:2000], part)) for part in maps]
     parts = [part * share / own for part, share, own in zip(maps, shares, spreads, strict=True)]
     if sparse.issparse(parts[0]):
         return sparse.vstack([parts[0], sparse.csr_array(parts[1])], format="csr")
@@ -75,7 +81,7 @@ def count_judgements(judged: Supervision) -> int:
 
 
 def _from_target(X: Matrix, supervision: Supervision, seed: int) -> Array:
-    arguments = replace(supervision, pairs=None, comparisons=None).fit_arguments()
+    arguments = supervision.target_only().fit_arguments()
     learner = NCA(
         pca_components=_MOST_OUTPUTS if X.shape[1] > 2 * _MOST_OUTPUTS else None,
         target="numbers" if supervision.labels is None else "classes",
@@ -89,17 +95,17 @@ def _from_judgements(
 ) -> Matrix:
     contrasts, n_judged = _contrasts(judged, rng), count_judgements(judged)
     judged = judged.with_copies(X, say=False) if judged.copies is None else judged
-    units = np.arange(X.shape[0]) if judged.units is None else judged.units
+    groups = np.arange(X.shape[0]) if judged.units is None else judged.units
     plain = PlainDistance.of(X, source)
     baseline = Baseline.of(X, plain, count, plain.squares(X, contrasts.near[:1000]), rng)
-    learner = PairLearner(X, source, contrasts, n_judged, units, plain, baseline, rng)
+    learner = PairLearner(X, source, contrasts, n_judged, groups, plain, baseline, rng)
     learned, evidence, verdict = learner.best()
     grades = judged.comparisons and judged.comparisons.grades
     n_given = len(grades.grade) if grades and judged.pairs is None else n_judged
     say_share(verdict.share, counted(n_given, "judgement"), baseline, is_tested=verdict.is_tested)
     if count and verdict.is_tested:
         whole = plain.squares(X, evidence.rows.reshape(-1, 2)).reshape(-1, 2)
-        say_cost(baseline, "AUC", evidence.gain(verdict.share, whole, units))
+        say_cost(baseline, "AUC", evidence.gain(verdict.share, whole, groups))
     return baseline.blend(learned, verdict.share, X)
 
 

@@ -31,18 +31,18 @@ class Verdict(NamedTuple):
     is_tested: bool = False
 
 
-class Evidence(NamedTuple):
+class PairEvidence(NamedTuple):
     """Held-out rows (n, 4), a near pair then a far one, and their (n, 2) squared distances."""
 
     rows: Array
     learned: Array
     plain: Array
 
-    def verdict(self, caution: Caution, units: Array) -> Verdict:
+    def verdict(self, caution: Caution, groups: Array) -> Verdict:
         """The share whose gain is greatest once ``caution`` is taken off. Ties go to plain."""
-        if (count := count_pairs(units[self.rows])) < _FEWEST:
+        if (count := count_pairs(groups[self.rows])) < _FEWEST:
             return Verdict(caution.untested)
-        gain, error = np.array([self.gain(share, self.plain, units) for share in SHARES]).T
+        gain, error = np.array([self.gain(share, self.plain, groups) for share in SHARES]).T
         logs = np.log([self._squares(share).ravel() + 1e-3 for share in SHARES])
         logs -= logs.mean(axis=1, keepdims=True)
         logs /= np.linalg.norm(logs, axis=1, keepdims=True) + 1e-12
@@ -51,11 +51,11 @@ class Evidence(NamedTuple):
         best = int(np.argmax(bound + 1e-9 * SHARES))
         return Verdict(float(SHARES[best]), float(gain[best]), float(bound[best]), True)
 
-    def gain(self, share: float, rival: Array, units: Array) -> Score:
+    def gain(self, share: float, rival: Array, groups: Array) -> Score:
         """In smoothed AUC, over the squared distances ``rival``. Each row's pairs are one draw."""
         gains = _wins(self._squares(share)) - _wins(rival)
         influence = (gains - gains.mean()) / len(gains)
-        near, far = units[self.rows[:, ::2]].T
+        near, far = groups[self.rows[:, ::2]].T
         sums = np.bincount(np.append(near, far), np.append(influence, influence * (near != far)))
         return Score(float(gains.mean()), float(np.linalg.norm(sums)))
 

@@ -12,11 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import linalg
-from nearwise._metrics.auto.pair_evidence import Caution, Evidence, Verdict, count_pairs
-from nearwise._metrics.auto.pair_members import N_TESTS, learn_members, member_folds, quick_map
+from nearwise._metrics.auto.pair_evidence import Caution, PairEvidence, Verdict, count_pairs
+from nearwise._metrics.auto.pair_members import N_MEMBERS, N_TESTS, learn_members, quick_map
 from nearwise._metrics.auto.plain import PlainDistance
-from nearwise._metrics.auto.shrinkage import Baseline
+from nearwise._metrics.auto.shrinkage import Baseline, total_spread
 from nearwise._supervision.contrasts import Contrasts
+from nearwise._supervision.splits import judgement_folds
 from nearwise._utils.blocks import dense, slices
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -29,28 +30,28 @@ Tested = list[tuple[Array, Array]]  # held-out rows (n, 4), and their squared di
 
 @dataclass
 class PairLearner:
-    """One table with its judgements. ``units`` holds each row's set that no split may part."""
+    """One table with its judgements. ``groups`` holds each row's set that no split may part."""
 
     X: Matrix
     source: Array
     contrasts: Contrasts
     n_judged: int
-    units: Array
+    groups: Array
     plain: PlainDistance
     baseline: Baseline
     rng: Rng
 
-    def best(self) -> tuple[Array, Evidence, Verdict]:
+    def best(self) -> tuple[Array, PairEvidence, Verdict]:
         """The learned map, its held-out pairs, and the share of plain distance that they ask."""
-        every = np.ones(len(self.units), dtype=bool)
+        every = np.ones(len(self.groups), dtype=bool)
         if not self.plain.is_of_vectors:
             learned, tested, lost = self._learn(self._relevant(every))
             evidence = self._evidence(self._trials() if self._is_wide else tested)
-            return learned, evidence, evidence.verdict(self._caution(lost), self.units)
+            return learned, evidence, evidence.verdict(self._caution(lost), self.groups)
         learned, tested, lost = self._learn(self.plain.scale * (self.plain.spread > 0))
         evidence, rival = self._evidence(tested), self._evidence(self._trials())
         caution = self._caution(lost + _VECTOR_RISK)
-        verdict, other = (own.verdict(caution, self.units) for own in (evidence, rival))
+        verdict, other = (own.verdict(caution, self.groups) for own in (evidence, rival))
         if other.bound > max(verdict.gain, verdict.bound):
             return self._learn(self._relevant(every))[0], rival, other
         return learned, evidence, verdict
@@ -61,9 +62,9 @@ class PairLearner:
 
     def _caution(self, lost: float) -> Caution:
         """More, the better plain distance does on all the pairs and the more of it is ``lost``."""
-        rows = self.contrasts.draw(N_TESTS, np.ones(len(self.units), dtype=bool), self.rng)
+        rows = self.contrasts.draw(N_TESTS, np.ones(len(self.groups), dtype=bool), self.rng)
         near, far = self.plain.squares(self.X, rows.reshape(-1, 2)).reshape(-1, 2).T
-        count = count_pairs(self.units[rows])
+        count = count_pairs(self.groups[rows])
         # A few more pairs, taken as right: two or three say too little to give plain distance up.
         skill = (count * max(np.mean(np.sign(far - near)), 0) + 4) / (count + 4)
         risk = skill**2 * lost
@@ -72,7 +73,8 @@ class PairLearner:
 
     @cached_property
     def _fold(self) -> Array:
-        return member_folds(self.contrasts, len(self.units), self.units, self.rng)
+        ends, n_rows = self.contrasts.ends(), len(self.groups)
+        return judgement_folds(ends, n_rows, N_MEMBERS, self.rng, self.groups)
 
     def _learn(self, scale: Array) -> tuple[Array, Tested, float]:
         """The map, its members' tests, and the share of the scaled variance that it cannot see."""
@@ -85,9 +87,10 @@ class PairLearner:
         else:
             basis = linalg.principal_axes(X, mean, scale, _MOST_COLUMNS, self.rng) * scale
             Z, source = _points(X, mean, basis), np.arange(len(basis))
-        members = learn_members(Z, source, self.contrasts, self._fold, self.rng)
-        tested = [self._tested(Z, linalg.factor(matrix), rows) for matrix, rows in members]
-        learned = linalg.factor(np.mean([member.matrix for member in members], axis=0)) @ basis
+        matrices, tests = learn_members(Z, source, self.contrasts, self._fold, self.rng)
+        maps = map(linalg.factor, matrices)
+        tested = [self._tested(Z, own, rows) for own, rows in zip(maps, tests, strict=True)]
+        learned = linalg.factor(matrices.mean(axis=0)) @ basis
         return learned, tested, 1 - Z.var(axis=0).sum() / np.sum((scale * self.plain.spread) ** 2)
 
     def _trials(self) -> Tested:
@@ -116,11 +119,11 @@ class PairLearner:
         """The held-out rows with their squared distances, in the outputs that are allowed."""
         if (count := self.baseline.n_outputs) and count < len(components):
             components = linalg.strongest_directions(components, Z[:2000], count)
-            components /= np.sqrt((Z[:2000] @ components.T).var(axis=0).sum()) or 1.0
+            components /= total_spread(Z[:2000] @ components.T)
         gaps = (Z[rows[:, ::2]] - Z[rows[:, 1::2]]).reshape(-1, Z.shape[1])
         return rows, np.square(gaps @ components.T).sum(axis=1).reshape(-1, 2)
 
-    def _evidence(self, tested: Tested) -> Evidence:
+    def _evidence(self, tested: Tested) -> PairEvidence:
         nothing = np.empty((0, 4), np.intp), np.empty((0, 2))
         rows, learned = map(np.concatenate, zip(nothing, *tested, strict=True))
         ends, which = np.unique(rows.reshape(-1, 2), axis=0, return_inverse=True)
@@ -129,7 +132,7 @@ class PairLearner:
             plain = linalg.pair_distances(points, ends) ** 2
         else:
             plain = self.plain.squares(self.X, ends)
-        return Evidence(rows, learned, plain[which].reshape(-1, 2))
+        return PairEvidence(rows, learned, plain[which].reshape(-1, 2))
 
     def _relevant(self, allowed: Array, rows: Array | None = None) -> Array:
         """A scale for each column: smaller if far pairs differ in it no more than near ones do."""

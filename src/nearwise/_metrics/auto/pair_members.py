@@ -5,7 +5,6 @@ of columns, and is then refined by gradient steps for as long as the rows left o
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -13,14 +12,12 @@ from scipy.special import expit
 from nearwise._math import linalg
 from nearwise._math.optimize import descend
 from nearwise._supervision.contrasts import Contrasts
-from nearwise._supervision.splits import judgement_folds
 from nearwise._utils.types import Array, Rng
 
 N_TESTS = 512  # drawn for each member
-_N_MEMBERS = 6
+N_MEMBERS = 6
 _BATCH = 192
 _PATIENCE = 3
-_SLACK = 1.0
 _RIDGES = (1.2, 0.15, 0.02)  # times the mean eigenvalue of the near pairs' scatter
 _CLEAR_GAIN = 0.9  # a smaller ridge must cut the misses to this share
 _FLOOR = 0.1  # what an axis keeps that does not tell near from far, as a share of the best one's
@@ -28,29 +25,19 @@ _UNREFINED = 0.1  # the closed form's share of the result: refining narrows a ma
 _CHECKS = (4, 8, 14, 22, 34, 50, 75, 110, 160, 230)  # steps after which the members are tested
 
 
-class PairMember(NamedTuple):
-    """A map, and the (n, 4) rows of near and far pairs that it did not see."""
-
-    matrix: Array  # Mahalanobis, (width, width), under which the variances add up to 1
-    tests: Array
-
-
-def member_folds(contrasts: Contrasts, n_rows: int, units: Array | None, rng: Rng) -> Array:
-    """The member that leaves out each row: (n_rows,). Rows of one unit go together."""
-    return judgement_folds(contrasts.ends(), n_rows, _N_MEMBERS, rng, units)
-
-
 def learn_members(
     Z: Array, source: Array, contrasts: Contrasts, fold: Array, rng: Rng
-) -> list[PairMember]:
-    """A member for each of ``member_folds``. The metric is the mean of their matrices.
+) -> tuple[Array, list[Array]]:
+    """Each member's Mahalanobis matrix, and the (n, 4) rows of the pairs that it did not see.
 
-    ``Z`` is centred, and its columns of one ``source`` are drawn together.
+    The metric is the mean of the matrices, under each of which the variances add up to 1. ``fold``
+    gives the member that leaves out each row. ``Z`` is centred, and its columns of one ``source``
+    are drawn together.
     """
     Z = Z.astype(np.float32)
     count = int(np.clip(2 * len(contrasts.ends()), 2 * _BATCH, 8192))
     seen, validation = [], []
-    for member in range(_N_MEMBERS):
+    for member in range(N_MEMBERS):
         train = contrasts.draw(count, fold != member, rng)
         test = contrasts.draw(N_TESTS, fold == member, rng)
         seen.append(train if len(train) else contrasts.draw(count, fold >= 0, rng))
@@ -81,7 +68,7 @@ def learn_members(
         return np.asarray(products / (products * total).sum(axis=(1, 2), keepdims=True))
 
     mixed = _UNREFINED * matrices(starts) + (1 - _UNREFINED) * matrices(refined)
-    return [PairMember(*both) for both in zip(mixed, validation, strict=True)]
+    return mixed, validation
 
 
 def quick_map(Z: Array, seen: Array) -> Array:
@@ -141,8 +128,8 @@ def _refine(Z: Array, starts: Array, seen: Array, tests: dict[int, Array], rng: 
             yield min(1.0, 60 / step)
             if step in _CHECKS:
                 maps = turn @ (starts * np.exp(stretch))
-                if (missed := _misses(maps, tests)) < _SLACK * least:
-                    best, least, idle = maps, min(least, missed), 0
+                if (missed := _misses(maps, tests)) < least:
+                    best, least, idle = maps, missed, 0
                 elif (idle := idle + 1) == _PATIENCE:
                     return
 

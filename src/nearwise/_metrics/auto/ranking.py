@@ -26,15 +26,14 @@ def solve_ranking(
     """A map of shape (n_components, n_columns). Z is (n_rows, n_columns), centred, float32."""
     # Adam moves every entry alike, so it works best where a query and its answer differ alike in
     # every direction. The principal axes there are a discriminant analysis, and a good start.
-    n_judged = sum(np.count_nonzero(kind.chance) for kind in kinds)
-    ridge = _RIDGE + Z.shape[1] / n_judged
+    ridge = _RIDGE + Z.shape[1] / sum(kind.n_queries for kind in kinds)
     white = whitener(np.sum([_answer_scatter(Z, kind, rng) for kind in kinds], axis=0), ridge)
     Z = Z @ white.astype(np.float32)
     variances, axes = np.linalg.eigh((Z.T @ Z).astype(np.float64) / len(Z))
     scale = _START_SPREAD / np.sqrt(variances[-n_components:].sum())
     Z *= np.float32(scale)
     L = np.ascontiguousarray(axes[:, ::-1][:, :n_components].T, np.float32)
-    ends = [np.cumsum(kind.chance) for kind in kinds]
+    ends = [np.cumsum(kind.query_weight) for kind in kinds]
 
     def gradients() -> list[Array]:
         return [
@@ -87,8 +86,8 @@ def _gradient(Z: Array, L: Array, kind: Relevance, ends: Array, rng: Rng) -> Arr
 
 
 def _answer_scatter(Z: Array, kind: Relevance, rng: Rng) -> Array:
-    count = min(20_000, 8 * int(np.count_nonzero(kind.chance)))
-    queries = _draw_queries(np.cumsum(kind.chance), count, rng)
+    count = min(20_000, 8 * kind.n_queries)
+    queries = _draw_queries(np.cumsum(kind.query_weight), count, rng)
     answers = kind.answers(queries, rng)
     gaps = (Z[queries] - Z[answers])[kind.groups[queries] != kind.groups[answers]]
     return np.asarray(gaps.T @ gaps / count, np.float64)

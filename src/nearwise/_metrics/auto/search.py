@@ -13,8 +13,8 @@ from nearwise._math import linalg
 from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, most_rows
 from nearwise._metrics.auto.held_queries import MEASURES, MERIT, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
-from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Choice, SearchTrials, centred_points
-from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, say_cost, say_share
+from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Candidate, SearchTrials, centred_points
+from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, sample_of, say_cost, say_share
 from nearwise._metrics.base import check_outputs
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import N_FOLDS, deal_folds
@@ -53,12 +53,12 @@ def learn_for_search(
             'task="search" needs a query with a relevant row: two rows of one class, a similar '
             "pair or a grade above 0, and not within one group."
         )
-    units = (supervision.with_copies(X) if supervision.copies is None else supervision).units
+    groups = (supervision.with_copies(X) if supervision.copies is None else supervision).units
     # The finest kind of judgement decides, unless it has few queries and another kind has more.
-    tested = max(kinds, key=lambda kind: min(np.count_nonzero(kind.chance), _ENOUGH_TO_DECIDE))
-    held = HeldQueries.of(tested, np.arange(X.shape[0]) if units is None else units, rng)
+    tested = max(kinds, key=lambda kind: min(kind.n_queries, _ENOUGH_TO_DECIDE))
+    held = HeldQueries.of(tested, np.arange(X.shape[0]) if groups is None else groups, rng)
     plain = _in_best_units(X, plain, held)
-    queries = rng.permutation(np.flatnonzero(tested.chance))
+    queries = rng.permutation(np.flatnonzero(tested.query_weight))
     answered = np.column_stack([queries[:1000], tested.answers(queries[:1000], rng)])
     untested = X[held.untested_rows(X.shape[0])] if count else X
     baseline = Baseline.of(untested, plain, count, plain.squares(X, answered), rng)
@@ -77,7 +77,7 @@ def learn_for_search(
 
 
 def _scores(
-    X: Matrix, plain: PlainDistance, trials: SearchTrials, choice: Choice, rng: Rng
+    X: Matrix, plain: PlainDistance, trials: SearchTrials, choice: Candidate, rng: Rng
 ) -> dict[str, Any]:
     """Each query is scored under what the others chose, so that choosing cannot flatter."""
     held, learned = trials.held, trials.scores(KEEP_PLAIN).copy()
@@ -140,4 +140,4 @@ def _strongest_first(components: Matrix, X: Matrix) -> Matrix:
     """The same distances, turned so that the first outputs hold the most of them."""
     if sparse.issparse(components):
         return components
-    return linalg.strongest_directions(components, X[:: X.shape[0] // 5000 + 1], len(components))
+    return linalg.strongest_directions(components, sample_of(X), len(components))

@@ -11,7 +11,7 @@ from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._metrics.auto.held_queries import MERIT, Fold, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._metrics.auto.ranking import solve_ranking
-from nearwise._metrics.auto.shrinkage import Baseline
+from nearwise._metrics.auto.shrinkage import Baseline, sample_of, total_spread
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
@@ -28,14 +28,14 @@ _MOST_LEARNED = 128  # outputs; plain distance supplies the rest
 _ERRORS, _LOST_QUERIES = 0.5, 2.0
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     """How long to train, and the share of plain distance."""
 
     n_steps: int
     share: float
 
 
-KEEP_PLAIN = Choice(0, 1.0)
+KEEP_PLAIN = Candidate(0, 1.0)
 
 
 class SearchTrials:
@@ -63,7 +63,7 @@ class SearchTrials:
         """A map of the encoded columns, from every query."""
         return np.asarray(self._learn(np.arange(len(self._Z)), n_steps) @ self._basis)
 
-    def scores(self, choice: Choice) -> Array:
+    def scores(self, choice: Candidate) -> Array:
         """(n_tested, 4), as ``Fold.scores`` gives them."""
         n_steps, share = choice
         if choice not in self._scores:
@@ -71,29 +71,29 @@ class SearchTrials:
                 rests = [others(len(self._Z), fold.held) for fold in self.held.folds]
                 maps = run_threads(lambda rows: self._learn(rows, n_steps), rests, self._n_jobs)
                 self._maps[n_steps] = maps
-            tasks = list(zip(self.held.folds, self._maps[n_steps], strict=True))
-            found = run_threads(
-                lambda task: self._test(task[0], task[1], share), tasks, self._n_jobs
-            )
+            tasks = [
+                (*own, share) for own in zip(self.held.folds, self._maps[n_steps], strict=True)
+            ]
+            found = run_threads(lambda task: self._test(*task), tasks, self._n_jobs)
             self._scores[choice] = np.vstack(found)
         return self._scores[choice]
 
-    def choose(self, queries: Array | None = None) -> Choice:
+    def choose(self, queries: Array | None = None) -> Candidate:
         """Longer training while it gains, and then the best share.
 
         ``queries`` marks those of the tested to go by. With it, no further map is learned.
         """
         count = len(np.unique(self.held.draws if queries is None else self.held.draws[queries]))
 
-        def gain(choice: Choice, rival: Choice) -> Score:
+        def gain(choice: Candidate, rival: Candidate) -> Score:
             return self.held.mean((self.scores(choice) - self.scores(rival))[:, MERIT], queries)
 
-        def bound(choice: Choice) -> float:
+        def bound(choice: Candidate) -> float:
             value, error = gain(choice, KEEP_PLAIN)
             return value - _ERRORS * error - _LOST_QUERIES * (1 - choice.share) ** 2 / count
 
         best, *longer = (
-            Choice(steps, _SHARES[1]) for steps in (_STEPS if queries is None else self._maps)
+            Candidate(steps, _SHARES[1]) for steps in (_STEPS if queries is None else self._maps)
         )
         for choice in longer:
             value, error = gain(choice, best)
@@ -112,13 +112,13 @@ class SearchTrials:
     def _test(self, fold: Fold, learned: Array, share: float) -> Array:
         """The scores of what ``Baseline.blend`` would make of this map."""
         points = self._Z @ learned.T.astype(np.float32)
-        points *= (1 - share) ** 0.5 / (np.sqrt(points.var(axis=0).sum()) or 1.0)
+        points *= (1 - share) ** 0.5 / total_spread(points)
         plain = self._plain * share**0.5
         if (count := self.baseline.n_outputs) is None:
             return fold.scores(points, plain)
         joined = np.hstack([points, dense(plain, np.float32)])
-        sample = joined[:: len(joined) // 5000 + 1]
-        axes = linalg.strongest_directions(np.eye(joined.shape[1], dtype=np.float32), sample, count)
+        identity = np.eye(joined.shape[1], dtype=np.float32)
+        axes = linalg.strongest_directions(identity, sample_of(joined), count)
         return fold.scores(joined @ axes.T.astype(np.float32))
 
 

@@ -17,7 +17,6 @@ from nearwise._utils.types import Array, Matrix, Rng
 
 _MOST_OUTPUTS = 4096  # a sketch of this many ranks about as the columns themselves do
 _MOST_CELLS = 2**26  # of a sparse table's points, which are dense
-_SAMPLE = 5000
 
 
 class Baseline(NamedTuple):
@@ -33,7 +32,8 @@ class Baseline(NamedTuple):
         if count is None or count >= np.count_nonzero(plain.scale):
             return cls(plain.matrix(count or _MOST_OUTPUTS, rng), count, 1.0)
         components, kept = narrow_plain(X, plain, count, near, rng)
-        return cls(components / _spread(_sample(X), components), count, kept)
+        spread = total_spread(linalg.apply_map(sample_of(X), components))
+        return cls(components / spread, count, kept)
 
     def alone(self) -> Matrix:
         """Plain distance as the metric. It is sparse if it has over 1,024 columns, all kept."""
@@ -46,8 +46,8 @@ class Baseline(NamedTuple):
         """The map whose squared distance is ``share`` plain, and otherwise ``learned``."""
         if share == 1:
             return self.alone()
-        X = _sample(X)
-        joined = learned * np.sqrt(1 - share) / _spread(X, learned)
+        X = sample_of(X)
+        joined = learned * np.sqrt(1 - share) / total_spread(linalg.apply_map(X, learned))
         if share > 0:
             plain = self.alone() * np.sqrt(share)
             if sparse.issparse(plain):
@@ -100,9 +100,11 @@ def say_cost(baseline: Baseline, measure: str, gain: Score) -> None:
         )
 
 
-def _sample(X: Matrix) -> Matrix:
-    return X[:: X.shape[0] // _SAMPLE + 1]
+def sample_of(X: Matrix) -> Matrix:
+    """At most 5,000 rows, evenly spaced."""
+    return X[:: X.shape[0] // 5000 + 1]
 
 
-def _spread(X: Matrix, components: Array) -> float:
-    return float(np.sqrt(linalg.apply_map(X, components).var(axis=0, dtype=np.float64).sum())) or 1
+def total_spread(points: Array) -> float:
+    """The root of the summed variances, or 1 if that is 0."""
+    return float(np.sqrt(points.var(axis=0, dtype=np.float64).sum())) or 1.0
