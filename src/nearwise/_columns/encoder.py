@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.gaps import MAX_NUMBER, gappy_columns, medians, sample_rows
+from nearwise._columns.gaps import MAX_NUMBER, gappy_columns, medians, survey_rows
 from nearwise._columns.inputs import as_table, chosen_columns
-from nearwise._columns.kinds.base import KINDS, ColumnEncoder, kind_of
+from nearwise._columns.kinds.base import KINDS, ColumnEncoder, claiming_kind
 from nearwise._columns.kinds.free_text import TextEncoder
 from nearwise._columns.kinds.number import NumberEncoder
 from nearwise._columns.names import match_columns
@@ -19,10 +19,10 @@ from nearwise._columns.parsing.column import Column, read_column
 from nearwise._columns.parsing.convention import FLAG, UNKNOWN, Convention
 from nearwise._columns.parsing.dates import DAY, last_year_beside, years_of
 from nearwise._columns.parsing.text import spelled
-from nearwise._columns.parts import Parts, split
+from nearwise._columns.parts import ParsedTable, parse_table
 from nearwise._columns.pretrained import encodes_images
 from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
-from nearwise._columns.wild import tame_cells
+from nearwise._columns.wild import winsorize
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._supervision.supervision import Supervision
@@ -59,20 +59,20 @@ class Encoder:
         """Learn each column's type, and warn of IDs and of copies of the target y."""
         X, given = as_table(X)
         names = given or [f"x{position}" for position in range(X.shape[1])]
-        told = {
+        declared = {
             names[position]: kind
             for option, kind in OPTIONS.items()
             for position in chosen_columns(option, options.get(option), names, X)
         }
-        used = [at for at, name in enumerate(names) if told.get(name) != "ignored"]
+        used = [at for at, name in enumerate(names) if declared.get(name) != "ignored"]
         read = [names[at] for at in used]
-        kinds = dict.fromkeys(coded_columns(X, names), "category") | told
-        parts = split(X, used, read, [kinds.get(name) for name in read], {})
+        kinds = dict.fromkeys(coded_columns(X, names), "category") | declared
+        parts = parse_table(X, used, read, [kinds.get(name) for name in read], {})
         fill, flagged = np.zeros(len(used)), np.zeros(len(used), bool)
         flagged[parts.plain] = _gappy(parts, read)
         fill[parts.plain] = medians(parts.numbers, flagged[parts.plain])
-        types = dict.fromkeys(names, "number") | told
-        encoders = _fit_others(parts, told, options, types, fill, flagged)
+        types = dict.fromkeys(names, "number") | declared
+        encoders = _fit_others(parts, declared, options, types, fill, flagged)
         if len(empty := np.flatnonzero(np.isnan(fill))):
             warn(f"Column {listing(read[at] for at in empty)} is empty, and is ignored.")
             types |= {read[at]: "ignored" for at in empty}
@@ -141,10 +141,10 @@ class Encoder:
         wanted = [index for index, own, _ in self.spans() if own.learns_from_target]
         if not wanted or not supervision.has_target:
             return Encoded(rows, self)
-        told, encoders = CrossFit.of(supervision, rng), dict(self.encoders)
+        cross_fit, encoders = CrossFit.of(supervision, rng), dict(self.encoders)
         ends, further, crossed = [], [], []
-        for index, column in self._parsed(X, wanted).items():
-            if found := self.encoders[column.name].supervised(column, told):
+        for index, column in self._parsed(X, wanted):
+            if found := self.encoders[column.name].supervised(column, cross_fit):
                 encoders[column.name], values = found
                 written = np.zeros((len(rows), len(found[0].names(""))), np.float32)
                 found[0].write(written, column)
@@ -156,15 +156,14 @@ class Encoder:
         as_new, training = (
             np.insert(rows, ends, np.hstack(own), axis=1) for own in (further, crossed)
         )
-        return Encoded(as_new, replace(self, encoders=encoders), training, told.folds)
+        return Encoded(as_new, replace(self, encoders=encoders), training, cross_fit.folds)
 
     def texts(self, X: Table) -> Iterator[tuple[str, TextEncoder, slice, list[str]]]:
         """Each column of free text: its name, its encoder, where that writes, and its cells."""
-        for index, own, span in self.spans():
-            if isinstance(own, TextEncoder):
-                column = self._parsed(X, [index])[index]
-                labels = [*column.labels, ""]
-                yield column.name, own, span, [labels[at] for at in column.codes]
+        texts = {at: (own, span) for at, own, span in self.spans() if isinstance(own, TextEncoder)}
+        for index, column in self._parsed(X, list(texts)) if texts else ():
+            labels = [*column.labels, ""]
+            yield column.name, *texts[index], [labels[at] for at in column.codes]
 
     def unreadable(self, X: Table) -> dict[str, Array]:
         """For each column that has any, which cells are not empty but cannot be used: (n_rows,).
@@ -215,14 +214,16 @@ class Encoder:
             encoders[name] = own.restricted(known, labels)
         return replace(self, encoders=encoders)
 
-    def _parsed(self, X: Table, indices: list[int]) -> dict[int, Column]:
+    def _parsed(self, X: Table, indices: list[int]) -> list[tuple[int, Column]]:
         """Once more, those of ``columns`` that are at these positions and have encoders."""
         X, given = as_table(X)
         places, names = self.find(X, given), [self.columns[index] for index in indices]
         kinds = [self.column_types[name] for name in names]
         with quietly():
-            parts = split(X, [places[index] for index in indices], names, kinds, self.conventions)
-        return {indices[at]: column for at, column in parts.others.items()}
+            parts = parse_table(
+                X, [places[index] for index in indices], names, kinds, self.conventions
+            )
+        return [(indices[at], column) for at, column in parts.others.items()]
 
     def encoder_of(self, index: int) -> ColumnEncoder:
         """The encoder of the column at this position in ``columns``."""
@@ -241,7 +242,7 @@ class Encoder:
             if row.dtype == object or isinstance(row.dtype, pd.StringDtype):  # none was converted
                 return self._one_row(X, row.tolist(), places)
         kinds = [self.column_types[name] for name in self.columns]
-        parts = split(X, places, self.columns, kinds, self.conventions)
+        parts = parse_table(X, places, self.columns, kinds, self.conventions)
         gappy = _gappy(parts, self.columns)
         if not (parts.others or self.flagged.any() or gappy.any()):
             return parts.numbers, {}
@@ -253,7 +254,7 @@ class Encoder:
         """As ``transform``, for the table that is learned from: its wild cells are drawn in."""
         spared = [span for _, own, span in self.spans() if not own.may_be_wild]
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return tame_cells(self.transform(X), self.names, index, spared)
+        return winsorize(self.transform(X), self.names, index, spared)
 
     def find(self, X: Table, given: list[str] | None) -> list[int]:
         """Where the used columns are in X."""
@@ -301,7 +302,7 @@ class Encoder:
             if self.flagged[index]:
                 out[:, self.edges[-1] + np.count_nonzero(self.flagged[:index])] = rows
 
-    def _assemble(self, parts: Parts, gappy: Array) -> tuple[Array, dict[int, Array]]:
+    def _assemble(self, parts: ParsedTable, gappy: Array) -> tuple[Array, dict[int, Array]]:
         measured = [parts.numbers] * bool(parts.plain)
         measured += [c.values for c in parts.others.values() if c.kind != "category"]
         single = bool(measured) and all(values.dtype == np.float32 for values in measured)
@@ -366,12 +367,12 @@ def column_options(estimator: Any) -> dict[str, Any]:
     return {option: getattr(estimator, option, None) for option in (*OPTIONS, "pretrained")}
 
 
-def _gappy(parts: Parts, names: list[str]) -> Array:
+def _gappy(parts: ParsedTable, names: list[str]) -> Array:
     return gappy_columns(parts.numbers, lambda at: names[parts.plain[at]], parts.index)
 
 
 def _conventions(
-    X: pd.DataFrame, parts: Parts, names: list[str], types: dict[str, str]
+    X: pd.DataFrame, parts: ParsedTable, names: list[str], types: dict[str, str]
 ) -> dict[str, Convention]:
     """What the cells show, and what ``read_table`` noted of the file that they came from."""
     ways, in_utc = X.attrs.get("conventions", {}), X.attrs.get("in_utc", ())
@@ -386,7 +387,7 @@ def _conventions(
             own = replace(own, last_year=last_year_beside(years_of(column.values * DAY), name))
         found[name] = FLAG if types[name] == "number" and _are_flags(column.values) else own
     if not sparse.issparse(parts.numbers):
-        flags = _are_flags(parts.numbers[sample_rows(*parts.numbers.shape)])
+        flags = _are_flags(parts.numbers[survey_rows(*parts.numbers.shape)])
         found |= {names[parts.plain[at]]: FLAG for at in np.flatnonzero(flags)}
     return {name: own for name, own in found.items() if own != UNKNOWN and types[name] != "ignored"}
 
@@ -402,14 +403,14 @@ def _kind_served(pretrained: Any, kinds: set[str]) -> str:
             "A pretrained encoder is named, but no column is free text or images. Name "
             f"one in {either('free_text=', '--free-text')}."
         )
-    return (
-        takers.pop() if len(takers) == 1 else "image" if encodes_images(pretrained) else "free_text"
-    )
+    if len(takers) == 1:
+        return takers.pop()
+    return "image" if encodes_images(pretrained) else "free_text"
 
 
 def _fit_others(
-    parts: Parts,
-    told: Mapping[str, str],
+    parts: ParsedTable,
+    declared: Mapping[str, str],
     options: dict[str, Any],
     types: dict[str, str],
     fill: Array,
@@ -417,14 +418,14 @@ def _fit_others(
 ) -> dict[str, ColumnEncoder]:
     """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
     encoders, n_flags = {}, 0
-    kinds = {index: kind_of(column) for index, column in parts.others.items()}
-    found = {told.get(parts.others[at].name, own.kind) for at, own in kinds.items() if own}
+    kinds = {index: claiming_kind(column) for index, column in parts.others.items()}
+    found = {declared.get(parts.others[at].name, own.kind) for at, own in kinds.items() if own}
     served = options.get("pretrained") is not None and _kind_served(options["pretrained"], found)
     for index, column in parts.others.items():
         name, kind, flagged[index] = column.name, kinds[index], column.gaps.any()
         if kind is None:
             fill[index] = np.nan
-        elif name not in told and kind.kind == "category" and is_text_id(column, name):
+        elif name not in declared and kind.kind == "category" and is_text_id(column, name):
             remedy = f"free text, name it in {either('free_text=', '--free-text')}"
             if column.labels[0].isdecimal():
                 remedy = f"a quantity, name it in {either('the types= of read_table', '--numeric')}"
@@ -436,9 +437,12 @@ def _fit_others(
         elif kind is NumberEncoder:
             fill[index] = NumberEncoder.fit(column).fill[0]
         else:
-            kind = KINDS[told[name]] if name in told else kind
+            kind = KINDS[declared[name]] if name in declared else kind
             own = options if kind.kind == served else options | {"pretrained": None}
-            types[name], encoders[name] = kind.kind, kind.fit_with(column, own)
+            types[name] = kind.kind
+            if options.get("types_only"):
+                continue
+            encoders[name] = kind.fit_with(column, own)
             n_flags += len(getattr(encoders[name], "levels", ()))
         if n_flags > MAX_CATEGORIES:
             raise ValueError(

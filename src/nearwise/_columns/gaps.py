@@ -54,7 +54,7 @@ def _are_huge(values: Array) -> Array:
     return np.abs(values) > MAX_NUMBER if values.itemsize > 4 else np.isinf(values)
 
 
-def sample_rows(n_rows: int, n_columns: int) -> Array:
+def survey_rows(n_rows: int, n_columns: int) -> Array:
     """Positions of a bounded sample of rows, the same each time."""
     count = max(200, _SAMPLE_CELLS // max(n_columns, 16))
     if n_rows <= count:
@@ -70,7 +70,7 @@ def medians(X: Matrix, gappy: Array) -> Array:
     """
     middle = np.zeros(X.shape[1])
     if not sparse.issparse(X):
-        ordered = np.sort(X[sample_rows(*X.shape)], axis=0)
+        ordered = np.sort(X[survey_rows(*X.shape)], axis=0)
         middle = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]].astype(float).mean(axis=0)
     if sparse.issparse(X) and gappy.any():
         X = X.tocsc()

@@ -35,7 +35,7 @@ def _letters(name: str) -> str:
     return re.sub(r"(?<=\D)[ _.-]+(?=.)|[ _.-]+(?=\D)", "", fold(name))
 
 
-def positions_of(wanted: Iterable[str] | None, names: Sequence[str]) -> list[int]:
+def column_positions(wanted: Iterable[str] | None, names: Sequence[str]) -> list[int]:
     """In order, where the wanted names are. None stands for all."""
     return sorted(match_columns(names if wanted is None else wanted, names).values())
 

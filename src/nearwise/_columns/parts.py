@@ -15,7 +15,7 @@ from nearwise._utils.types import Matrix, Table
 
 
 @dataclass(frozen=True)
-class Parts:
+class ParsedTable:
     """Columns that are numbers already stay in one matrix, which keeps wide tables quick."""
 
     numbers: Matrix  # (n_rows, len(plain))
@@ -24,13 +24,13 @@ class Parts:
     index: Any  # the rows' labels, for messages
 
 
-def split(
+def parse_table(
     X: Table,
     positions: Sequence[int],
     names: Sequence[str],
     kinds: Sequence[str | None],
     conventions: Mapping[str, Convention],
-) -> Parts:
+) -> ParsedTable:
     """Read the columns at these positions, which have these names and kinds (None to guess)."""
     framed = isinstance(X, pd.DataFrame)
     dtypes = X.dtypes.tolist() if framed else [X.dtype] * X.shape[1]
@@ -59,4 +59,4 @@ def split(
         X = X.to_numpy(
             np.float32 if single else np.float64, **({} if native else {"na_value": np.nan})
         )
-    return Parts(X, plain, others, labels)
+    return ParsedTable(X, plain, others, labels)

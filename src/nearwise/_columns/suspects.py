@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.gaps import sample_rows
+from nearwise._columns.gaps import survey_rows
 from nearwise._columns.parsing.codes import names_labels
 from nearwise._columns.parsing.column import Column, holds_vectors
 from nearwise._columns.parsing.text import names_a_diagnosis, names_an_id
-from nearwise._columns.parts import Parts
+from nearwise._columns.parts import ParsedTable
+from nearwise._supervision.copies import row_number_columns
 from nearwise._supervision.targets import kind_of_target, target_array
 from nearwise._utils.messages import either, warn
 from nearwise._utils.types import Array, Table
@@ -45,32 +46,23 @@ def is_text_id(column: Column, name: str) -> bool:
     return n_known >= _ENOUGH_ROWS and n_labels > 0.9 * n_known
 
 
-def warn_of_suspects(parts: Parts, names: Sequence[str], y: Any) -> None:
+def warn_of_suspects(parts: ParsedTable, names: Sequence[str], y: Any) -> None:
     """Warn of numbers that count the rows, and of columns that copy the target y."""
     if sparse.issparse(parts.numbers):
         return
-    rows = sample_rows(len(parts.numbers), len(names))
+    rows = survey_rows(len(parts.numbers), len(names))
     single = {at: column for at, column in parts.others.items() if column.values.ndim == 1}
     if not (labels := [names[at] for at in (*parts.plain, *single)]):
         return
     sample = np.column_stack([parts.numbers[rows], *(c.values[rows] for c in single.values())])
-    for at in np.flatnonzero((sample[:8, : len(parts.plain)] % 1 == 0).all(axis=0)):
-        if np.diff(np.sort(sample[:, at])).all() and _counts_rows(parts.numbers[:, at], labels[at]):
+    for at in row_number_columns(parts.numbers):
+        if "year" not in labels[at].lower() and not names_labels(labels[at]):  # that was asked for
             warn(
                 f"Column {labels[at]!r} looks like an ID, yet it is used as a number. "
                 f"Unless it measures something, name it in {either('ignore=', '--id or --ignore')}."
             )
     if y is not None:
         _warn_of_copies(sample, labels, y, rows, len(parts.numbers))
-
-
-def _counts_rows(values: Array, name: str) -> bool:
-    """Measurements this closely packed would repeat; row numbers do not."""
-    if len(values) < 30 or "year" in name.lower() or names_labels(name):  # the last was asked for
-        return False
-    if not float(values.max()) - float(values.min()) < 2 * len(values):
-        return False
-    return bool((values == np.floor(values)).all()) and len(np.unique(values)) == len(values)
 
 
 def _warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:

@@ -12,21 +12,20 @@ from nearwise._utils.types import Matrix
 _MOST_COLUMNS = 2000  # in a wider table no one column matters so much
 
 
-def tame_cells(
+def winsorize(
     X: Matrix, names: Sequence[str] | None, index: Any = None, spared: Sequence[slice] = ()
 ) -> Matrix:
     """X with each wild cell at the end of its column's ordinary range, and a warning."""
     if sparse.issparse(X) or X.shape[1] > _MOST_COLUMNS:
         return X
     found = wild_columns(X).items()
-    if not (
-        wild := {at: own for at, own in found if all(not s.start <= at < s.stop for s in spared)}
-    ):
+    wild = {at: own for at, own in found if all(not s.start <= at < s.stop for s in spared)}
+    if not wild:
         return X
-    tamed, named, count = X.copy(), [], 0
+    clipped, named, count = X.copy(), [], 0
     for at, (low, high) in wild.items():
-        tamed[:, at] = X[:, at].clip(low, high)
-        distances = abs(X[:, at] - tamed[:, at].astype(float))
+        clipped[:, at] = X[:, at].clip(low, high)
+        distances = abs(X[:, at] - clipped[:, at].astype(float))
         changed = distances > 0
         row, count = int(distances.argmax()), count + int(changed.sum())
         named.append(
@@ -39,4 +38,7 @@ def tame_cells(
         f"Column {'; '.join(named[:3])}.{more} In training each is taken as the nearest ordinary "
         "value. Correct it, or leave it empty."
     )
-    return tamed
+    return clipped
+
+
+tame_cells = winsorize

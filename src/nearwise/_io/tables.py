@@ -203,7 +203,7 @@ def _array_frames(source: Source, wanted: list[str] | None) -> Iterator[pd.DataF
     if frame.empty:
         raise ValueError(f"{source.name} is empty.")
     step = len(frame) if source.whole else max(1, columnar.BLOCK_CELLS // frame.shape[1])
-    chosen: Any = names.positions_of(wanted, list(frame.columns))
+    chosen: Any = names.column_positions(wanted, list(frame.columns))
     chosen = slice(None) if len(chosen) == frame.shape[1] else chosen
     found = names.match_columns(kinds, list(frame.columns[chosen]))
     for start in range(0, len(frame), step):

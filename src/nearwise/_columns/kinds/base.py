@@ -41,7 +41,7 @@ class ColumnEncoder:
     def learns_from_target(self) -> bool:
         return False
 
-    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+    def supervised(self, column: Column, cross_fit: CrossFit) -> tuple[Self, Array] | None:
         """For a kind that learns from a target: an encoder with further columns, which come last.
 
         Beside it, their values for these rows, (n_rows, n_further), each with nothing of the
@@ -113,7 +113,7 @@ def column_kind(cls: Kind) -> Kind:
     return stored(f"{cls.kind}-column")(cls)
 
 
-def kind_of(column: Column) -> type[ColumnEncoder] | None:
+def claiming_kind(column: Column) -> type[ColumnEncoder] | None:
     """The last registered kind that claims the column, or None if it is empty."""
     if np.isnan(column.values).all():
         return None
@@ -123,15 +123,15 @@ def kind_of(column: Column) -> type[ColumnEncoder] | None:
     )
 
 
-def ridge_scores(vectors: Matrix, codes: Array, told: CrossFit) -> tuple[Array, ...] | None:
+def ridge_scores(vectors: Matrix, codes: Array, cross_fit: CrossFit) -> tuple[Array, ...] | None:
     """A linear score of the target, from a sparse vector for each label. None if it tells nothing.
 
     Gives its weights, its origin, and each row's score out of fold. A row of code -1 scores 0.
     """
-    rows = np.flatnonzero((codes >= 0) & (told.weight > 0))
-    if len(np.unique(told.folds[rows])) < 3 or not vectors.nnz:
+    rows = np.flatnonzero((codes >= 0) & (cross_fit.weight > 0))
+    if len(np.unique(cross_fit.folds[rows])) < 3 or not vectors.nnz:
         return None
-    if (found := cross_fitted_ridge(vectors, codes[rows], *told.take(rows), SPARED)) is None:
+    if (found := cross_fitted_ridge(vectors, codes[rows], *cross_fit.take(rows), SPARED)) is None:
         return None
     weights, origin, own = found
     crossed = np.pad(vectors @ weights - origin, ((0, 1), (0, 0)))[codes].astype(np.float32)

@@ -45,16 +45,16 @@ class CategoryEncoder(ColumnEncoder):
         ranked = sorted(levels, key=lambda level: -counts[level])
         return cls(sorted(ranked[:_FLAGS_OF_MANY], key=fold), False, ranked, float(len(ranked)))
 
-    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
-        if told.targets.shape[1] > _MOST_MEANS:
+    def supervised(self, column: Column, cross_fit: CrossFit) -> tuple[Self, Array] | None:
+        if cross_fit.targets.shape[1] > _MOST_MEANS:
             return None
         ranks = self._ranks(column).astype(np.intp)
-        score, smoothing = told.level_signal(ranks)
+        score, smoothing = cross_fit.level_signal(ranks)
         if score < 3:
             return None
-        sums = told.level_sums(ranks, len(self.ranked) + 1)
+        sums = cross_fit.level_sums(ranks, len(self.ranked) + 1)
         means = (sums[:, 1:] / (sums[:, :1] + smoothing)).astype(np.float32)
-        crossed = told.without(SPARED).level_means(ranks, len(means), smoothing)[1]
+        crossed = cross_fit.without(SPARED).level_means(ranks, len(means), smoothing)[1]
         means[-1] = 0
         return replace(self, means=means), crossed * (ranks < len(self.ranked))[:, None]
 

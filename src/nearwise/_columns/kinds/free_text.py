@@ -86,8 +86,6 @@ class TextEncoder(ColumnEncoder):
 
     @classmethod
     def fit_with(cls, column: Column, options: dict[str, Any]) -> Self:
-        if options.get("types_only"):
-            return cls(PretrainedText("", None, np.zeros(1)), np.zeros(1))
         texts, counts = _learned_from(column)[1:]
         if options.get("pretrained") is not None:
             pretrained = PretrainedText.find(options["pretrained"])
@@ -108,13 +106,13 @@ class TextEncoder(ColumnEncoder):
     def learns_from_target(self) -> bool:
         return self.scores is None
 
-    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+    def supervised(self, column: Column, cross_fit: CrossFit) -> tuple[Self, Array] | None:
         chosen, texts, counts = _learned_from(column)
-        most = min(_MOST_NGRAMS, _MOST_COEFFICIENTS // told.targets.shape[1])
+        most = min(_MOST_NGRAMS, _MOST_COEFFICIENTS // cross_fit.targets.shape[1])
         ngrams, vectors = Ngrams.fit(texts, counts, most)
         place = np.full(len(column.labels) + 1, -1)
         place[chosen] = np.arange(len(chosen))
-        if (found := ridge_scores(vectors, place[column.codes], told)) is None:
+        if (found := ridge_scores(vectors, place[column.codes], cross_fit)) is None:
             return None
         weights, origin, crossed = found
         scores = NgramMap(ngrams, weights, origin)

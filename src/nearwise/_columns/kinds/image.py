@@ -33,8 +33,6 @@ class ImageEncoder(ColumnEncoder):
 
     @classmethod
     def fit_with(cls, column: Column, options: dict[str, Any]) -> Self:
-        if options.get("types_only"):
-            return cls(None, np.zeros(WIDTH))
         name = options.get("pretrained")
         pretrained = None if name is None else PretrainedImages.find(name)
         blank = np.zeros(WIDTH if pretrained is None else len(pretrained.probe), np.float32)

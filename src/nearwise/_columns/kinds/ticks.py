@@ -27,9 +27,8 @@ class TicksEncoder(ColumnEncoder):
     options: Annotated[list[str], "options"]  # with a flag
     separators: Annotated[str, "separators"]
     is_complete: Annotated[bool, "is_complete"] = True  # whether any other is a surprise
-    rare: Annotated[list[str], "rare"] = field(
-        default_factory=list
-    )  # that count in the scores only
+    # Those that count in the scores only.
+    rare: Annotated[list[str], "rare"] = field(default_factory=list)
     # Of the options and then the rare ones, in each score of the target; and last its intercept.
     weights: Annotated[Array | None, "weights: float[_, _]"] = None
 
@@ -50,13 +49,13 @@ class TicksEncoder(ColumnEncoder):
     def learns_from_target(self) -> bool:
         return not self.is_complete and self.weights is None
 
-    def supervised(self, column: Column, told: CrossFit) -> tuple[Self, Array] | None:
+    def supervised(self, column: Column, cross_fit: CrossFit) -> tuple[Self, Array] | None:
         options, n_repeated = _counted(column, self.separators)
         rare = options[len(self.options) : min(_MOST_RARE, n_repeated)]
         new = replace(self, rare=rare)
         sets = new.sets_of(column.labels)
         scale = np.float32(np.sqrt(sets.shape[0] / max(1, sets.nnz)))  # to about unit length
-        if (found := ridge_scores(sets * scale, column.codes, told)) is None:
+        if (found := ridge_scores(sets * scale, column.codes, cross_fit)) is None:
             return None
         weights, origin, crossed = found
         return replace(new, weights=np.vstack([weights * scale, -origin])), crossed

@@ -18,14 +18,14 @@ _VERSION_NAME = re.compile(
 _DOTTED = r"^[EV]?\d+(\.\d{1,3})?$"
 
 
-def names_a_code(name: str) -> bool:
+def _names_a_code(name: str) -> bool:
     """Whether a column's name says that its numbers are labels, as a postcode's are."""
     return _CODE_NAME.search(name) is not None or names_a_diagnosis(name)
 
 
 def names_labels(name: str) -> bool:
     """Whether it names codes or IDs."""
-    return names_a_code(name) or names_an_id(name)
+    return _names_a_code(name) or names_an_id(name)
 
 
 def are_codes(text: Text, name: str) -> bool:
@@ -33,7 +33,7 @@ def are_codes(text: Text, name: str) -> bool:
     head = text[:2000].drop_null()
     if names_an_id(name) and not matches(head, r"^-?\d+(\.0)?$").all():
         return not matches(head, r"^-?\d*[.,]\d+$").any()
-    if names_a_code(name) and not matches(head, r"^-?(0|[1-9]\d*)$|^[\pL/]+$").all():
+    if _names_a_code(name) and not matches(head, r"^-?(0|[1-9]\d*)$|^[\pL/]+$").all():
         return True
     if _are_dotted_codes(head, name):
         return True

@@ -72,7 +72,7 @@ class Column:
         """Which rows have a gap: (n_rows,)."""
         if self.values.ndim == 1:
             return np.asarray(np.isnan(self.values))
-        missing = np.isnan(self.values.reshape(len(self.values), self.values[:1].size))
+        missing = np.isnan(self.values)
         return np.asarray(missing.any(axis=1) if missing.size else np.ones(len(missing), bool))
 
 

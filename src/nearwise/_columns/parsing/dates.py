@@ -113,11 +113,11 @@ def without_zone(cells: Text) -> Text:
 
 def offsets_in(zone: Any, instants: Array) -> Array:
     """A zone's clock less UTC at these instants, all in microseconds."""
-    clock = pd.DatetimeIndex(moments(instants), tz="UTC").tz_convert(zone).tz_localize(None)
+    clock = pd.DatetimeIndex(datetimes(instants), tz="UTC").tz_convert(zone).tz_localize(None)
     return np.asarray(microseconds(clock.to_numpy()) - instants)
 
 
-def moments(instants: Array) -> Array:
+def datetimes(instants: Array) -> Array:
     """Microseconds since 1970 as NumPy's dates."""
     gaps = np.isnan(instants)
     found = np.where(gaps, 0, instants).astype(np.int64).view("M8[us]")
@@ -127,7 +127,7 @@ def moments(instants: Array) -> Array:
 
 def years_of(instants: Array) -> Array:
     """The years of the instants that are not gaps."""
-    return moments(instants[~np.isnan(instants)]).astype("M8[Y]").astype(np.int64) + 1970
+    return datetimes(instants[~np.isnan(instants)]).astype("M8[Y]").astype(np.int64) + 1970
 
 
 def has_two_digit_year(cells: Text) -> Array:
@@ -137,7 +137,7 @@ def has_two_digit_year(cells: Text) -> Array:
 
 def up_to_year(instants: Array, last_year: int) -> Array:
     """The instants, moved by whole centuries into the hundred years that end with that one."""
-    months = moments(instants).astype("M8[M]")
+    months = datetimes(instants).astype("M8[M]")
     centuries = (last_year - 1970 - months.astype("M8[Y]").astype(np.int64)) // 100
     moved = months + np.where(np.isnan(instants), 0, 1200 * centuries).astype("m8[M]")
     return np.asarray(instants + microseconds(moved) - microseconds(months))

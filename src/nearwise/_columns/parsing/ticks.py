@@ -27,10 +27,8 @@ def separators_of(labels: list[str]) -> str | None:
     if not marks or len(whole) > 500 * len(labels):
         return None
     cells = _split(labels, marks)
-    counts, mixes = (
-        Counter(option for cell in cells for option in cell),
-        [c for c in cells if c[1:]],
-    )
+    counts = Counter(option for cell in cells for option in cell)
+    mixes = [cell for cell in cells if cell[1:]]
     n_repeating = sum(len({*cell}) < len(cell) for cell in mixes)
     if numbered:
         return marks if mixes and len(counts) <= MAX_OPTIONS and not n_repeating else None

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.names import match_columns, positions_of
+from nearwise._columns.names import column_positions, match_columns
 from nearwise._columns.parsing.codes import are_codes, names_labels
 from nearwise._columns.parsing.convention import UNKNOWN, Convention
 from nearwise._columns.parsing.guess import READERS, Parser, decimal_option
@@ -58,7 +58,7 @@ class Typer:
         done, chosen = 0, []
         for block in filter(len, self.source.blocks()):
             if not done:
-                chosen = positions_of(wanted, block.names)
+                chosen = column_positions(wanted, block.names)
                 self._start(block, chosen)
             yield self._frame(block, chosen, done)
             done += len(block)

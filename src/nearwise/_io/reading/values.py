@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.dates import DAY, moments
+from nearwise._columns.parsing.dates import DAY, datetimes
 from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
@@ -37,8 +37,8 @@ def numbers(values: Array) -> Array:
 def dates(instants: Array, offsets: Array | None) -> Any:
     """Microseconds since 1970 as dates. They carry their offsets from UTC, if any has one."""
     if offsets is None or not (offsets := np.nan_to_num(offsets)).any():
-        return moments(instants)
-    in_utc, cells = pd.DatetimeIndex(moments(instants), tz="UTC"), np.full(len(offsets), None)
+        return datetimes(instants)
+    in_utc, cells = pd.DatetimeIndex(datetimes(instants), tz="UTC"), np.full(len(offsets), None)
     for offset in (distinct := np.unique(offsets[~np.isnan(instants)])):
         local = in_utc.tz_convert(datetime.timezone(datetime.timedelta(microseconds=offset)))
         if len(distinct) == 1:
