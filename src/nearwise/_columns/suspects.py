@@ -61,25 +61,36 @@ def warn_of_suspects(parts: ParsedTable, names: Sequence[str], y: Any) -> None:
                 f"Column {labels[at]!r} looks like an ID, yet it is used as a number. "
                 f"Unless it measures something, name it in {either('ignore=', '--id or --ignore')}."
             )
-    if y is not None:
-        _warn_of_copies(sample, labels, y, rows, len(parts.numbers))
+    for at in _copying(sample, y, rows, len(parts.numbers))[:5] if y is not None else ():
+        warn(
+            f"Column {labels[at]!r} copies the target, so scores will be too good. "
+            f"Unless it is known before the target is, name it in {either('ignore=', '--ignore')}."
+        )
 
 
-def _warn_of_copies(sample: Array, names: Sequence[str], y: Any, rows: Array, n_rows: int) -> None:
+def copies_of_target(X: pd.DataFrame, y: Any) -> list[int]:
+    """The positions of a frame's columns that ``warn_of_suspects`` takes for copies of y."""
+    rows = survey_rows(*X.shape)
+    sample = np.full((len(rows), X.shape[1]), np.nan)
+    for at, (_, cells) in enumerate(X.iloc[rows].items()):
+        if cells.dtype.kind in "biuf":
+            sample[:, at] = cells.to_numpy(float, na_value=np.nan)
+        elif not holds_vectors(cells):
+            sample[:, at] = np.where(cells.isna(), np.nan, pd.factorize(cells)[0])
+    return _copying(sample, y, rows, len(X))
+
+
+def _copying(sample: Array, y: Any, rows: Array, n_rows: int) -> list[int]:
     """``sample`` holds these rows of the table's numbers and category codes."""
     target = target_array(y)
     if target.dtype.names or target.ndim not in (1, 2) or len(target) != n_rows:
-        return  # whoever reads the target refuses it
-    copies = np.zeros(len(names), dtype=bool)
+        return []  # whoever reads the target refuses it
+    copies = np.zeros(sample.shape[1], dtype=bool)
     for column in target[rows].reshape(len(rows), -1).T[:20]:
         known = ~pd.isna(column)
         if known.sum() >= _ENOUGH_ROWS:
             copies |= _copies(sample if known.all() else sample[known], column[known])
-    for position in np.flatnonzero(copies)[:5]:
-        warn(
-            f"Column {names[position]!r} copies the target, so scores will be too good. "
-            f"Unless it is known before the target is, name it in {either('ignore=', '--ignore')}."
-        )
+    return list(np.flatnonzero(copies).tolist())
 
 
 def _copies(sample: Array, target: Array) -> Array:
