@@ -22,7 +22,7 @@ _MOST_FOUND, _MOST_LEVELS, _MOST_CHOICES = 8, 12, 300
 _UNTYPED = ("image", "vector")  # a typed path would let the page read any picture on the machine
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     """A column on the form."""
 
     name: str
@@ -151,7 +151,7 @@ class People:
                 return number if isfinite(number := float(text)) else text
         return text or None
 
-    def _field(self, name: str) -> Field:
+    def _field(self, name: str) -> FormField:
         kind, encoder = self.model.column_types_.get(name, "category"), self.model.encoder_
         cells = self.cells[name] if name in self.kept else pd.Series()
         is_few = 0 < cells.nunique() <= _MOST_LEVELS
@@ -159,7 +159,7 @@ class People:
         if kind == "category" and name in encoder.columns:
             choices = encoder.encoder_of(encoder.columns.index(name)).choices
         is_filter = is_few or kind == "category"
-        return Field(
+        return FormField(
             name, KINDS[kind].noun, choices[:_MOST_CHOICES], kind not in _UNTYPED, is_filter
         )
 
