@@ -169,6 +169,7 @@ def test_other_kinds_of_model_have_a_page(folder, kind):
     asked = asking(None, changes={"age": "60", "x0": "60"}, outcome=1)
     reply = explorer.look(asked)
     assert reply["parts"]["cohort"].count("data-who") == 20 and "<svg" in explorer.everyone(0)
+    assert explorer.look(asking(5))["cells"]["x0" if kind == "array" else "age"] == str(X.age[5])
     if y is not None:
         assert "age: 60" in explorer.reasons(asked)
         assert "are caught" in explorer.flagged(reply["outcome"], None, None)["part"]
