@@ -135,3 +135,13 @@ def test_too_little_to_score(n_rows, n_groups):
     rows = np.arange(n_rows)
     with pytest.raises(CannotScore, match="too few"):
         score_held_out(nw.MetricRegressor(), rows[:, None], rows, groups=rows % n_groups)
+
+
+def test_a_column_that_copies_the_target_adds_the_score_without_it():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=200)
+    X = pd.DataFrame({"x": rng.normal(size=200), "discharged": np.where(y, "dead", "home")})
+    with pytest.warns(nw.NearwiseWarning, match="discharged"):
+        scores = nw.evaluate(nw.MetricClassifier(nw.Covariance(), n_neighbors=5), X, y)
+    accuracy = scores[scores.measure == "accuracy"].set_index("method").score
+    assert accuracy[LEARNED] > 0.95 and accuracy["learned, without discharged"] < 0.62

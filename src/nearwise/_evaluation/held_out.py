@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from nearwise._columns.encoder import column_options
 from nearwise._columns.inputs import chosen_columns
 from nearwise._columns.repeated_ids import repeated_ids
+from nearwise._columns.suspects import copies_of_target
 from nearwise._evaluation.own_answers import trusted_answers
 from nearwise._evaluation.survival import KAPLAN_MEIER, SurvivalTrial
 from nearwise._evaluation.trial import CannotScore as CannotScore
@@ -131,13 +132,12 @@ def score_held_out(
         (guess := KAPLAN_MEIER if isinstance(trial, SurvivalTrial) else GUESS): trial.guess(),
     }
     further = {}
-    for method, column, name, values in _further_tests(whole, model, X):
+    for method, column, told, variant in _further_tests(whole, model, X, y):
         with suppress(CannotScore):
-            test = replace(whole, supervision=replace(whole.supervision, **{name: values}))
-            test = test.split(rng)
+            test = replace(whole, supervision=replace(whole.supervision, **told)).split(rng)
             count = np.searchsorted(np.cumsum(list(map(len, test.tests))), _FURTHER_ROWS) + 1
             test = replace(test, splits=test.splits[:count])
-            answers = fold_answers(test, model, "later" if test.is_forward else "new", [name])
+            answers = fold_answers(test, variant, "later" if test.is_forward else "new", told)
             further[method] = Forward(column, test, answers)
     scores = {name: dict[str, Score]() for name in trial.estimates(predictions[guess])}
     tests = {method: (trial, answers) for method, answers in predictions.items()}
@@ -178,14 +178,22 @@ def fold_answers(
     return joined(parts)
 
 
-def _further_tests(whole: Trial, model: Any, X: Table) -> Iterator[tuple[str, str, str, Array]]:
-    """Each one's name and column, and the argument of ``fit`` that splits the rows for it."""
+def _further_tests(
+    whole: Trial, model: Any, X: Table, y: Any
+) -> Iterator[tuple[str, str, dict[str, Any], Any]]:
+    """Each one's name and column, the arguments of ``fit`` that split its rows, and its model."""
     if not whole.is_forward and has_cases(model, X) and (column := carrying_date(model)):
         at = model.encoder_.edges[model.encoder_.columns.index(column)]
         days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
-        yield FORWARD, column, "dates", np.asarray(read_dates(days, len(days)))
-    if whole.supervision.groups is None and (found := repeated_ids(X)):
-        names = [str(name) for name in X.columns]
-        ignored = chosen_columns("ignore", column_options(model)["ignore"], names, X)
-        for one in [one for one in found if one.position not in ignored][:1]:
-            yield f"learned, on new {one.name}", str(one.name), "groups", one.codes
+        yield FORWARD, column, {"dates": read_dates(days, len(days))}, model
+    if not isinstance(X, pd.DataFrame):
+        return
+    names = [str(name) for name in X.columns]
+    ignored = chosen_columns("ignore", column_options(model)["ignore"], names, X)
+    found = repeated_ids(X) if whole.supervision.groups is None else []
+    for one in [one for one in found if one.position not in ignored][:1]:
+        yield f"learned, on new {one.name}", str(one.name), {"groups": one.codes}, model
+    if copies := [at for at in copies_of_target(X, y) if at not in ignored]:
+        blind = clone(model).set_params(ignore=list(X.columns[[*ignored, *copies]]))
+        column = ", ".join(names[at] for at in copies[:5])
+        yield f"learned, without {column}", column, {}, blind
