@@ -31,7 +31,7 @@ def label_key(value: Any) -> str:
         return _FLAGS.get(text, text)
 
 
-def read_labels(column: pd.Series) -> tuple[dict[str, Any], Array]:
+def keyed_labels(column: pd.Series) -> tuple[dict[str, Any], Array]:
     """The distinct values by their keys, sorted, and each row's key, or None for a gap."""
     codes, values = pd.factorize(column)
     # A gap makes integers floats.

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.labels import as_column, find_label, read_labels
+from nearwise._benefit.labels import as_column, find_label, keyed_labels
 from nearwise._benefit.study import Study
 from nearwise._columns.inputs import chosen_columns
 from nearwise._columns.names import find_column, match_columns
@@ -266,7 +266,7 @@ def _as_numbers(cells: pd.Series, name: str, event: Any) -> tuple[Array, Any]:
             f"The outcome {name!r} in {row_name(bad[0])} is {str(cells[bad[0]])!r}, not a number "
             "below infinity. Correct it or leave it empty."
         )
-    labels, keys = read_labels(cells)
+    labels, keys = keyed_labels(cells)
     if event is None and not set(labels) <= {"0", "1"}:
         raise ValueError(
             f"The values of the outcome {name!r} are {listing(labels.values())}. Name the one to "

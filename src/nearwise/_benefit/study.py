@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.labels import as_column, find_label, label_key, read_labels
+from nearwise._benefit.labels import as_column, find_label, keyed_labels, label_key
 from nearwise._math.hashing import row_hashes
 from nearwise._math.robust import effective_size
 from nearwise._supervision.copies import find_copies
@@ -160,7 +160,7 @@ def _with_copies(study: Study, encoded: Matrix, keys: Array) -> Study:
 
 def _read_arms(given: pd.Series, treated: Any, control: Any) -> tuple[list[Any], Array]:
     """The arms, control first, and each row's position among them: -1 if it is left out."""
-    labels, keys = read_labels(given)
+    labels, keys = keyed_labels(given)
     shown = listing(labels.values())
     if len(labels) < 2:
         raise ValueError(

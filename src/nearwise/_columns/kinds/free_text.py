@@ -151,8 +151,8 @@ class TextEncoder(ColumnEncoder):
         meaning = meaning.keeping(hashes) if isinstance(meaning, NgramMap) else meaning
         return replace(self, meaning=meaning, scores=self.scores and self.scores.keeping(hashes))
 
-    def words_towards(self, texts: list[str], cases: Array, most: int = 3) -> list[list[str]]:
-        """For each text and each of its cases, the text's words that point most towards the case.
+    def words_towards(self, texts: list[str], cases: Array) -> list[list[str]]:
+        """For each text and each of its cases, up to three words that point most towards the case.
 
         ``cases`` holds their encoded columns: (n_texts, n_cases, width).
         """
@@ -175,7 +175,7 @@ class TextEncoder(ColumnEncoder):
             pull = sum(p / (np.abs(p).max(axis=1, keepdims=True, initial=0) + 1e-12) for p in pulls)
             found.append(
                 [
-                    ", ".join(own[at] for at in np.argsort(-row)[:most] if row[at] > row.max() / 2)
+                    ", ".join(own[at] for at in np.argsort(-row)[:3] if row[at] > row.max() / 2)
                     for row in np.asarray(pull)
                 ]
             )

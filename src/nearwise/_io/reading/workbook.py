@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import IO, Any
 from xml.parsers import expat
 
-import python_calamine
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nearwise._columns.names import match_columns
@@ -17,8 +16,6 @@ from nearwise._io.reading.merged import Merge, head_of, unmerge
 from nearwise._utils.messages import either, listing, warn
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]{0,200}>')
-# Recent releases load merged cells on request, and refuse that for OpenDocument's files.
-_MERGES_ON_REQUEST = hasattr(python_calamine, "MergedCellsNotLoaded")
 
 
 def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
@@ -84,11 +81,6 @@ def _check_extent(sheet: IO[bytes], name: str) -> None:
         )
 
 
-def _sheet(book: Any, title: str, merges: bool) -> Any:
-    request = {"load_merged_cells": merges} if _MERGES_ON_REQUEST else {}
-    return book.get_sheet_by_name(title, **request)
-
-
 def _title(book: Any, name: str, wanted: str | int | None) -> str:
     titles: list[str] = book.sheet_names
     if not titles:
@@ -109,7 +101,8 @@ def _first_table(book: Any, name: str) -> str:
     titles: list[str] = [own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet]
     if len(titles) < 2:  # nothing need be read to choose
         return str((titles or book.sheet_names)[0])
-    sizes = {title: ((own := _sheet(book, title, False)).height, own.width) for title in titles}
+    sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+    sizes = {own.name: (own.height, own.width) for own in sheets}
     tables = [title for title in titles if min(sizes[title]) > 1]
     if len(tables) > 1:
         warn(
@@ -122,7 +115,7 @@ def _first_table(book: Any, name: str) -> str:
 def _read_sheet(book: Any, title: str, path: Path) -> tuple[list[list[Any]], int]:
     """The cells, and the number of empty rows above them."""
     is_excel = not (zipfile.is_zipfile(path) and zipfile.Path(path, "content.xml").exists())
-    sheet = _sheet(book, title, is_excel)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=is_excel)  # refused for OpenDocument
     cells, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     if cells and (ranges := sheet.merged_cell_ranges if is_excel else _spans(path, title)):
         unmerge(cells, [Merge(a - top, b - left, c - top, d - left) for (a, b), (c, d) in ranges])
