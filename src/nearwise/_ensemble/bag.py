@@ -78,6 +78,14 @@ class Bag:
         count = 3 if self.is_wide else settings.n_maps if kind.is_metric else settings.n_models
         return [tuple(own) for own in np.arange(n_folds).reshape(count, -1).tolist()]
 
+    def for_trial(self) -> Self:
+        """The rows on which every kind is tried: all, unless the table is huge."""
+        if (count := self.rows.settings.n_trial_rows) >= len(self.cases):
+            return self
+        views = {held: (own, rows.head(count)) for held, (own, rows) in self._views.items()}
+        first = {"cases": self.cases[:count], "X": self.X[:count], "rows": self.rows.head(count)}
+        return replace(self, **first, _views=views)
+
     def with_derived_features(self, rng: Rng, n_jobs: int | None) -> Self:
         if self.is_wide or sparse.issparse(self.X):
             return self
@@ -93,7 +101,7 @@ class Bag:
         """
         if form == "derived" and self.derivation is not None:
             features, rows = self.derivation.features, self.view("scaled")[1]
-            scaled = np.hstack([rows.scaled, self.derivation.without(held)])
+            scaled = np.hstack([rows.scaled, self.derivation.without(held)[: len(rows)]])
             return features, replace(rows, scaled=scaled, piecewise=features.piecewise)
         if (blind := held if self.is_wide else ()) not in self._views:
             seen = np.flatnonzero(~np.isin(self.rows.folds, blind))

@@ -68,8 +68,9 @@ def search_features(
     if rows.loss.n_outputs > boosting.MOST_OUTPUTS:
         return None
     sums, quantities = _variables(encoder)
-    targets, sample = CrossFit(rows.loss.codes, rows.loss.weight, rows.folds), slice(_SEARCHED_ROWS)
-    errors, gains = _quick_trees(rows.take(sample), rng, n_jobs)
+    targets = CrossFit(rows.loss.codes, rows.loss.weight, rows.folds)
+    sample = slice(max(_SEARCHED_ROWS // rows.loss.n_outputs, 6000))
+    errors, gains = _quick_trees(rows.head(sample.stop), rng, n_jobs)
     left = CrossFit(errors, rows.loss.weight[sample], rows.folds[sample])
     use = np.bincount(features.columns, gains, len(sums))
     by_source = np.bincount(encoder.source, use)[encoder.source]

@@ -51,15 +51,17 @@ def fit_ensemble(bag: Bag, kinds: Sequence[Kind], rng: Rng, n_jobs: int | None) 
         bag = bag.with_derived_features(rng, n_jobs)
 
     progress("Training the members")
-    trained = _train(bag, dict.fromkeys(kinds), range(settings.n_trial_folds), rng, n_jobs)
-    metric_weights = _weights(bag, {kind: own for kind, own in trained.items() if kind.is_metric})
-    weights = _weights(bag, trained)
-    if later := range(settings.n_trial_folds, n_folds):
-        chosen = _train(bag, {kind: trained[kind] for kind in weights}, later, rng, n_jobs)
-        trained, weights = trained | chosen, _weights(bag, chosen)
+    trial, first = bag.for_trial(), range(settings.n_trial_folds)
+    tried = _train(trial, dict.fromkeys(kinds), first, rng, n_jobs)
+    metric_weights = _weights(trial, {kind: own for kind, own in tried.items() if kind.is_metric})
+    weights, trained = _weights(trial, tried), tried
+    if rest := range(len(first) if trial is bag else 0, n_folds):
+        begun = {kind: tried[kind] if trial is bag else None for kind in weights}
+        trained = _train(bag, begun, rest, rng, n_jobs)
+        weights = _weights(bag, trained)
 
     members, metrics = (
-        [replace(trained[kind].member, weight=weight) for kind, weight in own.items()]
+        [replace((tried | trained)[kind].member, weight=weight) for kind, weight in own.items()]
         for own in (weights, metric_weights)
     )
     scores = sum(weight * trained[kind].scores for kind, weight in weights.items())

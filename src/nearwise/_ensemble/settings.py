@@ -43,6 +43,11 @@ class Settings:
         return N_FOLDS if self.is_small else 2
 
     @property
+    def n_trial_rows(self) -> int:
+        """Those of a huge table are a sample, since a kind that loses would waste much."""
+        return 20_000 if self.n_cases > 120_000 else self.n_cases
+
+    @property
     def cell_size(self) -> int:
         """The cases that kriging solves together. A case costs the square of it."""
         return int(np.clip(1500 * (3000 / self.n_cases) ** 0.25, 400, 1500))

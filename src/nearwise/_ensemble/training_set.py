@@ -38,6 +38,10 @@ class TrainingSet:
         parts = {name: part[rows] for name, part in held.items() if part is not None}
         return replace(self, loss=self.loss.take(rows), **parts)
 
+    def head(self, count: int) -> Self:
+        """The first rows, as a table of that size."""
+        return replace(self.take(slice(count)), settings=Settings(min(count, len(self))))
+
     @property
     def columns(self) -> Array:
         """The column of each feature."""
