@@ -390,7 +390,8 @@ class CaseFinder(MetricUser):
         records = Records.of(
             encoded.shape[0], named["ids"], kept, named["show"], dates=named.get("dates")
         )
-        index = cases.index.extended(self._embed(encoded[positions]), self.n_jobs)
+        with quietly():  # X has been read once, with any warnings
+            index = cases.index.extended(self._locate(X)[positions], self.n_jobs)
         target, weight = target and target.take(positions), weight[positions]
         grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
         self.cases_, self.novelty_ = grown, self.novelty_.refitted(grown)

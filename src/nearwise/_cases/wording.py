@@ -1,5 +1,6 @@
 """A cohort's summary in words that can be read out."""
 
+import math
 import re
 from typing import Any
 
@@ -37,7 +38,8 @@ def opening(line: Any, noun: str, is_alone: bool) -> str:
         if noun == "cases" and str(line.query_id).isdigit()
         else line.query_id
     )
-    return f"Of these {line.n_cases:,} {noun} like {'yours' if is_alone else name}"
+    cases = f"this one {noun[:-1]}" if line.n_cases == 1 else f"these {line.n_cases:,} {noun}"
+    return f"Of {cases} like {'yours' if is_alone else name}"
 
 
 def event_of(classes: Any, rarer: int) -> int:
@@ -69,7 +71,12 @@ def share_sentence(line: Any, start: str, verb: str) -> str:
 def mean_sentence(line: Any, start: str, name: str) -> str:
     """For a line whose figures are numbers."""
     figures = "observed", "lower", "upper", "lower_quartile", "upper_quartile", "predicted"
-    mean, lower, upper, first, third, predicted = (_number(getattr(line, at)) for at in figures)
+    width = line.upper - line.lower
+    mean, lower, upper, first, third, predicted = (
+        _number(getattr(line, at), width) for at in figures
+    )
+    if line.n_cases == 1:
+        return f"{start}, the {name} was {mean}. The model says {predicted}."
     text = f"{start}, the mean {name} was {mean} ({lower} to {upper})"
     return _closed(line, f"{text}, and half lay between {first} and {third}", predicted)
 
@@ -95,5 +102,7 @@ def _percent(share: float) -> str:
     return f"{share:.{int(0 < edge < 0.01)}%}"
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def _number(value: float, width: float) -> str:
+    """To two digits of an interval's ``width``, or failing that to four of its own."""
+    size = width if width > 1e-9 * abs(value) else abs(value) / 100
+    return f"{value:,.{max(0, 1 - math.floor(math.log10(size))) if size > 0 else 0}f}"

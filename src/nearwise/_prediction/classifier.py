@@ -22,7 +22,7 @@ from nearwise._prediction.mean_distance import MeanDistance
 from nearwise._prediction.ordinal import fit_ordinal, smoothed
 from nearwise._prediction.pipeline import HeldOut
 from nearwise._prediction.predictor import Predictor
-from nearwise._prediction.tables import class_names, target_names
+from nearwise._prediction.tables import outcome_names
 from nearwise._prediction.vote import Vote
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
@@ -180,22 +180,21 @@ class MetricClassifier(ClassifierMixin, Predictor):
         return np.sqrt(scores.clip(0, 1))  # so a step is as many standard errors at any probability
 
     def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
-        target, names = self.cases_.outcomes, np.asarray(class_names(self))
+        target, names = self.cases_.outcomes, self.classes_
+        names = np.array(outcome_names(self, len(names))) if target.labels is None else names
         shown = getattr(target, "shown", slice(None))
         figures = shares(target.coded(found.cases)[..., shown], found.cases >= 0, coverage)
         return summary_frame(found, names[shown], figures, self.predict_proba(X)[:, shown])
 
     def _sentence(self, lines: list[Any], start: str) -> str:
         """Of two classes, the event. Of more, the likeliest; and of several labels, each."""
-        target, name = self.cases_.outcomes, target_names(self, 1)[0]
+        target, name = self.cases_.outcomes, outcome_names(self, 1)[0]
         if not isinstance(target, Classes):
             return " ".join(share_sentence(own, start, had(1, own.outcome)) for own in lines)
         line = max(lines, key=lambda own: own.predicted)
-        line = (
-            lines[event_of(target.classes, target.rarer(self.cases_.weight))]
-            if len(lines) == 2
-            else line
-        )
+        if len(lines) == 2:
+            event = target.classes[event_of(target.classes, target.rarer(self.cases_.weight))]
+            line = next(own for own in lines if own.outcome == event)
         return share_sentence(line, start, had(line.outcome, name))
 
     def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
@@ -218,7 +217,8 @@ class MetricClassifier(ClassifierMixin, Predictor):
         elif len(tested):
             self.calibrator_ = fit(scores, labels[tested], prior, weight)
             if (order := getattr(self.cases_.target, "order", None)) is not None:
-                self.ordinal_ = fit_ordinal(self._calibrated(scores), labels[tested], order, weight)
+                plain = probabilities(scores, prior, self.calibrator_)
+                self.ordinal_ = fit_ordinal(plain, labels[tested], order, weight)
         else:
             self.calibrator_ = untested_link(len(labels))
 

@@ -59,7 +59,7 @@ class Predictor(CaseFinder):
     prognosis_: Annotated[Prognosis | None, "prognosis"]  # None if the map is the whole distance
     held_out_: Annotated[HeldOut | None, "held_out"]
     cohort_size_: Annotated[int, "cohort_size"]
-    outcome_name_: Annotated[str, "outcome_name?"]  # y's, if it had one
+    outcome_names_: Annotated[list[str], "outcome_names?"]  # y's, if it had any
     n_neighbors_: Annotated[int, "n_neighbors?"]
     _rules: ClassVar[tuple[str, ...]] = ("auto",)
 
@@ -190,8 +190,9 @@ class Predictor(CaseFinder):
             self._read_target(y, n_rows),
             self._records(X, n_rows, ids, show, told["dates"]),
         )
-        if isinstance(name := getattr(y, "name", None), str):
-            self.outcome_name_ = name
+        names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+        if all(isinstance(name, str) for name in names):
+            self.outcome_names_ = names
         self._note_group(unit.column, groups)
         if (
             groups is None
@@ -386,7 +387,7 @@ class Predictor(CaseFinder):
         check_count("n_cases", n_cases, optional=True)
         encoded, gaps = self._read(X)
         with quietly():
-            found = self._find(X, max(n_cases or 0, self.cohort_size_), ids=ids, groups=groups)
+            found = self._find(X, max(n_cases or 0, self._usual_size), ids=ids, groups=groups)
         # Copied, since they are read later, and may be the caller's own array.
         by_column = partial(self._shapley.contributions, encoded.copy(), gaps)
         score = self._answers(X, self._explained)
@@ -457,8 +458,13 @@ class Predictor(CaseFinder):
 
     def _cohorts_of(self, X: Table, n_cases: int | None, coverage: float, **filters: Any) -> Found:
         check_is_fitted(self, "cases_")
-        usual = max(1, min(self.cohort_size_, self.cases_.n_people - 1))
-        return self._find_cohorts(X, usual if n_cases is None else n_cases, coverage, **filters)
+        count = self._usual_size if n_cases is None else n_cases
+        return self._find_cohorts(X, count, coverage, **filters)
+
+    @property
+    def _usual_size(self) -> int:
+        """Of a cohort. Cases may have been removed since the fit chose it."""
+        return max(1, min(self.cohort_size_, self.cases_.n_people - 1))
 
     def _worded(self, X: Table, found: Found, show: Any, summary: pd.DataFrame) -> Cohort:
         def sentences(summary: pd.DataFrame) -> list[str]:

@@ -15,7 +15,7 @@ from nearwise._ensemble.losses import Affine
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.pipeline import HeldOut
 from nearwise._prediction.predictor import Predictor
-from nearwise._prediction.tables import target_names
+from nearwise._prediction.tables import outcome_names
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
@@ -150,7 +150,7 @@ class MetricRegressor(RegressorMixin, Predictor):
 
     def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
         values = cast(Numbers, self.cases_.target).as_given[found.cases]
-        names, predicted = target_names(self, values.shape[2]), self._answers(X, self._calibrated)
+        names, predicted = outcome_names(self, values.shape[2]), self._answers(X, self._calibrated)
         return summary_frame(found, names, means(values, found.cases >= 0, coverage), predicted)
 
     def _sentence(self, lines: list[Any], start: str) -> str:
@@ -158,6 +158,8 @@ class MetricRegressor(RegressorMixin, Predictor):
 
     def _calibrated(self, scores: Array) -> Array:
         return self.calibrator_(scores) if hasattr(self, "calibrator_") else scores
+
+    _explained = _calibrated
 
     def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
         tested, weight, truth = held.cases, cases.sample_weight(held.cases), cases.outcomes.known

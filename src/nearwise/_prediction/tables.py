@@ -157,6 +157,12 @@ def _by_target(model: Any, stem: str, values: Array, as_labels: bool = False) ->
 def target_names(model: Any, count: int) -> list[str]:
     if hasattr(model, "predict_survival"):
         return roles_of(model).targets or list(model.cases_.outcomes.outcome_names)
-    if count == 1 and not roles_of(model).targets:
-        return [getattr(model, "outcome_name_", "outcome")]
+    if count == 1:
+        return outcome_names(model, 1)
     return roles_of(model).targets or [str(position) for position in range(count)]
+
+
+def outcome_names(model: Any, count: int) -> list[str]:
+    """What a cohort calls the targets."""
+    plain = ["outcome"] if count == 1 else [f"outcome_{position}" for position in range(count)]
+    return roles_of(model).targets or getattr(model, "outcome_names_", plain)
