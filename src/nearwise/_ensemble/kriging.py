@@ -188,7 +188,7 @@ def learn_kriging(
     """Learn a map without the held-out rows. ``length`` is the kernel's, in typical distances."""
     network = learn_map(rows.take(~is_held), make_rng(seed))
     sample = network.predict(rows.piecewise.expand(rows.scaled[:2000]))
-    axes = main_axes(sample, rows.settings.metric_width)
+    axes = main_axes(sample, rows.settings.metric_width(rows.loss.n_outputs))
     network = network.then(axes / (length * kriging.typical_distance(sample @ axes)))
 
     def embed(scaled: Array) -> Array:

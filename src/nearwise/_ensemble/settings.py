@@ -52,9 +52,9 @@ class Settings:
         """The cases that kriging solves together. A case costs the square of it."""
         return int(np.clip(1500 * (3000 / self.n_cases) ** 0.25, 400, 1500))
 
-    @property
-    def metric_width(self) -> int:
-        return int(np.clip(2**24 // self.n_cases, 16, 64))
+    def metric_width(self, n_outputs: int = 1) -> int:
+        """The most outputs of a map. It takes many to tell many classes apart."""
+        return int(np.clip(min(2**24 // self.n_cases, max(64, 8 * n_outputs)), 16, 192))
 
     @staticmethod
     def n_learned_rows(n_columns: int) -> int:

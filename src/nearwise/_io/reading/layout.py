@@ -74,7 +74,8 @@ def read_header(rows: Rows, name: str) -> tuple[list[str], int]:
         return names, start
     names = [unguard_name(" ".join(cell.split())) for cell in header]
     names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
-    if len(below) > 1 and _are_units(rows[below[0]], [rows[at] for at in below[1:21]]):
+    may_have_units = len(below) > 1 and names[:3] != ["a", "b", "similar"]  # no sheet of pairs has
+    if may_have_units and _are_units(rows[below[0]], [rows[at] for at in below[1:21]]):
         shown = listing(filter(None, rows[below[0]]), 3)
         warn(f"{name}: the row below the header ({shown}) is taken for units, and left out.")
         start = below[0]

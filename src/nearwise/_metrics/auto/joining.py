@@ -84,7 +84,7 @@ def join_members(
             matrix = learn_from_judgements(encoded, source, judged, rng, n_jobs, most)
         joined.judged = (matrix / typical_distance(linalg.apply_map(sample, matrix))).T
         scales.append(np.sqrt(count / (count + 200)))  # its say levels off at the target's
-    width = n_components or Settings(supervision.n_rows).metric_width
+    width = n_components or Settings(supervision.n_rows).metric_width()
     joined.projection = _projection(joined.parts(sample), scales, width)
     if n_components is not None:  # a user who asks for a narrow map gets only what was learned
         lacking = n_components - joined.projection.shape[1]
