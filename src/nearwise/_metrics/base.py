@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
-from nearwise._columns.wild import tame_cells
+from nearwise._columns.wild import winsorize
 from nearwise._math import linalg
 from nearwise._math.standardisation import MAX_CELLS, most_rows, standardise
 from nearwise._metrics.linear.solution import Solution
@@ -109,7 +109,7 @@ class NumericMetric(Metric):
         )
         if not is_wrapped.get():  # or else the wrapper has clipped what is wild
             supervision = supervision.steadied()
-            X = X if encoder else tame_cells(X, getattr(self, "feature_names_in_", None))
+            X = X if encoder else winsorize(X, getattr(self, "feature_names_in_", None))
         with one_blas_thread():
             sources = encoder.source if encoder else None
             self._fit(X, supervision, make_rng(self.random_state), sources)
