@@ -49,7 +49,7 @@ def test_without_ids_rows_go_by_position():
 
 def test_added_cases_keep_their_ids_and_cells_in_the_file(tmp_path):
     nw.save(fitted(ids=TABLE["id"]).add_cases(NEW, NEW["grade"], ids=NEW["id"]), tmp_path / "m")
-    lines = nw.load(tmp_path / "m").similar_cases(NEW, 1, show="ward")
+    lines = nw.load(tmp_path / "m").similar_cases(NEW, 1, show="ward", include_own=True)
     assert (
         lines[["neighbor_id", "ward"]].to_numpy().tolist()
         == NEW[["id", "ward"]].to_numpy().tolist()

@@ -24,7 +24,7 @@ def test_censored_times_are_fitted_scored_reported_and_added(run, table_of, foll
     said = run(f"{line} -o m.nw --report r.html").stderr
     assert "67" in said and "23 censored" in said
     assert all(word in said for word in ("concordance", "integrated Brier", "Kaplan-Meier"))
-    assert "most similar cases" in Path("r.html").read_text(encoding="utf-8")
+    assert "number at risk" in Path("r.html").read_text(encoding="utf-8")
     table = table_of("predict m.nw new.csv --horizon 10")
     assert (
         table["prediction"].corr(new["signal"])
@@ -103,7 +103,7 @@ def test_a_mistyped_target_is_listed_in_the_file_and_the_report(run, visits):
     assert lines[1].startswith("0031,")
     page = Path("r.html").read_text(encoding="utf-8")
     assert "0031" in page.partition('id="mistakes"')[2].partition("</table>")[0]
-    assert "“signal” (+" in page and "Half of the weight is on" in page
+    assert "“signal” (+" in page and "like it, the mean days was" in page
 
 
 def test_ordered_classes_keep_their_order(run, table_of, visits):

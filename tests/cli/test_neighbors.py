@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
@@ -10,8 +9,9 @@ import nearwise as nw
 IDS = {"visit": str, "query_id": str, "neighbor_id": str}
 
 
-def brute_force(model, queries, cases, k, *, own, repeats):
-    distances = cdist(model.transform(queries), model.transform(cases))
+def brute_force(model, queries, cases, k, *, among, own, repeats):
+    places = model.transform(cases) if among else model.case_points()
+    distances = cdist(model.transform(queries), places)
     lines = []
     for query, row in zip(queries.itertuples(), distances, strict=True):
         ranked = cases.iloc[np.argsort(row)]
@@ -29,7 +29,9 @@ def test_against_brute_force(table_of, visits, among, own, repeats):
     queries.to_csv("q.csv", index=False)
     out = table_of(f"neighbors days.nw q.csv -k 4 {among} {own} {repeats} --show ward", dtype=IDS)
     assert " ".join(out) == "query_id rank neighbor_id distance days patient ward"
-    expected = brute_force(nw.load("days.nw"), queries, visits, 4, own=own, repeats=repeats)
+    expected = brute_force(
+        nw.load("days.nw"), queries, visits, 4, among=among, own=own, repeats=repeats
+    )
     assert out["neighbor_id"].tolist() == expected
     assert out["query_id"].tolist() == np.repeat(queries["visit"], 4).tolist()
     assert out["rank"].tolist() == [1, 2, 3, 4] * 20
@@ -42,7 +44,7 @@ def test_against_brute_force(table_of, visits, among, own, repeats):
 
 def test_every_row_of_a_repeated_id_is_left_out(run, table_of, visits):
     run("fit visits.csv --target sick --id patient --ignore visit --method nca --no-score -o m.nw")
-    out = table_of("neighbors m.nw visits.csv -k 87")
+    out = table_of("neighbors m.nw visits.csv -k 87 --repeat-groups")
     assert (out["query_id"] != out["neighbor_id"]).all()
     assert len(out) == 90 * 87
 
@@ -63,7 +65,8 @@ def test_too_few_cases_are_all_listed(run, new):
 
 
 def test_an_ignored_column_stays_out_of_the_file_unless_asked(run, refusal, table_of, visits):
-    visits.assign(name=[f"Secret {row}" for row in range(90)]).to_csv("t.csv", index=False)
+    named = visits.assign(name=[f"Secret {row}" for row in range(90)])
+    named.drop(columns="patient").to_csv("t.csv", index=False)
     fit = "fit t.csv --target sick --id visit --ignore name --method nca --no-score -o m.nw"
     run(fit)
     assert b"Secret" not in Path("m.nw").read_bytes()
@@ -77,17 +80,19 @@ def test_an_ignored_column_stays_out_of_the_file_unless_asked(run, refusal, tabl
 
 @pytest.mark.parametrize("target", ["sick", "days"])
 def test_added_cases_are_found_under_the_same_metric(run, table_of, new, target):
-    before = run(f"transform {target}.nw new.csv").stdout
+    before = nw.load(f"{target}.nw")
     more = new.assign(sick=new["sick"].str.upper())
     more.loc[0, target] = None
     more.to_csv("more.csv", index=False)
     said = run(f"add {target}.nw more.csv -o {target}.nw").stderr
     assert "Added 29 cases to 90" in said
     assert "Left out 1 row" in said
-    assert run(f"transform {target}.nw new.csv").stdout == before
-    out = table_of(f"neighbors {target}.nw new.csv -k 1 --include-own --show noise", dtype=IDS)
-    assert (out["neighbor_id"] == new["visit"]).tolist() == [False] + [True] * 29
-    assert out["noise"][1:].tolist() == new["noise"][1:].tolist()
+    places = np.vstack([before.case_points(), before.transform(new[1:])])
+    np.testing.assert_allclose(nw.load(f"{target}.nw").case_points(), places, atol=1e-5)
+    line = f"neighbors {target}.nw new.csv -k 3 --include-own --repeat-groups --show noise"
+    out = table_of(line, dtype=IDS).query("query_id == neighbor_id")
+    assert out["neighbor_id"].tolist() == new["visit"][1:].tolist()
+    assert out["noise"].tolist() == new["noise"][1:].tolist()
     out = table_of(f"neighbors {target}.nw new.csv -k 1")
     assert (out["patient"] != new["patient"]).all()
     assert "already has ID" in run(f"add {target}.nw new.csv -o twice.nw").stderr
@@ -100,8 +105,9 @@ def test_cases_that_cannot_be_added(refusal, new):
     assert "no column 'sick'" in refusal("add sick.nw t.csv -o m.nw")
 
 
-def test_cases_that_the_library_added_have_no_id(table_of, new):
+def test_cases_that_the_library_added_have_an_id_if_their_table_has(table_of, new):
+    line = "neighbors m.nw new.csv -k 1 --include-own"
     nw.save(nw.load("days.nw").add_cases(new, new["days"]), "m.nw")
-    out = table_of("neighbors m.nw new.csv -k 1")
-    assert pd.isna(out["neighbor_id"]).all()
-    assert out["distance"].max() < 1e-4
+    assert table_of(line, dtype=IDS)["neighbor_id"].tolist() == new["visit"].tolist()
+    nw.save(nw.load("days.nw").add_cases(new.drop(columns="visit"), new["days"]), "m.nw")
+    assert table_of(line)["neighbor_id"].isna().all()

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._prediction.out_of_fold import out_of_fold
 
 FILLER = """the a meal table evening waiter menu we ordered came back after with soup bread and our
 friends near station room corner plate second visit lunch"""
@@ -120,9 +119,9 @@ def test_held_out_rows_are_predicted_no_better_than_new_ones():
     rng = np.random.default_rng(0)
     X, which = titled(4500, rng)
     y = np.sign(rng.normal(size=300)[which] + rng.normal(size=4500))
-    with out_of_fold() as heard:
-        model = nw.MetricRegressor(rule="kriging", random_state=0).fit(X[:1500], y[:1500])
-    held = np.std(heard[0].answers[:, 0] - y[heard[0].rows])
+    model = nw.MetricRegressor(rule="kriging", random_state=0).fit(X[:1500], y[:1500])
+    answers = model.held_out_answers()["prediction"]
+    held = np.std(answers - y[answers.index])
     assert held > 0.94 * np.std(model.predict(X[1500:]) - y[1500:])
 
 
@@ -134,9 +133,10 @@ def test_a_trial_on_later_rows_knows_nothing_of_their_targets(dtype):
     y = rng.normal(size=300)[which] + 0.3 * rng.normal(size=1500)
 
     def answers(y):
-        with out_of_fold() as heard:
-            nw.MetricRegressor(nw.Covariance(), rule="kriging", random_state=0).fit(X, y, dates=day)
-        return heard[0].answers[heard[0].rows >= 1200]
+        model = nw.MetricRegressor(nw.Covariance(), rule="kriging", random_state=0)
+        later = model.fit(X, y, dates=day).held_out_answers()["prediction"].loc[1200:]
+        assert len(later) > 100
+        return later
 
     changed = np.append(y[:1200], rng.permutation(y[1200:]))
     np.testing.assert_allclose(answers(changed), answers(y), atol=1e-4)

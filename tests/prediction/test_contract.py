@@ -18,8 +18,8 @@ import nearwise as nw
     expected_failed_checks=lambda _: CANNOT_APPLY,
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    # Members for one fold in place of five run the same code in a fifth of the time.
-    monkeypatch.setattr("nearwise._metrics.auto.labelled._n_folds", lambda _: (5, 1))
+    # A few steps of training run the same code in a fraction of the time.
+    monkeypatch.setattr("nearwise._ensemble.settings.Settings.n_steps", lambda *_, **__: 5)
     check(estimator)
 
 

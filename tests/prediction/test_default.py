@@ -143,14 +143,16 @@ def test_groups_keep_repeated_visits_from_looking_like_skill():
     assert (patient[model.kneighbors(return_distance=False)] != patient[:, None]).all()
 
 
-def test_a_table_of_many_cells_loses_nothing_at_their_seams(monkeypatch, regressor, train, new):
-    monkeypatch.setattr("nearwise._prediction.rules.kriging.cell_size", lambda _: 250)
-    cut = nw.MetricRegressor(random_state=0).fit(train["X"], train["level"])
-    assert len(cut.rule_.kriging.views[0].means) == 4
-    errors = [np.std(model.predict(new["X"]) - new["level"]) for model in (cut, regressor)]
-    assert errors[0] < 1.03 * errors[1]
-    parts = cut.explain(new["X"][:20], None)
-    np.testing.assert_allclose(parts.baseline + parts.contributions.sum(axis=1), parts.score)
+def test_a_table_of_many_cells_loses_nothing_at_their_seams(monkeypatch, train, new):
+    def predicted():
+        model = nw.MetricRegressor(rule="kriging", random_state=0)
+        return model.fit(train["X"], train["level"]).predict(new["X"])
+
+    whole = predicted()
+    monkeypatch.setattr("nearwise._ensemble.settings.Settings.cell_size", 250)
+    cut = predicted()
+    assert np.abs(cut - whole).max() > 0.01
+    assert np.std(cut - new["level"]) < 1.03 * np.std(whole - new["level"])
 
 
 def test_the_linear_default_is_one_matrix(train):

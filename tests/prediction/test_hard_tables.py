@@ -9,7 +9,7 @@ import pytest
 
 import nearwise as nw
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::nearwise.NearwiseWarning")
 
 
 @pytest.fixture

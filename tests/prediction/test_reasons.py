@@ -1,4 +1,4 @@
-"""Column contributions against exact Shapley values, the neighbourhood, and listed mistakes."""
+"""Column contributions against exact Shapley values, and listed mistakes."""
 
 import itertools
 import pickle
@@ -79,16 +79,6 @@ def test_the_table_of_contributions_is_the_array(model):
     )
     assert lines.loc[lines["column"] == "ward", "value"].tolist() == X["ward"][:3].tolist()
     assert lines["contribution"][:4].abs().is_monotonic_decreasing
-
-
-def test_the_neighbourhood_is_the_cases_that_carry_half(model):
-    few, every = model.explain(X[:5], 2), model.explain(X[:5], None)
-    for at, count in enumerate(few.n_half):
-        weights = every.weights[at].clip(0)
-        assert weights[: count - 1].sum() < weights.sum() / 2 <= weights[:count].sum()
-        assert few.half_outcome[at, 0] == pytest.approx(Y[every.positions[at, :count]].mean())
-    vote = nw.MetricClassifier(nw.Covariance(), n_neighbors=10).fit(X, Y > 0)
-    assert vote.explain_table(X[:3])["n_half"].eq(5).all()
 
 
 def test_wrong_numbers_and_labels_come_first():

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from every_learner import table
-from nearwise._prediction.rules.repeats import Repeats
 from scipy.spatial.distance import cdist
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import LeaveOneOut, cross_val_score
@@ -50,17 +49,18 @@ def test_the_lectures_rule_picks_the_class_that_is_nearest_on_average():
 def test_kriging_is_the_closed_form():
     y = np.sin(X[:, 0])
     model = nw.MetricRegressor(PLAIN, random_state=0).fit(X, y)
-    kernel = model.rule_.views[0].kernel
-    gram, across = (np.exp(-cdist(rows, X) / kernel.length_scale) for rows in (X, NEW))
+    (kernel,) = model.ensemble_.members[0].models
+    gram, across = (np.exp(-cdist(rows, X) / kernel.length) for rows in (X, NEW))
     solved = np.linalg.solve(gram + kernel.noise * np.eye(len(X)), y - y.mean())
     np.testing.assert_allclose(model.predict(NEW), y.mean() + across @ solved, atol=1e-3)
 
 
 def assert_adds_up(model, rows, targets):
     whole, brief = model.explain(rows, None), model.explain(rows, 3)
-    by_hand = np.einsum("ij,ijk->ik", whole.weights, targets[whole.positions])
+    by_hand = targets[whole.positions].mean(axis=1)
     np.testing.assert_allclose(whole.baseline + by_hand, whole.score, atol=1e-9)
     np.testing.assert_allclose(whole.rest, 0, atol=1e-9)
+    np.testing.assert_allclose(whole.weights, 1 / model.cohort_size_)
     total = brief.baseline + brief.contributions.sum(axis=1) + brief.rest
     np.testing.assert_allclose(total, whole.score, atol=1e-9)
     np.testing.assert_array_equal(brief.positions, whole.positions[:, :3])
@@ -92,9 +92,10 @@ def test_an_explanation_names_the_columns_that_make_a_case_near(regressor, train
 def test_added_cases_are_found_and_used_under_the_same_metric(regressor, train, new):
     rows = new["X"][:30].assign(dose=0.123, ward="east")
     grown = copy.deepcopy(regressor).add_cases(rows, np.full(30, 50.0))
-    np.testing.assert_array_equal(grown.transform(rows), regressor.transform(rows))
-    assert (grown.kneighbors(rows, 1)[1].ravel() == len(train["X"]) + np.arange(30)).all()
+    np.testing.assert_array_equal(grown.metric_.transform(rows), regressor.metric_.transform(rows))
     assert (grown.predict(rows) > regressor.predict(rows) + 10).all()
+    usual = copy.deepcopy(regressor).add_cases(rows, regressor.predict(rows))
+    assert (usual.kneighbors(rows, 1)[1].ravel() == len(train["X"]) + np.arange(30)).all()
 
 
 def test_a_refused_addition_changes_nothing(classifier, new):
@@ -129,7 +130,7 @@ def test_a_fitted_metric_is_fitted_again_with_a_warning():
 def test_a_frozen_default_keeps_its_distances(classifier, train):
     rows = train["X"][:100]
     model = nw.MetricRegressor(FrozenEstimator(classifier.metric_)).fit(rows, train["level"][:100])
-    np.testing.assert_array_equal(model.transform(rows), classifier.transform(rows))
+    np.testing.assert_array_equal(model.transform(rows), classifier.metric_.transform(rows))
     assert model.score(train["X"][100:], train["level"][100:]) > 0.6
 
 
@@ -152,7 +153,7 @@ def test_refusals_name_the_cause(model, y, cause):
 
 
 def test_rows_one_by_one_get_the_answers_of_a_batch(monkeypatch):
-    monkeypatch.setattr("nearwise._prediction.rules.kriging.cell_size", lambda n_cases: 40)
+    monkeypatch.setattr("nearwise._ensemble.settings.Settings.cell_size", 40)
     rows = np.random.default_rng(0).normal(size=(330, 3))
     model = nw.MetricRegressor(nw.Covariance(), rule="kriging")
     model.fit(rows[:200], np.sin(rows[:200]).sum(axis=1))
@@ -161,11 +162,11 @@ def test_rows_one_by_one_get_the_answers_of_a_batch(monkeypatch):
         lambda: model.remove_cases([0, 1]),
     ):
         size, singly = (
-            len(pickle.dumps(model.rule_)),
+            len(pickle.dumps(model.ensemble_)),
             [model.predict(row[None]) for row in rows[300:]],
         )
         np.testing.assert_allclose(np.concatenate(singly), model.predict(rows[300:]), atol=1e-9)
-        assert len(pickle.dumps(model.rule_)) == size
+        assert len(pickle.dumps(model.ensemble_)) == size
         change()
 
 
@@ -180,7 +181,9 @@ def test_one_row_that_repeats_some_cases_is_answered_as_in_a_batch():
     rng = np.random.default_rng(0)
     rows, own = rng.normal(size=(70, 3)), np.arange(180) % 60
     model = nw.MetricRegressor(random_state=0)
-    model.fit(rows[own], rng.normal(size=60)[own], sample_weight=rng.integers(1, 4, 180))
-    assert isinstance(model.rule_, Repeats)
+    y = rng.normal(size=60)
+    with pytest.warns(nw.NearwiseWarning, match="copies"):
+        model.fit(rows[own], y[own], sample_weight=rng.integers(1, 4, 180))
+    np.testing.assert_allclose(model.predict(rows[:60]), y, atol=0.05)
     singly = [model.predict(row[None])[0] for row in rows[55:]]
     np.testing.assert_allclose(singly, model.predict(rows[55:]), atol=1e-5)

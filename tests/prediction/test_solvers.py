@@ -5,21 +5,23 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nearwise._metrics.auto.members.features import PiecewiseLinear, RobustScaler
-from nearwise._metrics.auto.members.losses import kriging_loss, output_loss
-from nearwise._metrics.auto.members.maps import MLP, WarpedARD
-from nearwise._metrics.auto.members.narrow import narrow_loss
-from nearwise._metrics.auto.members.training_set import TrainingSet
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import RidgeCV
+from sklearn.metrics import log_loss
 
+from nearwise._ensemble import additive, blend
+from nearwise._ensemble.calibration import link_loss
+from nearwise._ensemble.losses import Affine, CrossEntropy, SquaredError
+from nearwise._ensemble.metric_training import WarpedARD
+from nearwise._ensemble.scaling import PiecewiseLinear, RobustScaler
+from nearwise._ensemble.settings import Settings
+from nearwise._ensemble.training_set import TrainingSet
 from nearwise._math import cholesky, kriging, ridge
+from nearwise._math.kriging_loss import kriging_loss
+from nearwise._math.network import Layers
 from nearwise._math.partition import Partition
-from nearwise._metrics.auto.members import additive
-from nearwise._metrics.auto.members import weights as shares
-from nearwise._prediction.calibration import link_loss
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -54,38 +56,63 @@ def test_the_smooth_loss_is_the_gaussian_likelihood():
     assert loss == pytest.approx(-2 * best / 15 - 1 - np.log(2 * np.pi / 15), abs=1e-4)
 
 
-@pytest.mark.parametrize("targets", [np.arange(6) % 3, np.arange(18.0).reshape(6, 3) / 9])
-def test_the_gradient_of_the_output_loss(targets):
-    outputs, weight = np.random.default_rng(0).normal(size=(6, 3)), np.arange(1.0, 7)
-    gradient = output_loss(outputs, targets, weight)[1]
-    assert_gradient(lambda at: output_loss(at, targets, weight)[0], outputs, gradient)
+def squared_error(values, weight):
+    return SquaredError(weight, values, values, Affine(*np.outer([0, 1], np.ones(values.shape[1]))))
 
 
-@pytest.mark.parametrize("labels", [None, np.arange(9) % 2])
-def test_the_gradient_of_the_narrow_network(labels):
-    rng = np.random.default_rng(0)
-    X, weights = np.column_stack([rng.normal(size=(9, 2)), np.ones(9)]), rng.normal(size=17)
-    train = TrainingSet(
-        X, PiecewiseLinear.none(), rng.normal(size=(9, 2)), labels, rng.uniform(1, 2, 9), None, 2
+@pytest.mark.parametrize("n_classes", [None, 2, 3])
+def test_a_losss_gradient_and_curvature(n_classes):
+    rng, weight = np.random.default_rng(0), np.arange(1.0, 7)
+    if n_classes is None:
+        loss = squared_error(rng.normal(size=(6, 2)), weight)
+    else:
+        loss = CrossEntropy(weight, np.empty((6, 0)), np.arange(6) % n_classes, n_classes, False)
+    outputs = rng.normal(size=(6, loss.n_outputs))
+    value, gradient, curvature = loss.derivatives(outputs)
+    assert_gradient(lambda at: loss.derivatives(at)[0], outputs, gradient)
+    slopes = approx_fprime(
+        outputs.ravel(), lambda flat: loss.derivatives(flat.reshape(6, -1))[1].ravel()
     )
-    gradient = narrow_loss(weights, X, train)[1]
-    assert_gradient(lambda at: narrow_loss(at, X, train)[0], weights, gradient)
+    np.testing.assert_allclose(curvature.ravel(), slopes.diagonal(), atol=1e-5)
+    if n_classes:
+        theirs = log_loss(loss.labels, loss.link(outputs), sample_weight=weight, normalize=False)
+        assert value == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize("form", ["diagonal", "mixed", "layered"])
+@pytest.mark.parametrize("drops", [False, True])
+@pytest.mark.parametrize(
+    ("widths", "is_linear"), [([2], False), ([5, 4, 2], False), ([5, 2], True), ([], True)]
+)
+def test_the_gradient_of_the_layers(widths, is_linear, drops):
+    rng = np.random.default_rng(0)
+    features, slope = rng.normal(size=(8, 5)).astype(np.float32), rng.normal(size=(8, 2))
+    layers = Layers(np.array([0, 1, 2, 0, 2]), widths, rng, np.ones((5, 2)) if is_linear else None)
+    layers.flat += 0.3 * rng.normal(size=layers.flat.shape)
+    masks = [2 * (rng.random((8, width)) < 0.5) for width in widths[:-1]] if drops else None
+    np.testing.assert_allclose(
+        layers.network().predict(features), layers.forward(features), atol=1e-5
+    )
+    layers.forward(features, masks)
+    gradient = layers.backward(slope)
+
+    def loss(flat):  # in double precision, so that a step is too small to cross a kink
+        layers.gates, layers.matrices, layers.biases = layers._parts(flat)
+        return (layers.forward(features, masks) * slope).sum()
+
+    assert_gradient(loss, layers.flat.astype(float), gradient)
+
+
+@pytest.mark.parametrize("form", ["diagonal", "mixed"])
 def test_a_maps_gradients_and_its_member(form):
     rng = np.random.default_rng(0)
     scaled = rng.normal(size=(20, 3))
     ramps = PiecewiseLinear.fit(scaled)
     features, gates = ramps.expand(scaled), np.zeros(3)
-    if form == "layered":
-        trained = MLP(ramps.columns(3), gates, np.zeros((features.shape[1], 2)), 4, rng)
-    else:
-        trained = WarpedARD(ramps.source, gates, np.ones((3, 2)) if form == "mixed" else None)
+    trained = WarpedARD(ramps.source, gates, np.ones((3, 2)) if form == "mixed" else None)
     for parameter in trained.parameters:
         parameter += 0.3 * rng.normal(size=parameter.shape)
     points = trained.forward(features)
-    np.testing.assert_allclose(trained.member().apply(features), points)
+    np.testing.assert_allclose(trained.member().predict(features), points)
     slope = rng.normal(size=points.shape)
     for parameter, gradient in zip(trained.parameters, trained.backward(slope), strict=True):
 
@@ -135,23 +162,36 @@ def test_the_trend_is_a_ridge_prediction_that_still_parts_rows_of_equal_predicti
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 4)).astype(np.float32)
     y = (X[:, :1] + X[:, 1:2] ** 2 + rng.normal(size=(60, 1))).astype(np.float32)
-    train = TrainingSet(X, PiecewiseLinear.fit(X), y, None, np.ones(60, np.float32), None, 1)
+    loss = squared_error(y, np.ones(60, np.float32))
+    train = TrainingSet(X, PiecewiseLinear.fit(X), loss, Settings(60), np.full(60, -1))
     member = additive.trend(train, rng)
     theirs = RidgeCV(ridge._PENALTIES * 60).fit(X, y[:, 0])
-    points = member.apply(train.features(slice(None)))
+    points = member.predict(train.features(slice(None)))
     assert np.corrcoef(points[:, 0], theirs.predict(X))[0, 1] == pytest.approx(1, abs=1e-5)
     assert np.linalg.matrix_rank(points, tol=1e-3) == 4
     assert points[:, 1:].var(axis=0).sum() < 0.05 * points[:, 0].var()
 
 
-def test_shares_solve_their_convex_problem():
-    rng = np.random.default_rng(0)
-    errors = rng.normal(size=(4, 400)) * [[1], [1.5], [2], [0.1]] + rng.normal(size=400)
-    errors[3] += 3 * errors[0]
-    found, best = shares.best_weights(errors, 10**9, 4), cp.Variable(4, nonneg=True)
-    cp.Problem(cp.Minimize(cp.sum_squares(best @ errors)), [cp.sum(best) == 1]).solve()
-    np.testing.assert_allclose(found, best.value, atol=1e-4)
-    assert np.count_nonzero(shares.best_weights(errors, 400, 2)) == 2
+@pytest.mark.parametrize("n_rows", [40, 400])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("is_mixture", [False, True])
+def test_the_blends_weights_solve_their_convex_problem(is_mixture, seed, n_rows):
+    rng, best = np.random.default_rng(seed), cp.Variable(4, nonneg=True)
+    errors = rng.normal(size=(4, n_rows)) * [[1], [1.5], [2], [0.1]] + rng.normal(size=n_rows)
+    errors[3] += 3 * errors[0] * (seed > 0)
+    if is_mixture:
+        likelihoods, weight = np.exp(-np.abs(errors)), rng.uniform(0.5, 1.5, n_rows)
+        found, loss = (
+            blend.mixture_weights(likelihoods, weight),
+            -weight @ cp.log(best @ likelihoods),
+        )
+    else:
+        found = blend.least_squares_weights(errors, n_rows)
+        loss = cp.sum_squares(best @ errors) / (2 * np.square(errors).mean(axis=1).min())
+    prior = blend._PULL * cp.sum_squares(best) / 2
+    cp.Problem(cp.Minimize(loss + prior), [cp.sum(best) == 1]).solve()
+    kept = best.value * (best.value >= blend.LEAST_WEIGHT)
+    np.testing.assert_allclose(found, kept / kept.sum(), atol=2e-3)
 
 
 @seeded
@@ -171,7 +211,10 @@ def test_taming_keeps_order_and_forgets_units(log_scale, offset, seed):
     X, flags = np.random.default_rng(seed).standard_cauchy((50, 2)), np.zeros(2, dtype=bool)
     moved = (X + offset) * 10**log_scale
     scaled = RobustScaler.fit(X, flags).apply(X)
-    np.testing.assert_allclose(RobustScaler.fit(moved, flags).apply(moved), scaled, atol=1e-6)
+    doubled = X * 2.0 ** round(3 * log_scale)
+    np.testing.assert_allclose(RobustScaler.fit(doubled, flags).apply(doubled), scaled, atol=1e-6)
+    # The centre is rounded to a hundredth of the spread, so that it is no one row's cell.
+    np.testing.assert_allclose(RobustScaler.fit(moved, flags).apply(moved), scaled, atol=0.02)
     np.testing.assert_array_equal(scaled.argsort(axis=0), X.argsort(axis=0))
 
 
