@@ -19,6 +19,7 @@ from nearwise._utils.parallel import run_tasks, run_threads
 from nearwise._utils.types import Array, Rng
 
 _MOST_WEIGHED = 20_000  # rows
+_EVIDENCE = 1.5, 3.0  # standard errors, between which the learned maps come to be trusted
 
 
 class Trained(NamedTuple):
@@ -37,7 +38,7 @@ class Fitted(NamedTuple):
     """What a fit finds. The arrays have an entry for each row."""
 
     ensemble: Ensemble
-    metrics: list[Member]  # the members that have maps, weighed among themselves
+    metrics: list[Member]  # those that have maps. Their weights add up to less than 1 if in doubt
     scores: Array  # by models that did not see the row; NaN in a table too small to split
     is_trusted: Array  # whether that score is as a new row's would be
 
@@ -60,12 +61,16 @@ def fit_ensemble(bag: Bag, kinds: Sequence[Kind], rng: Rng, n_jobs: int | None) 
         trained = _train(bag, begun, rest, rng, n_jobs)
         weights = _weights(bag, trained)
 
+    scores = np.asarray(sum(weight * trained[kind].scores for kind, weight in weights.items()))
+    # A map that was learned from noise would gather cases by their own outcomes.
+    rows = _weighed_rows(bag, [scores])[: _MOST_WEIGHED * 10 // scores.shape[1]]
+    evidence = bag.rows.loss.take(rows).evidence(scores[rows]) if len(rows) else np.inf
+    trust = float(np.interp(evidence, _EVIDENCE, [0.1, 1])) ** 2
     members, metrics = (
-        [replace((tried | trained)[kind].member, weight=weight) for kind, weight in own.items()]
-        for own in (weights, metric_weights)
+        [replace((tried | trained)[kind].member, weight=share * own[kind]) for kind in own]
+        for own, share in ((weights, 1.0), (metric_weights, trust))
     )
-    scores = sum(weight * trained[kind].scores for kind, weight in weights.items())
-    return Fitted(Ensemble(members), metrics, np.asarray(scores), bag.is_trusted)
+    return Fitted(Ensemble(members), metrics, scores, bag.is_trusted)
 
 
 def of_all_cases(

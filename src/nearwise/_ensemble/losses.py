@@ -102,6 +102,14 @@ class Loss:
         errors = np.array([self.errors(own).ravel() for own in scores])
         return least_squares_weights(errors, len(self.weight))
 
+    def evidence(self, scores: Array) -> float:
+        """By how many standard errors these held-out scores follow the rows' targets."""
+        plain = self.errors(np.broadcast_to(scores.mean(axis=0), scores.shape))
+        moves = plain - self.errors(scores)
+        together, own = np.vdot(plain, moves), (plain.T @ plain, moves.T @ moves)
+        left = max(1 - together**2 / (own[0].trace() * own[1].trace() + 1e-300), 1e-6)
+        return float(together / np.sqrt(left * abs(np.vdot(*own)) / len(scores) + 1e-300))
+
     def take(self, rows: Array | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in self.per_row})
 

@@ -57,7 +57,8 @@ class Probes(NamedTuple):
 
     def _squares(self, points: Array, most: int) -> Array:
         """From each probe to each case, less a constant for the probe. Huge within a unit."""
-        points = (points - points.mean(axis=0)).astype(np.float32)
+        unit = np.ptp(self.points, axis=0).max() or 1.0  # so that float32 holds any metric's
+        points = ((points - points.mean(axis=0)) / unit).astype(np.float32)
         probes, lengths = points[: most // len(points)], np.vecdot(points, points)
         squares = (-2 * probes) @ points.T + lengths
         squares[self.units[: len(probes), None] == self.units] = 1e30

@@ -89,7 +89,8 @@ def join_members(
     if n_components is not None:  # a user who asks for a narrow map gets only what was learned
         lacking = n_components - joined.projection.shape[1]
         return replace(joined, projection=np.pad(joined.projection, ((0, 0), (0, lacking))))
-    if (plain := _plain_scales(joined, sample, source)) is not None:
+    doubt = 0.0 if count else round(1 - sum(weights), 6)
+    if (plain := _plain_scales(joined, sample, source, doubt)) is not None:
         joined.plain = plain
         joined.projection = _projection(joined.parts(sample), [*scales, 1.0], width)
     return joined
@@ -105,21 +106,23 @@ def _projection(parts: list[Array], scales: list[float], most: int) -> Array:
     return np.asarray(scaling[:, None] * span @ main_axes(points @ span, most))
 
 
-def _plain_scales(joined: JoinedMap, sample: Matrix, source: Array) -> Array | None:
+def _plain_scales(joined: JoinedMap, sample: Matrix, source: Array, doubt: float) -> Array | None:
     """The factor of each scaled column in a plain distance that is added to the members'.
 
     Members tell apart the cases that differ in outcome, and leave the order of the rest to the
     seed. Plain distance settles that order. It counts for more than they do, unless the two have
-    little in common, as where most columns are noise.
+    little in common, as where most columns are noise. It also takes their place as far as there is
+    ``doubt`` that they learned anything.
     """
     features = joined.features[0]
     if len(features.origin):
         return None
     effects = column_effects(lambda rows: joined.embed(rows, 1), sample[:128], source)
-    scales = (effects[source[features.columns]] / (effects.max() or 1.0)) ** 0.125
+    scales = (effects[source[features.columns]] / (effects.max() or 1.0)) ** (0.125 * (1 - doubt))
     learned, plain = joined.embed(sample, 1), features.scaled(sample, np.float64) * scales
     gaps = [np.linalg.norm(own - np.roll(own, 1, axis=0), axis=1) for own in (learned, plain)]
     if not all(np.ptp(own) for own in gaps):
         return None
     share = np.clip(2.5 * np.corrcoef(gaps)[0, 1], 0, 1)
-    return np.asarray(_PLAIN * scales * share * typical_distance(learned) / typical_distance(plain))
+    size = np.hypot(_PLAIN * share * typical_distance(learned), _PLAIN * np.sqrt(doubt))
+    return np.asarray(scales * size / typical_distance(plain))
