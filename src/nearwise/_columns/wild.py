@@ -39,6 +39,3 @@ def winsorize(
         "value. Correct it, or leave it empty."
     )
     return clipped
-
-
-tame_cells = winsorize
