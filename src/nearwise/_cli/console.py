@@ -38,12 +38,12 @@ def _show_progress(done: int, count: int) -> None:
             _bars.pop().close()
 
 
-def say_table(rows: Sequence[Sequence[object]], indent: str = "  ") -> None:
+def say_table(rows: Sequence[Sequence[object]]) -> None:
     """Print rows in aligned columns."""
     cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say((indent + "  ".join(map(str.ljust, row, widths))).rstrip())
+        say(("  " + "  ".join(map(str.ljust, row, widths))).rstrip())
 
 
 def one_line(text: str) -> str:

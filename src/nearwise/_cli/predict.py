@@ -108,10 +108,10 @@ def command(
         ended: Iterator[Any] = chain(chunks, [None])
         for rows, following in pairwise(ended):
             answers = _answers(model, rows, asked | entries_of(rows.frame, entry))
-            if not holds_text:
-                answers = answers.drop(columns="unreadable", errors="ignore")
-            elif (rows.start or following) and "unreadable" not in answers:
-                answers.insert(1, "unreadable", "")  # another chunk may have such a cell
+            marks = answers.pop("unreadable") if "unreadable" in answers else None
+            # Every chunk has the same columns, and a later one may have such a cell.
+            if holds_text and (marks is not None or rows.start or following):
+                answers.insert(1, "unreadable", "" if marks is None else marks)
             yield rows.labelled(legible(answers), show)
 
     with on_cluster(scheduler):
