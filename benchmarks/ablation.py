@@ -1,5 +1,6 @@
-"""The default's error without each of its parts, as a ratio to its error with all of them."""
+"""What each part of the default gains and costs, on a repeat of TabArena that is for choosing."""
 
+import time
 import warnings
 from contextlib import nullcontext
 from unittest.mock import patch
@@ -8,46 +9,66 @@ import _common as common
 import numpy as np
 import pandas as pd
 import tabarena
+from joblib import Parallel, delayed
 
 import nearwise as nw
-from nearwise._metrics.auto import labelled
-from nearwise._prediction.scorers import training
+from nearwise._ensemble import feature_search, kinds, losses, repeats
 
 
-def errors_on(data, name, repeat):
+def removals():
+    """For each part, what takes it out of a fit."""
+    members = {
+        kind.name: patch.object(kinds, "ALL", [own for own in kinds.ALL if own != kind])
+        for kind in kinds.ALL
+    }
+    no_pairs = np.empty((0, 3), np.intp)
+    return members | {
+        "level means": patch.object(feature_search, "_telling_levels", lambda *_: []),
+        "ratios and products": patch.object(feature_search, "_telling_pairs", lambda *_: no_pairs),
+        "repeated rows": patch.object(repeats.Repeats, "around", lambda scorer, *_: scorer),
+        "kriging's calibration": patch.object(losses.CrossEntropy, "calibration", lambda *_: None),
+        "the blend's weights": patch.multiple(
+            losses, least_squares_weights=equal, mixture_weights=equal
+        ),
+    }
+
+
+def equal(scores, _):
+    return np.full(len(scores), 1 / len(scores))
+
+
+def measure(data, name, repeat):
+    warnings.simplefilter("ignore")
     task, (X, y, X_test, y_test) = tabarena.load(data, name, repeat)
     predictor = nw.MetricRegressor if task == "regression" else nw.MetricClassifier
-
-    def error(change=None, **settings):
-        with change or nullcontext():
-            model = predictor(random_state=0, **settings).fit(X, y)
-        return common.task_error(task, model, X_test, y_test)
-
-    errors = {
-        "nothing": error(),
-        "the scorers": error(rule="kriging"),
-        "the trees": error(patch.object(training, "_has_trees", lambda: False)),
-        "the further columns": error(patch.object(training, "scout", lambda *_: None)),
-    }
-    for kind in labelled.KINDS:
-        others = {own: value for own, value in labelled.KINDS.items() if own != kind}
-        errors[f"the {kind} member"] = error(patch.object(labelled, "KINDS", others))
-    return errors
+    rows = []
+    for part, removal in ({"nothing": nullcontext()} | removals()).items():
+        start = time.process_time()
+        with removal:
+            model = predictor(random_state=0, n_jobs=1).fit(X, y)
+        seconds = time.process_time() - start
+        rows.append((part, name, common.task_error(task, model, X_test, y_test), seconds))
+    return rows
 
 
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--repeat", type=int, default=1)
     parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
     names = arguments.tables or tabarena.published(arguments.data).index
-    logs = np.log(pd.DataFrame({n: errors_on(arguments.data, n, arguments.repeat) for n in names}))
+    jobs = (delayed(measure)(arguments.data, name, arguments.repeat) for name in names)
+    rows = [row for own in Parallel(arguments.jobs)(jobs) for row in own]
+    table = pd.DataFrame(rows, columns=["part", "table", "error", "seconds"])
+    logs = np.log(table.pivot(index="part", columns="table", values="error"))
+    seconds = table.groupby("part")["seconds"].sum()
     common.print_table(
         [
             {
                 "without": part,
                 "error": f"{np.exp(own.mean()):.3f} ± {own.sem():.3f}",
+                "CPU time": f"{seconds[part] / seconds['nothing']:.2f}",
                 "missed most on": f"{own.idxmax()} ({np.exp(own.max()):.2f})",
             }
             for part, own in (logs - logs.loc["nothing"]).drop("nothing").iterrows()

@@ -1,6 +1,7 @@
-"""One row from a frame, the model file and loading it, beside CatBoost's."""
+"""A fit, one row from a frame, the model file and loading it, beside CatBoost's."""
 
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -30,13 +31,21 @@ def one_by_one(predict, frame):
     return lambda: [predict(row) for row in rows]
 
 
+def cpu_seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
 def measure(data, name, folder):
     X, y, new = load(data, name)
     ours, theirs = Path(folder, "model.nw"), Path(folder, "model.cbm")
     numbers = name == "hotel"
     kind = nw.MetricRegressor if numbers else nw.MetricClassifier
-    nw.save(kind(random_state=0).fit(X, y), ours)
-    peer = common.catboost(numbers, X).fit(common.with_text(X), y)
+    model, peer = kind(random_state=0), common.catboost(numbers, X)
+    kind(random_state=0).fit(X[:400], y[:400])  # loads the libraries
+    fitting = [cpu_seconds(model.fit, X, y), cpu_seconds(peer.fit, common.with_text(X), y)]
+    nw.save(model, ours)
     peer.save_model(str(theirs))
     model, plain = nw.load(ours), common.with_text(new)
 
@@ -62,6 +71,7 @@ def measure(data, name, folder):
         yield {
             "table": name,
             "model": method,
+            "fit, CPU s": fitting[at],
             "one row, ms": 1000 * times["one row"][at] / N_CALLS,
             "µs a row of all": 1e6 * times["all rows"][at] / len(new),
             "file, MB": path.stat().st_size / 1e6,

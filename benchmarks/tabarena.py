@@ -1,5 +1,6 @@
 """The default predictors on 39 of TabArena's tables, rated among the published methods."""
 
+import subprocess
 import time
 import warnings
 from pathlib import Path
@@ -40,7 +41,7 @@ class Deadline:
 
 
 def measure(method, task, X, y, X_test, y_test):
-    """The error, and the CPU seconds of fitting and predicting on one thread."""
+    """The error, and the CPU seconds of fitting on one thread."""
     numbers, fitting = task == "regression", {}
     if method == "catboost":
         model, (X, X_test) = (
@@ -51,8 +52,9 @@ def measure(method, task, X, y, X_test, y_test):
     else:
         model = (nw.MetricRegressor if numbers else nw.MetricClassifier)(random_state=0, n_jobs=1)
     start = time.process_time()
-    error = common.task_error(task, model.fit(X, y, **fitting), X_test, y_test)
-    return {"error": error, "seconds": time.process_time() - start}
+    model.fit(X, y, **fitting)
+    seconds = time.process_time() - start
+    return {"error": common.task_error(task, model, X_test, y_test), "seconds": seconds}
 
 
 def ratings(errors):
@@ -82,7 +84,12 @@ def main():
     parser.add_argument("--method", choices=["nearwise", "catboost"], default="nearwise")
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--keep", type=Path, help="a CSV file of results, to resume a long run")
+    parser.add_argument("--baseline", help="the Python of an earlier release, to time beside this")
     arguments = parser.parse_args()
+    if arguments.baseline:
+        asked = ["--data", arguments.data, "--repeat", str(arguments.repeat)]
+        asked += ["--tables", *arguments.tables] if arguments.tables else []
+        baseline = subprocess.Popen([arguments.baseline, __file__, *asked], stdout=subprocess.PIPE)
     warnings.simplefilter("ignore")
     common.print_machine()
     others, keep = published(arguments.data), arguments.keep
@@ -102,6 +109,8 @@ def main():
         elo = ratings(others.loc[ours.index].assign(**{arguments.method: ours["error"]}))
         common.print_table([{"method": name, "Elo": round(value)} for name, value in elo.items()])
         print(f"Error over CatBoost's: {common.geometric_mean(ours['over CatBoost']):.3f}")
+    if arguments.baseline:
+        print(f"\nThe baseline, on the other core:\n\n{baseline.communicate()[0].decode()}")
 
 
 if __name__ == "__main__":

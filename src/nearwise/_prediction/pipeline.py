@@ -112,9 +112,11 @@ def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     metric, embedding, fitted = fit(data, cases, loss, recipe, rng)
     ensemble: Scorer | None = fitted and fitted.ensemble
 
-    points = embedding.embed(cases.table.rows, n_jobs)
+    # Where a case's place holds its held-out score, its columns are free of its own outcome too.
+    is_scored = fitted is not None and bool(fitted.is_trusted.any())
+    points = embedding.embed(cases.table.training if is_scored else cases.table.rows, n_jobs)
     probes, prognosis, held_out = Probes.of(order, points, loss, cases.units), None, None
-    if fitted is not None and fitted.is_trusted.any():
+    if fitted is not None and is_scored:
         held_out = HeldOut(np.flatnonzero(fitted.is_trusted), fitted.scores[fitted.is_trusted])
         scores = np.where(np.isnan(fitted.scores), held_out.scores.mean(axis=0), fitted.scores)
         prognosis = Prognosis.fit(probes, recipe.placed(scores), votes=votes)
@@ -125,7 +127,7 @@ def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     store = _case_store(data, cases, Index(points, search=recipe.search, rng=rng, n_jobs=n_jobs))
     count = partial(probes._replace(points=points[probes.cases]).best_count, store.n_people)
     rule = MeanDistance() if recipe.rule == "mean_distance" else None
-    vote = Vote(recipe.n_neighbors or count(_VOTE_SIZES)) if votes else None
+    vote = Vote(recipe.n_neighbors or count(_VOTE_SIZES, for_shares=is_scored)) if votes else None
     parts = Parts(embedding, ensemble, prognosis, store, vote or rule)
     size = recipe.n_neighbors or count(_COHORT_SIZES)
     return FittedPipeline(metric, parts, size, None if parts.rule else held_out)

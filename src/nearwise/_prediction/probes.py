@@ -37,23 +37,31 @@ class Probes(NamedTuple):
         for stretch in stretches:
             yield np.argpartition(own + np.float32(stretch**2) * more, count)[:, :count]
 
-    def best_count(self, n_people: int, allowed: range) -> int:
-        """How many nearest cases foretell a probe best. Over a third of them would not be near."""
+    def best_count(self, n_people: int, allowed: range, *, for_shares: bool = False) -> int:
+        """How many nearest cases foretell a probe best. Over a third of them would not be near.
+
+        ``for_shares`` judges classes by log loss, to which a share of 0 is a grave mistake, and
+        allows for the cases outside the sample.
+        """
         most = min(allowed[-1], n_people / 3, len(self.cases) - 2)
         if len(counts := _COUNTS[(allowed[0] <= _COUNTS) & (most >= _COUNTS)]) < 2:
             return max(1, min(allowed[0], n_people - 1))
         squares = self._squares(self.points, _MOST_PAIRS)
         codes, weight, losses = self.loss.codes, self.loss.weight, np.zeros(len(counts))
+        labels = getattr(self.loss, "labels", None) if for_shares else None
         for block in slices(len(squares), 2**20 // (counts[-1] * codes.shape[1])):
             found = np.argpartition(squares[block], counts[-1])[:, : counts[-1]]
             order = np.take_along_axis(squares[block], found, axis=1).argsort()
             found = np.take_along_axis(found, order, axis=1)
+            known, own = codes[found], codes[block, None]
+            if labels is not None:
+                known = (labels[found] == labels[block, None])[..., None]
             weights = weight[found][..., None] + 1e-12
-            sums, totals = (
-                own.cumsum(1)[:, counts - 1] for own in (codes[found] * weights, weights)
-            )
-            losses += weight[block] @ np.square(sums / totals - codes[block, None]).sum(axis=2)
-        return int(counts[losses.argmin()])
+            means = ((known * weights).cumsum(axis=1) / weights.cumsum(axis=1))[:, counts - 1]
+            errors = np.square(means - own) if labels is None else -np.log(means + 1e-12)
+            losses += weight[block] @ errors.sum(axis=2)
+        growth = max(1, n_people / len(self.cases)) ** 0.7 if for_shares else 1
+        return min(round(counts[losses.argmin()] * growth), allowed[-1])
 
     def _squares(self, points: Array, most: int) -> Array:
         """From each probe to each case, less a constant for the probe. Huge within a unit."""
