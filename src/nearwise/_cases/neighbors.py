@@ -32,7 +32,7 @@ class MetricNeighbors(CaseFinder):
     n_neighbors : int, optional
         How many cases ``kneighbors`` gives unless told otherwise. By default 5.
     search : "auto", "exact" or "approximate"
-        "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
+        "auto" is approximate for large tables. See ``search_``.
     categorical, free_text, ignore : lists of column names or positions, optional
         Columns to read as categories, to read as free text, and to leave out.
     pretrained : str or path, optional

@@ -43,7 +43,7 @@ def command(
     jobs: int | None,
     reading: options.Reading,
 ) -> None:
-    """Show the cases behind each prediction, or the columns' importances.
+    """Show each prediction beside its nearest cases, or the columns' importances.
 
     With TABLE: the nearest cases of each row's cohort, and the columns that make them
     near. Without: each column's feature importance, its share in moving the prediction or, for a

@@ -1,1 +1,1 @@
-"""Classes and numbers, predicted as weighted sums of cases."""
+"""The predictors: an ensemble's answer, with the cohort of similar cases as its evidence."""

@@ -52,7 +52,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
     class_weight : "balanced" or dict, optional
         What it costs to miss each class. It moves ``predict``, never ``predict_proba``.
     search : "auto", "exact" or "approximate"
-        "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
+        "auto" is approximate for large tables. See ``search_``.
     categorical, free_text, ignore : lists of column names or positions, optional
         Columns to read as categories, to read as free text, and to leave out.
     pretrained : str or path, optional

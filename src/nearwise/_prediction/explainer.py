@@ -1,4 +1,4 @@
-"""The cases behind some rows' scores, and the columns that make them near."""
+"""The cohorts of some rows, and the columns that make them near."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""The cases behind predictions."""
+"""A score beside the cases of its cohort."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What every predictor shares: its fit, its answers, and the cases behind them."""
+"""What every predictor shares: its fit, its answers, and their cohorts."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -311,7 +311,7 @@ class Predictor(CaseFinder):
         of_class: Any = None,
         columns: bool = False,
     ) -> pd.DataFrame:
-        """The cases behind each prediction, as the command writes them.
+        """Each prediction beside its nearest cases, as the command writes them.
 
         Parameters
         ----------

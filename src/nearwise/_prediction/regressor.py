@@ -40,7 +40,7 @@ class MetricRegressor(RegressorMixin, Predictor):
     n_neighbors : int, optional
         How many cases vote. Unless given, it is chosen by leave-one-out: see ``n_neighbors_``.
     search : "auto", "exact" or "approximate"
-        "auto" is approximate for large tables, if FAISS is installed. See ``search_``.
+        "auto" is approximate for large tables. See ``search_``.
     categorical, free_text, ignore : lists of column names or positions, optional
         Columns to read as categories, to read as free text, and to leave out.
     pretrained : str or path, optional
