@@ -18,9 +18,8 @@ def _exact(name):
 def historical(X):
     """The table, comparisons, blocking rules, near-certain rules, and rules to train on."""
     comparisons = [
-        cl.ForenameSurnameComparison(
-            "first_name", "surname", forename_surname_concat_col_name="first_and_surname"
-        ),
+        cl.NameComparison("first_name"),
+        cl.NameComparison("surname"),
         cl.DateOfBirthComparison("dob", input_is_string=True),
         cl.PostcodeComparison("postcode_fake"),
         *map(_exact, ("birth_place", "occupation", "gender")),
@@ -38,7 +37,12 @@ def historical(X):
         ("substr(first_name, 1, 2)", "substr(surname, 1, 2)", "substr(dob, 1, 4)"),
     ]
     certain = [("first_name", "surname", "dob"), ("postcode_fake", "surname", "dob")]
-    return X, comparisons, rules, certain, [("first_name", "surname"), ("dob",)]
+    training = [
+        ("first_name", "surname"),
+        ("dob", "postcode_fake"),
+        ("postcode_fake", "birth_place"),
+    ]
+    return X, comparisons, rules, certain, training
 
 
 def people(X):

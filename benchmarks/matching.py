@@ -85,7 +85,7 @@ def sets(data):
             [score_set(X, source, own, test, at) for at, own in enumerate(drawn)], axis=0
         )
         row = {"set": name, "no pairs": score_set(X, source, learned[:0], test, 0)[0]}
-        row |= {"500 pairs": some[0], "all pairs": score_set(X, source, learned, test, 0)[0]}
+        row["500 pairs"] = some[0]
         rows.append(row | {"Ditto, all pairs": ditto, "calibration error, 500 pairs": some[1]})
     means = pd.DataFrame(rows).drop(columns=["set", "Ditto, all pairs"]).mean()
     print_table([three_places(row) for row in (*rows, {"set": "mean", **means})])

@@ -81,6 +81,23 @@ def average_linkage(ends: Array, chances: Array, threshold: float, links: Links)
     return agglomerate(labels, ends[argued], mean, apart, at_once=False)[0]
 
 
+def join_clusters(
+    labels: Array, ends: Array, chances: Array, threshold: float, apart: Array
+) -> Array:
+    """Average linkage again, where an edge stands for all the pairs between its two clusters, and
+    clusters with no edge for pairs that differ. So a row that is like two does not join them."""
+    n_rows, across = len(labels), np.not_equal(*labels[ends].T)
+    ends, chances = ends[across], chances[across]
+    _, which, counts = np.unique(pair_keys(labels[ends], n_rows), False, True, True)
+    expected = chances * np.bincount(labels)[labels[ends]].prod(axis=1) / counts[which]
+
+    def mean(now: Array, pairs: Array, edges: Array, which: Array) -> Array:
+        n_pairs = np.bincount(now)[pairs].prod(axis=1)
+        return np.asarray(np.bincount(which, expected[edges], len(pairs)) / n_pairs - threshold)
+
+    return agglomerate(labels, ends, mean, apart, at_once=False)[0]
+
+
 def pair_off(ends: Array, log_odds: Array, links: Links, source: Array) -> Array:
     """Entities with at most one row of each source, the likeliest pairs first."""
     order = np.argsort(-log_odds, kind="stable")

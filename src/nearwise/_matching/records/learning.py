@@ -19,6 +19,7 @@ from nearwise._utils.types import Array, Rng
 
 MOST_LEARNED = 20_000  # judged pairs
 FEWEST_TESTED = 5  # of each kind
+_MOST_TESTED = 1000  # of more, one fold is test enough
 _N_ANCHORS, _ANCHORS_WORTH = 600, 60  # and the number of answers that they count for
 _MARGIN, _CUT, _SLOPE = 0.7, 0.7, 14.0  # from two titles' cosine and its lead to log odds
 _TRUSTS = (1.0, 0.5, 0.0)
@@ -29,15 +30,14 @@ class Learned(NamedTuple):
 
     model: RecordModel
     scores: Array  # the candidates' log odds
-    trust: float  # in the first guess
     tested: Examples | None  # judged pairs, with their held-out log odds for features
 
 
 def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
     """A pair is tested by a scorer that saw no answer about the entity of its first row."""
     model, n_rows = table.model, pairs.n_rows
-    if not len(answers(pairs)[0]) and not _links_titles(model):
-        return Learned(model, table.guessed, 1.0, None)
+    if not len(answers(pairs)[0]) and not links_titles(model):
+        return Learned(model, table.guessed, None)
     told, anchors = examples(model, pairs, rng), anchors_of(table)
     is_near = np.isin(table.candidates, np.append(told.ends, anchors.ends)).any(axis=1)
     ends, guessed = table.candidates[is_near], table.guessed[is_near]
@@ -46,7 +46,7 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
         PairScorer.fit, anchors=anchors, near=near, tokens=model.tokens, sided=model.sided
     )
     fit = partial(fit, seed=draw_seeds(rng, 1)[0])
-    trust, tested = float(not _links_titles(model)), None
+    trust, tested = float(not links_titles(model)), None
     if min(told.same.sum(), (~told.same).sum()) >= FEWEST_TESTED:
         entity = linked_sets(told.ends[told.same], n_rows)[told.ends[:, 0]]
         folds = deal_folds(entity, N_FOLDS, rng, told.same.astype(np.intp))
@@ -63,11 +63,12 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
                 model.tokens, rivals, own.ends, own.features
             )
 
-        run_threads(without, range(N_FOLDS), model.n_jobs)
+        n_folds = N_FOLDS if len(folds) <= _MOST_TESTED else 1
+        run_threads(without, range(n_folds), model.n_jobs)
+        tested = tested.take(folds < n_folds)
     scorer = fit(told, trust=trust)
     return Learned(
         *model.with_scorer(scorer, table.candidates, table.guessed, told.ends, told.same),
-        trust,
         tested,
     )
 
@@ -85,7 +86,7 @@ def examples(model: RecordModel, pairs: Pairs, rng: Rng) -> Examples:
 def anchors_of(table: Prepared) -> Examples:
     """Candidates with the probabilities that they have before any answer, half of them likely."""
     model, ends, log_odds, rng = table.model, table.candidates, table.guessed, make_rng(0)
-    if _links_titles(model):
+    if links_titles(model):
         cosine = np.nan_to_num(
             Overlap.of(model.tokens, model.tokens.joined["grams"], *ends.T).cosine
         )
@@ -105,7 +106,7 @@ def anchors_of(table: Prepared) -> Examples:
     )
 
 
-def _links_titles(model: RecordModel) -> bool:
+def links_titles(model: RecordModel) -> bool:
     """Catalogues are full of near variants, so what counts there is to stand out from rivals."""
     return model.sided and model.guess.weights.meanings.has_titles
 

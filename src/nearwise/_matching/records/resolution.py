@@ -8,8 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from nearwise._clustering.links import Links
-from nearwise._matching.records.entities import average_linkage, by_first_row, pair_off
-from nearwise._matching.records.learning import Learned
+from nearwise._matching.records.entities import (
+    average_linkage,
+    by_first_row,
+    join_clusters,
+    pair_off,
+)
+from nearwise._matching.records.learning import Learned, links_titles
 from nearwise._matching.records.model import sides_of
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.sampling import lowest_pairs, precision_of, tickets
@@ -50,18 +55,26 @@ class Linker(NamedTuple):
         """The entities under these answers, and the candidates' log odds as those leave them."""
         model, ends, links = self.learned.model, self.ends, read_links(pairs)
         if len(answers(pairs)[0]):
-            clusters, hold = model.guess.labels, model.guess.hold
-            firm = pairs.similar[(hold[pairs.similar] > _FIRM).all(axis=1)]
-            firm = firm[np.not_equal(*clusters[firm].T)]
-            joined = np.isin(*(pair_keys(clusters[own], len(hold)) for own in (ends, firm)))
-            lifted = np.maximum(log_odds, np.minimum(hold[ends].min(axis=1), _FIRM))
-            log_odds = np.where(joined & (self.learned.trust > 0), lifted, log_odds)
             verdict = settled(ends, pairs, links)
             log_odds = np.where(verdict, verdict * JUDGED, log_odds)
-        if not self.one_to_one:
-            return average_linkage(ends, expit(log_odds), self.threshold, links), log_odds
-        likely = expit(log_odds) >= self.threshold
-        return pair_off(ends[likely], log_odds[likely], links, model.source), log_odds
+        chances, threshold = expit(log_odds), self.threshold
+        if self.one_to_one:
+            likely = chances >= threshold
+            return pair_off(ends[likely], log_odds[likely], links, model.source), log_odds
+        if links_titles(model):
+            return average_linkage(ends, chances, threshold, links), log_odds
+        # The guess's clusters are split first, and then joined. An answer that links two speaks
+        # for all their rows, unless its own row held only loosely.
+        clusters = model.guess.labels.copy()
+        rows = pairs.similar[np.not_equal(*clusters[pairs.similar].T)].ravel()
+        rows = rows[model.guess.hold[rows] < _FIRM]
+        clusters[rows] = len(clusters) + rows
+        inside = np.equal(*clusters[ends].T)
+        labels = average_linkage(ends[inside], chances[inside], threshold, links)
+        if (chances[~inside] > threshold).any():
+            apart = pairs.dissimilar[np.not_equal(*labels[pairs.dissimilar].T)]
+            labels = join_clusters(labels, ends[~inside], chances[~inside], threshold, apart)
+        return labels, log_odds
 
     def sample(self, pairs: Pairs, labels: Array, count: int) -> Array:
         """Random pairs of the entities, as those would be had these pairs not been answered.
