@@ -1,6 +1,6 @@
-"""No public name, argument or flag disappears, and no positional argument moves.
+"""No name, argument or flag that the user docs show disappears, and no positional argument moves.
 
-``interface.txt`` lists what has been promised. Run this file to add to it what is new.
+``interface.txt`` lists them, in the words of ``offered``. Add a line when the docs show a new one.
 """
 
 import inspect
@@ -59,17 +59,5 @@ def offered():
     return {*_library(nw), *_command("nearwise", main)}
 
 
-def promised():
-    return set(PROMISED.read_text().splitlines())
-
-
-def test_nothing_promised_is_gone():
-    assert promised() - offered() == set()
-
-
-def test_nothing_is_public_by_accident():
-    assert offered() - promised() == set()
-
-
-if __name__ == "__main__":
-    PROMISED.write_text("".join(f"{line}\n" for line in sorted(promised() | offered())))
+def test_what_the_docs_show_is_still_offered():
+    assert set(PROMISED.read_text().splitlines()) - offered() == set()
