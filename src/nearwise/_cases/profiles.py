@@ -20,7 +20,7 @@ _STATISTICS = {"number": "mean", "date": "mean year", "category": "share", "tick
 class Profile(NamedTuple):
     """One column of the cases: numbers with NaN for a gap, or a key for each category."""
 
-    index: int  # among the encoder's columns
+    column: int  # among the encoder's columns
     statistic: str
     values: Array
 
@@ -55,7 +55,7 @@ def compare_columns(known: list[Profile], encoder: Encoder, X: Table, found: Fou
         cohort = pd.DataFrame(np.where(is_case, near, np.nan)).mean(axis=1).to_numpy()
         difference = (own - cohort) * reciprocal(np.atleast_1d(spread))
         figures[..., at] = np.broadcast_arrays(cohort, everyone, difference)
-    places = [own.index for own in known]
+    places = [own.column for own in known]
     lines = {
         "query_id": np.repeat(found.names, len(known)),
         "column": np.tile(np.array(encoder.columns)[places], len(is_case)),

@@ -80,7 +80,8 @@ def command(
 
     if horizons and not hasattr(model, "predict_survival"):
         raise click.UsageError("--horizon is for a model of times to an event.")
-    shown, said, cases, columns = shown_columns(model, show, model_file), list[str](), [], []
+    shown, said = shown_columns(model, show, model_file), list[str]()
+    cases, columns = list[pd.DataFrame](), list[pd.DataFrame]()
     needed, timed = choosing.compared(filters), {"horizons": horizons} if horizons else {}
     chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
 

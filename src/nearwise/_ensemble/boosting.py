@@ -43,7 +43,7 @@ def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> B
 
     def dataset(own: TrainingSet, reference: Any = None) -> Any:
         labels = own.loss.objective[1] if own.loss.objective else np.zeros(len(own))
-        told = {"weight": own.loss.weight, "init_score": np.repeat(start, len(own))}
+        told: Any = {"weight": own.loss.weight, "init_score": np.repeat(start, len(own))}
         return lightgbm.Dataset(own.scaled, labels, reference=reference, params=settings, **told)
 
     def derivatives(loss: Loss, outputs: Array) -> tuple[float, Array, Array]:

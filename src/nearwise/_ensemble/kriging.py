@@ -58,13 +58,10 @@ class Kriging:
         partition, cells = Partition.cut(points, settings["cell_size"])
         order = np.concatenate([kriging.validation_last(rows, left_out >= 0)[0] for rows in cells])
         width, edges = loss.response(slice(1)).shape[1], np.cumsum([0, *map(len, cells)])
-        means, coefficients, estimates = np.split(
-            np.empty((len(cells) + 2 * len(points), width)), [len(cells), -len(points)]
-        )
-        solved = {"means": means, "coefficients": coefficients.copy()}
-        model = cls(
-            points=points, partition=partition, cells=order, edges=edges, **solved, **settings
-        )
+        means, coefficients = np.empty((len(cells), width)), np.empty((len(points), width))
+        settings |= {"points": points, "partition": partition, "cells": order, "edges": edges}
+        model = cls(means=means, coefficients=coefficients, **settings)
+        estimates = np.empty_like(coefficients)
         for cell in range(len(cells)):
             rows, own = model.solve(cell, loss, left_out)
             estimates[rows] = own

@@ -190,7 +190,7 @@ class Predictor(CaseFinder):
             self._read_target(y, n_rows),
             self._records(X, n_rows, ids, show, told["dates"]),
         )
-        names = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+        names: Any = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
         if all(isinstance(name, str) for name in names):
             self.outcome_names_ = names
         self._note_group(unit.column, groups)

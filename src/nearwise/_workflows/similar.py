@@ -24,7 +24,7 @@ def shown_columns(finder: Any, show: Sequence[str], source: object) -> list[str]
             "to keep it, or name the training table with --among."
         ) from None
     return list(
-        dict.fromkeys(name for name in (*roles.targets, roles.group, *chosen) if name in kept)
+        dict.fromkeys(str(name) for name in (*roles.targets, roles.group, *chosen) if name in kept)
     )
 
 

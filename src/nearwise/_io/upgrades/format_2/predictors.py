@@ -124,7 +124,7 @@ def predictor_fields(old: Part) -> dict[str, Any]:
 
 
 def _predictor(old: Part) -> Part:
-    new = upgrade_finder(old).fields | predictor_fields(old) | {"ensemble": None}
+    new: dict[str, Any] = upgrade_finder(old).fields | predictor_fields(old) | {"ensemble": None}
     if (rule := new["rule"]).tag == "vote":
         new["rule"] = Part("vote", rule.fields | {"by_person": False})
         new["cohort_size"] = old.arguments["n_neighbors"] or new["cohort_size"]
