@@ -40,25 +40,25 @@ plugins:
 
 nav:
   - The first ten minutes: index.md
-  - Guides:
+  - Your data:
       - Tables: tables.md
-      - Predicting: predicting.md
-      - Working with cases: cases.md
-      - Times to an event: survival.md
-      - When a score can be trusted: trust.md
-      - Expert pairs: expert-pairs.md
-      - Matching records: matching.md
       - Images: images.md
-      - Judging pairs on a page: judge.md
-      - Embeddings: embeddings.md
-      - Chemical shifts: shifts.md
-      - Treatment benefit: benefit.md
       - Large tables and clusters of machines: scale.md
+  - Answers and their evidence:
+      - Predicting: predicting.md
+      - Cohorts and cases: cases.md
+      - Times to an event: survival.md
+      - Treatment benefit: benefit.md
+      - Trusting a score: trust.md
+      - A clinical study: study.md
+      - Exploring on a page: explore.md
       - Reports and comparisons: report.md
-  - Learners:
+  - Other uses:
+      - Matching records: matching.md
+      - An expert's pairs: expert-pairs.md
       - Choosing a learner: learners.md
-      - Ensembles and kernels: ensemble.md
-      - Moving from metric-learn: metric-learn.md
+      - Embeddings and export: embeddings.md
+      - Chemical shifts: shifts.md
   - Reference:
       - The command: command.md
       - The library: reference.md
@@ -67,18 +67,5 @@ nav:
       - Architecture: architecture.md
   - Benchmarks:
       - Method: benchmarks/index.md
-      - Accuracy: benchmarks/accuracy.md
-      - Cases and survival: benchmarks/cases.md
-      - Scores and intervals: benchmarks/trust.md
-      - Scale: benchmarks/scale.md
-      - Xing, NCA and the ensemble: benchmarks/core-learners.md
-      - The classic learners: benchmarks/classic-learners.md
-      - Expert pairs: benchmarks/expert-pairs.md
-      - Matching and judging: benchmarks/matching.md
-      - Images: benchmarks/images.md
-      - Search: benchmarks/search.md
-      - Serving: benchmarks/serving.md
-      - Chemical shifts: benchmarks/shifts.md
-      - Treatment benefit: benchmarks/benefit.md
-      - The paper's experiments: benchmarks/paper.md
-      - The report: benchmarks/report.md
+      - The predictors: benchmarks/predictors.md
+      - The learners: benchmarks/learners.md

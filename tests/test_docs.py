@@ -58,7 +58,8 @@ def test_commands_have_the_options_that_are_shown(page):
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     public = {*nw.__all__, *nw.shifts.__all__, *nw.datasets.__all__} - {"shifts", "datasets"}
-    assert set(re.findall(r"^::: \S+\.(\w+)$", text, re.MULTILINE)) == public
+    results = {"Cohort", "Explanation"}
+    assert set(re.findall(r"^::: \S+\.(\w+)$", text, re.MULTILINE)) == public | results
 
 
 def test_the_menu_has_every_page():
