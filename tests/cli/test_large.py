@@ -95,7 +95,10 @@ def test_chunks_give_the_whole_files_result(run, table_of, vectors, request, com
     run("fit x.npy --labels y.npy --method lfda --no-score -o m.nw")
     whole = table_of(f"{command} m.nw x.npy")
     request.getfixturevalue("small_chunks")
-    pd.testing.assert_frame_equal(table_of(f"{command} m.nw x.npy"), whole, atol=1e-3)
+    chunked = table_of(f"{command} m.nw x.npy")
+    if command == "predict":  # the first chunk cannot know whether a later one will need this
+        assert chunked.pop("unreadable").isna().all()
+    pd.testing.assert_frame_equal(chunked, whole, atol=1e-3)
 
 
 def test_a_late_fault_leaves_the_old_output(run, refusal, vectors, small_chunks):

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -48,9 +49,10 @@ def test_demo_needs_no_file_and_predicts_well(run, one_fold, monkeypatch):
     lines = [
         line.split(",") for line in result.stdout.splitlines() if line[:2] in ("P0", "P1", "P2")
     ]
-    predictions, neighbours = lines[:4], lines[4:]
+    predictions = lines[:4]
     assert sum(line[1] == line[-1] for line in predictions) >= 3
-    assert len(neighbours) == 12
+    said = re.findall(r"Of these \d+ patients like (P\d+), .* The model says", result.output)
+    assert said == [line[0] for line in predictions]
     assert "ROC AUC" in result.stderr and "simulated" in result.stdout
     assert len(nw.load("here/sepsis.nw").predict(pd.read_csv("here/new_patients.csv"))) == 4
 

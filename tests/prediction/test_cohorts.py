@@ -2,6 +2,7 @@
 
 import copy
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -215,11 +216,11 @@ def test_refusals_name_the_cause(by_patient, asked, error, message):
 
 
 @pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
-@pytest.mark.parametrize("metric", [None, nw.Covariance()], ids=["default", "linear"])
-def test_tied_cases_do_not_come_in_the_order_of_a_table_sorted_by_outcome(metric):
+@pytest.mark.parametrize(("metric", "size"), [(None, 290), (None, 1200), (nw.Covariance(), 290)])
+def test_tied_cases_do_not_come_in_the_order_of_a_table_sorted_by_outcome(metric, size):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"smokes": rng.random(290) < 0.5, "old": rng.random(290) < 0.1})
-    y = np.sort(rng.random(290) < 0.5)
+    X = pd.DataFrame({"smokes": rng.random(size) < 0.5, "old": rng.random(size) < 0.1})
+    y = np.sort(rng.random(size) < 0.5)
     model = nw.MetricClassifier(metric, random_state=0).fit(X, y)
     rows = pd.DataFrame({"smokes": [False, True], "old": False})
     for filters in {}, {"same": "smokes"}:  # by the table's order, every share would be 0 or 1
@@ -227,12 +228,17 @@ def test_tied_cases_do_not_come_in_the_order_of_a_table_sorted_by_outcome(metric
         np.testing.assert_allclose(shares, 0.5, atol=0.25)
 
 
+@pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
 def test_intervals_on_coin_flips_hold_one_half():
+    """One table's cohorts overlap, so its share varies by 0.13 under any distance. Hence many."""
     held = []
-    for seed in range(8):
+    for (n_columns, n_levels), seed in product([(8, 0), (30, 0), (3, 60)], range(8)):
         rng = np.random.default_rng(seed)
-        X, y = rng.normal(size=(450, 8)), rng.integers(2, size=250)
-        summary = nw.MetricClassifier(random_state=0).fit(X[:250], y).cohort(X[250:]).summary
+        X, y = pd.DataFrame(rng.normal(size=(450, n_columns))), rng.integers(2, size=250)
+        if n_levels:
+            X[n_columns] = [f"level {own}" for own in rng.integers(n_levels, size=450)]
+        model = nw.MetricClassifier(random_state=0).fit(X[:250].add_prefix("x"), y)
+        summary = model.cohort(X[250:].add_prefix("x")).summary
         held.append(np.mean((summary["lower"] <= 0.5) & (summary["upper"] >= 0.5)))
     assert np.mean(held) >= 0.85
 
