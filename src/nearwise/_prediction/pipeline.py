@@ -129,7 +129,7 @@ def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     rule = MeanDistance() if recipe.rule == "mean_distance" else None
     vote = Vote(recipe.n_neighbors or count(_VOTE_SIZES, for_shares=is_scored)) if votes else None
     parts = Parts(embedding, ensemble, prognosis, store, vote or rule)
-    size = recipe.n_neighbors or count(_COHORT_SIZES)
+    size = recipe.n_neighbors or count(_COHORT_SIZES, slack=0.006)
     return FittedPipeline(metric, parts, size, None if parts.rule else held_out)
 
 

@@ -37,11 +37,13 @@ class Probes(NamedTuple):
         for stretch in stretches:
             yield np.argpartition(own + np.float32(stretch**2) * more, count)[:, :count]
 
-    def best_count(self, n_people: int, allowed: range, *, for_shares: bool = False) -> int:
+    def best_count(
+        self, n_people: int, allowed: range, *, for_shares: bool = False, slack: float = 0.0
+    ) -> int:
         """How many nearest cases foretell a probe best. Over a third of them would not be near.
 
         ``for_shares`` judges classes by log loss, to which a share of 0 is a grave mistake, and
-        allows for the cases outside the sample.
+        allows for the cases outside the sample. The fewest within ``slack`` of the least loss do.
         """
         most = min(allowed[-1], n_people / 3, len(self.cases) - 2)
         if len(counts := _COUNTS[(allowed[0] <= _COUNTS) & (most >= _COUNTS)]) < 2:
@@ -61,7 +63,7 @@ class Probes(NamedTuple):
             errors = np.square(means - own) if labels is None else -np.log(means + 1e-12)
             losses += weight[block] @ errors.sum(axis=2)
         growth = max(1, n_people / len(self.cases)) ** 0.7 if for_shares else 1
-        return min(round(counts[losses.argmin()] * growth), allowed[-1])
+        return min(round(counts[losses <= (1 + slack) * losses.min()][0] * growth), allowed[-1])
 
     def _squares(self, points: Array, most: int) -> Array:
         """From each probe to each case, less a constant for the probe. Huge within a unit."""

@@ -120,7 +120,7 @@ def predictor_fields(old: Part) -> dict[str, Any]:
     """The fields of any predictor that are new in format 3, but for ``ensemble`` and ``rule``."""
     n_cases = len(old.fields["cases"].fields["positions"])
     size = int(np.clip(2 * n_cases**0.5, 20, 200))
-    return {"prognosis": None, "held_out": None, "cohort_size": size, "outcome_name": ABSENT}
+    return {"prognosis": None, "held_out": None, "cohort_size": size, "outcome_names": ABSENT}
 
 
 def _predictor(old: Part) -> Part:
