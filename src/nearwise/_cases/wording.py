@@ -33,11 +33,8 @@ def plural_noun(roles: Roles) -> str:
 
 def opening(line: Any, noun: str, is_alone: bool) -> str:
     """Such as "Of these 80 patients like yours". ``line`` is a row of a summary."""
-    name = (
-        f"row {line.query_id}"
-        if noun == "cases" and str(line.query_id).isdigit()
-        else line.query_id
-    )
+    kind = "row" if noun == "cases" else noun[:-1]
+    name = f"{kind} {line.query_id}" if str(line.query_id).isdigit() else line.query_id
     cases = f"this one {noun[:-1]}" if line.n_cases == 1 else f"these {line.n_cases:,} {noun}"
     return f"Of {cases} like {'yours' if is_alone else name}"
 

@@ -145,7 +145,7 @@ class MetricClassifier(ClassifierMixin, Predictor):
 
     def _calibrated(self, scores: Array) -> Array:
         if not hasattr(self, "calibrator_"):
-            return scores
+            return scores.clip(0, 1)  # a sum of shares may round to more
         if isinstance(self.rule_, MeanDistance):
             return softmax(np.where(self._prior() > 0, self.calibrator_ * scores, -np.inf), axis=1)
         if isinstance(self.cases_.target, Classes):

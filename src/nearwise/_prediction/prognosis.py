@@ -19,9 +19,9 @@ _MOST_AXES = 16
 _STRETCHES = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3])  # the score's spread, over the metric's
 _VOTE_STRETCH = 20.0  # a vote is the answer itself, and needs cases of much the same score
 _COHORT = 50
-# Of a unit of stretch, in the share of cohorts that are biased. It leaves cases less alike in
+# Of a unit of stretch, in the share of cohorts that bias makes disagree. It leaves cases less alike in
 # their columns, and lets the score's own noise choose among them.
-_COST = 0.04
+_COST = 0.055
 _LEAST_EVIDENCE = 4.0  # standard errors by which held-out scores must follow the outcomes
 
 
@@ -53,7 +53,7 @@ class Prognosis:
         costs = _COST * _STRETCHES
         for at, found in enumerate(probes.nearest(_COHORT, placed * unit, _STRETCHES)):
             biases = np.square(expected[found].mean(axis=1) - expected[: len(found)]).sum(axis=1)
-            costs[at] += 1 - np.exp(-biases * found.shape[1] / (4 * noise + 1e-12)).mean()
+            costs[at] += 1 - np.exp(-biases * found.shape[1] / (10 * noise + 1e-12)).mean()
         return cls(centre, axes * unit * (softmax(-costs / 0.005) @ _STRETCHES))  # a soft minimum
 
     def beside(self, points: Array, scores: Array) -> Array:
