@@ -116,7 +116,7 @@ def _by_words(
 
 
 @inner
-def _moved(codes: Array, keys: Array, one: int, two: int, field: int) -> int:
+def _moved(codes: Array, keys: Array, one: int, two: int, field: int) -> Any:
     """One row's value of a field, as the other row has it in another field, or -1.
 
     Half a swap would show in both fields, so it counts in the later one alone.
@@ -174,7 +174,7 @@ def compare_groups(
             for turn in range(count):
                 one = rows[own + (turn * n_own // count if turn else 0)]
                 two = rows[other + (turn % n_other if turn else 0)]
-                a, b = np.int64(codes[one, field]), np.int64(codes[two, field])
+                a, b = codes[one, field] + 0, codes[two, field] + 0  # widened, as ``last`` is
                 if a < 0 or b < 0 or one == two or work > _MOST_WORK:
                     continue
                 if (a, b) != last:

@@ -51,7 +51,7 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
         entity = linked_sets(told.ends[told.same], n_rows)[told.ends[:, 0]]
         folds = deal_folds(entity, N_FOLDS, rng, told.same.astype(np.intp))
         trust = trust and _best_trust(told, anchors, folds)
-        tested = told._replace(features=np.empty(len(folds)))
+        held_out = np.empty(len(folds))
 
         def without(fold: int) -> None:
             kept, own = told.take(folds != fold), told.take(folds == fold)
@@ -59,13 +59,11 @@ def learn(table: Prepared, pairs: Pairs, rng: Rng) -> Learned:
             rivals = rivals_by_score(
                 ends, along(scorer.first, near.features), kept.ends, kept.same, n_rows
             )
-            tested.features[folds == fold] = scorer.log_odds(
-                model.tokens, rivals, own.ends, own.features
-            )
+            held_out[folds == fold] = scorer.log_odds(model.tokens, rivals, own.ends, own.features)
 
         n_folds = N_FOLDS if len(folds) <= _MOST_TESTED else 1
         run_threads(without, range(n_folds), model.n_jobs)
-        tested = tested.take(folds < n_folds)
+        tested = told._replace(features=held_out).take(folds < n_folds)
     scorer = fit(told, trust=trust)
     return Learned(
         *model.with_scorer(scorer, table.candidates, table.guessed, told.ends, told.same),

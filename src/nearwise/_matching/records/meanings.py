@@ -76,7 +76,7 @@ class Meanings:
             found += [first(called(_NAME), *[] if found else [known | called(_OTHER_NAME)])]
         is_named = max(found) >= 0
         found = [at for at in found if at >= 0] or [max(0, first(varied))]
-        names = holds[:, found].all(axis=1)
+        names = np.asarray(holds[:, found].all(axis=1))
         names[found] = True
         whole = found[-1]
         has_titles = bool(given < 0 and lengths[whole] >= _TITLE_WORDS)
