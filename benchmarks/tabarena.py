@@ -1,13 +1,14 @@
 """The default predictors on 39 of TabArena's tables, rated among the published methods."""
 
 import subprocess
+import sys
 import time
 import warnings
-from pathlib import Path
 
 import _common as common
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -57,6 +58,12 @@ def measure(method, task, X, y, X_test, y_test):
     return {"error": common.task_error(task, model, X_test, y_test), "seconds": seconds}
 
 
+def on_table(name, data, repeat, method):
+    warnings.simplefilter("ignore")
+    task, split = load(data, name, repeat)
+    return {"table": name, **measure(method, task, *split)}
+
+
 def ratings(errors):
     """Elo by a Bradley-Terry fit to the wins on each table. ``errors`` has a column a method."""
     values = errors.to_numpy()
@@ -83,23 +90,13 @@ def main():
     parser.add_argument("--repeat", type=int, default=0, help="0 is published; design on 1 and 2")
     parser.add_argument("--method", choices=["nearwise", "catboost"], default="nearwise")
     parser.add_argument("--tables", nargs="+")
-    parser.add_argument("--keep", type=Path, help="a CSV file of results, to resume a long run")
-    parser.add_argument("--baseline", help="the Python of an earlier release, to time beside this")
+    parser.add_argument("--jobs", type=int, default=2, help="tables at once, a thread each")
+    parser.add_argument("--baseline", help="the Python of an earlier release, to run after this")
     arguments = parser.parse_args()
-    if arguments.baseline:
-        asked = ["--data", arguments.data, "--repeat", str(arguments.repeat)]
-        asked += ["--tables", *arguments.tables] if arguments.tables else []
-        baseline = subprocess.Popen([arguments.baseline, __file__, *asked], stdout=subprocess.PIPE)
-    warnings.simplefilter("ignore")
     common.print_machine()
-    others, keep = published(arguments.data), arguments.keep
-    rows = pd.read_csv(keep).to_dict("records") if keep and keep.exists() else []
-    for name in arguments.tables or others.index:
-        if name not in {row["table"] for row in rows}:
-            task, split = load(arguments.data, name, arguments.repeat)
-            rows.append({"table": name, **measure(arguments.method, task, *split)})
-            if keep:
-                pd.DataFrame(rows).to_csv(keep, index=False)
+    others, asked = published(arguments.data), (arguments.data, arguments.repeat, arguments.method)
+    names = arguments.tables or others.index
+    rows = Parallel(arguments.jobs)(delayed(on_table)(name, *asked) for name in names)
     ours = pd.DataFrame(rows).set_index("table")
     if arguments.repeat == 0:
         ours["over CatBoost"] = ours["error"] / others[CATBOOST]
@@ -110,7 +107,9 @@ def main():
         common.print_table([{"method": name, "Elo": round(value)} for name, value in elo.items()])
         print(f"Error over CatBoost's: {common.geometric_mean(ours['over CatBoost']):.3f}")
     if arguments.baseline:
-        print(f"\nThe baseline, on the other core:\n\n{baseline.communicate()[0].decode()}")
+        print("\nThe baseline:\n", flush=True)
+        at = sys.argv.index("--baseline")
+        subprocess.run([arguments.baseline, *sys.argv[:at], *sys.argv[at + 2 :]], check=True)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ _MOST_AXES = 16
 _STRETCHES = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3])  # the score's spread, over the metric's
 _VOTE_STRETCH = 20.0  # a vote is the answer itself, and needs cases of much the same score
 _COHORT = 50
-# Of a unit of stretch, in the share of cohorts that bias makes disagree. It leaves cases less alike in
-# their columns, and lets the score's own noise choose among them.
+# Of a unit of stretch, in the share of cohorts that bias makes disagree. Stretch leaves cases less
+# alike in their columns, and lets the score's own noise choose among them.
 _COST = 0.055
 _LEAST_EVIDENCE = 4.0  # standard errors by which held-out scores must follow the outcomes
 

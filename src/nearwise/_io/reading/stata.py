@@ -26,7 +26,7 @@ def stata_block(path: Path, name: str, types: Mapping[str, str]) -> Block:
         ):
             frame, sets = file.read(convert_categoricals=False), file.value_labels()
             # pandas has no public way to tell which set of labels a column has.
-            labels = [sets.get(own) for own in file._lbllist]
+            labels = [sets.get(own) for own in file._lbllist]  # noqa: SLF001
         kinds = {at: types[own] for own, at in match_columns(types, list(frame.columns)).items()}
         columns = [
             _column(cells.to_numpy(), labels[at], kinds.get(at))
