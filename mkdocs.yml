@@ -46,7 +46,7 @@ nav:
       - Large tables and clusters of machines: scale.md
   - Answers and their evidence:
       - Predicting: predicting.md
-      - Cohorts and cases: cases.md
+      - Working with cases: cases.md
       - Times to an event: survival.md
       - Treatment benefit: benefit.md
       - Trusting a score: trust.md
