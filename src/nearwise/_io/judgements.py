@@ -100,9 +100,8 @@ def _read_file(path: str | Path, shown: list[str], options: dict[str, Any]) -> p
     more = [*TABLES, *(f"{name} ({side})" for name in shown for side in "ab")]
     types = dict.fromkeys(["a", "b", "similar", *more], "id") | {"similar": "text"}
     try:  # our own sheets are in UTF-8, whatever the table is in
-        table = read_table(
-            path, types=types, columns=list(types), **options | {"encoding": "utf-8"}
-        )
+        ours: dict[str, Any] = {**options, "encoding": "utf-8"}
+        table = read_table(path, types=types, columns=list(types), **ours)
     except ValueError:
         table = read_table(path, types=types, columns=list(types), **options)
     a, b, said = (_texts(table[find_column(name, table.columns, path)]) for name in list(types)[:3])
