@@ -23,6 +23,7 @@ from nearwise._columns.parts import ParsedTable, parse_table
 from nearwise._columns.pretrained import encodes_images
 from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
 from nearwise._columns.wild import winsorize
+from nearwise._math.hashing import row_hashes
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._supervision.supervision import Supervision
@@ -123,6 +124,11 @@ class Encoder:
         """The encoded columns that hold a place in time."""
         return np.array([at.start for _, own, at in self.spans() if own.kind == "date"], np.intp)
 
+    @cached_property
+    def steady(self) -> Array:
+        """Whether each encoded column is sure to hold nothing that was learned from other rows."""
+        return np.asarray(self.indicator | (np.bincount(self.source) == 1)[self.source])
+
     def spans(self) -> Iterator[tuple[int, ColumnEncoder, slice]]:
         """Each column with an encoder: its position in ``columns``, that, and where it writes."""
         for index, name in enumerate(self.columns if self.encoders else ()):
@@ -141,7 +147,9 @@ class Encoder:
         wanted = [index for index, own, _ in self.spans() if own.learns_from_target]
         if not wanted or not supervision.has_target:
             return Encoded(rows, self)
-        cross_fit, encoders = CrossFit.of(supervision, rng), dict(self.encoders)
+        # Hashed again, these folds have nothing to do with the members'.
+        keys = row_hashes(_row_keys(rows[:, self.steady])[:, None] >> 13)
+        cross_fit, encoders = CrossFit.of(supervision, keys, rng), dict(self.encoders)
         ends, further, crossed = [], [], []
         for index, column in self._parsed(X, wanted):
             if found := self.encoders[column.name].supervised(column, cross_fit):
@@ -348,6 +356,14 @@ class Encoded(NamedTuple):
         """The rows to learn from."""
         return self.rows if self.cross_fitted is None else self.cross_fitted
 
+    def row_keys(self) -> Array:
+        """Keys that give the rows a random order, which owes nothing to a seed.
+
+        One row more or less leaves the others' order as it was. The folds and every sample follow
+        it, which keeps the cases' places steady from one fit to the next.
+        """
+        return _row_keys(self.rows if self.folds is None else self.rows[:, self.encoder.steady])
+
     def for_learning(self) -> "Encoded":
         """With the rows to learn from as its only rows."""
         return self._replace(rows=self.training, cross_fitted=None)
@@ -355,6 +371,12 @@ class Encoded(NamedTuple):
     def take(self, rows: Array) -> "Encoded":
         crossed, folds = (None if own is None else own[rows] for own in self[2:])
         return Encoded(self.rows[rows], self.encoder, crossed, folds)
+
+
+def _row_keys(rows: Matrix) -> Array:
+    keys = row_hashes(rows)
+    twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+    return row_hashes(np.column_stack([keys >> 12, twins]))
 
 
 def column_types(X: Table, **options: Any) -> dict[str, str]:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from nearwise._columns.encoder import Encoded, Encoder
@@ -46,7 +45,7 @@ class Bag:
         encoded, settings = table.training, Settings(known.n_rows)
         stored = encoded.nnz // encoded.shape[0] if sparse.issparse(encoded) else encoded.shape[1]
         most = settings.n_learned_rows(max(stored, min(encoded.shape[1], MOST_COLUMNS)))
-        cases = (keys := row_keys(table)).argsort()
+        cases = (keys := table.row_keys()).argsort()
         if len(cases) > most:
             cases = cases[np.isin(cases, known.sample_rows(most, make_rng(0)))]
         X, known, folds = encoded[cases], known.take(cases), np.full(len(cases), -1)
@@ -114,21 +113,6 @@ class Bag:
                 replace(self.rows, scaled=scaled, piecewise=features.piecewise),
             )
         return self._views[blind]
-
-
-def row_keys(table: Encoded) -> Array:
-    """Keys that give the rows a random order, which owes nothing to a seed or to the table's.
-
-    One row more or less leaves the others' order as it was. The folds and every sample follow it,
-    which keeps the cases' places steady from one fit to the next.
-    """
-    is_learned = table.folds is not None  # such columns hang on the seed, and on every other row
-    steady = (
-        table.encoder.indicator | (np.bincount(table.encoder.source) == 1)[table.encoder.source]
-    )
-    keys = row_hashes(table.rows[:, steady] if is_learned else table.rows)
-    twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
-    return row_hashes(np.column_stack([keys >> 12, twins]))
 
 
 def _varies(X: Matrix, fold: Array) -> bool:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, cast
 import numpy as np
 
 from nearwise._cases.store import CaseStore, named_groups
-from nearwise._ensemble.bag import Bag, row_keys
+from nearwise._ensemble.bag import Bag
 from nearwise._ensemble.ensemble import Ensemble, Member, Scorer
 from nearwise._ensemble.fitting import Fitted, fit_ensemble, of_all_cases
 from nearwise._ensemble.kriging import kriging_under
@@ -104,10 +104,7 @@ class FittedPipeline(NamedTuple):
 def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     """Fit all but the calibration."""
     cases, n_jobs, votes = data.cases(), recipe.n_jobs, recipe.rule == "vote"
-    loss, order = (
-        recipe.loss(cases.target, cases.supervision.weight),
-        row_keys(cases.table).argsort(),
-    )
+    loss = recipe.loss(cases.target, cases.supervision.weight)
     fit = _fit_members if is_default(recipe.metric) else _fit_own_metric
     metric, embedding, fitted = fit(data, cases, loss, recipe, rng)
     ensemble: Scorer | None = fitted and fitted.ensemble
@@ -115,7 +112,8 @@ def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     # Where a case's place holds its held-out score, its columns are free of its own outcome too.
     is_scored = fitted is not None and bool(fitted.is_trusted.any())
     points = embedding.embed(cases.table.training if is_scored else cases.table.rows, n_jobs)
-    probes, prognosis, held_out = Probes.of(order, points, loss, cases.units), None, None
+    probes = Probes.of(cases.table.row_keys().argsort(), points, loss, cases.units)
+    prognosis, held_out = None, None
     if fitted is not None and is_scored:
         held_out = HeldOut(np.flatnonzero(fitted.is_trusted), fitted.scores[fitted.is_trusted])
         scores = np.where(np.isnan(fitted.scores), held_out.scores.mean(axis=0), fitted.scores)

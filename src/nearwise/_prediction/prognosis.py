@@ -36,6 +36,7 @@ class Prognosis:
     @classmethod
     def fit(cls, probes: Probes, scores: Array, *, votes: bool) -> Self:
         """The least stretch at which the cases near a row have, on average, the row's own score."""
+        thinned = len(probes.cases) / len(scores)
         scores, loss = scores[probes.cases], probes.loss
         centre, axes = scores.mean(axis=0), main_axes(scores, _MOST_AXES)
         placed, root = (scores - centre) @ axes, np.sqrt(loss.weight)[:, None]
@@ -54,7 +55,8 @@ class Prognosis:
         for at, found in enumerate(probes.nearest(_COHORT, placed * unit, _STRETCHES)):
             biases = np.square(expected[found].mean(axis=1) - expected[: len(found)]).sum(axis=1)
             costs[at] += 1 - np.exp(-biases * found.shape[1] / (10 * noise + 1e-12)).mean()
-        return cls(centre, axes * unit * (softmax(-costs / 0.005) @ _STRETCHES))  # a soft minimum
+        stretch = softmax(-costs / 0.005) @ _STRETCHES  # a soft minimum
+        return cls(centre, axes * unit * stretch * thinned**0.3)  # all the cases lie denser
 
     def beside(self, points: Array, scores: Array) -> Array:
         """The metric's points, followed by the scores' coordinates."""

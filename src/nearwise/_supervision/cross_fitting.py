@@ -6,13 +6,12 @@ out. Hence metrics learn from rows of one fold at a time, and one fold's targets
 row's value: only its rows can stand for new ones.
 """
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from nearwise._math.linalg import column_moments, reciprocal
-from nearwise._supervision.splits import N_FOLDS, fold_of_rows
+from nearwise._supervision.splits import N_FOLDS, fold_of_rows, hashed_folds
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
@@ -29,16 +28,17 @@ class CrossFit(NamedTuple):
     folds: Array
 
     @classmethod
-    def of(cls, supervision: Supervision, rng: Rng, n_folds: int = N_FOLDS) -> Self:
+    def of(cls, supervision: Supervision, keys: Array, rng: Rng) -> Self:
+        """The folds are spans of time or, failing those, follow the rows' random ``keys``."""
         rows = supervision.labelled()
         known = supervision.take(rows)
         coded = coded_targets(known, rng, _MOST_CODES)
         targets = np.zeros((supervision.n_rows, coded.shape[1]), np.float32)
         weight = np.zeros(supervision.n_rows)
         targets[rows], weight[rows] = coded, 1 if known.weight is None else known.weight
-        folds = fold_of_rows(supervision, n_folds, rng)
-        if supervision.dates is not None and len(np.unique(folds[rows])) < 3:
-            folds = fold_of_rows(replace(supervision, dates=None), n_folds, rng)
+        folds = fold_of_rows(supervision, N_FOLDS, rng)
+        if supervision.dates is None or len(np.unique(folds[rows])) < 3:
+            folds[rows] = hashed_folds(known, N_FOLDS, keys[rows])
         return cls(targets, weight, folds)
 
     def without(self, folds: int | tuple[int, ...]) -> Self:

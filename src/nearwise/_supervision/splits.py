@@ -42,8 +42,8 @@ def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Arr
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
-def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[Array]:
-    """Labelled rows in ``n_folds`` sets of whole units, less any that learning cannot spare.
+def hashed_folds(supervision: Supervision, n_folds: int, keys: Array) -> Array:
+    """Each row's fold, for rows that all have a target. Units stay whole.
 
     Each class is cut in the order of the rows' random ``keys``, so one row less moves few others.
     Dates play no part: a member without a span of time may lack a season.
@@ -59,7 +59,13 @@ def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[A
     # Each class starts where the last left off, so that classes of few rows spread over the folds.
     starts = np.append(0, np.minimum(sizes, n_folds).cumsum())[strata]
     dealt = (ranks * n_folds // np.maximum(sizes, n_folds)[strata] + starts) % n_folds
-    folds = (dealt[units] == fold for fold in range(n_folds))
+    return np.asarray(dealt[units])
+
+
+def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[Array]:
+    """The rows of each of ``hashed_folds``, less any fold that learning cannot spare."""
+    rows, dealt = np.arange(supervision.n_rows), hashed_folds(supervision, n_folds, keys)
+    folds = (dealt == fold for fold in range(n_folds))
     return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
