@@ -53,7 +53,7 @@ def test_python_gives_the_commands_tables_and_words(run, new):
     result = run("cohort days.nw three.csv -o summary.csv --columns columns.csv")
     found = nw.load("days.nw").cohort(new[:3])
     assert not result.stdout and result.stderr.splitlines()[-3:] == found.sentences()
-    assert "patients like 0901, the mean days was" in result.stderr
+    assert "patients like patient 0901, the mean days was" in result.stderr
     for name, ours in ("summary", found.summary), ("columns", found.columns):
         expected = pd.read_csv(io.StringIO(ours.to_csv(index=False)))
         pd.testing.assert_frame_equal(pd.read_csv(f"{name}.csv"), expected, atol=1e-5)

@@ -23,7 +23,7 @@ from nearwise._columns.parts import ParsedTable, parse_table
 from nearwise._columns.pretrained import encodes_images
 from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
 from nearwise._columns.wild import winsorize
-from nearwise._math.hashing import row_hashes
+from nearwise._math.hashing import row_hashes, row_keys
 from nearwise._math.linalg import reciprocal
 from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._supervision.supervision import Supervision
@@ -148,7 +148,7 @@ class Encoder:
         if not wanted or not supervision.has_target:
             return Encoded(rows, self)
         # Hashed again, these folds have nothing to do with the members'.
-        keys = row_hashes(_row_keys(rows[:, self.steady])[:, None] >> 13)
+        keys = row_hashes(row_keys(rows[:, self.steady])[:, None] >> 13)
         cross_fit, encoders = CrossFit.of(supervision, keys, rng), dict(self.encoders)
         ends, further, crossed = [], [], []
         for index, column in self._parsed(X, wanted):
@@ -362,7 +362,7 @@ class Encoded(NamedTuple):
         One row more or less leaves the others' order as it was. The folds and every sample follow
         it, which keeps the cases' places steady from one fit to the next.
         """
-        return _row_keys(self.rows if self.folds is None else self.rows[:, self.encoder.steady])
+        return row_keys(self.rows if self.folds is None else self.rows[:, self.encoder.steady])
 
     def for_learning(self) -> "Encoded":
         """With the rows to learn from as its only rows."""
@@ -371,12 +371,6 @@ class Encoded(NamedTuple):
     def take(self, rows: Array) -> "Encoded":
         crossed, folds = (None if own is None else own[rows] for own in self[2:])
         return Encoded(self.rows[rows], self.encoder, crossed, folds)
-
-
-def _row_keys(rows: Matrix) -> Array:
-    keys = row_hashes(rows)
-    twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
-    return row_hashes(np.column_stack([keys >> 12, twins]))
 
 
 def column_types(X: Table, **options: Any) -> dict[str, str]:

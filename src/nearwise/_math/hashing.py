@@ -1,11 +1,13 @@
 """A number for each row that depends on its cells alone."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from nearwise._utils.blocks import row_blocks
+from nearwise._utils.blocks import dense, row_blocks
 from nearwise._utils.types import Array, Matrix
 
+_N_PLACES = 320 * np.pi  # irrational, so that no whole number falls just between two
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -17,6 +19,22 @@ def row_hashes(X: Matrix) -> Array:
         return np.diff(np.append(np.uint64(0), cells.cumsum())[X.indptr]).view(np.int64)
     blocks = row_blocks(X, 16 * X.shape[1])
     return np.concatenate([_mixed(X[block], factors) @ factors for block in blocks]).view(np.int64)
+
+
+def row_keys(X: Matrix) -> Array:
+    """A distinct hash for each row, whatever the columns' units and offsets.
+
+    It is of each cell's place in its column's range, which few rows can move.
+    """
+    low, high = (np.ravel(dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
+    scale = _N_PLACES / np.where(high > low, high - low, 1)
+    if sparse.issparse(X):
+        keys = row_hashes(sparse.csr_array(X @ sparse.diags_array(scale)).rint())
+    else:
+        blocks = row_blocks(X, 16 * X.shape[1])
+        keys = np.concatenate([row_hashes(np.rint((X[at] - low) * scale)) for at in blocks])
+    twins = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+    return row_hashes(np.column_stack([keys >> 12, twins]))
 
 
 def _mixed(cells: Array, factors: Array) -> Array:
