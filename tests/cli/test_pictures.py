@@ -76,6 +76,7 @@ def test_the_sheet_has_pictures_and_a_list_of_answers(run, names):
         page.parent.save("sheet.xlsx")
         said = run(f"cluster {table} --pairs sheet.xlsx").stderr
         assert "Read 1 similar and 1 dissimilar pairs; skipped 2" in said
+        Path("sheet.xlsx").unlink()  # a sheet with answers is never replaced
 
 
 def test_mistakes_get_one_line(refusal, names):

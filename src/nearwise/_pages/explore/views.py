@@ -147,6 +147,7 @@ class RiskView(View):
     def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
         (found, blocks), at = self._worded(asked), self.position(asked)
         summary, key = found.summary.set_index("outcome"), self._key(at)
+        summary = summary.set_axis(self.names) if self.are_labels else summary
         rest = "the others" if self.outcomes else self._label(1 - at)
         titles = {"predicted": "The model, of 100 such people"}
         titles |= {"observed": "The similar cases, as 100"} if len(found.cases) else {}
