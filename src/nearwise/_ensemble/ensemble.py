@@ -61,7 +61,8 @@ class Ensemble:
     def scores(self, encoded: Matrix, n_jobs: int | None = None) -> Array:
         if encoded.shape[0] < 2:
             return self._scores(encoded)
-        blocks = [encoded[block] for block in row_blocks(encoded, BLOCK_CELLS // _BLOCK_ROWS)]
+        size = np.clip(encoded.shape[0] // 4 + 1, 512, _BLOCK_ROWS)  # so that threads can share
+        blocks = [encoded[block] for block in row_blocks(encoded, BLOCK_CELLS // int(size))]
         return np.concatenate(run_threads(self._scores, blocks, n_jobs))
 
     def extended(self, encoded: Matrix, loss: Loss, n_jobs: int | None) -> Self:
