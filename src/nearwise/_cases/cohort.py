@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from nearwise._cases.similar import Found
+from nearwise._math.measures import wilson
 from nearwise._utils.types import Array
 
 Figures = dict[str, Array]  # each of shape (n_queries, n_outcomes), or such that it broadcasts
@@ -58,11 +59,9 @@ def shares(happened: Array, is_case: Array, coverage: float) -> Figures:
     ``happened`` is (n_queries, n_cases, n_outcomes), and ``is_case`` is false where a query has
     run out of cases. With none, the figures are NaN.
     """
-    count, z = _counts(is_case), ndtri((1 + coverage) / 2)
+    count = _counts(is_case)
     share = (happened * is_case[..., None]).sum(axis=1) / count
-    middle = share + z**2 / (2 * count)
-    half = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    low, high = (np.clip((middle + side * half) / (1 + z**2 / count), 0, 1) for side in (-1, 1))
+    low, high = wilson(share, count, ndtri((1 + coverage) / 2))
     return {"observed": share, "lower": np.minimum(low, share), "upper": np.maximum(high, share)}
 
 

@@ -4,7 +4,7 @@ A measure is found together with each row's influence on it. Summing the influen
 before squaring gives an error that allows for a patient's rows being alike.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, stdtrit
@@ -80,12 +80,12 @@ def _reach(sums: Array) -> float:
     return float(stdtrit(min(freedom, count - 1), 0.975) * np.sqrt(count / (count - 1)))
 
 
-def wilson(share: float, count: float, reach: float = 1.96) -> tuple[float, float]:
-    """Wilson's interval for a share of ``count`` rows, which is not empty at 0 or 1."""
+def wilson(share: Any, count: Any, reach: float = 1.96) -> tuple[Any, Any]:
+    """Wilson's interval for a share of ``count`` rows, or arrays of them. Not empty at 0 or 1."""
     middle = share + reach**2 / (2 * count)
-    half = reach * np.sqrt(max(share * (1 - share), 0) / count + (reach / (2 * count)) ** 2)
+    half = reach * np.sqrt(np.maximum(share * (1 - share), 0) / count + (reach / (2 * count)) ** 2)
     scale = 1 + reach**2 / count
-    return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
+    return np.fmax(0.0, (middle - half) / scale), np.fmin(1.0, (middle + half) / scale)
 
 
 def undefined(n_rows: int) -> Measure:
