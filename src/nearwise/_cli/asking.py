@@ -28,6 +28,17 @@ threshold = click.option(
 )
 
 
+horizons = click.option(
+    "--horizon",
+    "horizons",
+    metavar="T",
+    type=float,
+    multiple=True,
+    help="For censored times: give the chance of the event by this time. Repeatable. "
+    "[default: a round time within follow-up]",
+)
+
+
 date = click.option(
     "--date",
     metavar="COL",

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nearwise._cli import choosing, options
+from nearwise._cli import asking, choosing, options
 from nearwise._cli.console import legible, say
 from nearwise._cli.models import open_model
 
@@ -23,15 +23,7 @@ _MOST_SAID = 10  # rows whose cohorts are put in words
     type=click.IntRange(min=1),
     help="How many cases a cohort has. [default: chosen by the fit, from 20 to 200]",
 )
-@click.option(
-    "--horizon",
-    "horizons",
-    metavar="T",
-    type=float,
-    multiple=True,
-    help="For censored times: give the risk by this time. Repeatable. "
-    "[default: a round time within follow-up]",
-)
+@asking.horizons
 @click.option(
     "--coverage", type=options.SHARE, default=0.9, help="Of the intervals. [default: 0.9]"
 )

@@ -23,15 +23,7 @@ from nearwise._cli.models import open_model, say_search
     type=options.SHARE,
     help="The share of rows that the intervals should hold. [default: 0.9]",
 )
-@click.option(
-    "--horizon",
-    "horizons",
-    metavar="T",
-    type=float,
-    multiple=True,
-    help="For censored times: give the chance of the event by this time. Repeatable. "
-    "[default: a round time within follow-up]",
-)
+@asking.horizons
 @click.option(
     "--entry",
     metavar="COL",
