@@ -117,8 +117,9 @@ def learn(data: TrainingData, recipe: Recipe, rng: Rng) -> FittedPipeline:
     if fitted is not None and is_scored:
         held_out = HeldOut(np.flatnonzero(fitted.is_trusted), fitted.scores[fitted.is_trusted])
         scores = np.where(np.isnan(fitted.scores), held_out.scores.mean(axis=0), fitted.scores)
-        prognosis = Prognosis.fit(probes, recipe.placed(scores), votes=votes)
-        points = prognosis.beside(points, recipe.placed(scores)).astype(np.float32, copy=False)
+        placed = recipe.placed(scores)
+        prognosis = Prognosis.fit(probes, placed, votes=votes)
+        points = prognosis.beside(points, placed).astype(np.float32, copy=False)
         if cases.supervision.copies is not None and data.groups is None and not votes:
             ensemble = Repeats.around(fitted.ensemble, cases.table.rows, loss, scores)
 

@@ -79,11 +79,12 @@ class Explorer:
         if not any(map(shown, person.cells.values())):
             empty = [Text("Type what is known. A field that is left empty counts as unknown.")]
             return reply | {"parts": {"answer": _part(blocks=empty), "cohort": "", "layer": ""}}
+        asked = replace(asked, outcome=(at := self.view.position(asked)))
         (lines, blocks), (answer, what) = self.view.evidence(asked), self.view.answer(asked)
-        point, at = np.asarray(self.model.transform(person.X))[0], self.view.position(asked)
+        point = np.asarray(self.model.transform(person.X))[0]
         places, asides = self.people.places(lines.sort_values("distance", kind="stable"), point), []
         if who is not None and given is not None and hasattr(self.model, "cohort"):
-            before = self.view.answer(replace(asked, person=given, outcome=at))[0]
+            before = self.view.answer(replace(asked, person=given))[0]
             asides.append(
                 f"Before your changes it was {before}. This says how such people fare, and not "
                 "what a treatment would do."
