@@ -16,6 +16,7 @@ from nearwise._columns.parsing.text import names_an_id, spelled
 from nearwise._supervision.targets import kind_of_target, target_array
 from nearwise._utils.messages import either, in_command, progress, warn
 from nearwise._utils.types import Array, Table
+from nearwise._utils.words import name_words
 
 _FEWEST_IDS = 5  # fewer are a category
 _FEWEST_REPEATS = 0.02  # as a share of the rows. Fewer are slips, and move no score
@@ -68,19 +69,15 @@ def repeated_ids(X: Table) -> list[RepeatedId]:
         n_ids = len(np.unique(codes[codes >= 0]))
         if _FEWEST_IDS <= n_ids <= (1 - _FEWEST_REPEATS) * (codes >= 0).sum():
             own = np.where(codes < 0, len(labels) + np.arange(len(codes)), codes)
-            is_person = _PERSON_NAME.search(_words(str(name))) is not None
+            is_person = _PERSON_NAME.search(name_words(name)) is not None
             found.append(RepeatedId(name, at, pd.factorize(own)[0], n_ids, is_person))
     return sorted(found, key=lambda one: (not one.is_person, -one.n_ids))
 
 
 def names_a_person_or_thing(name: str) -> bool:
     """Whether a column's name is like patient_id or CustomerNo, and not like visit_no."""
-    words = _words(name)
+    words = name_words(name)
     return bool(names_an_id(name) or _NAME.search(words)) and not _COUNTER.search(words)
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 class Grouping(NamedTuple):
