@@ -39,6 +39,10 @@ _NAME = re.compile(
     rf"|^(no|nr|num|id) ({_PERSON})$"
 )
 _PERSON_NAME = re.compile(rf"(^| )({_PERSON})( |id$|$)|^(id|mrn|pid)$")
+_SITE_NAME = re.compile(
+    r"(^| )(site|cent(er|re)|hospital|clinic|ward|practice|facility|region|country) ?"
+    r"(id|no|nr|code)?$"
+)
 _COUNTER = re.compile(
     r"(^| )(visit|week|day|month|year|wave|cycle|round|trial|seq|sequence|line|page|type|status) "
 )
@@ -88,11 +92,14 @@ class Grouping(NamedTuple):
     options: dict[str, Any]
 
 
-def find_group(X: Table, y: Any, groups: Any, options: dict[str, Any]) -> Grouping:
+def find_group(
+    X: Table, y: Any, groups: Any, options: dict[str, Any], arms: Any = None
+) -> Grouping:
     """Make a repeated ID the group, and not a feature, if its rows share their outcome.
 
     With no ``y``, any repeated ID will do. ``groups`` that were given stand. ``options`` are the
     estimator's ``column_options``, and a column that they call categorical stays a feature.
+    Given each row's treatment in ``arms``, a site is the group only if its rows share their arm.
     """
     X = from_dicts(X)
     if not (found := repeated_ids(X)):
@@ -103,6 +110,8 @@ def find_group(X: Table, y: Any, groups: Any, options: dict[str, Any]) -> Groupi
         for option in ("ignore", "categorical", "free_text")
     )
     found = [one for one in found if not any(one.position in own for own in declared)]
+    if arms is not None:  # a site that gives several arms is a stratum of the trial, not a cluster
+        found = [o for o in found if not _SITE_NAME.search(name_words(o.name)) or _tells(o, arms)]
     if y is not None:  # of a patient and their household, it is the household
         found = sorted((one for one in found if _tells(one, y)), key=lambda one: one.n_ids)
     if not found or (groups is not None and found[0].position in ignored):
