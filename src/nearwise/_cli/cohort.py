@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nearwise._cli import asking, choosing, options
+from nearwise._cli import choosing, options
 from nearwise._cli.console import legible, say
 from nearwise._cli.models import open_model
 
@@ -23,7 +23,7 @@ _MOST_SAID = 10  # rows whose cohorts are put in words
     type=click.IntRange(min=1),
     help="How many cases a cohort has. [default: chosen by the fit, from 20 to 200]",
 )
-@asking.horizons
+@options.horizons
 @click.option(
     "--coverage", type=options.SHARE, default=0.9, help="Of the intervals. [default: 0.9]"
 )

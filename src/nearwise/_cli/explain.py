@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from nearwise._cli import asking, options
+from nearwise._cli import options
 from nearwise._cli.console import legible
 from nearwise._cli.models import open_model
 
@@ -19,7 +19,7 @@ from nearwise._cli.models import open_model
     help="List how far each column raises or lowers the score, as SHAP does.",
 )
 @options.output
-@asking.threshold
+@options.threshold
 @click.option(
     "--class",
     "of_class",

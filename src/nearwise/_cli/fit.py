@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import asking, options, reporting
+from nearwise._cli import options, reporting
 from nearwise._cli.console import legible, say
 from nearwise._cli.methods import make_metric
 
@@ -45,7 +45,7 @@ from nearwise._cli.methods import make_metric
 @options.id_column
 @options.group
 @options.weight
-@asking.date
+@options.date
 @options.ignore
 @options.categorical
 @options.numeric

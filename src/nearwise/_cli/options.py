@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,6 @@ class _Output(click.Path):
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
-        if not path.parent.is_dir():
-            self.fail(f"The folder {str(path.parent)!r} does not exist.", param, ctx)
         if value == "-" and not param.required:
             return None
         if not ctx.resilient_parsing:  # as when a shell completes a word
@@ -94,26 +93,90 @@ def table_name(_context: click.Context, _option: click.Parameter, path: Path | N
     return path
 
 
-def _method(_context: click.Context, _option: click.Parameter, given: str) -> str:
-    try:
-        return method_name(given)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+def refuse(refusals: dict[str, Any]) -> None:
+    """Refuse options that do not go together, with the first message whose condition holds."""
+    for message, applies in refusals.items():
+        if applies:
+            raise click.UsageError(message)
 
 
-def _jobs(_context: click.Context, _option: click.Parameter, count: int | None) -> int | None:
+def several(*options: Decorator) -> Decorator:
+    """One decorator for these options, in this order."""
+    return lambda command: functools.reduce(lambda inner, add: add(inner), options[::-1], command)
+
+
+def parsed_by(parse: Callable[[Any], Any]) -> Callable[..., Any]:
+    """The callback of an option whose value, if given, goes through ``parse``."""
+
+    def callback(_context: click.Context, _option: click.Parameter, given: Any) -> Any:
+        try:
+            return None if given is None else parse(given)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def part_of(argument: str, *names: str, **settings: Any) -> Decorator:
+    """An option that reaches the command within the dict ``argument``, and only if it is typed."""
+
+    def gather(context: click.Context, option: Any, value: Any) -> None:
+        typed = context.params.setdefault(argument, {})
+        if context.get_parameter_source(option.name) == click.core.ParameterSource.COMMANDLINE:
+            typed[option.name] = value
+
+    return click.option(*names, callback=gather, expose_value=False, **settings)
+
+
+def column(*names: str, help: str, **settings: Any) -> Decorator:
+    """An option that names a column."""
+    return click.option(*names, metavar="COL", help=help, **settings)
+
+
+def columns(*names: str, help: str, **settings: Any) -> Decorator:
+    """An option that names a column each time that it is given."""
+    return column(*names, help=f"{help} Repeatable.", multiple=True, **settings)
+
+
+def written_table(*names: str, help: str, **settings: Any) -> Decorator:
+    """An option that names a table to write."""
+    return click.option(*names, type=OUTPUT, callback=table_name, help=help, **settings)
+
+
+def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """``--scheduler``, which the command does not get: all of it runs with that backend."""
+
+    @scheduler
+    @functools.wraps(command)
+    def connected(scheduler: str | None, **given: Any) -> None:
+        if scheduler is not None:
+            from nearwise._utils.dask import on_cluster
+
+            click.get_current_context().with_resource(on_cluster(scheduler))
+        command(**given)
+
+    return connected
+
+
+def _threads(count: int) -> int:
     if count == 0:
-        raise click.BadParameter("Give a number of threads, or -1 for every core.")
+        raise ValueError("Give a number of threads, or -1 for every core.")
     return count
+
+
+def _class_and_probability(given: str) -> tuple[str, float]:
+    name, _, number = given.rpartition("=")
+    with suppress(click.BadParameter):
+        if name and (probability := PROBABILITY(number)) >= 0:  # which NaN is not
+            return name, probability
+    raise ValueError("Name a class and a probability from 0 to 1, such as yes=0.3 or yes=30%.")
 
 
 table = click.argument("table", type=TABLE, is_eager=True)  # known before the outputs are
 model = click.argument("model_file", metavar="MODEL", type=FILE, is_eager=True)
-output = click.option(
+output = written_table(
     "-o",
     "--output",
-    type=OUTPUT,
-    callback=table_name,
     help="Write to this .csv, .tsv, .csv.gz, .xlsx or .parquet file, not to standard output.",
 )
 model_output = click.option(
@@ -122,35 +185,30 @@ model_output = click.option(
 save = click.option(
     "--save", metavar="MODEL", type=OUTPUT, help="Save the model, for `nearwise predict`."
 )
-scores = click.option(
-    "--scores", type=OUTPUT, callback=table_name, help="Write the held-out scores to this table."
+scores = written_table("--scores", help="Write the held-out scores to this table.")
+copied = columns("--show", help="Add this column of TABLE.")
+targets = columns("--target", "targets", help="The column to predict.")
+target_type = click.option(
+    "--target-type",
+    type=click.Choice(["auto", "classes", "numbers"]),
+    default="auto",
+    help="Take the target as classes or as numbers. [default: auto]",
 )
-copied = click.option(
-    "--show", metavar="COL", multiple=True, help="Add this column of TABLE. Repeatable."
+id_column = column("--id", "id_column", help="The column that names each row.")
+group = column("--group", help="The column whose rows belong together, such as the patient.")
+weight = column("--weight", help="The column of how much each row counts.")
+date = column(
+    "--date",
+    help="When each row was recorded. Scores and calibration then use later rows than are learned.",
 )
-id_column = click.option("--id", "id_column", metavar="COL", help="The column that names each row.")
-group = click.option(
-    "--group", metavar="COL", help="The column whose rows belong together, such as the patient."
-)
-weight = click.option("--weight", metavar="COL", help="The column of how much each row counts.")
-ignore = click.option(
-    "--ignore", metavar="COL", multiple=True, help="Leave this column out. Repeatable."
-)
-categorical = click.option(
-    "--categorical",
-    metavar="COL",
-    multiple=True,
-    help="Read this column as categories. Repeatable.",
-)
-numeric = click.option(
-    "--numeric", metavar="COL", multiple=True, help="Read this column as numbers. Repeatable."
-)
-free_text = click.option(
-    "--free-text", metavar="COL", multiple=True, help="Read this column as free text. Repeatable."
-)
+ignore = columns("--ignore", help="Leave this column out.")
+categorical = columns("--categorical", help="Read this column as categories.")
+numeric = columns("--numeric", help="Read this column as numbers.")
+free_text = columns("--free-text", help="Read this column as free text.")
 pretrained = click.option(
     "--pretrained", metavar="NAME", help="Encode text or images with this hub model, or folder."
 )
+column_kinds = several(ignore, categorical, numeric, free_text, pretrained)
 pairs = click.option(
     "--pairs",
     "pair_files",
@@ -170,7 +228,7 @@ method = click.option(
     "--method",
     metavar="NAME",
     default="auto",
-    callback=_method,
+    callback=parsed_by(method_name),
     help=f"The learner: {', '.join(METHODS)}. random:NAME and kernel:NAME wrap another. "
     "[default: auto]",
 )
@@ -197,43 +255,46 @@ seed = click.option(
     help="The same seed gives the same result. [default: 0]",
 )
 jobs = click.option(
-    "--jobs", metavar="N", type=int, callback=_jobs, help="Threads to use. [default: every core]"
+    "--jobs",
+    metavar="N",
+    type=int,
+    callback=parsed_by(_threads),
+    help="Threads to use. [default: every core]",
 )
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Share the work among this Dask scheduler's workers."
 )
+threshold = click.option(
+    "--threshold",
+    metavar="CLASS=P",
+    callback=parsed_by(_class_and_probability),
+    help="Predict CLASS where its probability is at least P, and only there.",
+)
+horizons = click.option(
+    "--horizon",
+    "horizons",
+    metavar="T",
+    type=float,
+    multiple=True,
+    help="For censored times: give the chance of the event by this time. Repeatable. "
+    "[default: a round time within follow-up]",
+)
 
-_READER_OPTIONS = {
-    "sheet": click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
-    "decimal": click.option(
+_reader = functools.partial(part_of, "reading")
+reading = several(
+    _reader("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+    _reader(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where it is unclear."
     ),
-    "dayfirst": click.option(
-        "--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."
-    ),
-    "keep_na": click.option(
+    _reader("--dayfirst/--monthfirst", help="How to read a date such as 01/02/2024."),
+    _reader(
         "--keep-na/--no-keep-na",
-        default=None,
         help="Whether NA among text is a label, such as North America, or a gap.",
     ),
-    "encoding": click.option(
+    _reader(
         "--encoding",
         metavar="NAME",
         help="The text's encoding, such as cp1251, where it is unclear.",
     ),
-}
-
-
-def reading(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The reader's options, which reach the command as one argument, ``reading``."""
-
-    @functools.wraps(command)
-    def gathered(*args: Any, **arguments: Any) -> Any:
-        given = {name: arguments.pop(name) for name in _READER_OPTIONS}
-        chosen = {name: value for name, value in given.items() if value is not None}
-        return command(*args, reading=chosen, **arguments)
-
-    wrapped: Callable[..., Any] = gathered
-    for option in reversed(_READER_OPTIONS.values()):
-        wrapped = option(wrapped)
-    return wrapped
+)
+queries = several(id_column, labels, reading)  # with TABLE, the arguments of read_queries

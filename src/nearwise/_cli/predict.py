@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from nearwise._cli import asking, options
+from nearwise._cli import options
 from nearwise._cli.console import legible, say
 from nearwise._cli.models import open_model, say_search
 
@@ -23,7 +23,7 @@ from nearwise._cli.models import open_model, say_search
     type=options.SHARE,
     help="The share of rows that the intervals should hold. [default: 0.9]",
 )
-@asking.horizons
+@options.horizons
 @click.option(
     "--entry",
     metavar="COL",
@@ -36,7 +36,7 @@ from nearwise._cli.models import open_model, say_search
     type=options.SHARE,
     help="The share of ordinary rows that --far may flag. [default: 0.01]",
 )
-@asking.threshold
+@options.threshold
 @options.copied
 @options.id_column
 @options.labels

@@ -1,7 +1,7 @@
 """A table to learn from, and the part that each of its columns plays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +21,16 @@ from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
 from nearwise._utils.messages import listing, progress, quietly, row_name
 from nearwise._utils.types import Array
+from nearwise._workflows.labels import check_lengths, read_labels, with_labels
 
 # The options of a command that say how to read a column. ``load_table`` takes each.
 COLUMN_OPTIONS = ("ignore", "categorical", "numeric", "free_text", "pretrained")
+
+Given = dict[str, Any]  # a command's options, by the names that click gives them
+
+# How an option's columns are read. Where two options name a column, the later counts.
+_TYPES = {"categorical": "category", "free_text": "category", "numeric": "number"}
+_TYPES |= {"ignore": "ignored", "id_column": "id", "group": "id"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Dataset:
     free_text: list[str] = field(default_factory=list)
     pretrained: str | None = None
     unnamed_groups: Array | None = None  # those of a column that is ignored, and so not kept
+    other_roles: dict[str, str] = field(default_factory=dict)  # such as {"drug": "treatment"}
 
     @property
     def column_options(self) -> dict[str, Any]:
@@ -62,10 +70,8 @@ class Dataset:
         roles = dict.fromkeys(self.ignore, "ignored") | dict.fromkeys(self.targets, "target")
         roles |= {name: role for name, role in single.items() if name is not None}
         if self.id_column and len(roles) == self.frame.shape[1] and self.id_column in self.images:
-            del roles[
-                self.id_column
-            ]  # paths name the rows, and are all that there is to learn from
-        return roles
+            del roles[self.id_column]  # paths name the rows, and are all there is to learn from
+        return roles | self.other_roles
 
     @cached_property
     def images(self) -> dict[str, Array]:
@@ -140,66 +146,63 @@ class Dataset:
         return np.asarray(values, dtype=np.float64)
 
 
-def load_table(
-    path: Path,
-    reading: dict[str, Any],
-    *,
-    targets: Sequence[str] = (),
-    id_column: str | None = None,
-    group: str | None = None,
-    weight: str | None = None,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    numeric: Sequence[str] = (),
-    read: Any = read_table,
-    labels: Path | None = None,
-    date: str | None = None,
-    free_text: Sequence[str] = (),
-    pretrained: str | None = None,
-) -> Dataset:
+def load_table(path: Path, reading: Given, read: Any = read_table, **roles: Any) -> Dataset:
     """Read a table with ``read``, which adds any ``labels``, and find the columns named."""
-    source = source_name(path, labels)
-    types = dict.fromkeys([*categorical, *free_text], "category") | dict.fromkeys(numeric, "number")
-    types |= dict.fromkeys(ignore, "ignored")
-    types |= {name: "id" for name in (id_column, group) if name is not None}
-    frame = read(path, types=types, **reading)
-    if not len(frame):
+    frame = read(path, types=types_of(roles), **reading)
+    data = dataset_of(roles | {"table": path, "labels": None}, frame, len(frame))
+    return replace(data, labels=roles.get("labels"))
+
+
+def read_dataset(given: Given, read: Callable[..., pd.DataFrame] = read_table) -> Dataset:
+    """The ``table`` of a command, with any ``labels``, and the roles that its options give."""
+    frame = read(given["table"], types=types_of(given), **given["reading"])
+    return dataset_of(given, frame, len(frame))
+
+
+def types_of(given: Given) -> dict[str, str]:
+    """How the options say to read each column, as the ``types`` of ``read_table``."""
+    return {name: kind for option, kind in _TYPES.items() for name in _named(given, option)}
+
+
+def dataset_of(given: Given, frame: pd.DataFrame, n_rows: int) -> Dataset:
+    """As ``read_dataset``, for some or all of the table's ``n_rows``."""
+    path, labels = given["table"], given.get("labels")
+    if not n_rows:
         raise ValueError(f"{path} has no rows.")
+    if labels is not None:
+        more = read_labels(labels, types_of(given), given["reading"])
+        check_lengths(path, n_rows, labels, len(more))
+        frame = with_labels(frame, more)
     current_run().columns = [str(name) for name in frame.columns]
 
-    def find(names: Sequence[str]) -> list[str]:
+    def find(option: str) -> list[str]:
+        source, names = source_name(path, labels), _named(given, option)
         return list(dict.fromkeys(find_column(name, frame.columns, source) for name in names))
 
-    if is_of_images(path):  # its subfolders must not tell the metric what is to be found
-        id_column, ignore = id_column or PATH, list(ignore)
-        ignore += [SUBFOLDER] * (
-            SUBFOLDER in frame and SUBFOLDER not in find([*targets, *categorical])
-        )
-    singles = [None if name is None else find([name])[0] for name in (id_column, group, weight)]
-    outcomes, left_out = find(targets), find(ignore)
-    if twice := [name for name in outcomes if name in (*singles, *left_out)]:
+    roles: Given = {role: next(iter(find(role)), None) for role in ("id_column", "group", "weight")}
+    targets, ignore = find("targets"), find("ignore")
+    categorical, numeric, free_text = find("categorical"), find("numeric"), find("free_text")
+    if is_of_images(path):
+        roles["id_column"] = roles["id_column"] or PATH
+        if SUBFOLDER in frame and SUBFOLDER not in (*targets, *categorical, *ignore):
+            ignore.append(SUBFOLDER)  # it must not tell the metric what is to be found
+    if twice := [name for name in targets if name in (*roles.values(), *ignore)]:
         raise ValueError(f"Column {listing(twice)} cannot be the target and something else too.")
-    if both := set(find(categorical)) & set(find(numeric)):
+    if both := set(categorical) & set(numeric):
         raise ValueError(f"Column {listing(both)} cannot be both categories and numbers.")
-    if both := set(find(free_text)) & {*find(categorical), *find(numeric)}:
+    if both := set(free_text) & {*categorical, *numeric}:
         raise ValueError(f"Column {listing(both)} cannot be free text and something else too.")
-    unseen = {*singles, *outcomes, *left_out}
-    id_column, group, weight = singles
-    categories = [name for name in find(categorical) if name not in unseen]
-    return Dataset(
-        path,
-        frame,
-        outcomes,
-        id_column,
-        group,
-        weight,
-        left_out,
-        categories,
-        labels,
-        date and find([date])[0],
-        [name for name in find(free_text) if name not in unseen],
-        pretrained,
-    )
+    unseen = {*roles.values(), *targets, *ignore}
+    roles["categorical"] = [name for name in categorical if name not in unseen]
+    roles["free_text"] = [name for name in free_text if name not in unseen]
+    roles |= {"date": next(iter(find("date")), None), "pretrained": given.get("pretrained")}
+    return Dataset(path, frame, targets, ignore=ignore, labels=labels, **roles)
+
+
+def _named(given: Given, option: str) -> Sequence[str]:
+    """The columns that an option names, if the command has it."""
+    names = given.get(option) or ()
+    return [names] if isinstance(names, str) else names
 
 
 def source_name(path: Path, labels: Path | None) -> str:
@@ -212,11 +215,7 @@ def with_group(data: Dataset, y: Any) -> Dataset:
 
     Rows of one patient on both sides of a split flatter every score.
     """
-    if (
-        data.group is None
-        and data.ids is not None
-        and pd.Series(data.ids).dropna().duplicated().any()
-    ):
+    if data.group is None and pd.Series(data.ids).dropna().duplicated().any():
         progress(
             f"The ID {data.id_column!r} repeats, so it is the group too, which no split parts."
         )
