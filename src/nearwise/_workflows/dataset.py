@@ -210,10 +210,10 @@ def source_name(path: Path, labels: Path | None) -> str:
     return str(path) if labels is None else f"{path} with {labels}"
 
 
-def with_group(data: Dataset, y: Any) -> Dataset:
+def with_group(data: Dataset, y: Any, arms: Any = None) -> Dataset:
     """With a repeated ID as the group, if none is named. With no ``y``, any repeated ID will do.
 
-    Rows of one patient on both sides of a split flatter every score.
+    Rows of one patient on both sides of a split flatter every score. See ``find_group``.
     """
     if data.group is None and pd.Series(data.ids).dropna().duplicated().any():
         progress(
@@ -221,7 +221,7 @@ def with_group(data: Dataset, y: Any) -> Dataset:
         )
         data = replace(data, group=data.id_column)
     seen = data.frame.drop(columns=[name for name in data.roles if name not in data.ignore])
-    found = find_group(seen, y, data.groups, data.column_options | {"ignore": data.ignore})
+    found = find_group(seen, y, data.groups, data.column_options | {"ignore": data.ignore}, arms)
     if found.column is None:
         return data if data.group else replace(data, unnamed_groups=found.groups)
     if data.group:
