@@ -20,7 +20,8 @@ import nearwise as nw
 from nearwise.shifts import ShiftPredictor, _backbone
 from nearwise.shifts._chemistry import NUCLEI
 from nearwise.shifts._homologues import KnownShifts
-from nearwise.shifts._nucleus import fit_cases, type_means
+from nearwise.shifts._nucleus import fit_cases
+from nearwise.shifts._pairing import matched_proteins
 from nearwise.shifts._text import Skipped
 from nearwise.shifts._training import TrainingProteins
 
@@ -118,14 +119,15 @@ def predictions(model, data, names, label, **settings):
 def contributions(data):
     """For each nucleus the test shifts, and their contributions in ppm, which add up to a shift."""
     training, test = (
-        TrainingProteins.read(*data.of(names), None, Skipped()) for names in (data.train, data.test)
+        TrainingProteins(matched_proteins(*data.of(names), None, None, Skipped()))
+        for names in (data.train, data.test)
     )
     found = {}
     for nucleus in NUCLEI:
         seen, cases = training.cases(nucleus), test.cases(nucleus)
         fitted = fit_cases(training.ensemble, seen, nucleus, None).contributions
         X = fitted.of(test.ensemble.features(cases.residue, nucleus)[0].terms()).astype(float)
-        X[:, fitted.kinds.index("residue type")] += type_means(seen)[cases.kind]
+        X[:, fitted.kinds.index("residue type")] += seen.means[cases.kind]
         found[nucleus] = X, cases.shift
     return found
 

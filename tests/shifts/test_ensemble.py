@@ -21,9 +21,8 @@ def test_the_networks_gradient_is_that_of_its_loss():
         error = abs(_networks._forward(layers, X)[0] - targets)
         return np.sum(weight * np.where(error < 1.5, error**2 / 2, 1.5 * (error - 0.75))) / 9
 
-    for layer, found in zip(
-        layers, _networks.gradients(layers, X, targets, weight, [1]), strict=True
-    ):
+    gradients = _networks.gradients(layers, X, targets, weight, np.ones(3))
+    for layer, found in zip(layers, gradients, strict=True):
         for at in np.ndindex(layer.shape):
             before = loss()
             layer[at] += 1e-6

@@ -25,7 +25,7 @@ def ligand(name, atoms):
 
 def test_torsions_agree_with_gemmi(atoms, pdb):
     path = pdb(atoms)
-    columns = measure(next(read_models(path)), "A").columns
+    columns = measure(next(read_models(path)), "A")
     chain = gemmi.read_structure(str(path))[0]["A"]
     for at in range(1, len(chain) - 1):
         expected = gemmi.calculate_phi_psi(chain[at - 1], chain[at], chain[at + 1])
@@ -34,7 +34,7 @@ def test_torsions_agree_with_gemmi(atoms, pdb):
 
 
 def test_angles_are_those_that_the_chain_was_built_with(structure_of):
-    columns = measure(structure_of(build("AFSA", -70, 150, chi=65)), "A").columns
+    columns = measure(structure_of(build("AFSA", -70, 150, chi=65)), "A")
     built = {"phi": -70, "psi": 150, "chi1": 65, "chi2": 90, "N-CA-C": 111, "CA-C-O": 120.5}
     for name, degrees in built.items():
         assert np.degrees(columns[name][1]) == pytest.approx(degrees, abs=0.2)
@@ -102,8 +102,8 @@ def test_a_flat_ring_of_a_ligand_has_a_current_and_a_puckered_one_none(structure
 
 
 def test_a_helix_has_hydrogen_bonds_four_residues_back_and_a_strand_none(structure_of):
-    helix = measure(structure_of(build("A" * 12, -60, -45)), "A").columns
-    strand = measure(structure_of(build("A" * 12, -120, 130)), "A").columns
+    helix = measure(structure_of(build("A" * 12, -60, -45)), "A")
+    strand = measure(structure_of(build("A" * 12, -120, 130)), "A")
     assert (helix["H.hbond_helix"][4:] > 0.7).all()
     assert (helix["O.hbond_helix"][:8] > 0.7).all()
     assert not helix["H.hbond_helix"][:4].any()
@@ -115,7 +115,7 @@ def test_the_field_of_an_ion_follows_coulombs_law(structure_of):
     at = backbone(structure_of(atoms))
     place = at["H"][1] + 4 * (at["H"][1] - at["N"][1]) / 1.01
     zinc = ligand("ZN", {"ZN": place}).assign(element="ZN")
-    columns = measure(structure_of(pd.concat([atoms, zinc])), "A").columns
+    columns = measure(structure_of(pd.concat([atoms, zinc])), "A")
     fade = (1 - (4 / 12) ** 2) ** 2
     assert columns["H.ion_field"][1] == pytest.approx(-10 * 2 / 4**2 * fade, rel=0.01)
     assert columns["H.ion_potential"][1] == pytest.approx(2 * 2 / 4 * fade, rel=0.01)
@@ -125,7 +125,7 @@ def test_sulphurs_two_angstroms_apart_are_a_disulphide(structure_of):
     atoms = build("ACA", -120, 130)
     for distance, bonded in ((2.04, 1), (4.0, 0)):
         both = pd.concat([atoms, moved(build("GCG", -120, 130), (0, 0, distance), chain="B")])
-        assert measure(structure_of(both), "A").columns["disulphide"].tolist() == [0, bonded, 0]
+        assert measure(structure_of(both), "A")["disulphide"].tolist() == [0, bonded, 0]
 
 
 def test_cysteines_torsions_go_on_across_a_disulphide(structure_of):
@@ -133,7 +133,7 @@ def test_cysteines_torsions_go_on_across_a_disulphide(structure_of):
     structure = structure_of(pd.concat([build("ACA", -120, 130), other]))
     path = [("CA", 1), ("CB", 1), ("SG", 1), ("SG", 4)]
     expected = gemmi.calculate_dihedral(*(gemmi.Position(*structure.atom(a)[r]) for a, r in path))
-    assert measure(structure, "A").columns["chi2"][1] == pytest.approx(expected, abs=1e-5)
+    assert measure(structure, "A")["chi2"][1] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_copy_that_barely_touches_is_left_out_but_a_partner_is_not(atoms, structure_of):

@@ -1,134 +1,119 @@
 """From a structure's models or frames, a few at a time, to tables of predicted shifts."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from nearwise._search.exact import ExactSearch
 from nearwise._utils.messages import listing, progress, warn
 from nearwise._utils.types import Array
 from nearwise.shifts._backbone import BackboneNucleus
-from nearwise.shifts._chemistry import ATOMS
-from nearwise.shifts._confidence import CONFIDENT, LOW, widened
-from nearwise.shifts._conformers import Conformers
-from nearwise.shifts._homologues import Counterparts, Sequences
+from nearwise.shifts._chemistry import ATOMS, LACKING
+from nearwise.shifts._confidence import warn_if_unreliable, widened
+from nearwise.shifts._conformers import RESIDUE, Conformers
+from nearwise.shifts._homologues import Sequences
 from nearwise.shifts._nucleus import GlycineSplitting, NucleusShifts
 from nearwise.shifts._side_atoms import nucleus_of, side_number
 from nearwise.shifts._side_chains import SideChainShifts
-from nearwise.shifts._structure import LABELS, Structure, residue_names
+from nearwise.shifts._structure import Structure, residue_names
 
 PLACE = ["protein_id", "chain", "res_num", "res_name"]
 COLUMNS = [*PLACE, "atom", "shift_ppm", "uncertainty_ppm", "ins_code"]
 
 _RESIDUES_AT_ONCE = 2048
-_LACKING = {"H": "PRO", "CB": "GLY"}
-_KEY = ["protein_id", *LABELS, "repeat", "atom"]
 _AVERAGED = ["shift_ppm", "uncertainty_ppm", "gap", "plddt"]
-
-
-def batches(
-    name: str, models: Iterable[Structure], chains: list[str] | None, side_chains: bool = False
-) -> Iterator[Conformers]:
-    """The chains' residues, measured in as many models at a time as are cheap to hold."""
-    held: list[Structure] = []
-    for at, model in enumerate(models):
-        if not at:
-            chains = chains or model.chains()
-            rows = np.concatenate([model.rows(chain) for chain in chains])
-            model.warn_if_bare(rows)
-            _warn_if_doubtful(model, model.residues.iloc[rows])
-        held.append(model)
-        if len(held) * len(rows) >= _RESIDUES_AT_ONCE:
-            yield _measured(name, held, chains or [], side_chains)
-            held = []
-    if held:
-        yield _measured(name, held, chains or [], side_chains)
 
 
 @dataclass
 class ShiftModels:
-    """The parts of a fitted model that one question needs."""
+    """The parts of a fitted model that one question needs. Each answer is of one protein."""
 
     nuclei: Mapping[str, BackboneNucleus | NucleusShifts]
     splitting: GlycineSplitting
     sides: dict[str, SideChainShifts]
     residues: dict[str, Array]  # the training residues' labels
     sequences: Sequences | None
-    lends_own: bool = True  # whether a training protein is a homologue of one with its protein_id
+    chains: list[str]  # all, if it is empty
+    is_test: bool = False  # if so, no protein is its own homologue, and what is left out is unsaid
 
-    def average(self, ensembles: Iterable[Conformers], source: str = "") -> pd.DataFrame:
-        """The shifts, averaged over all the models. With a source, what is left out is named."""
-        return _finished(_mean_of(self._tables(ensembles, source)), self.splitting.error)[COLUMNS]
+    def average(self, name: str, models: Iterator[Structure]) -> pd.DataFrame:
+        """Each atom's mean over the models, of which one batch is held at a time."""
+        total, keys = pd.DataFrame(), [*RESIDUE, "atom"]
+        for table in self._tables(name, models):
+            both = pd.concat([total, table[keys + _AVERAGED].assign(count=1)])
+            total = both.groupby(keys, sort=False).sum(min_count=1).reset_index()
+        total[_AVERAGED] = total[_AVERAGED].div(total["count"], axis=0)
+        by_chain = np.argsort(pd.factorize(total["chain"])[0], kind="stable")
+        return _finished(total.iloc[by_chain], self.splitting.error)[COLUMNS]
 
-    def frames(self, ensembles: Iterable[Conformers], source: str) -> Iterator[pd.DataFrame]:
+    def frames(self, name: str, models: Iterator[Structure]) -> Iterator[pd.DataFrame]:
         """The shifts of each model."""
-        for table in self._tables(ensembles, source):
-            table = _finished(table, self.splitting.error)[["frame", *COLUMNS]]
-            for _, rows in table.groupby("frame", sort=False):
-                yield rows.reset_index(drop=True)
+        for table in self._tables(name, models):
+            for _, rows in _finished(table, self.splitting.error).groupby("frame", sort=False):
+                yield rows[["frame", *COLUMNS]].reset_index(drop=True)
 
-    def similar(self, ensembles: list[Conformers], source: str, count: int) -> pd.DataFrame:
-        ensemble, parts = Conformers.merged(ensembles), []
-        self._name_unpredicted(ensemble, source)
+    def similar(self, name: str, models: Iterator[Structure], count: int) -> pd.DataFrame:
+        """For each backbone shift, the nearest training residues of its own type."""
+        ensemble, parts = Conformers.joined(list(self._batches(name, models))), []
+        labels = pd.DataFrame(self.residues).drop(columns="res_name")
         for fitted, residues in self._predictable(ensemble):
-            found = fitted.similar(ensemble, residues, count).assign(atom=fitted.nucleus)
-            position, shift = found.pop("position"), found.pop("shift_ppm")
-            names = [name for name in self.residues if name != "res_name"]
-            theirs = {f"neighbor_{name}": self.residues[name][position] for name in names}
-            parts.append(found.assign(**theirs, neighbor_shift_ppm=shift.to_numpy()))
-        table = _labelled(ensemble, pd.concat(parts))
-        return table[[*PLACE, "atom", "ins_code", *parts[0].columns.drop("atom")]]
+            queries, cases, points = fitted.search_space(ensemble, residues)
+            for kind, ours in ensemble.residues.iloc[residues].groupby("kind").indices.items():
+                theirs = np.flatnonzero(cases.kind == kind)
+                search = ExactSearch(points[theirs])
+                distance, nearest = search.nearest(queries[ours], min(count, len(theirs)))
+                query, rank = np.indices(nearest.shape).reshape(2, -1)
+                case, residue = theirs[nearest.ravel()], residues[ours][query]
+                found = labels.iloc[cases.residue[case]].assign(shift_ppm=cases.shift[case])
+                found = found.add_prefix("neighbor_").set_axis(residue).assign(atom=fitted.nucleus)
+                parts.append(found.assign(rank=rank + 1, distance=distance.ravel()))
+        last = ["rank", "distance", *parts[0].filter(like="neighbor_")]
+        return _labelled(ensemble, pd.concat(parts))[[*PLACE, "atom", "ins_code", *last]]
 
-    def offset_spreads(self) -> dict[str, float]:
-        """How far a well-referenced protein's offset strays, by nucleus."""
-        return {name: own.offset_spread for name, own in self.nuclei.items()} | {
-            f"{group} {element}": own.offset_spread
-            for element, own in self.sides.items()
-            for group in ("methyl", "side")
-        }
+    def _batches(self, name: str, models: Iterator[Structure]) -> Iterator[Conformers]:
+        """The chains' residues, measured in as many models at a time as are cheap to hold."""
+        first = next(models)
+        chains, models = self.chains or first.chains(), itertools.chain([first], models)
+        rows = np.concatenate([first.rows(chain) for chain in chains])
+        warn_if_unreliable(first, rows)
+        while held := list(itertools.islice(models, -(-_RESIDUES_AT_ONCE // len(rows)))):
+            ensemble = Conformers.of(name, held, chains, bool(self.sides))
+            if held[0] is first and not self.is_test:
+                self._name_unpredicted(ensemble, first.source)
+            yield ensemble
 
-    def _tables(self, ensembles: Iterable[Conformers], source: str) -> Iterator[pd.DataFrame]:
-        for at, ensemble in enumerate(ensembles):
-            if source and not at:
-                self._name_unpredicted(ensemble, source)
-            yield self._predicted(ensemble, first=not at)
+    def _tables(self, name: str, models: Iterator[Structure]) -> Iterator[pd.DataFrame]:
+        """For each batch, the shifts in each of its models."""
+        for at, together in enumerate(self._batches(name, models)):
+            links = self._links(name, together, announce=not at)
+            ensemble = replace(together, is_apart=True)
+            parts = [pd.DataFrame({"atom": np.empty(0, str)} | dict.fromkeys(_AVERAGED[:3], 0.0))]
+            parts += [own.predict(ensemble, links) for own in self.sides.values()]
+            for fitted, residues in self._predictable(ensemble):
+                secondary, uncertainty = fitted.predict(ensemble, residues, links)
+                shift = fitted.means[ensemble.residues["kind"][residues]] + secondary
+                columns = {"shift_ppm": shift, "uncertainty_ppm": uncertainty}
+                parts.append(pd.DataFrame({"atom": fitted.nucleus} | columns, residues))
+                if fitted.nucleus == "HA":
+                    parts[-1]["gap"] = self.splitting.predict(ensemble)
+            yield _labelled(ensemble, pd.concat(parts))
 
-    def _predicted(self, ensemble: Conformers, first: bool) -> pd.DataFrame:
-        links = self._links(ensemble, first)
-        ensemble = ensemble.apart()
-        empty = {"atom": np.empty(0, str), "shift_ppm": 0.0, "uncertainty_ppm": 0.0, "gap": 0.0}
-        parts = [
-            pd.DataFrame(empty),
-            *(own.predict(ensemble, links) for own in self.sides.values()),
-        ]
-        for fitted, residues in self._predictable(ensemble):
-            shift, uncertainty = fitted.predict(ensemble, residues, links)
-            gap = np.full(len(residues), np.nan)
-            if fitted.nucleus == "HA":
-                glycine = ensemble.residues["res_name"].to_numpy()[residues] == "GLY"
-                gap[glycine] = self.splitting.predict(ensemble, residues[glycine])
-            columns = {"shift_ppm": shift, "uncertainty_ppm": uncertainty, "gap": gap}
-            parts.append(pd.DataFrame({"atom": fitted.nucleus} | columns, residues))
-        return _labelled(ensemble, pd.concat(parts))
-
-    def _links(self, ensemble: Conformers, announce: bool) -> Counterparts | None:
-        """From each environment to its counterparts in the homologues."""
+    def _links(self, name: str, ensemble: Conformers, announce: bool) -> pd.DataFrame | None:
+        """From each residue to its counterparts in the homologues."""
         if self.sequences is None:
             return None
         links = self.sequences.links(Sequences.of(ensemble.residues))
-        if not self.lends_own:
-            other = self.residues["protein_id"][links.theirs] != ensemble.residues["protein_id"][0]
-            links = Counterparts(*(part[other] for part in links))
-        if announce and len(links.ours):
-            names = self.residues["protein_id"][links.theirs]
-            identity = 1 - pd.Series(links.differences[:, 0]).groupby(names).min().sort_values()
-            named = ", ".join(f"{name} ({share:.0%} identical)" for name, share in identity.items())
-            progress("%s: using the shifts of %s.", ensemble.residues["protein_id"][0], named)
-        rows = pd.DataFrame({"ours": ensemble.residue}).reset_index(names="row")
-        pairs = rows.merge(pd.DataFrame({"ours": links.ours}).reset_index(names="link"))
-        at = pairs["link"].to_numpy()
-        return Counterparts(pairs["row"].to_numpy(), links.theirs[at], links.differences[at])
+        links["relative"] = self.residues["protein_id"][links["theirs"]]
+        if self.is_test:
+            links = links[links["relative"] != name]
+        if announce and len(links):
+            identity = 1 - links.groupby("relative")["in_chain"].min().sort_values()
+            named = ", ".join(f"{own} ({share:.0%} identical)" for own, share in identity.items())
+            progress("%s: using the shifts of %s.", name, named)
+        return links if len(links) else None
 
     def _predictable(
         self, ensemble: Conformers
@@ -157,7 +142,7 @@ class ShiftModels:
 
 def _has(residues: pd.DataFrame, nucleus: str) -> pd.Series:
     """Which residues are sound, and have this backbone atom."""
-    return (residues["fault"] == "") & (residues["res_name"] != _LACKING.get(nucleus, ""))
+    return (residues["fault"] == "") & (residues["res_name"] != LACKING.get(nucleus, ""))
 
 
 def _labelled(ensemble: Conformers, shifts: pd.DataFrame) -> pd.DataFrame:
@@ -167,17 +152,6 @@ def _labelled(ensemble: Conformers, shifts: pd.DataFrame) -> pd.DataFrame:
     side = side_number(table)
     atom = np.where(side < 0, pd.Index(ATOMS).get_indexer(table["atom"]), len(ATOMS) + side)
     return table.iloc[np.lexsort([atom, table.index])].reset_index(drop=True)
-
-
-def _mean_of(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Each atom's mean over the frames in ``_labelled`` tables, of which one is held at a time."""
-    total = None
-    for table in tables:
-        both = pd.concat([total, table[_KEY + _AVERAGED].assign(count=1)])
-        total = both.groupby(_KEY, sort=False).sum(min_count=1).reset_index()
-    assert total is not None
-    total[_AVERAGED] = total[_AVERAGED].div(total["count"], axis=0)
-    return total.iloc[np.argsort(pd.factorize(total["chain"])[0], kind="stable")]
 
 
 def _finished(table: pd.DataFrame, gap_error: float) -> pd.DataFrame:
@@ -194,18 +168,3 @@ def _finished(table: pd.DataFrame, gap_error: float) -> pd.DataFrame:
         shift_ppm=table["shift_ppm"] + step,
         uncertainty_ppm=np.hypot(table["uncertainty_ppm"], two * gap_error / 2),
     ).reset_index(drop=True)
-
-
-def _measured(name: str, models: list[Structure], chains: list[str], sides: bool) -> Conformers:
-    present = [chain for chain in chains if any(chain in model.chains() for model in models)]
-    return Conformers.joined([Conformers.of_chain(name, models, chain, sides) for chain in present])
-
-
-def _warn_if_doubtful(structure: Structure, residues: pd.DataFrame) -> None:
-    if len(unsure := residues[residues["plddt"] < CONFIDENT]):
-        low = int((unsure["plddt"] < LOW).sum())
-        warn(
-            f"{structure.source} is a predicted structure with a pLDDT under {CONFIDENT:.0f} in "
-            f"{len(unsure)} residue(s), and under {LOW:.0f} in {low}: "
-            f"{listing(residue_names(unsure), 8)}. Their shifts have wider uncertainties."
-        )

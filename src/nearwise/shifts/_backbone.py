@@ -1,7 +1,7 @@
 """The default model of the backbone: contributions, corrected by trees, blended with networks."""
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,9 @@ from nearwise._utils.types import Array, Rng
 from nearwise.shifts._boosting import correcting, sizing
 from nearwise.shifts._conformers import Conformers
 from nearwise.shifts._contributions import Contributions, Fit
-from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
+from nearwise.shifts._homologues import KnownShifts, keys_of
 from nearwise.shifts._networks import Networks
-from nearwise.shifts._nucleus import fit_cases, nearest_of_type, offset_spread, type_means
+from nearwise.shifts._nucleus import fit_cases
 from nearwise.shifts._terms import ShiftFeatures
 from nearwise.shifts._training import MeasuredShifts
 
@@ -69,25 +69,22 @@ class BackboneNucleus:
     cases: Annotated[ResidueCases | None, "cases"]
 
     def predict(
-        self, ensemble: Conformers, residues: Array, links: Counterparts | None = None
+        self, ensemble: Conformers, residues: Array, links: pd.DataFrame | None
     ) -> tuple[Array, Array]:
-        """Each residue's shift and uncertainty."""
+        """Each residue's secondary shift and its uncertainty."""
         rows = self._rows(ensemble, residues)
         shift, size = self.blend(rows), np.exp(self.errors.predict(rows.for_sizing())[:, 0])
-        if self.cases and links and len(links.ours):
-            points = _points(rows, self.cases.axes)
-            error, factor = self.cases.known.lend(keys_of(residues), points, links)
+        if self.cases and links is not None:
+            key = keys_of(ensemble.shared[residues])
+            error, factor = self.cases.known.lend(key, _points(rows, self.cases.axes), links)
             shift, size = shift + error, size * factor
-        means = self.means[ensemble.residues["kind"].to_numpy()[residues]]
-        return means + self.scale * shift, self.scale * size
+        return self.scale * shift, self.scale * size
 
-    def similar(self, ensemble: Conformers, residues: Array, count: int) -> pd.DataFrame:
-        """Each residue's nearest cases of its own type, as ``nearest_of_type`` gives them."""
-        cases = self.cases
-        assert cases is not None
-        queries = self.scale * _points(self._rows(ensemble, residues), cases.axes)
-        points = self.scale * cases.known.points.astype(np.float32)
-        return nearest_of_type(ensemble, residues, queries, cases, points.__getitem__, count)
+    def search_space(self, ensemble: Conformers, residues: Array) -> tuple[Array, Any, Array]:
+        """The residues' points under the metric, the cases, and their points."""
+        assert self.cases is not None
+        queries = self.scale * _points(self._rows(ensemble, residues), self.cases.axes)
+        return queries, self.cases, self.scale * self.cases.known.points.astype(np.float32)
 
     def blend(self, rows: _Rows) -> Array:
         corrected = rows.contributions.sum(axis=1) + self.trees.predict(rows.for_trees())[:, 0]
@@ -106,11 +103,12 @@ def _rows(
     networks: Networks | None,
     output: int,
 ) -> _Rows:
-    rows, mean = ensemble.rows(residues)
+    features, mean = ensemble.features(residues, "CA")
+    rows = features.rows
     inputs = np.hstack([own[rows] for name, own in ensemble.inputs.items() if name != "packing"])
     if networks is None:
-        description = 0.3 * ShiftFeatures(ensemble.environments, rows, "CA").description()
-        return _Rows(contributions, contributions.sum(axis=1), mean(inputs), mean(description))
+        description = mean(0.3 * features.description())
+        return _Rows(contributions, contributions.sum(axis=1), mean(inputs), description)
     if "networks" not in ensemble.memo:
         ensemble.memo["networks"] = networks.predict(ensemble.inputs)
     outputs, hidden = ensemble.memo["networks"]
@@ -133,7 +131,7 @@ def _points(rows: _Rows, axes: Array) -> Array:
 def fit_backbone(
     ensemble: Conformers,
     measured: dict[str, MeasuredShifts],
-    links: Counterparts | None,
+    links: pd.DataFrame | None,
     rng: Rng,
     n_jobs: int | None,
 ) -> dict[str, BackboneNucleus]:
@@ -143,7 +141,7 @@ def fit_backbone(
     for nucleus, cases in measured.items():
         progress(f"Fitting the contributions to {len(cases.shift):,} shifts of {nucleus}")
         fit = fits[nucleus] = fit_cases(ensemble, cases, nucleus, n_jobs, ShiftFeatures.more_terms)
-        secondary = cases.shift - type_means(cases)[cases.kind] - fit.offsets[cases.chain]
+        secondary = cases.secondary - fit.offsets[cases.chain]
         scales[nucleus] = float(np.std(secondary - fit.held_out.sum(axis=1))) + 1e-6
         targets[nucleus] = secondary / scales[nucleus]
     rest = {n: targets[n] - _physical(fits[n].held_out) / scales[n] for n in measured}
@@ -162,13 +160,10 @@ def fit_backbone(
         blind = seen._replace(contributions=fit.held_out / scale, network=network)
         share = _share(network - ridge, (y - ridge).clip(-3, 3), cases.weight)
         errors = y + fit.offsets[cases.chain] / scale - ridge - share * (network - ridge)
-        model = BackboneNucleus(
-            *(nucleus, type_means(cases), scale, offset_spread(fit.offsets, cases.chain)),
-            *(fit.contributions, networks, output, share),
-            correcting(blind.for_trees(), y - ridge, cases.weight, seeds[output]),
-            sizing(blind.for_sizing(), errors, cases.weight, seeds[output]),
-            None,
-        )
+        trees = correcting(blind.for_trees(), y - ridge, cases.weight, seeds[output])
+        sizes = sizing(blind.for_sizing(), errors, cases.weight, seeds[output])
+        linear = nucleus, cases.means, scale, fit.offset_spread, fit.contributions
+        model = BackboneNucleus(*linear, networks, output, share, trees, sizes, None)
         if links is not None:
             axes = np.linalg.eigh(np.cov(seen.description.T))[1][:, -_AXES:].astype(np.float32)
             left = (y - model.blend(seen)).clip(-_MOST_ERROR, _MOST_ERROR)
@@ -199,8 +194,8 @@ def _fit_networks(
     if np.less((len(residues), len(set(family))), LEAST_FOR_NETWORKS).any():
         return None, {}
     progress("Training the networks")
-    rows, mean = ensemble.rows(residues)
-    inputs = {name: mean(group[rows]) for name, group in ensemble.inputs.items()}
+    features, mean = ensemble.features(residues, "H")
+    inputs = {name: mean(group[features.rows]) for name, group in ensemble.inputs.items()}
     networks, outputs = Networks.fit(inputs, Y, weight, family, rng, n_jobs)
     return networks, {name: outputs[at, k] for k, (name, at) in enumerate(places.items())}
 

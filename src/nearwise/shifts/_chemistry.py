@@ -9,6 +9,7 @@ UNKNOWN = "UNK"
 
 NUCLEI = ("H", "HA", "N", "CA", "CB", "C")
 ATOMS = ("H", "HA", "HA2", "HA3", "N", "CA", "CB", "C")
+LACKING = {"H": "PRO", "CB": "GLY"}  # the residue that has no such atom
 
 # Selenomethionine, and the names that simulation programs give to protonation states.
 RESIDUE_ALIASES = {

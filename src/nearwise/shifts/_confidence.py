@@ -1,13 +1,17 @@
-"""The confidence of a predicted structure: pLDDT, which stands where B factors would."""
+"""How far a structure can be trusted. A predicted one has its pLDDT where B factors would be."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
+from nearwise.shifts._chemistry import GAMMA
+from nearwise.shifts._structure import Structure, residue_names
 
 LOW, CONFIDENT = 50.0, 70.0  # AlphaFold's own bounds
+_MOST_BARE = 0.3
 
 # How far shifts stray from the mean of their residue type in folded proteins, in ppm.
 _SPREADS = {"H": 0.73, "HA": 0.51, "N": 4.3, "CA": 2.2, "CB": 2.0, "C": 1.85}
@@ -49,3 +53,21 @@ def widened(uncertainty: pd.Series, confidence: pd.Series, nucleus: pd.Series) -
     """Where a structure says nothing, a shift is known no better than by its residue's type."""
     doubt = np.nan_to_num((CONFIDENT - confidence) / (CONFIDENT - LOW)).clip(0, 1)
     return np.hypot(uncertainty, doubt * nucleus.map(_SPREADS))
+
+
+def warn_if_unreliable(structure: Structure, rows: Array) -> None:
+    """Side chains cause much of a shift, so a model without them misleads. So does a low pLDDT."""
+    long = rows[~np.isin(structure.parent[rows], ("GLY", "ALA"))]
+    bare = int(np.isnan(structure.atom(*GAMMA)[long, 0]).sum())
+    if bare > _MOST_BARE * len(long):
+        warn(
+            f"{structure.source}: {bare} residues have no side chain, so the errors will exceed "
+            "the stated uncertainties. Build the side chains first."
+        )
+    residues = structure.residues.iloc[rows]
+    if len(unsure := residues[residues["plddt"] < CONFIDENT]):
+        warn(
+            f"{structure.source} is a predicted structure with a pLDDT under {CONFIDENT:.0f} in "
+            f"{len(unsure)} residue(s), and under {LOW:.0f} in {(unsure['plddt'] < LOW).sum()}: "
+            f"{listing(residue_names(unsure), 8)}. Their shifts have wider uncertainties."
+        )

@@ -1,8 +1,9 @@
 """The residues of chains, each measured in one model or in several."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -10,89 +11,70 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._utils.types import Array
-from nearwise.shifts._environments import Environments, measure
+from nearwise.shifts._environments import measure
 from nearwise.shifts._structure import LABELS, Structure
+from nearwise.shifts._surroundings import Columns
 from nearwise.shifts._terms import ShiftFeatures, TermBlocks
 
-_OVER_MODELS = {"kind": "first", "plddt": "mean", "fault": "min"}
+RESIDUE = ["protein_id", *LABELS, "repeat"]  # the last tells apart those of one label
 
 
-@dataclass
+@dataclass(eq=False)
 class Conformers:
-    residues: pd.DataFrame  # protein_id, chain, res_num, ins_code, res_name, kind, plddt, fault
-    environments: Environments  # a row for each residue in each model
-    residue: Array  # (n_environments,) each one's position in residues, or -1 if it has a fault
-    model: Array  # (n_environments,) the number of each one's model or frame
+    """A row for each residue in each model. A residue's features are the mean of its rows'."""
+
+    table: pd.DataFrame  # the columns of RESIDUE, and kind, plddt, fault and frame
+    columns: Columns  # what ``measure`` gave
+    is_apart: bool = False  # whether each row counts as a residue of its own
+    memo: dict[str, Any] = field(default_factory=dict)  # what a model's nuclei share
 
     @classmethod
-    def of_chain(
-        cls, protein_id: str, models: list[Structure], chain: str, side_chains: bool = False
-    ) -> Self:
-        """A residue that is whole in any of the models has no fault."""
-        models = [model for model in models if chain in model.chains()]
-        tables = []
-        for model in models:
-            table = model.residues[LABELS].assign(kind=model.kind, fault=model.faults())
-            table = table.assign(plddt=model.residues["plddt"], model=model.number)
-            table = table.iloc[model.rows(chain)]
-            tables.append(table.assign(repeat=table.groupby(LABELS).cumcount()))
-        table = pd.concat(tables, ignore_index=True)
-        same = table.groupby([*LABELS, "repeat"], sort=False)
-        residues = same.agg(_OVER_MODELS).reset_index()
-        return cls(
-            residues.assign(protein_id=protein_id),
-            Environments.joined([measure(model, chain, side_chains) for model in models]),
-            np.where(table["fault"] == "", same.ngroup(), -1),
-            table["model"].to_numpy(),
-        )
+    def of(cls, name: str, models: list[Structure], chains: list[str], side_chains: bool) -> Self:
+        parts = []
+        for chain, model in product(chains, models):
+            if chain in model.chains():
+                table = model.residues.assign(kind=model.kind, fault=model.faults())
+                table = table.assign(protein_id=name, frame=model.number).iloc[model.rows(chain)]
+                table = table.assign(repeat=table.groupby(LABELS).cumcount())
+                parts.append(cls(table, measure(model, chain, side_chains)))
+        return cls.joined(parts)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        starts = np.cumsum([0, *(len(part.residues) for part in parts[:-1])])
-        shifted = zip((part.residue for part in parts), starts, strict=True)
-        return cls(
-            pd.concat([part.residues for part in parts], ignore_index=True),
-            Environments.joined([part.environments for part in parts]),
-            np.concatenate([np.where(own < 0, -1, own + start) for own, start in shifted]),
-            np.concatenate([part.model for part in parts]),
-        )
-
-    @classmethod
-    def merged(cls, parts: list[Self]) -> Self:
-        """Other models of the same residues, together."""
-        whole = cls.joined(parts)
-        same = whole.residues.groupby(["protein_id", *LABELS, "repeat"], sort=False)
-        residue = np.where(whole.residue < 0, -1, same.ngroup().to_numpy()[whole.residue])
-        return replace(whole, residues=same.agg(_OVER_MODELS).reset_index(), residue=residue)
-
-    def apart(self) -> Self:
-        """With a residue for each environment. Its ``frame`` says which model it is of."""
-        sound, own = self.residue >= 0, np.arange(len(self.residue))
-        residues = self.residues.iloc[self.residue].reset_index(drop=True)
-        residues = residues.assign(fault=np.where(sound, "", "unsound"), frame=self.model)
-        return replace(self, residues=residues, residue=np.where(sound, own, -1))
+        """All the parts' rows. The parts are emptied, so that nothing is held twice."""
+        names = list(parts[0].columns)
+        columns = {name: np.concatenate([own.columns.pop(name) for own in parts]) for name in names}
+        return cls(pd.concat([own.table for own in parts], ignore_index=True), columns)
 
     @cached_property
-    def memo(self) -> dict[str, Any]:
-        """What a model works out once for all of its nuclei."""
-        return {}
+    def shared(self) -> Array:
+        """(n_rows,): a number that a residue has in all its models."""
+        return self.table.groupby(RESIDUE, sort=False).ngroup().to_numpy()
+
+    @cached_property
+    def residues(self) -> pd.DataFrame:
+        """A row of ``table`` for each. A residue that is whole in any model has no fault."""
+        best = (self.table["fault"] != "").groupby(self.shared).idxmin()
+        return self.table if self.is_apart else self.table.iloc[best].reset_index(drop=True)
+
+    @cached_property
+    def residue(self) -> Array:
+        """(n_rows,): each row's position in ``residues``, or -1 if it has a fault."""
+        own = self.table.index if self.is_apart else self.shared
+        return np.where(self.table["fault"] == "", own, -1)
 
     @cached_property
     def inputs(self) -> dict[str, Array]:
-        """``ShiftFeatures.inputs`` of every environment."""
-        return ShiftFeatures(self.environments, np.arange(len(self.residue)), "H").inputs()
+        """``ShiftFeatures.inputs`` of every row."""
+        return ShiftFeatures(self.columns, np.arange(len(self.table)), "H").inputs()
 
     def features(
         self, residues: Array, nucleus: str
     ) -> tuple[ShiftFeatures, Callable[[Array], Array]]:
         """The features of these residues (ascending) in every model, and how to average them."""
-        rows, mean = self.rows(residues)
-        return ShiftFeatures(self.environments, rows, nucleus), mean
-
-    def rows(self, residues: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """The environments of these residues (ascending), and how to average over them."""
         rows = np.flatnonzero(np.isin(self.residue, residues))
-        return rows, averager(np.searchsorted(residues, self.residue[rows]))
+        mean = averager(np.searchsorted(residues, self.residue[rows]))
+        return ShiftFeatures(self.columns, rows, nucleus), mean
 
 
 def averager(own: Array) -> Callable[[Array], Array]:

@@ -43,6 +43,7 @@ class Fit(NamedTuple):
     held_out: Array  # (n_rows, n_kinds), each row's from a fit without its family
     target: Array  # (n_rows,) without the proteins' offsets, and with outliers drawn in
     offsets: Array  # (n_proteins,)
+    offset_spread: float  # how far they stray, as a robust standard deviation
 
 
 @one_blas_thread()
@@ -92,7 +93,9 @@ def fit_contributions(
     held_out = np.empty((len(y), len(kinds)))
     for rows, blind in zip(folds, others, strict=True):
         held_out[rows] = X[rows] @ blind
-    return Fit(Contributions(kinds, final, centre, bounds), X @ final, held_out, target, offsets)
+    contributions, known = Contributions(kinds, final, centre, bounds), offsets[counts > 0]
+    spread = 1.4826 * float(np.median(abs(known - np.median(known))))
+    return Fit(contributions, X @ final, held_out, target, offsets, spread)
 
 
 def _stacked(terms: TermBlocks) -> Array:

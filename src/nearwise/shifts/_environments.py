@@ -1,8 +1,5 @@
 """Everything that is measured about each residue of a structure."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 from scipy.ndimage import convolve1d
@@ -11,7 +8,7 @@ from nearwise._utils.types import Array
 from nearwise.shifts._assembly import in_solution
 from nearwise.shifts._chemistry import DELTA, EPSILON, GAMMA
 from nearwise.shifts._geometry import Sources, angle, backbone, torsion, unit
-from nearwise.shifts._side_sites import SideSites, measure_sides
+from nearwise.shifts._side_sites import measure_sides
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._surroundings import Columns, Surroundings
 
@@ -31,39 +28,12 @@ _PLANES = {"H": "CA", "HA": "N", "CB": "N", "O": "CA"}
 _SPLITTING = ("ring", "peptide_across", "peptide_along", "dipole_field", "hbond", "covered")
 
 
-@dataclass(frozen=True)
-class Environments:
-    """Named measurements of the residues of some chains, in sequence. NaN is what is absent."""
+def measure(structure: Structure, chain: str, side_chains: bool = False) -> Columns:
+    """Named measurements, each (n_residues,) or (n_residues, width). NaN is what is absent.
 
-    columns: Columns  # each (n_residues,) or (n_residues, width)
-    segment: Array  # (n_residues,) ascending, and equal within an unbroken run
-    sides: SideSites | None = None
-
-    def at(self, name: str, rows: Array, step: int = 0) -> Array:
-        """The measurement of the residue ``step`` on from each row; NaN past an end or a gap."""
-        other = np.clip(rows + step, 0, len(self.segment) - 1)
-        values = self.columns[name][other]
-        values[(other != rows + step) | (self.segment[other] != self.segment[rows])] = np.nan
-        return values
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        """All the parts' residues. The parts are emptied, so that nothing is held twice."""
-        starts = np.cumsum([0, *(part.segment[-1] + 1 for part in parts)])
-        sides = [part.sides for part in parts if part.sides is not None]
-        sizes = [len(part.segment) for part in parts]
-        return cls(
-            {
-                name: np.concatenate([part.columns.pop(name) for part in parts])
-                for name in list(parts[0].columns)
-            },
-            np.concatenate([part.segment + at for part, at in zip(parts, starts, strict=False)]),
-            SideSites.joined(sides, sizes) if sides else None,
-        )
-
-
-def measure(structure: Structure, chain: str, side_chains: bool = False) -> Environments:
-    """The environments of a chain's residues, in the order of ``structure.rows(chain)``."""
+    They are in the order of ``structure.rows(chain)``. Those of ``measure_sides`` have a row for
+    each atom instead.
+    """
     structure = in_solution(structure, chain)
     rows, atoms = structure.rows(chain), backbone(structure)
     whole = _conformation(structure, atoms)
@@ -76,23 +46,18 @@ def measure(structure: Structure, chain: str, side_chains: bool = False) -> Envi
         if site == "HA":
             found = _with_second_hydrogen(found, around, atoms, rows, structure.parent[rows])
         columns |= {f"{site}.{name}": values for name, values in found.items()}
-    return Environments(
-        {name: values.astype(np.float32) for name, values in columns.items()},
-        structure.segment[rows],
-        measure_sides(structure, rows, around) if side_chains else None,
-    )
+    if side_chains:
+        columns |= measure_sides(structure, rows, around)
+    return {name: values.astype(np.float32) for name, values in columns.items()}
 
 
 def _at_site(around: Surroundings, site: str, xyz: Array, atoms: Columns, rows: Array) -> Columns:
     partner, first, steps = _SITES[site]
     axis = unit(xyz - atoms[partner][rows])
-    found, near = around.at(xyz, rows, axis, rows[:, None] + steps)
-    found["packing"] = around.packing(near, rows, axis, first).reshape(len(rows), -1)
+    found, near = around.at(xyz, rows, axis, steps, first, donates=site.startswith("H"))
     if site in _PLANES:
         plane = atoms[_PLANES[site]][rows] - xyz
         found["lateral"] = around.lateral(near, rows, axis, plane, first)
-    if site.startswith("H"):
-        found |= around.donated_bonds(Sources(xyz), rows, axis)
     if site == "O":
         found |= around.accepted_bonds(near, rows, axis)
     return found
@@ -154,10 +119,7 @@ def _conformation(structure: Structure, atoms: Columns) -> Columns:
     side_chain = Sources(np.where(np.isnan(gamma), cb, gamma))
     metals = Sources(structure.xyz[structure.element == "M"]).near(side_chain, 4.5)
     crowd = Sources(structure.xyz).near(side_chain, 7.0)
-    apart = structure.owner[crowd.source] - crowd.site
-    distant = (np.abs(apart) > 1) | (
-        structure.segment[crowd.site + apart] != structure.segment[crowd.site]
-    )
+    distant = abs(structure.apart(crowd.site, structure.owner[crowd.source])) > 1
     position = np.arange(len(n))
     first = np.searchsorted(structure.segment, structure.segment)
     last = np.searchsorted(structure.segment, structure.segment, "right") - 1
@@ -178,8 +140,10 @@ def _conformation(structure: Structure, atoms: Columns) -> Columns:
         "CA-C-O": angle(ca, c, atoms["O"]),
         "CA-CB-CG": angle(ca, cb, gamma),
         "disulphide": np.minimum(bridges.total(bridges.site != bridges.source), 1),
-        "metal": np.minimum(metals.total(np.ones(len(metals.site))), 1),
+        "metal": np.minimum(metals.total(1.0), 1),
         "crowding": crowd.total(distant) / 30,
+        "before": position - first,  # residues, in its unbroken run
+        "after": last - position,
         "start": np.exp((first - position) / 3),
         "end": np.exp((position - last) / 3),
     }

@@ -217,7 +217,7 @@ def evaluation_of(
     skipped: dict[str, str],
     lists: dict[str, str],
 ) -> Evaluation:
-    """``spreads`` is how far a well-referenced protein's offset strays, by nucleus."""
+    """``spreads`` is how far a well-referenced protein's offset strays, by the nucleus's model."""
     error = shifts["measured_ppm"] - shifts["predicted_ppm"]
     nucleus = pd.Series(pd.Categorical(nucleus_of(shifts), ALL_NUCLEI), name="nucleus")
     own = error.groupby([shifts["protein_id"], nucleus], observed=True)
@@ -236,7 +236,8 @@ def evaluation_of(
 
     offsets = summary([shifts["protein_id"], nucleus])
     sampling = _MEDIAN_ERROR * offsets.pop("corrected_rmse_ppm") / offsets["n_shifts"] ** 0.5
-    offsets["offset_error_ppm"] = np.hypot(sampling, offsets["nucleus"].map(spreads))
+    models = offsets["nucleus"].str.replace("methyl", "side")
+    offsets["offset_error_ppm"] = np.hypot(sampling, models.map(spreads))
     offsets["misreferenced"] = (
         offsets["offset_ppm"].abs() > _SIGNIFICANT * offsets["offset_error_ppm"]
     )

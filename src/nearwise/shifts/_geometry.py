@@ -85,7 +85,7 @@ class Near(NamedTuple):
             self.n_sites, site, source, distance, direction, np.minimum(reach - distance, 1)
         )
 
-    def total(self, values: Array) -> Array:
+    def total(self, values: Array | float) -> Array:
         """(n_sites,): the sum over each site's pairs."""
         terms = values * self.fade
         terms[np.isnan(terms)] = 0

@@ -6,7 +6,7 @@ residues lie apart under the nucleus's metric.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -23,14 +23,8 @@ _WINDOW = np.array([1, 2, 4, 0, 4, 2, 1]) / 14
 # The logarithm of a relative's weight: its constant, then its slopes in what `_terms` gives.
 _PRIOR = np.array([0.5, -2.0, -1.5, -0.5, -1.0])
 _SLOTS = 256  # atoms of a residue
-
-
-class Counterparts(NamedTuple):
-    """Pairs of a residue and its counterpart in a training protein."""
-
-    ours: Array  # (n_links,) positions among the residues to predict
-    theirs: Array  # (n_links,) positions among the training residues
-    differences: Array  # (n_links, 3): shares of the chains and of the window; 1 for another type
+# The shares of the chains and of the window that differ, and 1 if the residues' own types do.
+_DIFFERENCES = ["in_chain", "in_window", "in_type"]
 
 
 @stored("shift-sequences")
@@ -49,23 +43,31 @@ class Sequences:
             *(own.to_numpy(np.int32) for own in (residues["kind"], residues["res_num"], chain))
         )
 
-    def links(self, others: "Sequences") -> Counterparts:
-        """To the closest relatives of each of the other chains. A chain is not its own relative."""
-        parts = [Counterparts(np.empty(0, int), np.empty(0, int), np.empty((0, 3)))]
-        shares = shared_words(*([own.kind[r] for r in own.chains] for own in (others, self)))
+    def links(self, others: "Sequences") -> pd.DataFrame:
+        """To the closest relatives of each of the other chains. A chain is not its own relative.
+
+        A row pairs ``ours``, a position among the others' residues, with its counterpart among the
+        training residues, ``theirs``, and says how they differ.
+        """
+        parts, shares = [np.empty((0, 5))], shared_words(others.kinds, self.kinds)
         if others is self:
             np.fill_diagonal(shares, 0)
         for ours, share in zip(others.chains, shares, strict=True):
             for at in np.argsort(-share, kind="stable")[:_MOST_RELATIVES]:
                 if share[at] >= _LEAST_WORDS and len(ours) <= MAX_RESIDUES:
                     parts += self._aligned(others, ours, self.chains[at])
-        return Counterparts(*map(np.concatenate, zip(*parts, strict=True)))
+        links = pd.DataFrame(np.vstack(parts), columns=["ours", "theirs", *_DIFFERENCES])
+        return links.astype({"ours": int, "theirs": int})
 
     @cached_property
     def chains(self) -> list[Array]:
         return [np.flatnonzero(self.chain == chain) for chain in np.unique(self.chain)]
 
-    def _aligned(self, others: "Sequences", ours: Array, theirs: Array) -> list[Counterparts]:
+    @property
+    def kinds(self) -> list[Array]:
+        return [self.kind[rows] for rows in self.chains]
+
+    def _aligned(self, others: "Sequences", ours: Array, theirs: Array) -> list[Array]:
         kinds = others.kind[ours]
         partner = align(kinds, others.number[ours], self.kind[theirs], self.number[theirs]).partner
         found = partner >= 0
@@ -73,13 +75,13 @@ class Sequences:
         if found.sum() < _LEAST_ALIGNED or (share := differs[found].mean()) > 1 - _LEAST_IDENTITY:
             return []
         window = convolve1d(differs * 1.0, _WINDOW, mode="nearest")
-        differences = np.column_stack([np.full(len(ours), share), window, differs])
-        return [Counterparts(ours[found], theirs[partner[found]], differences[found])]
+        columns = ours, theirs[partner], np.full(len(ours), share), window, differs
+        return [np.column_stack(columns)[found]]
 
 
 def keys_of(residue: Array, slot: Array | int = 0) -> Array:
     """A number for each atom. Atoms of one slot correspond."""
-    return residue.astype(np.int64) * _SLOTS + slot
+    return np.asarray(residue, np.int64) * _SLOTS + slot
 
 
 @stored("known-shifts")
@@ -94,7 +96,7 @@ class KnownShifts:
 
     @classmethod
     def fit(
-        cls, key: Array, points: Array, error: Array, weight: Array, links: Counterparts
+        cls, key: Array, points: Array, error: Array, weight: Array, links: pd.DataFrame
     ) -> Self:
         """``links`` are among the training proteins. With few, the slopes stay near the prior."""
         self = cls(key, points.astype(np.float16), error.astype(np.float32), _PRIOR)
@@ -108,20 +110,20 @@ class KnownShifts:
         self.slopes = least_squares(residuals, _PRIOR, loss="soft_l1", f_scale=2.0, xtol=1e-4).x
         return self
 
-    def lend(self, key: Array, points: Array, links: Counterparts) -> tuple[Array, Array]:
+    def lend(self, key: Array, points: Array, links: pd.DataFrame) -> tuple[Array, Array]:
         """For each atom the error to expect, and the factor by which its uncertainty shrinks."""
         query, case, terms = self._terms(key, points, links)
         error, share = self._mean(query, case, terms @ self.slopes, len(key))
         return error, np.sqrt(1 - 0.9 * share**2)
 
-    def _terms(self, key: Array, points: Array, links: Counterparts) -> tuple[Array, Array, Array]:
-        atoms = pd.DataFrame({"ours": key // _SLOTS}).reset_index(names="query")
-        pairs = atoms.merge(pd.DataFrame({"ours": links.ours}).reset_index(names="link"))
-        query, link = pairs["query"].to_numpy(), pairs["link"].to_numpy()
-        case = pd.Index(self.key).get_indexer(keys_of(links.theirs[link], key[query] % _SLOTS))
-        query, link, case = (own[case >= 0] for own in (query, link, case))
+    def _terms(self, key: Array, points: Array, links: pd.DataFrame) -> tuple[Array, Array, Array]:
+        pairs = pd.DataFrame({"ours": key // _SLOTS, "slot": key % _SLOTS})
+        pairs = pairs.reset_index(names="query").merge(links)
+        case = pd.Index(self.key).get_indexer(keys_of(pairs["theirs"], pairs["slot"]))
+        pairs, case = pairs[case >= 0], case[case >= 0]
+        query = pairs["query"].to_numpy()
         distance = np.linalg.norm(points[query] - self.points[case], axis=1)
-        columns = np.ones(len(case)), links.differences[link], np.log(distance + 0.2)
+        columns = np.ones(len(case)), pairs[_DIFFERENCES], np.log(distance + 0.2)
         return query, case, np.column_stack(columns)
 
     def _mean(self, query: Array, case: Array, logs: Array, count: int) -> tuple[Array, Array]:

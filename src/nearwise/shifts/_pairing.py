@@ -30,6 +30,7 @@ class Protein(NamedTuple):
 
     name: str
     models: list[Structure]
+    chains: list[str]  # those that have shifts
     shifts: pd.DataFrame
     unmatched: pd.DataFrame
     lists: list[str]  # the shifts' own protein_id
@@ -78,11 +79,13 @@ def matched_proteins(
                 lists[key].assign(list=lists[key]["list"] * len(ids) + at)
                 for at, key in enumerate(ids)
             )
-            placed, unmatched = match(models[0], rows, chain)
+            placed, unmatched = (
+                own.assign(protein_id=name) for own in match(models[0], rows, chain)
+            )
             if placed.empty:
                 raise ValueError(f"No shift fits {paths[name]}: {unmatched['reason'].iloc[0]}.")
             found.append(name)
-            yield Protein(name, models, placed, unmatched.assign(protein_id=name), ids)
+            yield Protein(name, models, list(placed["chain"].unique()), placed, unmatched, ids)
     skipped.require(found)
 
 

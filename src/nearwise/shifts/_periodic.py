@@ -1,5 +1,7 @@
 """Molecules that a simulation wrapped across its periodic box, made whole again."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -26,20 +28,27 @@ def cell_vectors(a: float, b: float, c: float, *angles: float) -> Array:
     return np.array([[1, 0, 0], [gamma, sine, 0], third]) * [[a], [b], [c]]
 
 
-def made_whole(structure: Structure, box: Array | None, simulated: bool) -> Structure:
-    """The structure with no bond across the box; the same object if nothing had to move.
+def made_whole(
+    models: Iterable[tuple[Structure, Array | None]], simulated: bool, source: object
+) -> Iterator[Structure]:
+    """Each model with no bond across its box. One warning says that some had to move.
 
     In a simulation each molecule also goes to its image that is nearest to the others. A crystal's
     chains stay where they were deposited.
     """
-    xyz = structure.xyz
-    if box is not None and abs(box.diagonal()).min() > _NARROWEST_BOX:
-        xyz, molecule = _joined(structure, box)
-        if simulated or xyz is not structure.xyz:
-            xyz = _gathered(xyz, molecule, box)
-    whole = structure if xyz is structure.xyz else structure.moved(xyz)
-    _check(whole)
-    return whole
+    has_warned = False
+    for structure, box in models:
+        xyz = structure.xyz
+        if box is not None and abs(box.diagonal()).min() > _NARROWEST_BOX:
+            xyz, molecule = _joined(structure, box)
+            if simulated or (xyz != structure.xyz).any():
+                xyz = _gathered(xyz, molecule, box)
+        whole = replace(structure, xyz=xyz)
+        _check(whole)
+        if not has_warned and (xyz != structure.xyz).any():
+            has_warned = True
+            warn(f"{source} is wrapped across its periodic box. It was made whole.")
+        yield whole
 
 
 def _joined(structure: Structure, box: Array) -> tuple[Array, Array]:
@@ -50,12 +59,12 @@ def _joined(structure: Structure, box: Array) -> tuple[Array, Array]:
     first = np.searchsorted(owner, owner)
     cells = np.cumsum(steps, axis=0)
     cells -= cells[first]
-    within = structure.moved(xyz - cells @ box) if cells.any() else structure
+    within = replace(structure, xyz=xyz - cells @ box)
     bonds = within.atom("N")[1:] - within.atom("C")[:-1]
     across = np.round(bonds @ inverse)
     bonded = np.linalg.norm(bonds - across @ box, axis=1) < LONGEST_PEPTIDE_BOND
     cells += np.cumsum([np.zeros(3), *np.where(bonded[:, None], across, 0)], axis=0)[owner]
-    return xyz - cells @ box if cells.any() else xyz, np.cumsum([0, *~bonded])[owner]
+    return xyz - cells @ box, np.cumsum([0, *~bonded])[owner]
 
 
 def _gathered(xyz: Array, molecule: Array, box: Array) -> Array:
@@ -64,9 +73,8 @@ def _gathered(xyz: Array, molecule: Array, box: Array) -> Array:
         np.split(np.arange(len(xyz)), np.flatnonzero(np.diff(molecule)) + 1), key=len, reverse=True
     )
     placed, moved, inverse = xyz[first], xyz.copy(), np.linalg.inv(box)
-    tree = KDTree(placed) if others else None
+    tree = KDTree(placed)
     for atoms in others:
-        assert tree is not None
         own = xyz[atoms]
         if tree.query(own, distance_upper_bound=_CONTACT)[0].min() > _CONTACT:
             nearest = np.round((placed.mean(axis=0) - own.mean(axis=0)) @ inverse)
@@ -75,7 +83,7 @@ def _gathered(xyz: Array, molecule: Array, box: Array) -> Array:
         if len(atoms) > len(first) / 10:
             placed = np.concatenate([placed, moved[atoms]])
             tree = KDTree(placed)
-    return xyz if np.array_equal(moved, xyz) else moved
+    return moved
 
 
 def _check(structure: Structure) -> None:
@@ -86,10 +94,8 @@ def _check(structure: Structure) -> None:
             f"{structure.source}: the atoms of {listing(residue_names(residues.iloc[torn]))} lie "
             f"far apart, as if wrapped across a periodic box that is not given. {_REMEDY}"
         )
-    in_a_row = np.diff(residues["res_num"]) == 1
-    in_a_row &= (structure.chain[1:] == structure.chain[:-1]) & np.isnan(
-        structure.atom("OXT")[:-1, 0]
-    )
+    in_a_row = (np.diff(residues["res_num"]) == 1) & (structure.chain[1:] == structure.chain[:-1])
+    in_a_row &= np.isnan(structure.atom("OXT")[:-1, 0])
     steps = np.linalg.norm(np.diff(alpha, axis=0), axis=1)
     if len(gaps := np.flatnonzero(in_a_row & (steps > _LONGEST_GAP))):
         names = listing(residue_names(residues.iloc[gaps]))

@@ -1,6 +1,6 @@
 """The estimator: structures in, shifts out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -12,24 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike
 from nearwise._io.model_file import load
+from nearwise._prediction.regressor import MetricRegressor
 from nearwise._utils.checks import check_count, draw_seeds, make_rng
 from nearwise._utils.messages import either, listing, progress, warn
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Seed
-from nearwise.shifts._answers import PLACE, ShiftModels, batches
+from nearwise.shifts._answers import PLACE, ShiftModels
 from nearwise.shifts._backbone import BackboneNucleus, fit_backbone
 from nearwise.shifts._chemistry import NUCLEI
 from nearwise.shifts._evaluation import Evaluation, compare, evaluation_of
 from nearwise.shifts._homologues import Sequences
 from nearwise.shifts._measured import Shifts
-from nearwise.shifts._nucleus import LEAST_CASES, GlycineSplitting, NucleusShifts
+from nearwise.shifts._nucleus import GlycineSplitting, NucleusShifts
 from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched, structure_paths
 from nearwise.shifts._side_chains import SideChainShifts
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._structure_files import read_models
 from nearwise.shifts._text import Skipped
-from nearwise.shifts._training import TrainingProteins
+from nearwise.shifts._training import LEAST_CASES, TrainingProteins, are_enough
 from nearwise.shifts._trajectory import read_frames
 
 
@@ -156,32 +157,25 @@ class ShiftPredictor(BaseEstimator):
                 f"Leave out that, or {flag}."
             )
         skipped, rng = Skipped(), make_rng(self.random_state)
-        training = TrainingProteins.read(structures, shifts, conformer, skipped, side_chains)
-        ensemble, self._sides = training.ensemble, {}
+        proteins = matched_proteins(structures, shifts, None, conformer, skipped, side_chains)
+        training = TrainingProteins(proteins, side_chains)
+        ensemble, self._sides, self._nuclei = training.ensemble, {}, {}
         measured = {nucleus: training.cases(nucleus) for nucleus in NUCLEI}
-        measured = {
-            nucleus: cases
-            for nucleus, cases in measured.items()
-            if len(cases.shift) >= LEAST_CASES and cases.shift.min() < cases.shift.max()
-        }
-        self._sequences = None if weights_only else Sequences.of(ensemble.residues)
+        measured = {name: cases for name, cases in measured.items() if are_enough(cases.shift)}
+        self._sequences = None if weights_only else training.sequences
         links = self._sequences.links(self._sequences) if self._sequences else None
         seeds = dict(zip((*NUCLEI, "side"), draw_seeds(rng, len(NUCLEI) + 1), strict=True))
-        self._nuclei = {}
-        if measured and self.metric is None:
+        if self.metric is not None:
+            for name, cases in measured.items():
+                progress(f"Learning the metric of {name} from {len(cases.shift):,} shifts")
+                own = MetricRegressor(self.metric, random_state=seeds[name], n_jobs=self.n_jobs)
+                self._nuclei[name] = NucleusShifts.fit(ensemble, cases, name, own)
+        elif measured:
             self._nuclei |= fit_backbone(ensemble, measured, links, rng, self.n_jobs)
-        for nucleus, cases in measured.items() if self.metric is not None else ():
-            progress(f"Learning the metric of {nucleus} from {len(cases.shift):,} shifts")
-            settings = {
-                "metric": self.metric,
-                "random_state": seeds[nucleus],
-                "n_jobs": self.n_jobs,
-            }
-            self._nuclei[nucleus] = NucleusShifts.fit(ensemble, cases, nucleus, **settings)
         self.n_shifts_ = {nucleus: len(cases.shift) for nucleus, cases in measured.items()}
         absent = [nucleus for nucleus in NUCLEI if nucleus not in measured]
         for element in "HC" * side_chains:
-            table = training.side_cases(element)
+            table = training.shifts[training.shifts["model"] == f"side {element}"]
             progress(f"Fitting {len(table):,} shifts of the side chains' {element}")
             if fitted := SideChainShifts.fit(ensemble, table, links, seeds["side"], self.n_jobs):
                 self._sides[element] = fitted
@@ -192,7 +186,7 @@ class ShiftPredictor(BaseEstimator):
             raise ValueError(f"No nucleus has {LEAST_CASES} matched shifts. Give more proteins.")
         if absent:
             warn(f"Under {LEAST_CASES} shifts of {listing(absent)}: they will not be predicted.")
-        self._splitting = GlycineSplitting.fit(ensemble, training.cases("HA"), self.n_jobs)
+        self._splitting = GlycineSplitting.fit(ensemble, training.glycine_gaps(), self.n_jobs)
         kept = slice(0 if weights_only else None)
         self._residues = _packed(ensemble.residues[[*PLACE, "ins_code"]][kept])
         self._unmatched = _packed(training.unmatched[kept])
@@ -241,14 +235,9 @@ class ShiftPredictor(BaseEstimator):
             About 68% of measured shifts lie within the uncertainty. ``attrs["skipped"]`` has the
             files that could not be used.
         """
-        answers = self._answers(side_chains, homologues)
+        answers = self._answers(chain, side_chains, homologues)
         read = _reader(structures, conformer, trajectory, stride)
-
-        def answer(name: str, path: Path) -> pd.DataFrame:
-            ensembles = batches(name, read(path), None if chain is None else [chain], side_chains)
-            return answers.average(ensembles, str(path))
-
-        return _each(answer, structures)
+        return _each(lambda name, path: answers.average(name, read(path)), structures)
 
     def predict_frames(
         self,
@@ -277,13 +266,11 @@ class ShiftPredictor(BaseEstimator):
         iterator of DataFrame
             For each, ``frame`` and then the columns of ``predict``. Frames count from 1.
         """
-        answers = self._answers(side_chains, homologues)
+        answers = self._answers(chain, side_chains, homologues)
         (name, path), *others = structure_paths(structure).items()
         if others:
             raise ValueError(f"{structure} holds several structures. For each frame, give one.")
-        models = _reader(path, None, trajectory, stride)(path)
-        ensembles = batches(name, models, None if chain is None else [chain], side_chains)
-        return answers.frames(ensembles, str(path))
+        return answers.frames(name, _reader(path, None, trajectory, stride)(path))
 
     def neighbors(
         self,
@@ -312,21 +299,14 @@ class ShiftPredictor(BaseEstimator):
             ``neighbor_``. Glycine's two α hydrogens count as one HA, at their mean.
         """
         check_count("n_neighbors", n_neighbors)
-        answers = self._answers(False, False)
+        answers, read = self._answers(chain, False, False), _reader(structures, conformer, None, 1)
         if not len(self._residues["res_num"]):
             fit = either("ShiftPredictor().fit(structures, shifts)", "nearwise shifts fit")
             raise ValueError(
                 "This model holds no training residues: like the ready one, it has weights only. "
                 f"Similar residues need a model of your own, from {fit}."
             )
-
-        def answer(name: str, path: Path) -> pd.DataFrame:
-            ensembles = batches(
-                name, read_models(path, conformer), None if chain is None else [chain]
-            )
-            return answers.similar(list(ensembles), str(path), n_neighbors)
-
-        return _each(answer, structures)
+        return _each(lambda name, path: answers.similar(name, read(path), n_neighbors), structures)
 
     def evaluate(
         self,
@@ -362,14 +342,13 @@ class ShiftPredictor(BaseEstimator):
         -------
         Evaluation
         """
-        answers = replace(self._answers(side_chains, homologues), lends_own=False)
+        answers = replace(self._answers(chain, side_chains, homologues), is_test=True)
         read = _reader(structures, conformer, trajectory, stride)
         skipped, compared, unmatched, lists = Skipped(), [], [], dict[str, str]()
         for protein in matched_proteins(structures, shifts, chain, conformer, skipped, side_chains):
-            chains = list(protein.shifts["chain"].unique())
             models = read(Path(protein.models[0].source)) if trajectory else protein.models
-            predicted = answers.average(batches(protein.name, models, chains, side_chains))
-            pairs, unpredicted = compare(protein.shifts.assign(protein_id=protein.name), predicted)
+            predicted = replace(answers, chains=protein.chains).average(protein.name, iter(models))
+            pairs, unpredicted = compare(protein.shifts, predicted)
             compared.append(pairs)
             unmatched.append(pd.concat([protein.unmatched, unpredicted]))
             lists |= dict.fromkeys(protein.lists, protein.name)
@@ -378,9 +357,11 @@ class ShiftPredictor(BaseEstimator):
             raise ValueError(
                 f"No measured shift is of a nucleus in the model: {listing(self.n_shifts_, 10)}."
             )
-        return evaluation_of(table, answers.offset_spreads(), left_out, dict(skipped), lists)
+        fitted = self._nuclei | {f"side {element}": own for element, own in self._sides.items()}
+        spreads = {name: own.offset_spread for name, own in fitted.items()}
+        return evaluation_of(table, spreads, left_out, dict(skipped), lists)
 
-    def _answers(self, side_chains: bool, homologues: bool) -> ShiftModels:
+    def _answers(self, chain: str | None, side_chains: bool, homologues: bool) -> ShiftModels:
         check_is_fitted(self)
         sides, flag = self._sides, either("side_chains=True", "--side-chains")
         if side_chains and not sides:
@@ -389,17 +370,15 @@ class ShiftPredictor(BaseEstimator):
             )
         if not side_chains and not self._nuclei:
             raise ValueError(f"This model has side chains only. Give {flag}.")
-        sides = sides if side_chains else {}
-        lends = bool(sides) or any(
-            isinstance(own, BackboneNucleus) for own in self._nuclei.values()
-        )
-        sequences = self._sequences if homologues and lends else None
-        return ShiftModels(self._nuclei, self._splitting, sides, self._residues, sequences)
+        sides, chains = sides if side_chains else {}, [] if chain is None else [chain]
+        lends = homologues and (side_chains or self.metric is None)
+        sequences = self._sequences if lends else None
+        return ShiftModels(self._nuclei, self._splitting, sides, self._residues, sequences, chains)
 
 
 def _reader(
     structures: Structures, conformer: int | None, trajectory: PathLike | None, stride: int
-) -> Callable[[Path], Iterable[Structure]]:
+) -> Callable[[Path], Iterator[Structure]]:
     """What gives a structure file's models, or the frames that go with it."""
     check_count("stride", stride)
     flag = either("trajectory=", "--trajectory")

@@ -31,7 +31,7 @@ class Rings:
         parent = structure.parent[self._owner]
         # Shares of the shift that may need their own scale: an exposed ring moves in solution.
         self._shares = {
-            "exposed": np.clip(1.6 - crowd.total(np.ones(len(crowd.site))) / 40, 0, 1),
+            "exposed": np.clip(1.6 - crowd.total(1.0) / 40, 0, 1),
             **{name: parent == name for name in ("HIS", "TRP", "TYR")},
             "ligand": parent == "",
         }

@@ -87,6 +87,7 @@ def _partner(atom: SideAtom) -> int:
 
 # The other of two atoms that an assignment seldom tells apart, or the atom itself.
 PARTNER = np.array([_partner(atom) for atom in SIDE_ATOMS])
+PAIR = np.minimum(np.arange(len(PARTNER)), PARTNER)  # the first of the two
 PAIRED = np.arange(len(PARTNER)) != PARTNER
 # Flips of the ring give the two one shift.
 FLIPPING = PAIRED & np.array([a.residue in ("PHE", "TYR") and a.heavy != "CB" for a in SIDE_ATOMS])

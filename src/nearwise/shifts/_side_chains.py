@@ -5,7 +5,6 @@ contributions, fitted to the names as given, only say which atom has the larger.
 the larger and the smaller shift.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -20,58 +19,47 @@ from nearwise._utils.types import Array
 from nearwise.shifts._boosting import correcting, sizing
 from nearwise.shifts._conformers import Conformers, averaged, averager
 from nearwise.shifts._contributions import Contributions, fit_contributions
-from nearwise.shifts._homologues import Counterparts, KnownShifts, keys_of
-from nearwise.shifts._nucleus import LEAST_CASES, offset_spread
-from nearwise.shifts._side_atoms import FLIPPING, PARTNER, SIDE_ATOMS
+from nearwise.shifts._homologues import KnownShifts, keys_of
+from nearwise.shifts._side_atoms import FLIPPING, PAIR, PAIRED, PARTNER, SIDE_ATOMS
+from nearwise.shifts._side_sites import side_sites
 from nearwise.shifts._surroundings import SHELLS
 from nearwise.shifts._terms import ShiftFeatures, TermBlocks, times
+from nearwise.shifts._training import are_enough
 
 LEAST_OF_ATOM = 4  # training shifts, for an atom of a residue type to be predicted
 
 _SITES_AT_ONCE = 4096
 _HELD_OUT = 0.5  # of the trees' gain on their own rows, about this much holds on others
 _WILD = 5.0  # robust standard deviations from the atom's median
-_NUMBERS = np.arange(len(SIDE_ATOMS))
-_ELEMENT = np.array([atom.name[0] for atom in SIDE_ATOMS])
-_SPLIT = (PARTNER != _NUMBERS) & ~FLIPPING
-_TYPE = np.where(FLIPPING, np.minimum(PARTNER, _NUMBERS), _NUMBERS)
-_GROUPS = np.array(
-    [
-        (
-            own.methyl,
-            own.heavy == "CB",
-            own.heavy[0] == "N",
-            len(own.bonded) == 2 and own.shape == "H",
-        )
-        for own in SIDE_ATOMS
-    ],
-    np.float32,
-)
-_NAMES = np.array([atom.name for atom in SIDE_ATOMS])
+_COLUMNS = "residue", "atom", "shift_ppm", "weight", "chain", "family"
+_ATOMS = pd.DataFrame(SIDE_ATOMS)
+_ELEMENT = _ATOMS["name"].str[0].to_numpy(str)
+_SPLIT = PAIRED & ~FLIPPING
+_TYPE = np.where(FLIPPING, PAIR, _ATOMS.index)
+_IS_AROMATIC = (_ATOMS["bonded"].map(len) == 2) & (_ATOMS["shape"] == "H")
+_GROUPS = np.column_stack(
+    [_ATOMS["methyl"], _ATOMS["heavy"] == "CB", _ATOMS["heavy"].str[0] == "N", _IS_AROMATIC]
+).astype(np.float32)
 
 
 class _Sites:
     """Some atoms, given by ascending residue and then atom, in all the models that have them."""
 
     def __init__(self, ensemble: Conformers, residue: Array, atom: Array) -> None:
-        sides = ensemble.environments.sides
-        assert sides is not None
-        every = keys_of(ensemble.residue[sides.row], sides.atom)
-        own = pd.Index(keys_of(residue, atom)).get_indexer(every)
+        rows, atoms = side_sites(ensemble.table["kind"].to_numpy())
+        own = pd.Index(keys_of(residue, atom)).get_indexer(keys_of(ensemble.residue[rows], atoms))
         self._sites = np.flatnonzero(own >= 0)
-        self._columns, self._atom = sides.columns, sides.atom[self._sites]
+        self._columns, self._atom = ensemble.columns, atoms[self._sites]
         self._others = self._sites + PARTNER[self._atom] - self._atom
-        self._residue = ShiftFeatures(
-            ensemble.environments, sides.row[self._sites], "CB"
-        ).conformation()
-        self.mean: Callable[[Array], Array] = averager(own[self._sites])
+        self._residue = ShiftFeatures(ensemble.columns, rows[self._sites], "CB").conformation()
+        self.mean = averager(own[self._sites])
 
     def terms(self) -> TermBlocks:
         residue, groups, element = self._residue, _GROUPS[self._atom], _ELEMENT[self._atom[0]]
         kind = (_TYPE[self._atom, None] == np.unique(_TYPE[element == _ELEMENT])).astype("f")
         sums, buried = self._sums(self._sites), residue["mobility"][:, 1:2]
         rings, others = sums[:, :1], self._sums(self._others) * _SPLIT[self._atom, None]
-        shells = self._columns["packing"][self._sites].reshape(len(sums), -1, SHELLS)
+        shells = self._columns["side.packing"][self._sites].reshape(len(sums), -1, SHELLS)
         rotamer = [residue["rotamer"], buried * residue["rotamer"][:, :4]]
         rotamer += [residue["finer"]] * (element == "C")
         terms = {
@@ -94,7 +82,8 @@ class _Sites:
 
     def _sums(self, sites: Array) -> Array:
         """The rings' current comes first."""
-        return np.column_stack([own[sites] for own in self._columns.values() if own.ndim == 1])
+        columns = (own for name, own in self._columns.items() if name.startswith("side."))
+        return np.column_stack([own[sites] for own in columns if own.ndim == 1])
 
 
 @stored("side-chain-shifts")
@@ -115,36 +104,30 @@ class SideChainShifts:
         cls,
         ensemble: Conformers,
         table: pd.DataFrame,
-        links: Counterparts | None,
+        links: pd.DataFrame | None,
         seed: int,
         n_jobs: int | None,
     ) -> Self | None:
-        """``table`` is what ``TrainingProteins.side_cases`` gave. None if it has too few."""
-        types = np.minimum(PARTNER, _NUMBERS)[table["atom"]]
+        """``table`` has one element's rows of ``TrainingProteins.shifts``. None if too few."""
+        types = PAIR[table["atom"]]
         table = table[np.bincount(types, minlength=1)[types] >= LEAST_OF_ATOM]
-        if len(table) < LEAST_CASES or not np.ptp(table["shift_ppm"]):
+        if not are_enough(table["shift_ppm"]):
             return None
-        table = _with_partners(table)
-        residue, atom, shift, weight, chain, family = (
-            table[name].to_numpy()
-            for name in ("residue", "atom", "shift_ppm", "weight", "number", "family")
-        )
-        other = _partners(residue, atom)
-        types = np.minimum(PARTNER, _NUMBERS)
+        table = _with_partners(table[list(_COLUMNS)])
+        residue, atom, shift, weight, chain, family = (table[name].to_numpy() for name in _COLUMNS)
+        other, types = _partners(residue, atom), PAIR[atom]
         means, gaps = (
-            pd.Series(values).groupby(types[atom]).median().reindex(types).to_numpy()
+            pd.Series(values).groupby(types).median().reindex(PAIR).to_numpy()
             for values in (shift, np.where(table["alone"], np.nan, abs(shift - shift[other])))
         )
         gaps = np.nan_to_num(gaps) * _SPLIT
         y = shift - means[atom]
-        if (
-            _ELEMENT[atom[0]] == "C"
-        ):  # no ring moves a carbon so far: its peak was folded or misread
-            spread = 1.4826 * pd.Series(abs(y)).groupby(types[atom]).transform("median").to_numpy()
+        if _ELEMENT[atom[0]] == "C":  # no ring moves one so far: its peak was folded or misread
+            spread = 1.4826 * pd.Series(abs(y)).groupby(types).transform("median").to_numpy()
             weight = weight * np.where(abs(y) > np.maximum(_WILD * spread, 8), 0.01, 1)
         # The contributions have no constant, so their target must be centred.
-        sums, totals = (np.bincount(types[atom], own, len(types)) for own in (weight * y, weight))
-        means = means + (sums / totals.clip(1e-9))[types]
+        sums, totals = (np.bincount(types, own, len(PAIR)) for own in (weight * y, weight))
+        means = means + (sums / totals.clip(1e-9))[PAIR]
         y = shift - means[atom]
         stretches = [_Sites(ensemble, residue[r], atom[r]) for r in slices(len(y), _SITES_AT_ONCE)]
         terms = (sites.terms() for sites in stretches)
@@ -163,8 +146,7 @@ class SideChainShifts:
         trees = correcting(X[sure], left[sure], weight[sure], seed)
         left += fit.offsets[chain] / scale - _HELD_OUT * trees.predict(X)[:, 0]
         errors = sizing(X[sure], left[sure], weight[sure], seed)
-        spread = offset_spread(fit.offsets, chain)
-        self = cls(means, gaps, scale, spread, fit.contributions, trees, errors, None)
+        self = cls(means, gaps, scale, fit.offset_spread, fit.contributions, trees, errors, None)
         if links is not None:
             X, left, side = ordered(fit.in_sample)
             left = (left - trees.predict(X)[:, 0]).clip(-8, 8)
@@ -172,25 +154,24 @@ class SideChainShifts:
             self.known = KnownShifts.fit(key, points, left[sure], weight[sure], links)
         return self
 
-    def predict(self, ensemble: Conformers, links: Counterparts | None) -> pd.DataFrame:
-        """By residue: atom, shift_ppm and uncertainty_ppm. Each residue must be of one model."""
-        sides = ensemble.environments.sides
-        assert sides is not None
-        able = np.isfinite(self.means[sides.atom]) & (ensemble.residue[sides.row] >= 0)
-        residue, atom = ensemble.residue[sides.row[able]], sides.atom[able]
-        shift, size = np.empty((2, 0))
-        if able.any():
-            sites, other = _Sites(ensemble, residue, atom), _partners(residue, atom)
-            points = self.contributions.of(sites.terms()) / self.scale
-            X, start, side = _stage(points, sites.inputs(), other, self.gaps[atom] / self.scale)
-            shift, size = start + self.trees.predict(X)[:, 0], np.exp(self.errors.predict(X)[:, 0])
-            if self.known and links and len(links.ours):
-                error, factor = self.known.lend(_keys(residue, atom, side), points, links)
-                shift, size = shift + error, size * factor
+    def predict(self, ensemble: Conformers, links: pd.DataFrame | None) -> pd.DataFrame:
+        """By residue: atom, shift_ppm and uncertainty_ppm. The ensemble must be apart."""
+        residue, atom = side_sites(ensemble.table["kind"].to_numpy())
+        able = np.isfinite(self.means[atom]) & (ensemble.residue[residue] >= 0)
+        residue, atom = residue[able], atom[able]
+        if not able.any():
+            return pd.DataFrame()
+        sites, other = _Sites(ensemble, residue, atom), _partners(residue, atom)
+        points = self.contributions.of(sites.terms()) / self.scale
+        X, start, side = _stage(points, sites.inputs(), other, self.gaps[atom] / self.scale)
+        shift, size = start + self.trees.predict(X)[:, 0], np.exp(self.errors.predict(X)[:, 0])
+        if self.known and links is not None:
+            key = _keys(ensemble.shared[residue], atom, side)
+            error, factor = self.known.lend(key, points, links)
+            shift, size = shift + error, size * factor
         shift, size = self.means[atom] + self.scale * shift, self.scale * size
-        return pd.DataFrame(
-            {"atom": _NAMES[atom], "shift_ppm": shift, "uncertainty_ppm": size}, residue
-        )
+        names = _ATOMS["name"].to_numpy(str)[atom]
+        return pd.DataFrame({"atom": names, "shift_ppm": shift, "uncertainty_ppm": size}, residue)
 
 
 def _with_partners(table: pd.DataFrame) -> pd.DataFrame:
@@ -208,7 +189,7 @@ def _with_partners(table: pd.DataFrame) -> pd.DataFrame:
 
 def _partners(residue: Array, atom: Array) -> Array:
     """The position of each row's partner, which is its own unless their shifts may differ."""
-    wanted = keys_of(residue, np.where(_SPLIT, PARTNER, _NUMBERS)[atom])
+    wanted = keys_of(residue, np.where(_SPLIT[atom], PARTNER[atom], atom))
     return np.searchsorted(keys_of(residue, atom), wanted)
 
 
@@ -227,5 +208,5 @@ def _stage(
 
 def _keys(residue: Array, atom: Array, side: Array) -> Array:
     """In a pair, the larger shift corresponds to a relative's larger."""
-    first, second = np.minimum(atom, PARTNER[atom]), np.maximum(atom, PARTNER[atom])
+    first, second = PAIR[atom], PARTNER[PAIR[atom]]
     return keys_of(residue, np.select([side > 0, side < 0], [first, second], atom))

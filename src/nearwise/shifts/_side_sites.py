@@ -1,15 +1,13 @@
 """Where the atoms of side chains lie, and what each has around it."""
 
-from dataclasses import dataclass
 from functools import cache
-from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
-from nearwise.shifts._geometry import Sources, unit
+from nearwise.shifts._geometry import unit
 from nearwise.shifts._side_atoms import FLIPPING, PARTNER, SIDE_ATOMS, SideAtom
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._surroundings import Columns, Surroundings
@@ -18,41 +16,25 @@ _OF_KIND = np.array([[atom.residue == name for atom in SIDE_ATOMS] for name in (
 _FIRST_SHELL = 2.0  # Å
 
 
-@dataclass(frozen=True)
-class SideSites:
-    """A row for every atom that a residue should have, by residue and then by atom."""
-
-    row: Array  # (n_sites,) positions in the environments
-    atom: Array  # (n_sites,) positions in SIDE_ATOMS
-    columns: Columns  # "absent" marks an atom that the structure lacks
-
-    @classmethod
-    def joined(cls, parts: list[Self], sizes: list[int]) -> Self:
-        """``sizes`` counts each part's residues. The parts are emptied."""
-        starts = np.cumsum([0, *sizes])
-        return cls(
-            np.concatenate([part.row + at for part, at in zip(parts, starts, strict=False)]),
-            np.concatenate([part.atom for part in parts]),
-            {
-                name: np.concatenate([part.columns.pop(name) for part in parts])
-                for name in list(parts[0].columns)
-            },
-        )
+def side_sites(kind: Array) -> tuple[Array, ...]:
+    """For every atom that residues of these kinds should have: its residue, and its number."""
+    return np.nonzero(_OF_KIND[kind])
 
 
-def measure_sides(structure: Structure, rows: Array, around: Surroundings) -> SideSites:
-    """A methyl is given the mean of its three hydrogens, and a flipping ring's atom that of two."""
-    row, atom = np.nonzero(_OF_KIND[structure.kind[rows]])
+def measure_sides(structure: Structure, rows: Array, around: Surroundings) -> Columns:
+    """A row for each of ``side_sites``. "side.absent" marks an atom that the structure lacks.
+
+    A methyl is given the mean of its three hydrogens, and a flipping ring's atom that of two.
+    """
+    row, atom = side_sites(structure.kind[rows])
     site, xyz, axis = _placed(structure, rows[row], atom)
     owner = np.append(rows[row], rows[0])[site]
-    found, near = around.at(xyz, owner, axis, owner[:, None] + (-1, 0))
-    found |= around.donated_bonds(Sources(xyz), owner, axis)
-    found["packing"] = around.packing(near, owner, axis, _FIRST_SHELL).reshape(len(xyz), -1)
+    found = around.at(xyz, owner, axis, (-1, 0), _FIRST_SHELL, donates=True)[0]
     found["absent"] = np.isnan(xyz[:, 0]) * 1.0
     mean = sparse.csr_array((1 / np.bincount(site)[site], (site, np.arange(len(site)))))[:-1]
     mirror = np.arange(len(atom)) + (PARTNER[atom] - atom) * FLIPPING[atom]
     mean = (mean + mean[mirror]) / 2
-    return SideSites(row, atom, {name: (mean @ own).astype("f") for name, own in found.items()})
+    return {f"side.{name}": mean @ own for name, own in found.items()}
 
 
 def _placed(structure: Structure, residue: Array, atom: Array) -> tuple[Array, Array, Array]:

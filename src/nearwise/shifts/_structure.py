@@ -1,17 +1,16 @@
 """One model of a structure, as arrays of residues and heavy atoms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from nearwise._utils.messages import listing, warn
+from nearwise._utils.messages import listing
 from nearwise._utils.types import Array
-from nearwise.shifts._chemistry import GAMMA, NAMES
+from nearwise.shifts._chemistry import NAMES
 
 LONGEST_PEPTIDE_BOND = 2.0  # Å
-_MOST_BARE = 0.3
 
 LABELS = ["chain", "res_num", "ins_code", "res_name"]
 
@@ -66,25 +65,17 @@ class Structure:
         moved[(other != inside) | (self.segment[inside] != self.segment)] = fill
         return moved
 
-    def moved(self, xyz: Array, source: str = "", number: int | None = None) -> "Structure":
-        """The same atoms at other places."""
-        number = self.number if number is None else number
-        other = replace(self, xyz=xyz, source=source or self.source, number=number)
-        vars(other).update(parent=self.parent, kind=self.kind, chain=self.chain)
-        return other
+    def apart(self, ours: Array, theirs: Array) -> Array:
+        """How many residues on from each of ours theirs lies; 99 if not in its segment."""
+        return np.where(self.segment[ours] == self.segment[theirs], theirs - ours, 99)
 
     def only(self, kept: Array) -> "Structure":
         """The residues that the mask (n_residues,) marks."""
         atoms = kept[self.owner]
-        return Structure(
-            self.source,
-            self.residues[kept].reset_index(drop=True),
-            (np.cumsum(kept) - 1)[self.owner[atoms]],
-            self.name[atoms],
-            self.element[atoms],
-            self.xyz[atoms],
-            self.number,
-        )
+        residues = self.residues[kept].reset_index(drop=True)
+        owner = (np.cumsum(kept) - 1)[self.owner[atoms]]
+        columns = self.name[atoms], self.element[atoms], self.xyz[atoms]
+        return Structure(self.source, residues, owner, *columns, self.number)
 
     def faults(self) -> Array:
         """(n_residues,): why each amino acid has no shifts to learn or predict, or ""."""
@@ -95,16 +86,6 @@ class Structure:
             "bonded to no other residue": np.bincount(self.segment)[self.segment] == 1,
         }
         return np.select(list(reasons.values()), list(reasons), "")
-
-    def warn_if_bare(self, rows: Array) -> None:
-        """Side chains cause much of a shift, so a model without them misleads."""
-        long = rows[~np.isin(self.parent[rows], ("GLY", "ALA"))]
-        bare = int(np.isnan(self.atom(*GAMMA)[long, 0]).sum())
-        if bare > _MOST_BARE * len(long):
-            warn(
-                f"{self.source}: {bare} residues have no side chain, so the errors will exceed the "
-                "stated uncertainties. Build the side chains first."
-            )
 
     def chains(self) -> list[str]:
         """The names of the protein chains."""

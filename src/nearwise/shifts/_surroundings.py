@@ -31,8 +31,7 @@ class Surroundings:
     """A structure's atoms, with the placed hydrogens, prepared for sums around any sites."""
 
     def __init__(self, structure: Structure, backbone: Columns) -> None:
-        self._segment = structure.segment
-        self._rings = Rings(structure)
+        self._structure, self._rings = structure, Rings(structure)
         residues = np.arange(len(structure.residues))
         second = np.where((structure.parent == "GLY")[:, None], backbone["HA3"], np.nan)
         side, side_owner = side_hydrogens(structure)
@@ -65,14 +64,36 @@ class Surroundings:
         self._acceptors = Sources(np.where((element == "O")[:, None], xyz, np.nan))
         self._lone_pair_axis, self._acceptor_normal = _acceptor_frames(structure, len(xyz))
 
-    def ring_currents(self, sites: Sources, owner: Array) -> Columns:
-        return self._rings.shifts(sites, owner)
+    def at(
+        self,
+        xyz: Array,
+        owner: Array,
+        axis: Array,
+        steps: tuple[int, int],
+        first: float,
+        donates: bool,
+    ) -> tuple[Columns, Near]:
+        """What every kind of site is given, and the atoms around the sites.
 
-    def anisotropy(self, sites: Sources, owner: Array, peptide: Array) -> Columns:
+        ``steps`` lead from its residue to the peptide groups that a site is part of.
+        """
+        sites, peptides = Sources(xyz), owner[:, None] + steps
+        near = self._atoms.near(sites, _FARTHEST_CONTACT)
+        found = {
+            **self._rings.shifts(sites, owner),
+            **self.anisotropy(sites, peptides),
+            **self.electric_field(sites, axis, peptides),
+            **self.burial(near, owner, axis),
+            **(self.donated_bonds(sites, owner, axis) if donates else {}),
+            "packing": self.packing(near, owner, axis, first),
+        }
+        return found, near
+
+    def anisotropy(self, sites: Sources, peptide: Array) -> Columns:
         """McConnell's terms across and along each C=O, but for the site's own peptide groups."""
         near = self._carbonyls.near(sites, 8.0)
         bonded = (near.source[:, None] == peptide[near.site]).any(axis=1)
-        side = near.source >= len(self._segment)
+        side = near.source >= len(self._structure.residues)
         falloff = ~bonded * 10 / np.maximum(near.distance, 2.0) ** 3
         columns = {}
         for name, axis in (("across", self._normal), ("along", self._bond)):
@@ -103,7 +124,7 @@ class Surroundings:
     def donated_bonds(self, sites: Sources, owner: Array, axis: Array) -> Columns:
         """A hydrogen's bonds to oxygens: their strength, geometry and partners."""
         near = self._acceptors.near(sites, 4.2)
-        apart = self._apart(near, owner)
+        apart = self._structure.apart(owner[near.site], self._owner[near.source])
         main = self._main[near.source]
         straight = dot(near.direction, axis[near.site])
         strength = (2 / np.maximum(near.distance, 1.7)) ** 3 * ~(main & np.isin(apart, (-1, 0)))
@@ -127,7 +148,8 @@ class Surroundings:
     def accepted_bonds(self, near: Near, owner: Array, axis: Array) -> Columns:
         """A carbonyl oxygen's bonds from amide hydrogens, side chains and metals."""
         near = near.within(4.2)
-        kind, apart = self._class[near.source], self._apart(near, owner)
+        kind = self._class[near.source]
+        apart = self._structure.apart(owner[near.site], self._owner[near.source])
         head_on = dot(near.direction, axis[near.site])
         amide = (kind == _CLASSES.index("H")) & ~np.isin(apart, (0, 1))
         bond = amide * (2 / np.maximum(near.distance, 1.7)) ** 3
@@ -144,24 +166,16 @@ class Surroundings:
         return {name: near.total(term) for name, term in terms.items()}
 
     def packing(self, near: Near, owner: Array, axis: Array, first: float) -> Array:
-        """(n_sites, 3, n_classes, n_shells): atoms by class and distance, from ``first`` Å on.
+        """(n_sites, 3 × n_classes × n_shells): atoms by class and distance, from ``first`` Å on.
 
         They are counted plainly, and weighted by the cosine to the site's bond and by its square.
-        The residue's own backbone is left out.
         """
         near = near.within(first + SHELLS * _SHELL_WIDTH)
-        counted = ~(self._main[near.source] & (self._owner[near.source] == owner[near.site]))
-        place = np.clip((near.distance - first) / _SHELL_WIDTH, 0, SHELLS - 1e-9)
-        inner = place.astype(int)
-        cell = (near.site * len(_CLASSES) + self._class[near.source]) * (SHELLS + 1) + inner
         cosine = np.nan_to_num(dot(near.direction, axis[near.site]))
-        shape = (near.n_sites, len(_CLASSES), SHELLS + 1)
-        counts = [
-            np.bincount(cell, weight * (1 + inner - place), np.prod(shape))
-            + np.bincount(cell + 1, weight * (place - inner), np.prod(shape))
-            for weight in (counted, counted * cosine, counted * (1.5 * cosine**2 - 0.5))
-        ]
-        return np.stack([count.reshape(shape)[..., :-1] for count in counts], axis=1)
+        weights = [np.ones(len(cosine)), cosine, 1.5 * cosine**2 - 0.5]
+        place = (near.distance - first) / _SHELL_WIDTH
+        sums = self._by_shell(near, owner, place, SHELLS, np.arange(len(_CLASSES)), weights)
+        return sums.transpose(0, 3, 2, 1).reshape(near.n_sites, -1)
 
     def lateral(self, near: Near, owner: Array, axis: Array, plane: Array, first: float) -> Array:
         """(n_sites, width): what ``packing`` leaves out, which is on which side of the bond.
@@ -170,49 +184,42 @@ class Surroundings:
         ``plane`` is a direction that fixes the angle's origin.
         """
         near = near.within(first + LATERAL_SHELLS)
-        counted = ~(self._main[near.source] & (self._owner[near.source] == owner[near.site]))
         normal = unit(np.cross(axis, plane))
         frame = np.nan_to_num([np.cross(normal, axis), normal, axis])
         x, y, z = (dot(near.direction, own[near.site]) for own in frame)
         harmonics = [x, y, 1.7 * x * z, 1.7 * y * z, 0.87 * (x * x - y * y), 1.7 * x * y]
-        place = np.clip(near.distance - first, 0, LATERAL_SHELLS - 1e-9)
-        inner, width = place.astype(int), _COARSE_CLASSES[-1] + 1
-        cell = (near.site * (LATERAL_SHELLS + 1) + inner) * width
-        cell += _COARSE_CLASSES[self._class[near.source]]
-        shares = np.column_stack([1 + inner - place, place - inner]) * counted[:, None]
-        spread = sparse.csc_array(
-            (shares.ravel(), (cell[:, None] + [0, width]).ravel(), 2 * np.arange(len(cell) + 1)),
-            (near.n_sites * (LATERAL_SHELLS + 1) * width, len(cell)),
-        )
-        sums = (spread @ np.column_stack(harmonics)).reshape(near.n_sites, LATERAL_SHELLS + 1, -1)
-        return np.asarray(sums[:, :-1].reshape(near.n_sites, -1))
+        place = near.distance - first
+        sums = self._by_shell(near, owner, place, LATERAL_SHELLS, _COARSE_CLASSES, harmonics)
+        return sums.reshape(near.n_sites, -1)
 
     def burial(self, near: Near, owner: Array, axis: Array) -> Columns:
         """Contacts with other residues, as in Zhang and Brüschweiler's order parameter."""
         heavy = self._class[near.source] < _CLASSES.index("H")
-        other = heavy & (np.abs(self._apart(near, owner)) > 1)
+        other = heavy & (abs(self._structure.apart(owner[near.site], self._owner[near.source])) > 1)
         ahead = np.maximum(dot(near.direction, axis[near.site]), 0)
         return {
             "contacts": near.total(other * np.exp(-np.maximum(near.distance, 2.5))),
             "covered": near.total(other * ahead / np.maximum(near.distance, 2.5) ** 2),
         }
 
-    def at(self, xyz: Array, owner: Array, axis: Array, peptides: Array) -> tuple[Columns, Near]:
-        """What every kind of site is given, and the atoms around the sites."""
-        sites = Sources(xyz)
-        near = self._atoms.near(sites, _FARTHEST_CONTACT)
-        found = {
-            **self.ring_currents(sites, owner),
-            **self.anisotropy(sites, owner, peptides),
-            **self.electric_field(sites, axis, peptides),
-            **self.burial(near, owner, axis),
-        }
-        return found, near
+    def _by_shell(
+        self, near: Near, owner: Array, place: Array, count: int, groups: Array, terms: list[Array]
+    ) -> Array:
+        """(n_sites, count, n_groups, n_terms): sums by shell and by group of classes.
 
-    def _apart(self, near: Near, owner: Array) -> Array:
-        """How many residues on from the site's each source lies; 99 if not in its segment."""
-        ours, theirs = owner[near.site], self._owner[near.source]
-        return np.where(self._segment[ours] == self._segment[theirs], theirs - ours, 99)
+        An atom is shared between the two shells that its ``place`` lies between. The residue's own
+        backbone is left out.
+        """
+        counted = ~(self._main[near.source] & (self._owner[near.source] == owner[near.site]))
+        place, width = place.clip(0, count - 1e-9), groups[-1] + 1
+        inner = place.astype(int)
+        cell = (near.site * (count + 1) + inner) * width + groups[self._class[near.source]]
+        shares = np.column_stack([1 + inner - place, place - inner]) * counted[:, None]
+        spread = sparse.csc_array(
+            (shares.ravel(), (cell[:, None] + [0, width]).ravel(), 2 * np.arange(len(cell) + 1)),
+            (near.n_sites * (count + 1) * width, len(cell)),
+        )
+        return (spread @ np.column_stack(terms)).reshape(near.n_sites, count + 1, width, -1)[:, :-1]
 
 
 def _classes(name: Array, element: Array, parent: Array, charge: Array) -> Array:

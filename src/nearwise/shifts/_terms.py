@@ -12,12 +12,10 @@ import numpy as np
 
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import LETTERS
-from nearwise.shifts._environments import Environments
-from nearwise.shifts._surroundings import LATERAL_SHELLS, SHELLS
+from nearwise.shifts._surroundings import LATERAL_SHELLS, SHELLS, Columns
 
-TermBlocks = dict[
-    str, list[Array]
-]  # each kind's blocks, (n_rows, width); a block shares one penalty
+# Each kind's blocks, (n_rows, width). A block shares one penalty.
+TermBlocks = dict[str, list[Array]]
 
 # Residues whose shifts answer alike to the backbone's torsions.
 _FAMILIES = ("G", "P", "VIT", "DN", "FYWH", "SC", "A", "L", "RQEKM")
@@ -68,8 +66,8 @@ _THROUGH_SPACE = {
 class ShiftFeatures:
     """The features of one nucleus in some residues."""
 
-    def __init__(self, environments: Environments, rows: Array, nucleus: str) -> None:
-        self._environments, self._rows, self._nucleus = environments, rows, nucleus
+    def __init__(self, columns: Columns, rows: Array, nucleus: str) -> None:
+        self._columns, self.rows, self._nucleus = columns, rows, nucleus
 
     def terms(self) -> TermBlocks:
         """The terms of each kind of contribution."""
@@ -206,7 +204,7 @@ class ShiftFeatures:
             nearby = self._sums(_NEARBY[self._nucleus], starts, "ring_")
             terms[kind] = [here, times(setting, self._sums(own, starts, "ring_")), nearby]
         for site, step in (*own, *_PACKED[self._nucleus]):
-            shells = self._at(f"{site}.packing", step).reshape(len(self._rows), -1, SHELLS)
+            shells = self._at(f"{site}.packing", step).reshape(len(self.rows), -1, SHELLS)
             terms["packing"] += [part.reshape(len(part), -1) for part in np.split(shells, 3, 2)]
         return terms
 
@@ -240,7 +238,10 @@ class ShiftFeatures:
         return _filled(self._raw(name, step))
 
     def _raw(self, name: str, step: int) -> Array:
-        return self._environments.at(name, self._rows, step)
+        """The measurement of the residue ``step`` on from each row; NaN past an end or a gap."""
+        values = self._columns[name].take(self.rows + step, axis=0, mode="clip")
+        values[self._columns["after" if step > 0 else "before"][self.rows] < abs(step)] = np.nan
+        return values
 
     def _plain(self, names: list[str], steps: tuple[int, ...] = (0,)) -> Array:
         return np.column_stack([self._at(name, step) for name in names for step in steps])
@@ -248,12 +249,12 @@ class ShiftFeatures:
     def _sums(
         self, sites: Sequence[tuple[str, int]], starts: tuple[str, ...], but: str = "?"
     ) -> Array:
-        names, columns = self._environments.columns, []
+        names, columns = self._columns, []
         for site, step in sites:
             wanted = tuple(f"{site}.{start}" for start in starts)
             chosen = [name for name in names if name.startswith(wanted) and f".{but}" not in name]
             columns += [self._raw(name, step) for name in chosen]
-        return _filled(np.array(columns, np.float32).reshape(-1, len(self._rows)).T)
+        return _filled(np.array(columns, np.float32).reshape(-1, len(self.rows)).T)
 
     def _type(self, step: int) -> Array:
         return (self._raw("kind", step)[:, None] == np.arange(len(LETTERS))).astype(np.float32)

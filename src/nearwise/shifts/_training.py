@@ -1,7 +1,7 @@
 """A training set: the environments of the measured residues, and their shifts."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,89 +10,74 @@ from nearwise._utils.messages import progress
 from nearwise._utils.types import Array
 from nearwise.shifts._chemistry import NAMES
 from nearwise.shifts._conformers import Conformers
-from nearwise.shifts._measured import Shifts
-from nearwise.shifts._pairing import Structures, matched_proteins, report_unmatched
+from nearwise.shifts._homologues import Sequences
+from nearwise.shifts._pairing import Protein, report_unmatched
 from nearwise.shifts._sequences import families
 from nearwise.shifts._side_atoms import nucleus_of, side_number
 from nearwise.shifts._structure import LABELS
-from nearwise.shifts._text import Skipped
 
-MOST_MODELS = 5  # of each training structure: every one costs as much memory as a protein
+LEAST_CASES = 20
+_MOST_MODELS = 5  # of each training structure: every one costs as much memory as a protein
 _REPEATS = 0.7  # each of a family's n chains has the weight n to the minus this
 
 
 class MeasuredShifts(NamedTuple):
-    """The measured shifts of one nucleus. Every field is (n_cases,)."""
+    """The measured shifts of one nucleus. Every field but the last is (n_cases,)."""
 
     residue: Array  # positions in the ensemble's residues
     kind: Array
-    shift: Array  # for glycine's HA, the mean
-    gap: Array  # between glycine's two HA, or NaN
     chain: Array
     family: Array
     weight: Array
+    shift: Array  # for glycine's HA, the mean
+    means: Array  # (20,) of each residue type, or NaN if it has no case
 
-    def take(self, rows: Array) -> "MeasuredShifts":
-        return MeasuredShifts(*(field[rows] for field in self))
+    @property
+    def secondary(self) -> Array:
+        return self.shift - self.means[self.kind]
 
 
-@dataclass
 class TrainingProteins:
-    ensemble: Conformers
-    shifts: pd.DataFrame  # residue, atom, nucleus, shift_ppm, kind, number (of the chain), family
-    unmatched: pd.DataFrame
+    """Each of ``shifts`` has its residue in ``ensemble``, its chain's number and its family."""
 
-    @classmethod
-    def read(
-        cls,
-        structures: Structures,
-        shifts: Shifts,
-        conformer: int | None,
-        skipped: Skipped,
-        side_chains: bool = False,
-    ) -> Self:
-        parts: list[Conformers] = []
-        tables, unmatched, sequences = [], [], []
-        n_residues = 0
-        for protein in matched_proteins(structures, shifts, None, conformer, skipped, side_chains):
+    def __init__(self, proteins: Iterable[Protein], side_chains: bool = False) -> None:
+        parts, tables, unmatched = [], [], []
+        for protein in proteins:
+            models = protein.models[:: -(-len(protein.models) // _MOST_MODELS)]
+            parts.append(Conformers.of(protein.name, models, protein.chains, side_chains))
+            tables.append(protein.shifts)
             unmatched.append(protein.unmatched)
-            models = protein.models[:: -(-len(protein.models) // MOST_MODELS)]
-            for chain, rows in protein.shifts.groupby("chain", sort=False):
-                part = Conformers.of_chain(protein.name, models, chain, side_chains)
-                places = part.residues[LABELS].assign(residue=part.residues.index + n_residues)
-                places = places.drop_duplicates(LABELS)
-                tables.append(rows.merge(places).assign(number=len(parts)))
-                sequences.append(models[0].kind[models[0].rows(chain)])
-                parts.append(part)
-                n_residues += len(part.residues)
-            if len(unmatched) % 50 == 0:
-                progress(f"Measured {len(unmatched)} structures")
-        table = pd.concat(tables, ignore_index=True)
-        table = table.assign(
-            nucleus=nucleus_of(table),
-            kind=pd.Index(NAMES).get_indexer(table["res_name"]),
-            family=families(sequences)[table["number"]],
-        )
-        return cls(Conformers.joined(parts), table, report_unmatched(unmatched))
+            if len(parts) % 50 == 0:
+                progress(f"Measured {len(parts)} structures")
+        self.ensemble, self.unmatched = Conformers.joined(parts), report_unmatched(unmatched)
+        self.sequences = Sequences.of(self.ensemble.residues)
+        places = self.ensemble.residues.reset_index(names="residue").query("repeat == 0")
+        table = pd.concat(tables).merge(places, on=["protein_id", *LABELS])
+        table["chain"] = self.sequences.chain[table["residue"]]
+        table["family"] = families(self.sequences.kinds)[table["chain"]]
+        table["nucleus"] = nucleus_of(table)
+        table["model"] = table["nucleus"].str.replace("methyl", "side")  # one for each element
+        chains = table.groupby(["model", "family"])["chain"].transform("nunique")
+        self.shifts = table.assign(weight=chains**-_REPEATS, atom=side_number(table))
 
     def cases(self, nucleus: str) -> MeasuredShifts:
-        residues = self.shifts[self.shifts["nucleus"] == nucleus].groupby("residue")
-        first, values = residues[["kind", "number", "family"]].first(), residues["shift_ppm"]
-        columns = (
-            first.index,
-            first["kind"],
-            values.mean(),
-            (values.max() - values.min()).where(values.size() == 2),
-            first["number"],
-            first["family"],
-            first.groupby("family")["number"].transform("nunique") ** -_REPEATS,
-        )
-        return MeasuredShifts(*map(np.asarray, columns))
+        rows = self.shifts[self.shifts["nucleus"] == nucleus]
+        return _cases(rows, rows.groupby("residue")["shift_ppm"].mean())
 
-    def side_cases(self, element: str) -> pd.DataFrame:
-        """The shifts of H or C, with each atom as its position in ``SIDE_ATOMS``, and a weight."""
-        rows = self.shifts[self.shifts["nucleus"].str.endswith(f" {element}")]
-        return rows[["residue", "nucleus", "shift_ppm", "number", "family"]].assign(
-            atom=side_number(rows),
-            weight=rows.groupby("family")["number"].transform("nunique") ** -_REPEATS,
-        )
+    def glycine_gaps(self) -> MeasuredShifts:
+        """In place of a shift, the gap between the two α hydrogens."""
+        rows = self.shifts[self.shifts["nucleus"] == "HA"]
+        values = rows.groupby("residue")["shift_ppm"]
+        return _cases(rows, (values.max() - values.min())[values.size() == 2])
+
+
+def are_enough(shifts: Array | pd.Series) -> bool:
+    """Whether there is something to learn from."""
+    return len(shifts) >= LEAST_CASES and shifts.min() < shifts.max()
+
+
+def _cases(rows: pd.DataFrame, values: pd.Series) -> MeasuredShifts:
+    """``values`` is by residue."""
+    first = rows.groupby("residue")[["kind", "chain", "family", "weight"]].first().loc[values.index]
+    means = values.groupby(first["kind"]).mean().reindex(range(len(NAMES)))
+    return MeasuredShifts(*map(np.array, (first.index, *map(first.get, first), values, means)))

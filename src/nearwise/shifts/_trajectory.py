@@ -7,18 +7,20 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearwise._io.atomic import PathLike
-from nearwise._utils.messages import counted, import_extra, progress, warn
+from nearwise._utils.messages import counted, import_extra, progress
 from nearwise.shifts._periodic import cell_vectors, made_whole
 from nearwise.shifts._structure import Structure
 from nearwise.shifts._structure_files import TRAJECTORY_ENDINGS, read_topology
 
 _FRAMES_AT_ONCE = 16
+_REMEDY = "Give a structure with the trajectory's atoms, in their order."
 # A magic number, a title, the sizes in bytes of ten blocks, and then the atoms, step and energies.
 _TRR_HEADER = struct.Struct(">i20x13i")
 
@@ -29,28 +31,32 @@ def read_frames(topology: PathLike, path: PathLike, stride: int = 1) -> Iterator
         raise ValueError(
             f"{path} is not a trajectory that can be read. Give {', '.join(TRAJECTORY_ENDINGS)}."
         )
+    for frame in made_whole(_frames(topology, path, stride), True, path):
+        bonds = np.linalg.norm(frame.atom("N") - frame.atom("CA"), axis=1)
+        if np.mean(abs(bonds[np.isfinite(bonds)] - 1.46) > 0.4) > 0.1:
+            raise ValueError(
+                f"{frame.source}: the bonds of {topology} have impossible lengths. {_REMEDY}"
+            )
+        yield frame
+
+
+def _frames(topology: PathLike, path: PathLike, stride: int) -> Iterator[tuple[Structure, Any]]:
+    """Every ``stride``-th frame as it is in the file, and its box."""
     structure, positions, n_atoms = read_topology(topology)
-    number, wrapped = 0, False
-    for xyz, box in _coordinates(path):
-        number += 1
+    number = 0
+    for number, (xyz, box) in enumerate(_coordinates(path), 1):
         if len(xyz) != n_atoms:
             raise ValueError(
-                f"{path} has {len(xyz):,} atoms and {topology} has {n_atoms:,}. Give a structure "
-                "with the trajectory's atoms, in their order."
+                f"{path} has {len(xyz):,} atoms and {topology} has {n_atoms:,}. {_REMEDY}"
             )
         if (number - 1) % stride:
             continue
-        if not np.isfinite(xyz[positions]).all():
-            raise ValueError(f"{path}, frame {number}: a coordinate is not a number.")
-        frame = structure.moved(xyz[positions].astype(float), f"{path}, frame {number}", number)
-        whole = made_whole(frame, box, simulated=True)
-        _check_order(whole, topology)
-        if whole is not frame and not wrapped:
-            wrapped = True
-            warn(f"{path} is wrapped across its periodic box. Its frames were made whole.")
+        xyz, source = xyz[positions].astype(float), f"{path}, frame {number}"
+        if not np.isfinite(xyz).all():
+            raise ValueError(f"{source}: a coordinate is not a number.")
         if number > 1 and not (number - 1) % (200 * stride):
             progress(f"Read {number - 1:,} frames")
-        yield whole
+        yield replace(structure, xyz=xyz, source=source, number=number), box
     if not number:
         raise ValueError(f"{path} holds no frame.")
     progress("%s holds %s.", path, counted(number, "whole frame"))
@@ -116,12 +122,3 @@ def _hushed() -> Iterator[None]:
         ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def _check_order(frame: Structure, topology: PathLike) -> None:
-    bonds = np.linalg.norm(frame.atom("N") - frame.atom("CA"), axis=1)
-    if np.mean(abs(bonds[np.isfinite(bonds)] - 1.46) > 0.4) > 0.1:
-        raise ValueError(
-            f"{frame.source}: the bonds of {topology} have impossible lengths. Give a structure "
-            "with the trajectory's atoms, in their order."
-        )
