@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 import nearwise as nw
+from nearwise._ensemble.boosting import Boosted
 
 
 def accounts(n_rows, seed):
@@ -98,3 +99,20 @@ def test_neighbours_mostly_survive_another_seed(classifier, train, new):
     other = nw.MetricClassifier(random_state=1).fit(train["X"], train["outcome"])
     ours, theirs = (model.kneighbors(new["X"][:200], 5)[1] for model in (classifier, other))
     assert np.mean([len({*a} & {*b}) for a, b in zip(ours, theirs, strict=True)]) > 3.8
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_the_trees_held_out_outputs_are_those_of_the_forest_that_is_kept(n_classes, monkeypatch):
+    finish, gaps = Boosted.finish, []
+
+    def compared(run, stage):
+        done = finish(run, stage)
+        direct = done.link(done.model.predict(run.held.scaled))
+        gaps.append(np.abs(done.link(done.outputs) - direct).max())
+        return done
+
+    monkeypatch.setattr(Boosted, "finish", compared)
+    X, y = accounts(320, 0)
+    kind = nw.MetricClassifier if n_classes else nw.MetricRegressor
+    kind(random_state=0).fit(X, pd.qcut(y, n_classes, labels=False) if n_classes else y)
+    assert max(gaps) < 1e-5

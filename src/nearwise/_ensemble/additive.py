@@ -14,12 +14,8 @@ _MOST_CELLS = 2**22
 def additive(train: TrainingSet, rng: Rng) -> Network:
     """The map is the sum's prediction, beside the columns scaled by how much each adds to it."""
     train = train.take(slice(max(3000, _MOST_CELLS // len(train.columns))))
-    features, columns, n_columns = (
-        train.features(),
-        train.columns,
-        train.scaled.shape[1],
-    )
-    scale = np.where(np.arange(len(columns)) < n_columns, 1, 0.7).astype(np.float32)
+    features, columns = train.features(), train.columns
+    scale = np.where(np.arange(len(columns)) < train.scaled.shape[1], 1, 0.7).astype(np.float32)
     coefficients = _ridge_on(train, features, scale)
     effects = _effects(features[:1000], coefficients, columns)
     coefficients = _ridge_on(train, features, scale * np.sqrt(effects + 0.02)[columns])

@@ -24,6 +24,7 @@ from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.types import Array, Matrix, Rng
 
 _LEAST_TRUSTED = 30
+Folds = tuple[int, ...]
 View = tuple[Features, TrainingSet]
 
 
@@ -37,7 +38,7 @@ class Bag:
     rows: TrainingSet  # with no columns: ``view`` gives it some
     seed: int
     derivation: Derivation | None = None
-    _views: dict[tuple[int, ...], View] = field(default_factory=dict)
+    _views: dict[Folds, View] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Encoded, known: Supervision, loss: Loss, rng: Rng) -> Self:
@@ -69,7 +70,7 @@ class Bag:
         is_traced = blocks is not None and (blocks == SPARED).sum() >= _LEAST_TRUSTED
         return np.asarray((self.rows.folds >= 0) & (blocks == SPARED if is_traced else True))
 
-    def held_sets(self, kind: Kind) -> list[tuple[int, ...]]:
+    def held_sets(self, kind: Kind) -> list[Folds]:
         """The folds that each model of a kind leaves out."""
         n_folds, settings = int(self.rows.folds.max()) + 1, self.rows.settings
         if n_folds < N_FOLDS:  # no more than one can be spared at a time
@@ -91,7 +92,7 @@ class Bag:
         found = search_features(self.X, self.encoder, *self.view("scaled"), rng, n_jobs)
         return replace(self, derivation=found)
 
-    def view(self, form: str, held: tuple[int, ...] = ()) -> View:
+    def view(self, form: str, held: Folds = ()) -> View:
         """The features of a member that leaves out these folds, and the sample under them.
 
         "scaled" is the robustly scaled columns with their ramps, and "derived" adds what the

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from nearwise._ensemble.losses import Loss
 from nearwise._ensemble.training_set import Finished, TrainingSet
@@ -23,10 +24,15 @@ class Boosted(NamedTuple):
     losses: Array
     start: Array  # the outputs that the trees add to
     held: TrainingSet
+    last: Array  # the held-out rows' outputs after all the rounds
 
     def finish(self, stage: int) -> Finished:
         forest = Forest.from_lightgbm(self.booster, stage + 1).shifted(self.start)
-        return Finished(forest, self.held.loss.link, forest.predict(self.held.scaled))
+        outputs = self.last
+        if stage + 1 < len(self.losses):  # far fewer trees are taken off than are kept
+            later = self.booster.predict(self.held.scaled, stage + 1, raw_score=True, num_threads=1)
+            outputs = outputs - later.reshape(outputs.shape)
+        return Finished(forest, self.held.loss.link, outputs)
 
 
 def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> Boosted:
@@ -38,13 +44,14 @@ def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> B
     named, start = train.loss.objective, train.loss.start()
     settings: dict[str, Any] = rows.settings.trees | _REPEATABLE
     settings |= named[0] if named else {"objective": "none", "metric": "none", "num_class": width}
-    settings |= {"seed": seed % 2**31, "feature_pre_filter": False}
+    # Under a loss of our own, LightGBM fails if its filter of rare flags leaves no column.
+    settings |= {"seed": seed % 2**31, "feature_pre_filter": bool(named)}
     settings["learning_rate"] *= haste
 
     def dataset(own: TrainingSet, reference: Any = None) -> Any:
         labels = own.loss.objective[1] if own.loss.objective else np.zeros(len(own))
-        told: Any = {"weight": own.loss.weight, "init_score": np.repeat(start, len(own))}
-        return lightgbm.Dataset(own.scaled, labels, reference=reference, params=settings, **told)
+        known: Any = {"weight": own.loss.weight, "init_score": np.repeat(start, len(own))}
+        return lightgbm.Dataset(own.scaled, labels, reference=reference, params=settings, **known)
 
     def derivatives(loss: Loss, outputs: Array) -> tuple[float, Array, Array]:
         return loss.derivatives(outputs.reshape(-1, width))
@@ -64,5 +71,19 @@ def boost(rows: TrainingSet, is_held: Array, seed: int, haste: float = 1.0) -> B
         booster.update(fobj=pull)
         losses.append(float(booster.eval_valid(test)[0][2]))
         best = len(losses) - 1 if losses[-1] < losses[best] * (1 - 1e-4) else best
-    booster.free_dataset()
-    return Boosted(booster, np.array(losses), start, held)
+    last = _held_outputs(booster, settings["objective"]).reshape(-1, width)
+    return Boosted(booster.free_dataset(), np.array(losses), start, held, last)
+
+
+def _held_outputs(booster: Any, objective: str) -> Array:
+    """LightGBM shows them only to a measure, and as probabilities under its losses of classes."""
+    shown: list[Array] = []
+
+    def look(scores: Array, _: Any) -> tuple[str, float, bool]:
+        shown.append(scores.copy())
+        return "", 0.0, False
+
+    booster.eval_valid(look)
+    if objective == "binary":
+        return np.asarray(logit(shown[0].clip(1e-15, 1 - 1e-15)))
+    return np.log(shown[0] + 1e-300) if objective == "multiclass" else shown[0]

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -33,9 +33,7 @@ class Calibration:
 
 def probabilities(scores: Array, prior: Array, link: Array) -> Array:
     """Scores of shape (n_rows, n_classes) as probabilities."""
-    logits = _logits(scores, prior, link)[0]
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return np.asarray(softmax(_logits(scores, prior, link)[0], axis=1))
 
 
 def fit_link(
@@ -80,9 +78,7 @@ def _logits(scores: Array, prior: Array, link: Array) -> tuple[Array, ...]:
     beta, gamma = np.exp(link[:2].clip(-8, 8))
     # Below about −0.25 a score is an overshoot, not more evidence against its class.
     sharp = np.maximum(beta * scores, max(-beta / 4, -30.0))
-    soft, log_prior = (
-        np.where(sharp > 30, sharp, np.log1p(np.exp(np.minimum(sharp, 30)))),
-        np.log(np.maximum(prior, 1e-12)),
-    )
+    soft = np.where(sharp > 30, sharp, np.log1p(np.exp(np.minimum(sharp, 30))))
+    log_prior = np.log(np.maximum(prior, 1e-12))
     offsets = link[2] * log_prior + (link[3:] if len(link) > 3 else 0)
     return gamma * np.log(soft) + offsets, sharp, soft, gamma, log_prior

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from nearwise._columns.encoder import Encoder
 from nearwise._ensemble import boosting
@@ -14,7 +15,7 @@ from nearwise._ensemble.scaling import PiecewiseLinear, RobustScaler
 from nearwise._ensemble.training_set import TrainingSet
 from nearwise._supervision.cross_fitting import CrossFit
 from nearwise._utils.checks import draw_seeds
-from nearwise._utils.parallel import run_tasks
+from nearwise._utils.parallel import run_tasks, run_threads
 from nearwise._utils.types import Array, Rng
 
 _SEARCHED_ROWS = 24_000
@@ -34,9 +35,8 @@ class LevelCodes(NamedTuple):
 
     @classmethod
     def of(cls, levels: Array, variables: list[int]) -> Self:
-        return cls(
-            variables, *np.unique(LevelTable.keys_of(levels[:, variables]), return_inverse=True)
-        )
+        codes, keys = pd.factorize(LevelTable.keys_of(levels[:, variables]), sort=True)
+        return cls(variables, keys, codes)
 
 
 @dataclass
@@ -79,7 +79,7 @@ def search_features(
     chosen = _telling_levels(levels, order, ~quantities[sums.argmax(axis=0)], targets, left)
     best = np.flatnonzero(quantities & (use > 0))
     best = best[np.argsort(-use[best], kind="stable")[:_N_QUANTITIES]]
-    pairs = _telling_pairs(X[sample], best, left)
+    pairs = _telling_pairs(X[sample], best, left, n_jobs)
     if not chosen and not len(pairs):
         return None
     used, tables = sorted({at for own, _ in chosen for at in own.variables}), []
@@ -146,15 +146,16 @@ def _telling_levels(
     return [(own, min(targets.level_signal(own.codes)[1], 20.0)) for _, own in found[:most]]
 
 
-def _telling_pairs(X: Array, columns: Array, left: CrossFit) -> Array:
+def _telling_pairs(X: Array, columns: Array, left: CrossFit, n_jobs: int | None) -> Array:
     """For each pair of these columns, the operation that tells most, if it tells enough."""
-    found, n_bins = [], int(np.clip(len(X) // 150, 6, 24))
-    for first, second in combinations(columns.tolist(), 2):
-        pairs = np.array([(first, second, at) for at in range(len(OPERATIONS))])
+    n_bins = int(np.clip(len(X) // 150, 6, 24))
+
+    def best(pair: tuple[int, int]) -> tuple[float, int, int, int]:
         scores = []
-        for values in combined(X, pairs).T:
+        for values in combined(X, np.array([(*pair, at) for at in range(len(OPERATIONS))])).T:
             edges = np.quantile(values[:2000], np.arange(1, n_bins) / n_bins)
             scores.append(left.level_signal(np.searchsorted(edges, values))[0])
-        if max(scores) > _SIGNIFICANT_PAIR:
-            found.append((-max(scores), first, second, int(np.argmax(scores))))
-    return np.array([own[1:] for own in sorted(found)[:_MOST_PAIRS]], np.intp).reshape(-1, 3)
+        return -max(scores), *pair, int(np.argmax(scores))
+
+    found = sorted(run_threads(best, combinations(columns.tolist(), 2), n_jobs))[:_MOST_PAIRS]
+    return np.array([own[1:] for own in found if -own[0] > _SIGNIFICANT_PAIR], int).reshape(-1, 3)

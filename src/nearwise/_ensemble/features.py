@@ -43,8 +43,8 @@ class Features:
         mean, scale = standardising(X)
         columns, axes = np.flatnonzero(scale), np.empty((X.shape[1], 0))
         if len(columns) > MOST_COLUMNS:
-            told = np.square(X.T @ targets - np.outer(mean, targets.sum(axis=0))).sum(axis=1)
-            columns = np.sort(columns[np.argsort(-(told * scale**2)[columns])[:_SCREENED]])
+            signal = np.square(X.T @ targets - np.outer(mean, targets.sum(axis=0))).sum(axis=1)
+            columns = np.sort(columns[np.argsort(-(signal * scale**2)[columns])[:_SCREENED]])
             count = int(np.clip(2**22 // X.shape[1], 16, _N_AXES))
             scores, basis = standardise(X[:_SURVEYED], count, rng)
             axes = basis.T * np.sqrt(_N_AXES / scores.var(axis=0).sum())

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise._columns.encoder import Encoded
-from nearwise._ensemble.bag import Bag
+from nearwise._ensemble.bag import Bag, Folds
 from nearwise._ensemble.ensemble import Ensemble, Member
 from nearwise._ensemble.kinds import UNTESTED
 from nearwise._ensemble.losses import Loss
-from nearwise._ensemble.training_set import Kind, Run
+from nearwise._ensemble.training_set import Finished, Kind, Run
 from nearwise._supervision.splits import others
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import progress
@@ -27,7 +27,6 @@ class Trained(NamedTuple):
 
     member: Member
     outputs: Array
-    stage: int
 
     @property
     def scores(self) -> Array:
@@ -92,58 +91,54 @@ def _train(
     bag: Bag, kinds: dict[Kind, Trained | None], folds: range, rng: Rng, n_jobs: int | None
 ) -> dict[Kind, Trained]:
     """Each kind with more models: those whose first held-out fold is among these."""
-    plan = {
-        kind: [held for held in bag.held_sets(kind) if min(held, default=0) in folds]
-        for kind in kinds
-    }
-    sources: dict[Kind, list[Any]] = {kind: [] for kind in kinds}
+    every = ((kind, held) for kind in kinds for held in bag.held_sets(kind))
+    plan, sources = [(kind, held) for kind, held in every if min(held, default=0) in folds], []
 
     def tasks() -> Iterator[tuple[Any, ...]]:
-        for kind, held in [(own, held) for own, sets in plan.items() for held in sets]:
+        for kind, held in plan:
             features, rows = bag.view(kind.features, held)
-            sources[kind].append(features)
+            sources.append(features)
             yield kind.learn, rows, np.isin(rows.folds, held), draw_seeds(rng, 1)[0]
 
-    count = sum(map(len, plan.values()))
-    runs = iter(run_tasks(_call, tasks(), n_jobs, count=count) if count else ())
-    return {
-        kind: _finish(
-            bag, kind, kinds[kind], sets, sources[kind], [next(runs) for _ in sets], n_jobs
-        )
-        for kind, sets in plan.items()
-    }
+    runs = run_tasks(_call, tasks(), n_jobs, count=len(plan)) if plan else []
+    owned = {kind: [at for at, (own, _) in enumerate(plan) if own is kind] for kind in kinds}
+    stages = {kind: _best_stage([runs[at] for at in own]) for kind, own in owned.items() if own}
+    done = run_threads(lambda at: runs[at].finish(stages[plan[at][0]]), range(len(plan)), n_jobs)
+
+    def joined(kind: Kind) -> Trained:
+        parts = [(plan[at][1], sources[at], done[at]) for at in owned[kind]]
+        return _joined(bag, kind, kinds[kind], parts)
+
+    return dict(zip(kinds, run_threads(joined, kinds, n_jobs), strict=True))
 
 
 def _call(learn: Callable[..., Run], *arguments: Any) -> Run:
     return learn(*arguments)
 
 
-def _finish(
-    bag: Bag,
-    kind: Kind,
-    before: Trained | None,
-    held_sets: list[tuple[int, ...]],
-    sources: list[Any],
-    runs: list[Run],
-    n_jobs: int | None,
-) -> Trained:
-    """Stop the runs at the stage of least loss over their folds, and add them to the member."""
-    if before and not runs:
-        return before
-    longest = max(len(run.losses) for run in runs)  # a run that has stopped stays as it was
+def _best_stage(runs: list[Run]) -> int:
+    """That of least loss over the runs' folds. A run that has stopped stays as it was."""
+    longest = max(len(run.losses) for run in runs)
     losses = (np.pad(run.losses, (0, longest - len(run.losses)), "edge") for run in runs)
-    stage = int(np.argmin(sum(losses)))
-    done = run_threads(lambda run: run.finish(stage), runs, n_jobs)
-    link, width = done[0].link, done[0].outputs.shape[1]
-    member = before.member if before else Member([], [], link, 1.0)
-    outputs = before.outputs if before else np.full((len(bag.cases), width), np.nan)
-    for held, own in zip(held_sets, done, strict=True):
+    return int(np.argmin(sum(losses)))
+
+
+def _joined(
+    bag: Bag, kind: Kind, before: Trained | None, parts: list[tuple[Folds, Any, Finished]]
+) -> Trained:
+    """The member with more models, each with the folds that it held out and its features."""
+    if before is None:
+        _, link, outputs = parts[0][2]
+        blank = np.full((len(bag.cases), outputs.shape[1]), np.nan)
+        before = Trained(Member([], [], link, 1.0), blank)
+    (member, outputs), link = before, before.member.link
+    for held, source, own in parts:
         outputs[np.isin(bag.rows.folds, held)] = own.outputs
-    if kind.is_metric:
+        member = Member([*member.sources, source], [*member.models, own.model], link, 1.0)
+    if kind.is_metric and parts:
         rows = _weighed_rows(bag, [outputs])
         link = bag.rows.loss.take(rows).calibration(outputs[rows]) or link
-    models = [*member.models, *(own.model for own in done)]
-    return Trained(Member([*member.sources, *sources], models, link, 1.0), outputs, stage)
+    return Trained(replace(member, link=link), outputs)
 
 
 def _weights(bag: Bag, trained: dict[Kind, Trained]) -> dict[Kind, float]:

@@ -157,9 +157,7 @@ class CrossEntropy(Loss):
     labels: Array
     n_classes: int
     is_ordered: bool  # then the codes are ranks, so a near miss counts for less than a far one
-    is_coded: bool = (
-        False  # whether kriging estimates the codes, which are few, in place of classes
-    )
+    is_coded: bool = False  # whether kriging estimates the few codes, in place of the classes
 
     @property
     def n_outputs(self) -> int:
@@ -179,10 +177,8 @@ class CrossEntropy(Loss):
             truth, probabilities = self.labels[:, None] == 1, expit(outputs.clip(-30, 30))
             of_truth = np.abs(probabilities - ~truth)[:, 0]
         else:
-            truth, probabilities = (
-                self.labels[:, None] == np.arange(self.n_classes),
-                self.link(outputs),
-            )
+            truth = self.labels[:, None] == np.arange(self.n_classes)
+            probabilities = self.link(outputs)
             of_truth = probabilities[truth]
         loss = -float(self.weight @ np.log(of_truth + 1e-12))
         return loss, weight * (probabilities - truth), weight * probabilities * (1 - probabilities)

@@ -56,15 +56,9 @@ class WarpedARD:
 def columnwise(train: TrainingSet, rng: Rng) -> Network:
     """Bends and weighs each column on its own, for the least left-out error of kriging."""
     form = WarpedARD(train.piecewise.source, _gates(train, 0.5), None)
+    rates = [0.1, 0.1, 0.03 if train.settings.is_small else 0.05]
     batches = _batches(train, form, train.settings.kriging_batch, rng)
-    return _fit_kriging(
-        train,
-        form,
-        [0.1, 0.1, 0.03 if train.settings.is_small else 0.05],
-        batches,
-        train.settings.n_steps(60, 0.3),
-        0.5,
-    )
+    return _fit_kriging(train, form, rates, batches, train.settings.n_steps(60, 0.3), 0.5)
 
 
 def matern_process(train: TrainingSet, rng: Rng) -> Network:

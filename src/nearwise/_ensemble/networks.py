@@ -42,10 +42,8 @@ def train_network(rows: TrainingSet, is_held: Array, seed: int) -> Stages:
     train, held, rng = rows.take(~is_held), rows.take(is_held), make_rng(seed)
     size, n_outputs = min(len(train), rows.settings.batch_size), rows.loss.n_outputs
     widths = [max(width, min(n_outputs, 256)) for width in _WIDTHS]
-    layers, tested = (
-        Layers(train.columns, [*widths, n_outputs], rng),
-        held.take(slice(_TESTED_ROWS)),
-    )
+    layers = Layers(train.columns, [*widths, n_outputs], rng)
+    tested = held.take(slice(_TESTED_ROWS))
     layers.biases[-1][:] = train.loss.start()
     mean, networks, losses = layers.flat.copy(), [], []
     kept = [(rng.random((1024, width)) > _DROPOUT) / np.float32(1 - _DROPOUT) for width in widths]

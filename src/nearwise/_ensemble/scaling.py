@@ -81,9 +81,7 @@ class PiecewiseLinear:
         """The features: the scaled columns, then the ramps."""
         if not len(self.source):
             return scaled
-        middle, slope, floor, ceiling = (
-            self._singles if scaled.dtype == np.float32 else self._doubles
-        )
+        middle, slope, floor, ceiling = self._rounded[scaled.dtype.char]
         ramps = scaled.take(self.source, axis=1)
         ramps -= middle
         ramps *= slope
@@ -92,16 +90,10 @@ class PiecewiseLinear:
         return np.concatenate([scaled, ramps], axis=1)
 
     @cached_property
-    def _singles(self) -> tuple[Array, ...]:
-        return self._rounded(np.float32)
-
-    @cached_property
-    def _doubles(self) -> tuple[Array, ...]:
-        return self._rounded(np.float64)
-
-    def _rounded(self, dtype: type) -> tuple[Array, ...]:
-        parts: list[Array] = [part.astype(dtype) for part in (self.middle, self.slope, self.floor)]
-        return *parts, parts[-1] + 1
+    def _rounded(self) -> dict[str, list[Array]]:
+        """The middles, slopes, floors and ceilings, in single and in double precision."""
+        parts = self.middle, self.slope, self.floor, self.floor + 1
+        return {dtype: [part.astype(dtype) for part in parts] for dtype in "fd"}
 
     def columns(self, n_columns: int) -> Array:
         """The column of each feature."""

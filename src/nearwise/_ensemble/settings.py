@@ -101,6 +101,7 @@ class Settings:
             "min_data_in_leaf": 2 if few else 15,
             "min_data_in_bin": 1 if few else 3,
             "lambda_l2": 2.0 if few else 8.0,
-            "bin_construct_sample_cnt": 20_000,
+            "max_bin": 255 if few else 63,
+            "bin_construct_sample_cnt": 10_000,
             "feature_fraction": 0.7 if few else 0.5,
         }

@@ -38,8 +38,7 @@ class Forest:
         text = booster.model_to_string(num_iteration=n_rounds).partition("end of trees")[0]
 
         def read(name: str) -> Array:
-            cells = " ".join(re.findall(f"\n{name}=(.*)", text)).split()
-            return np.array(cells, dtype=float)
+            return np.fromstring(" ".join(re.findall(f"\n{name}=(.+)", text)), sep=" ")
 
         n_splits, width = read("num_leaves").astype(int) - 1, booster.num_model_per_iteration()
         # A tree's root comes first, then the two children of each split in LightGBM's order.

@@ -43,11 +43,11 @@ class Prognosis:
         unit = np.sqrt(probes.points.var(axis=0).sum() / (placed.var(axis=0).sum() + 1e-300))
         codes = loss.codes - np.average(loss.codes, axis=0, weights=loss.weight)
         expected = placed @ np.linalg.lstsq(placed * root, codes * root, rcond=1e-4)[0]
-        told, noise = (
+        signal, noise = (
             np.square(own * root).sum(axis=1).mean() for own in (expected, codes - expected)
         )
         # Scores that say nothing of the outcomes would only shuffle the cases.
-        evidence = told * len(codes) / (noise * placed.shape[1] + 1e-12)
+        evidence = signal * len(codes) / (noise * placed.shape[1] + 1e-12)
         unit *= min(1.0, evidence / _LEAST_EVIDENCE**2)
         if votes:
             return cls(centre, axes * unit * _VOTE_STRETCH)
