@@ -1,7 +1,7 @@
 """Finding the columns that a user or a model names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -33,6 +33,11 @@ def match_columns(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]
 def _letters(name: str) -> str:
     """What "Patient ID" and patient_id share. x1_1 and x11, or CD4- and CD4, stay apart."""
     return re.sub(r"(?<=\D)[ _.-]+(?=.)|[ _.-]+(?=\D)", "", fold(name))
+
+
+def respelled(by_name: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """The entries whose keys are among the names, as these spell them."""
+    return {names[at]: by_name[name] for name, at in match_columns(by_name, names).items()}
 
 
 def column_positions(wanted: Iterable[str] | None, names: Sequence[str]) -> list[int]:

@@ -1,6 +1,7 @@
 """Reading the IDs, dates, codes and values of a long table of events."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ import pandas as pd
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.guess import presume_decimal
 from nearwise._columns.parsing.numbers import read_numbers
-from nearwise._columns.parsing.readings import only
+from nearwise._columns.parsing.readings import only, rows_of
 from nearwise._columns.parsing.text import as_text, commonest_spellings, spelled, trim
-from nearwise._utils.messages import counted, listing, row_name, warn
+from nearwise._utils.messages import counted, listing, warn
 from nearwise._utils.types import Array
 
 DAY = 86_400_000.0  # times are whole milliseconds, so that the edge of a window is exact
@@ -79,7 +80,7 @@ def read_values(
     One column holds every test's results, so each code is judged alone. They share a decimal mark.
     """
     texts = {
-        name: read_numbers(trim(as_text(cells)))
+        name: replace(read_numbers(trim(as_text(cells))), where=rows_of(cells))
         for name, cells in series.items()
         if cells.dtype.kind not in "iufb" or kinds.get(name) == "category"
     }
@@ -89,19 +90,15 @@ def read_values(
         if (readings := texts.get(name)) is None:
             values[name] = cells.to_numpy(float, na_value=np.nan)
             continue
-
-        def where(position: int, rows: pd.Index = cells.index) -> str:
-            return row_name(rows[position])
-
-        has_words = len(readings.strays) > np.isfinite(readings.under(None)).sum()
+        has_words = len(readings.strays) > readings.n_read
         if kinds.get(name, "category" if has_words else "number") == "category":
             values[name] = readings.text.to_numpy(zero_copy_only=False)
             continue
         if len(readings.strays):
-            shown = readings.shown(readings.strays, where)
+            shown = readings.shown(readings.strays)
             warn(f"The values of {name!r} are numbers, but for {shown}: counted, with no value.")
         if decimal is None and len(readings.ambiguous()):
-            presume_decimal(readings, f"The values of {name!r}", where)
+            presume_decimal(readings, f"The values of {name!r}")
         values[name] = readings.under(decimal)
     return values
 

@@ -7,23 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._columns import names
-from nearwise._columns.image_files import named_images
-from nearwise._columns.kinds.base import parsed_as
-from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
-from nearwise._columns.parsing.convention import UNKNOWN
-from nearwise._columns.parsing.text import as_text
+from nearwise._columns.parsing.column import holds_vectors
 from nearwise._io.atomic import PathLike
-from nearwise._io.reading import columnar, images, values
-from nearwise._io.reading.conventions import Conventions
-from nearwise._io.reading.source import Source, open_source
-from nearwise._io.reading.typer import TYPES, Typer
+from nearwise._io.reading.source import open_source
+from nearwise._io.reading.typer import Typer
 from nearwise._io.table_writer import check_output, write_table
 from nearwise._utils.checks import check_count, make_rng
-from nearwise._utils.messages import listing
 from nearwise._utils.types import Seed
 
-__all__ = ["check_output", "read_chunks", "read_table", "sample_table", "write_table"]
+__all__ = ["check_output", "read_chunks", "read_table", "read_whole", "sample_table", "write_table"]
 
 
 def read_table(
@@ -93,10 +85,15 @@ def read_table(
     options = {"model": model, "types": types, "columns": columns, "sheet": sheet}
     options |= {"decimal": decimal, "dayfirst": dayfirst, "keep_na": keep_na, "encoding": encoding}
     if max_rows is None:
-        return _join(list(read_chunks(path, whole=True, **options)))
+        return read_whole(path, **options)
     check_count("max_rows", max_rows)
     rng = make_rng(random_state)
     return sample_table(path, max_rows, max_cells=2**62, random_state=rng, **options)[0]
+
+
+def read_whole(path: PathLike, **options: Any) -> pd.DataFrame:
+    """All the frames of :func:`read_chunks`, as one."""
+    return _join(list(read_chunks(path, whole=True, **options)))
 
 
 def read_chunks(
@@ -109,10 +106,10 @@ def read_chunks(
 ) -> Iterator[pd.DataFrame]:
     """The rows of :func:`read_table` in frames of bounded size, indexed by their position.
 
-    ``whole`` is whether they are all to be held in memory.
+    ``whole`` is whether they are all to be held in memory. ``options`` are the :class:`Typer`'s.
     """
     with open_source(path, sheet, encoding, whole) as source:
-        yield from _frames(source, **options)
+        yield from Typer(source, **options).frames()
 
 
 def sample_table(
@@ -151,68 +148,6 @@ def sample_table(
     if sum(map(len, keys)) > size:
         thin()
     return _join([part for part in parts if len(part)]), n_rows
-
-
-def _frames(
-    source: Source,
-    model: Any = None,
-    types: Mapping[str, str] | None = None,
-    columns: Iterable[str] | None = None,
-    decimal: str | None = None,
-    dayfirst: bool | None = None,
-    keep_na: bool | None = None,
-) -> Iterator[pd.DataFrame]:
-    kinds, kept = dict(types or {}), {}
-    if wrong := [kind for kind in kinds.values() if parsed_as(kind) not in TYPES]:
-        raise ValueError(f"A column's type is one of {listing(TYPES, 8)}, not {wrong[0]!r}.")
-    if model is not None:
-        if not hasattr(model, "encoder_"):
-            raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
-        own = model.encoder_.column_types
-        labelled = (name for name, kind in own.items() if parsed_as(kind) == "category")
-        kept = dict.fromkeys(labelled, UNKNOWN) | model.encoder_.conventions
-        overridden = set(names.match_columns(kinds, list(own)).values())
-        kinds |= {name: own[name] for at, name in enumerate(own) if at not in overridden}
-    if source.format == "images":  # under the name by which a model knows them
-        pictured = (name for name, kind in kinds.items() if kind == "image")
-        source.image_column = next(pictured, source.image_column)
-        kinds = {source.image_column: "text", images.SUBFOLDER: "text"} | kinds
-    source.types = {name: _reads_as(kind) for name, kind in kinds.items()}
-    wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    if source.format == "array":
-        return _array_frames(source, wanted)
-    typer = Typer(Conventions(source, decimal, dayfirst), kept, keep_na)
-    return (_with_folder(frame, source) for frame in typer.frames(wanted))
-
-
-def _with_folder(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """A frame that names images remembers where their paths start."""
-    if named_images(frame):
-        frame = frame.copy(deep=False)  # pandas 2 has cached those columns, with their old attrs
-        frame.attrs[IMAGE_FOLDER] = str(source.folder)
-    return frame
-
-
-def _reads_as(kind: str) -> str:
-    """A kind that makes more of its labels than a flag each, as free text does, gets them whole."""
-    return "text" if kind != "category" == parsed_as(kind) else parsed_as(kind)
-
-
-def _array_frames(source: Source, wanted: list[str] | None) -> Iterator[pd.DataFrame]:
-    frame, kinds = columnar.map_array(source.path, source.name, source.is_copy), source.types
-    if frame.empty:
-        raise ValueError(f"{source.name} is empty.")
-    step = len(frame) if source.whole else max(1, columnar.BLOCK_CELLS // frame.shape[1])
-    chosen: Any = names.column_positions(wanted, list(frame.columns))
-    chosen = slice(None) if len(chosen) == frame.shape[1] else chosen
-    found = names.match_columns(kinds, list(frame.columns[chosen]))
-    for start in range(0, len(frame), step):
-        chunk = frame.iloc[start : start + step].iloc[:, chosen].copy(deep=False)
-        for name, at in found.items():
-            if kinds[name] in ("text", "id", "category"):
-                text = values.strings(as_text(chunk.iloc[:, at]))
-                chunk.isetitem(at, pd.Categorical(text) if kinds[name] == "category" else text)
-        yield chunk
 
 
 def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ _CODE_NAME = re.compile(
 _VERSION_NAME = re.compile(
     r"(?i)(version|(^|[\W_])ver|release|build|firmware|section|chapter|clause|item|question)$"
 )
+_SHORT = re.compile(r"(\d\d\d?|[EV]\d+)(\.\d{1,3})?")
 _DOTTED = r"^[EV]?\d+(\.\d{1,3})?$"
 
 
@@ -37,21 +38,16 @@ def are_codes(text: Text, name: str) -> bool:
         return True
     if _are_dotted_codes(head, name):
         return True
-    if not (
-        pc.starts_with(text, "0").true_count or (pc.max(pc.binary_length(head)).as_py() or 0) > 15
-    ):
-        return False
     digits = pc.ascii_is_decimal(text)
     if digits.false_count > digits.true_count / 4:
         return False
-    text = text.filter(digits)
-    widths = pc.binary_length(text).to_numpy()
-    if len(widths) and widths.max() > 15:  # more digits than a float keeps
+    widths = pc.binary_length(text).fill_null(0).to_numpy() * np.asarray(digits.fill_null(False))
+    if widths.max(initial=0) > 15:  # more digits than a float keeps
         return True
-    padded = pc.starts_with(text, "0").to_numpy(zero_copy_only=False) & (widths > 1)
-    if not padded.any():
-        return False
-    return names_an_id(name) or widths[padded].max() > 2 or len(text.unique()) == len(text)
+    padded = widths[np.asarray(pc.starts_with(text, "0").fill_null(False))].max(initial=0)
+    if padded != 2:  # 01 to 12 may as well be months
+        return bool(padded > 2)
+    return names_an_id(name) or len(text.filter(digits).unique()) == digits.true_count
 
 
 def _are_dotted_codes(cells: Text, name: str) -> bool:
@@ -60,7 +56,7 @@ def _are_dotted_codes(cells: Text, name: str) -> bool:
     Padded measurements have one number of decimals, and either fill their range or seldom repeat.
     """
     is_version = _VERSION_NAME.search(name) is not None
-    if not (is_version or matches(cells[:9], r"^(\d\d\d?|[EV]\d+)(\.\d{1,3})?$").sum() > 4):
+    if not (is_version or sum(bool(_SHORT.fullmatch(cell)) for cell in cells[:9].to_pylist()) > 4):
         return False
     labels = cells.unique()
     dotted = labels.filter(matches(labels, _DOTTED))

@@ -13,7 +13,7 @@ from nearwise._columns.parsing import dates
 from nearwise._columns.parsing.convention import UNKNOWN, Convention
 from nearwise._columns.parsing.dates import DAY, microseconds
 from nearwise._columns.parsing.guess import Parser, presume_decimal
-from nearwise._columns.parsing.readings import Readings, Where, only
+from nearwise._columns.parsing.readings import no_rows, only, rows_of
 from nearwise._columns.parsing.text import (
     GAP_WORDS,
     GAPS,
@@ -29,7 +29,7 @@ from nearwise._columns.parsing.text import (
     trim,
 )
 from nearwise._columns.parsing.ticks import are_ticked_numbers
-from nearwise._utils.messages import quietly, row_name
+from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array
 
 IMAGE_FOLDER = "image_folder"  # in a frame's attrs: where its file lay, for relative paths
@@ -50,7 +50,7 @@ class Column:
     order: list[str] | None = None  # of an ordered categorical: every label, used or not
     folder: str | None = None  # where the paths in its cells start
     offsets: Array | float = 0  # of dates: the local clock less UTC, in days
-    strays: Array = field(default_factory=lambda: np.empty(0, np.intp))  # unreadable rows
+    strays: Array = field(default_factory=no_rows)  # unreadable rows
 
     @property
     def codes(self) -> Array:
@@ -199,30 +199,22 @@ def _from_text(cells: pd.Series, name: str, kind: str | None, convention: Conven
             return Column("number", cells.to_numpy(np.float64, na_value=np.nan))
     text = trim(as_text(cells))
     parser = Parser(name, f"Column {name!r}", kind, convention)
-
-    def where(position: int) -> str:
-        return row_name(cells.index[position])
-
-    if (kind is None and are_ticked_numbers(text)) or not (readings := parser.read(text, where)):
+    is_ticked = kind is None and are_ticked_numbers(text)
+    if is_ticked or not (readings := parser.read(text, rows_of(cells))):
         return _categories(cells, name, convention, guessing=True)
     kind, way = str(parser.kind), only(readings.evidence()) or convention.way
-    if way is None and len(readings.ambiguous()):
-        way = _presume(readings, kind, parser.subject, where)
+    if way is None and len(rows := readings.ambiguous()):
+        way = presume_decimal(readings, parser.subject) if kind == "number" else None
+        if way is None:
+            raise ValueError(
+                f"{parser.subject}: {readings.shown(rows[:1])} can be read in two ways. Convert "
+                f"the column to {kind}s first, for instance with read_table(..., "
+                f"{'decimal' if kind == 'number' else 'dayfirst'}=...)."
+            )
     return Column(
         kind,
         readings.under(way) / (DAY if kind == "date" else 1),
         convention=Convention(way, zone="UTC" if parser.is_in_utc else None),
         offsets=0 if readings.offsets is None else readings.offsets / DAY,
         strays=readings.strays,
-    )
-
-
-def _presume(readings: Readings, kind: str, subject: str, where: Where) -> str:
-    if kind == "number" and (mark := presume_decimal(readings, subject, where)):
-        return mark
-    cell = readings.shown(readings.ambiguous()[:1], where)
-    option = "decimal" if kind == "number" else "dayfirst"
-    raise ValueError(
-        f"{subject}: {cell} can be read in two ways. Convert the column to {kind}s first, for "
-        f"instance with read_table(..., {option}=...)."
     )

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.numbers import cast_all
+from nearwise._columns.parsing.numbers import captured, cast_all
 from nearwise._columns.parsing.readings import Readings, read_distinct
 from nearwise._columns.parsing.text import Text, matches
 from nearwise._utils.types import Array
 
 MONTH_FIRST, DAY_FIRST = "month first", "day first"
 DAY = 86_400e6
-DAY_NUMBER = r"^[1-6]\d{4}(\.\d+)?$"
+DAY_NUMBER = r"^(?P<days>[1-6]\d{4}(?:\.\d+)?)$"
 _SERIAL_OF_1970 = 25_569
 
 _TIME = r"((?:,? +|T)\d\d?:\d\d.{0,40})?$"  # bounded, as dateutil is slow over a long cell
@@ -64,9 +64,7 @@ _OF_PROGRAMS = (
     (rf"(?i)^(\d\d?) wk {_YEAR}$", r"\2w\1"),
 )
 # ISO's weeks start on Monday. Stata's and SPSS's, with a small w here, count from 1 January.
-_WEEK = (
-    r"^(?P<year>(?:19|20)\d\d)[- ]?(?P<mark>[Ww])(?P<week>5[0-3]|[0-4]?\d)(?:-?(?P<day>[1-7]))?$"
-)
+_WEEK = r"^(?P<year>(?:19|20)\d\d)[- ]?[Ww](?P<week>5[0-3]|[0-4]?\d)(?:-?(?P<day>[1-7]))?$"
 # A zone follows a time. Twitter's dates go on with the year, and JavaScript's with the zone's name.
 _ZONE = (
     r"(?i)(?P<time>(?::\d\d|[T _]\d{6}|T\d{4}|\d{14})(?:[.,]\d+)?|\d ?[ap]\.?m\.?) ?(?:z|utc|gmt|"
@@ -85,7 +83,7 @@ def read_dates(text: Text) -> Readings:
     if plain is None:
         return read_distinct(text, _parse)
     values = microseconds(plain.to_numpy(zero_copy_only=False))
-    return Readings(text, {MONTH_FIRST: values, DAY_FIRST: values}, np.empty(0, dtype=np.intp))
+    return Readings(text, {MONTH_FIRST: values, DAY_FIRST: values})
 
 
 def microseconds(times: Array) -> Array:
@@ -96,14 +94,8 @@ def microseconds(times: Array) -> Array:
 
 def zone_offsets(cells: Text) -> Array:
     """Each cell's clock less UTC, in microseconds. NaN where it names no zone."""
-    parts = pc.extract_regex(cells, _ZONE)
-    found, offsets = parts.drop_null(), np.full(len(cells), np.nan)
-    hours, minutes = (
-        pc.utf8_lpad(found.field(part), 1, "0").cast(pa.float64()).to_numpy()
-        for part in ("hours", "minutes")
-    )
-    offsets[np.asarray(parts.is_valid())] = (hours + np.copysign(minutes / 60, hours)) * (DAY / 24)
-    return offsets.round()
+    hours, minutes = captured(cells, _ZONE, "hours", "minutes")
+    return np.asarray((hours + np.copysign(minutes / 60, hours)) * (DAY / 24)).round()
 
 
 def without_zone(cells: Text) -> Text:
@@ -188,24 +180,15 @@ def _parse(cells: Text) -> dict[str, Array]:
 
 def _serials(cells: Text) -> Array:
     """A spreadsheet's count of days, left when a cell loses its format: 1927 to 2091."""
-    chosen, values = matches(cells, DAY_NUMBER), np.full(len(cells), np.nan)
-    days = cells.filter(chosen).cast(pa.float64()).to_numpy() - _SERIAL_OF_1970
-    values[chosen] = np.round(days * DAY, -3)
-    return values
+    return np.round((captured(cells, DAY_NUMBER, "days")[0] - _SERIAL_OF_1970) * DAY, -3)
 
 
 def _weeks(cells: Text) -> Array:
-    chosen, values = matches(cells, _WEEK), np.full(len(cells), np.nan)
-    parts = pc.extract_regex(cells.filter(chosen), _WEEK)
-    year, week, day = (
-        pc.utf8_lpad(parts.field(part), 1, "1").cast(pa.int64()).to_numpy()
-        for part in ("year", "week", "day")
-    )
-    first = (year - 1970).astype("M8[Y]").astype("M8[D]").astype(np.int64)
+    year, week, day = captured(cells, _WEEK, "year", "week", "day")
+    first = np.nan_to_num(year - 1970).astype(int).astype("M8[Y]").astype("M8[D]").astype(int)
     # Week 1 holds 4 January, and 1 January 1970 was a Thursday.
-    first = np.where(matches(parts.field("mark"), "W"), first + 3 - (first + 6) % 7, first)
-    values[chosen] = (first + 7 * (week - 1) + day - 1) * DAY
-    return values
+    first = np.where(matches(cells, "W"), first + 3 - (first + 6) % 7, first)
+    return np.asarray((first + 7 * (week - 1) + np.maximum(day, 1) - 1) * DAY)
 
 
 def _year_first(cells: Text) -> Array:

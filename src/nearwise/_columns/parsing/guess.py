@@ -11,7 +11,7 @@ from nearwise._columns.parsing.codes import are_codes
 from nearwise._columns.parsing.convention import Convention
 from nearwise._columns.parsing.dates import DAY_NUMBER, read_dates
 from nearwise._columns.parsing.marks import Marks, count_levels
-from nearwise._columns.parsing.numbers import COMMA, LIMIT, POINT, read_numbers
+from nearwise._columns.parsing.numbers import COMMA, LIMIT, POINT, read_numbers, read_plain_numbers
 from nearwise._columns.parsing.readings import Readings, Where
 from nearwise._columns.parsing.text import (
     BLANK_PATTERN,
@@ -44,8 +44,19 @@ class Parser:
     def __init__(self, name: str, subject: str, kind: str | None, convention: Convention) -> None:
         self.name, self.subject, self.kind, self.convention = name, subject, kind, convention
         self.is_guess = kind is None
-        self.is_in_utc = False  # whether the last block's cells say so
+        self.is_in_utc = False  # whether its cells say so
         self.marks = Marks(subject)
+
+    def read_plain(self, cells: Text, where: Where) -> Readings | None:
+        """The short way for numbers as programs write them, which need no trimming. Else None."""
+        if self.kind not in (None, "number") or not (readings := read_plain_numbers(cells)):
+            return None
+        if self.kind is None and np.isnan(readings.values[POINT]).all():
+            return None
+        if self.kind is None and are_codes(cells, self.name):
+            return None
+        self.kind = "number"
+        return replace(readings, where=where)
 
     def read(self, text: Text, where: Where) -> Readings | None:
         """The values of trimmed cells, or None if they are categories."""
@@ -54,28 +65,24 @@ class Parser:
             self.kind, readings = self._guess(text, where)
         if self.kind not in READERS:
             return None
-        readings = readings or self._read_as(self.kind, text)
-        self._report_strays(readings, where)
+        readings = readings or self._read_as(self.kind, text, where)
+        self._report_strays(readings)
         if self.kind == "number":
-            return self.marks.checked(readings, where)
-        return self._on_clock(self._in_century(readings, where))
+            return self.marks.checked(readings)
+        return self._on_clock(self._in_century(readings))
 
-    def _read_as(self, kind: str, text: Text) -> Readings:
+    def _read_as(self, kind: str, text: Text, where: Where) -> Readings:
         readings = READERS[kind](text)
-        if kind != "number" or not len(readings.strays):
-            return readings
-        cells = readings.distinct
-        labelled = matches(cells, _LABELLED)
-        if self.is_guess and np.isnan(readings.under(None)).all():  # labels alone are categories
-            return readings
-        if labelled.any():
+        # Labels alone are categories.
+        if kind == "number" and len(readings.strays) and (readings.n_read or not self.is_guess):
+            cells = readings.distinct
             bare = pc.replace_substring_regex(cells, _LABELLED, r"\1")
-            cells = pc.if_else(labelled & matches(cells, NO_ANSWER), "-", bare)
-        if self.convention.is_flag:
-            cells = pa.array([FLAGS.get(fold(cell), cell) for cell in cells.to_pylist()])
-        if cells is readings.distinct:
-            return readings
-        return read_numbers(cells.take(pc.index_in(text, readings.distinct)))
+            bare = pc.if_else(matches(cells, _LABELLED) & matches(cells, NO_ANSWER), "-", bare)
+            if self.convention.is_flag:
+                bare = pa.array([FLAGS.get(fold(cell), cell) for cell in bare.to_pylist()])
+            if not bare.equals(cells):
+                readings = read_numbers(bare.take(pc.index_in(text, cells)))
+        return replace(readings, where=where)
 
     def _guess(self, text: Text, where: Where) -> tuple[str, Readings | None]:
         known = text.drop_null()
@@ -83,13 +90,13 @@ class Parser:
         sample = sample.filter(~matches(sample, BLANK_PATTERN))
         if matches(sample, _MAY_BE_A_VALUE).sum() < len(sample) / 4 or are_codes(text, self.name):
             return "category", None
-        if _pass_for_numbers(text) and not len((readings := read_dates(text)).strays):
-            return "date", readings
+        if _pass_for_numbers(text) and not len(read_dates(text).strays):
+            return "date", None
         is_joined = matches(sample, r"^\d+[-/:]\d").sum() > 0.9 * len(sample)  # so no number
         for kind in list(READERS)[int(is_joined) :]:
-            readings = self._read_as(kind, text)
-            n_strays, n_read = len(readings.strays), int((~np.isnan(readings.under(None))).sum())
-            if kind == "number" and self._are_levels(readings, n_read, where):
+            readings = self._read_as(kind, text, where)
+            n_strays, n_read = len(readings.strays), readings.n_read
+            if kind == "number" and self._are_levels(readings):
                 break
             if n_read and kind == "time" and not are_times(readings):
                 break
@@ -98,21 +105,21 @@ class Parser:
             if n_read > n_strays:
                 warn(
                     f"{self.subject} is read as categories: it mixes {kind}s with {n_strays} "
-                    f"words, such as {readings.shown(readings.strays[:1], where)}. If it holds "
+                    f"words, such as {readings.shown(readings.strays[:1])}. If it holds "
                     f"{kind}s, correct those."
                 )
                 break
         return "category", None
 
-    def _are_levels(self, readings: Readings, n_read: int, where: Where) -> bool:
+    def _are_levels(self, readings: Readings) -> bool:
         """Whether the numbers are among labels: 1 beside True, 401 beside 250;428, or <5 and 5+."""
-        if n_read and len(readings.strays):
+        if readings.n_read and len(readings.strays):
             labels = readings.distinct[:2000].to_pylist()
             if are_flags(labels) or (len(readings.strays) > 2 and separators_of(labels)):
                 return True
         n_plain = count_levels(readings)
-        if n_plain and n_read > len(readings.strays):
-            limit = readings.shown(np.flatnonzero(matches(readings.text, LIMIT))[:1], where)
+        if n_plain and readings.n_read > len(readings.strays):
+            limit = readings.shown(np.flatnonzero(matches(readings.text, LIMIT))[:1])
             warn(
                 f"{self.subject} is read as categories: it mixes a few numbers with limits, such "
                 f"as {limit}. To read each limit as its number, name the column in "
@@ -120,11 +127,11 @@ class Parser:
             )
         return n_plain is not None
 
-    def _report_strays(self, readings: Readings, where: Where) -> None:
+    def _report_strays(self, readings: Readings) -> None:
         """Warn of words among numbers or dates, or refuse a column that holds little else."""
         if not len(strays := readings.strays):
             return
-        subject, kind, shown = self.subject, self.kind, readings.shown(strays, where)
+        subject, kind, shown = self.subject, self.kind, readings.shown(strays)
         most = len(strays) > (len(readings.text) - readings.text.null_count) / 2
         if most and kind == "number" and not len(read_dates(readings.text).strays):
             raise ValueError(
@@ -139,7 +146,7 @@ class Parser:
             )
         warn(f"{subject} holds {kind}s, but for {shown}: read as missing. Correct that{remedy}.")
 
-    def _in_century(self, readings: Readings, where: Where) -> Readings:
+    def _in_century(self, readings: Readings) -> Readings:
         values = readings.under(None)
         short = readings.each(dates.has_two_digit_year, False) & ~np.isnan(values)
         if not short.any():
@@ -151,7 +158,7 @@ class Parser:
                 years = dates.years_of(dates.up_to_year(values[short], last))
                 warn(
                     f"{self.subject} has two-digit years, such as "
-                    f"{readings.shown(np.flatnonzero(short)[:1], where)}, which are read as "
+                    f"{readings.shown(np.flatnonzero(short)[:1])}, which are read as "
                     f"{years.min()} to {years.max()}. If that is wrong, write four digits."
                 )
         return readings.mapped(lambda own: np.where(short, dates.up_to_year(own, last), own))
@@ -162,14 +169,12 @@ class Parser:
         if (unzoned := np.isnan(offsets)).all():
             return readings
         offsets[unzoned] = 0
-        self.is_in_utc = zone is None and not offsets.any()
-        if self.kind == "time":
-            return (
-                readings.mapped(lambda own: (own - offsets / dates.DAY) % 1) if zone else readings
-            )
-        if zone is not None:
+        self.is_in_utc |= zone is None and not offsets.any()
+        if zone and self.kind == "time":
+            return readings.mapped(lambda own: (own - offsets / dates.DAY) % 1)
+        if zone:
             offsets = np.where(unzoned, 0, dates.offsets_in(zone, readings.under(None)))
-        return replace(readings, offsets=offsets)
+        return replace(readings, offsets=offsets) if self.kind == "date" else readings
 
 
 def _pass_for_numbers(text: Text) -> bool:
@@ -184,7 +189,7 @@ def decimal_option(*marks: str) -> str:
     return " or ".join(either(f"decimal={mark!r}", f"--decimal {mark!r}") for mark in marks)
 
 
-def presume_decimal(readings: Readings, subject: str, where: Where) -> str | None:
+def presume_decimal(readings: Readings, subject: str) -> str | None:
     """The decimal mark of 56,000 or 1.234 where nothing else tells; None if it is a toss-up."""
     rows = readings.ambiguous()
     cells = readings.text.take(rows)
@@ -195,7 +200,7 @@ def presume_decimal(readings: Readings, subject: str, where: Where) -> str | Non
     if not commas.any() and (np.delete(sizes, rows) > max(99, 2 * np.median(sizes[rows]))).any():
         return None  # 1.838 beside 403
     if commas.any() and not round_figures:
-        cell = readings.shown(rows[commas][:1], where)
+        cell = readings.shown(rows[commas][:1])
         warn(
             f"{subject}: the comma of {cell} is taken to group thousands. If it marks decimals, "
             f"add {decimal_option(COMMA)}."

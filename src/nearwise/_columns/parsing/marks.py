@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.numbers import LIMIT
-from nearwise._columns.parsing.readings import Readings, Where
+from nearwise._columns.parsing.numbers import LIMIT, singular
+from nearwise._columns.parsing.readings import Readings
 from nearwise._columns.parsing.text import Text, distinct, matches
 from nearwise._utils.messages import progress, warn
 from nearwise._utils.types import Array
@@ -26,21 +26,21 @@ class Marks:
         self.unit: str | None = None
         self.told_of_limits = False
 
-    def checked(self, readings: Readings, where: Where) -> Readings:
+    def checked(self, readings: Readings) -> Readings:
         """The readings, with a gap wherever a number is in another unit than most."""
         if readings.distinct is None or not matches(readings.distinct, r"[^\d.,-]").any():
             return readings
         values = readings.under(None)
         limits = readings.each(lambda cells: matches(cells, LIMIT), False) & ~np.isnan(values)
         if limits.any() and not self.told_of_limits:
-            self.told_of_limits, example = True, readings.shown(np.flatnonzero(limits)[:1], where)
+            self.told_of_limits, example = True, readings.shown(np.flatnonzero(limits)[:1])
             progress("%s: a limit, such as %s, is read as its number.", self.subject, example)
         odd, usual = self._odd_rows(readings.each(_units, ""), np.abs(values))
         if not odd.any():
             return readings
         warn(
             f"{self.subject} mixes units: most {f'are in {usual}' if usual else 'have none'}"
-            f", unlike {readings.shown(np.flatnonzero(odd), where)}: read as missing. Convert them."
+            f", unlike {readings.shown(np.flatnonzero(odd))}: read as missing. Convert them."
         )
         readings = readings.mapped(lambda read: np.where(odd, np.nan, read))
         return replace(readings, strays=np.union1d(readings.strays, np.flatnonzero(odd)))
@@ -60,8 +60,7 @@ class Marks:
 
 def _units(cells: Text) -> Array:
     codes, rest = distinct(pc.utf8_trim(cells, "0123456789.,-"))  # few are left for the patterns
-    rest = pc.replace_substring_regex(rest, _NOT_UNIT, "")
-    units = pc.replace_substring_regex(rest, r"(\pL\pL)s$", r"\1")
+    units = singular(pc.replace_substring_regex(rest, _NOT_UNIT, ""))
     named = [_SAME.get(unit, unit) for unit in units.to_pylist()]
     return np.array(named, dtype=object)[codes]
 

@@ -1,14 +1,17 @@
 """Numbers as people type them: 56,000, 1.234,5, $12, 12%, (7), 61 kg, <0.01."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.readings import Readings, read_distinct
-from nearwise._columns.parsing.text import Text, matches
+from nearwise._columns.parsing.text import PADDING, Text, matches
 from nearwise._utils.types import Array
 
 POINT, COMMA = ".", ","
+LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 
 # A result beyond what an assay measures, or a capped age: its number is the nearest value known.
 LIMIT = r"^(?:=?[<>≤≥⩽⩾＜＞]=?|(?i:(?:less|more|greater) than|under|over|below|above) )\pZ*|\b\+$"
@@ -28,21 +31,35 @@ _UNIT = (
     rf"^(?P<number>[-+−]?[\d.,]*\d)(?P<unit>{_SPACE}[\pL°][\pL°/²³]{{0,9}}[23]?"
     r"|[kmµ]?g|[kcm]m|lbs?|m[lLs]|mmHg|min|yrs?|°[CF]?)$"
 )
-_NO_STRAYS = np.empty(0, dtype=np.intp)
 
 
 def read_numbers(text: Text) -> Readings:
     """Trimmed cells as numbers, with a decimal point and with a decimal comma."""
-    plain = cast_all(text, pa.float64())
-    if plain is not None:
-        values = plain.to_numpy(zero_copy_only=False)
-        if not pc.match_substring(text, ".").true_count:
-            return Readings(text, {POINT: values, COMMA: values}, _NO_STRAYS)
-        head = np.abs(values[:256][np.abs(values[:256]) < 1e15])  # no infinity
-        if np.any((head > 0) & (head < 1)) or np.any(np.abs(head.round(3) - head) > 1e-9):
-            # No point here can be grouping thousands, which spares the patterns below.
-            return Readings(text, {POINT: values, COMMA: np.full(len(text), np.nan)}, _NO_STRAYS)
-    return read_distinct(text, _parse)
+    return read_plain_numbers(text) or read_distinct(text, _parse)
+
+
+def read_plain_numbers(text: Text) -> Readings | None:
+    """The short way, if all cells are numbers as programs write them."""
+    if (plain := cast_all(text, pa.float64())) is None:
+        return None
+    points = plain.to_numpy(zero_copy_only=False)
+    head = np.abs(points[:256][np.abs(points[:256]) < 1e15])  # no infinity
+    if not (dotted := pc.match_substring(text, ".")).true_count:
+        commas = points
+    elif np.any((head > 0) & (head < 1)) or np.any(np.abs(head.round(3) - head) > 1e-9):
+        commas = np.full(len(text), np.nan)  # no point here can be grouping thousands
+    else:
+        commas = np.where(dotted.fill_null(False), np.nan, points)
+        grouped = matches(text, LIKE_THOUSANDS)
+        commas[grouped] = np.round(1000 * points[grouped])
+    return Readings(text, {POINT: points, COMMA: commas})
+
+
+def captured(cells: Text, pattern: str, *groups: str) -> list[Array]:
+    """The numbers in these groups of a pattern: NaN where it does not match, 0 for an empty one."""
+    parts = pc.extract_regex(cells, pattern)
+    digits = (pc.utf8_lpad(pc.struct_field(parts, group), 1, "0") for group in groups)
+    return [np.asarray(pc.replace_substring(own, ",", ".").cast(pa.float64())) for own in digits]
 
 
 def cast_all(text: Text, kind: pa.DataType) -> pa.Array | None:
@@ -59,9 +76,7 @@ def _parse(cells: Text) -> dict[str, Array]:
     if matches(cells, r"[^\d.,]").any():
         if matches(cells, _FULL_WIDTH).any():
             cells = pc.if_else(matches(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
-        if matches(cells, LIMIT).any():
-            cells = pc.replace_substring_regex(cells, LIMIT, "")
-        cells = _without_unit(cells)
+        cells = _without_unit(pc.replace_substring_regex(cells, LIMIT, ""))
         scale[matches(cells, r"%\)?$")] = 100
         for pattern, replacement in _TIDYING:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -70,19 +85,19 @@ def _parse(cells: Text) -> dict[str, Array]:
 
 def _without_unit(cells: Text) -> Text:
     """Take off the unit that most cells share. One in another unit stays, and is reported."""
-    if matches(cells, r"\d[^\d.,%/:-]").sum() <= len(cells) / 2:
-        return cells
     parts = pc.extract_regex(cells, _UNIT)
     if parts.null_count >= len(cells) / 2:
         return cells
-    units = pc.replace_substring_regex(pc.struct_field(parts, "unit"), rf"^{_SPACE}", "")
-    units = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")  # 1 year, 2 years
-    counts = units.drop_null().value_counts()
-    usual = counts[int(np.argmax(counts.field("counts")))]
-    if usual["counts"].as_py() <= len(cells) / 2:
+    units = singular(pc.utf8_ltrim(pc.struct_field(parts, "unit"), PADDING))
+    shared = pc.equal(units, Counter(units.drop_null().to_pylist()).most_common(1)[0][0])
+    if shared.true_count <= len(cells) / 2:
         return cells
-    shared = pc.equal(units, usual["values"]).fill_null(False)
-    return pc.if_else(shared, pc.struct_field(parts, "number"), cells)
+    return pc.if_else(shared.fill_null(False), pc.struct_field(parts, "number"), cells)
+
+
+def singular(units: Text) -> Text:
+    """So that 1 year and 2 years are in one unit."""
+    return pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
 
 
 def _with_mark(cells: Text, mark: str) -> Array:
@@ -90,11 +105,7 @@ def _with_mark(cells: Text, mark: str) -> Array:
     lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == POINT else ""
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group}']\d{{3}})+{lakhs})"
     number = rf"(?i)^[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$"
-    readable = matches(cells, number)
-    values = np.full(len(cells), np.nan)
-    if readable.any():
-        cells = cells.filter(readable)
-        for old, new in ((group, ""), ("'", ""), (mark, POINT)):
-            cells = pc.replace_substring(cells, old, new)
-        values[readable] = cells.cast(pa.float64()).to_numpy()
-    return values
+    cells = pc.if_else(matches(cells, number), cells, None)
+    for old, new in ((group, ""), ("'", ""), (mark, POINT)):
+        cells = pc.replace_substring(cells, old, new)
+    return np.asarray(cells.cast(pa.float64()))

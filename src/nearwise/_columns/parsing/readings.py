@@ -1,15 +1,19 @@
 """Text that reads as numbers or dates, in one way or in two."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from nearwise._columns.parsing.text import BLANK_PATTERN, Text, distinct, matches
+from nearwise._utils.messages import row_name
 from nearwise._utils.types import Array
 
 Where: TypeAlias = Callable[[int], str]  # a row's position -> its name in a message: "line 7"
+no_rows = partial(np.empty, 0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,16 @@ class Readings:
 
     text: Text
     values: dict[str, Array]  # convention -> (n_rows,), NaN where a cell cannot be read that way
-    strays: Array  # positions of the cells that are neither gaps nor readable
+    strays: Array = field(default_factory=no_rows)  # the cells that are neither gaps nor readable
     distinct: Text = None  # the cells, once each, unless all are as programs write them
     codes: Array | None = None  # each row's position among those, or -1
     offsets: Array | None = None  # of dates: the local clock less UTC, in microseconds
+    where: Where = row_name
+
+    @property
+    def n_read(self) -> int:
+        """How many cells have a value under either convention."""
+        return int(np.count_nonzero(~np.isnan(self.under(None))))
 
     def each(self, of_cells: Callable[[Text], Array], gap: Any) -> Array:
         """What a function gives for each row's cell, or ``gap`` where the cell is a plain one."""
@@ -55,10 +65,10 @@ class Readings:
             first, second = second, first
         return np.where(np.isnan(first), second, first)
 
-    def shown(self, positions: Array, where: Where) -> str:
+    def shown(self, positions: Array) -> str:
         """The first few of these cells with their places, for a message."""
         rest = f" and {len(positions) - 3} more" if len(positions) > 3 else ""
-        cells = (f"{self.text[row].as_py()[:60]!r} in {where(row)}" for row in positions[:3])
+        cells = (f"{self.text[row].as_py()[:60]!r} in {self.where(row)}" for row in positions[:3])
         return ", ".join(cells) + rest
 
 
@@ -78,6 +88,11 @@ def read_distinct(text: Text, parse: Callable[[Text], dict[str, Array]]) -> Read
     )
 
 
-def only(conventions: set[str]) -> str | None:
+def rows_of(cells: pd.Series) -> Where:
+    """Names a frame's rows by their labels."""
+    return lambda position: row_name(cells.index[position])
+
+
+def only(conventions: Collection[str]) -> str | None:
     """The convention that the evidence points to, if it points to just one."""
     return next(iter(conventions)) if len(conventions) == 1 else None

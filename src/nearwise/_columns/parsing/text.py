@@ -89,7 +89,8 @@ def spell(value: Any) -> str:
 
 def spelled(column: pd.Series) -> tuple[Array, list[str]]:
     """Each cell's position among the column's distinct values, -1 for a gap, and their text."""
-    if isinstance(column.dtype, pd.ArrowDtype) and not _can_factorize(column.dtype.pyarrow_dtype):
+    # Arrow cannot factorize many of its types, such as UUIDs, structs and small decimals.
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "Uiu":
         column = pd.Series(pa.array(column).to_pylist(), dtype=object)
     # Lists cannot be hashed, and one instant in two zones would be one value.
     if column.dtype == object and isinstance(first_cell(column), (*SEQUENCES, datetime.datetime)):
@@ -106,13 +107,6 @@ def first_cell(column: pd.Series) -> Any:
         if len(cell) if isinstance(cell, SEQUENCES) else not pd.isna(cell):
             break
     return cell
-
-
-def _can_factorize(kind: pa.DataType) -> bool:
-    """Arrow cannot for many of its types, such as UUIDs, structs and small decimals."""
-    return bool(
-        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind)
-    )
 
 
 def as_text(column: pd.Series) -> Text:

@@ -17,6 +17,7 @@ class Block:
     columns: list[Any]
     where: Where
     separator: str | None = None  # it hints at the decimal mark
+    is_last: bool = True  # False if more may follow
 
     def __len__(self) -> int:
         return len(self.columns[0])

@@ -19,6 +19,7 @@ from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import PADDING
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
+from nearwise._io.reading.formats import damage_explained
 from nearwise._io.reading.layout import distinct_names, natural_order
 from nearwise._io.reading.values import is_list
 from nearwise._utils.messages import listing
@@ -26,17 +27,14 @@ from nearwise._utils.messages import listing
 BLOCK_CELLS = 2**22
 _ROW_NUMBERS = ("__index_level_", "__null_dask_index__")  # as pandas and Dask name a bare index
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
-_BAD_NOTES = (ValueError, LookupError, TypeError)  # in pandas' metadata; the data may be sound
 
 
 def parquet_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
     """Blocks of bounded size, however large the file's row groups are."""
-    with _damage_explained(name, "Parquet"), _open_parquet(path) as file:
-        width = len(file.schema_arrow)
-        limits.check_columns(width, name)
+    with _open_parquet(path, name) as file:
         cells, n_bytes = _size(file)
         limits.check_whole(n_bytes if whole else 0, name)
-        least = 1024 if width > 2000 else 1  # each column of a block costs some calls
+        least = 1024 if len(file.schema_arrow) > 2000 else 1  # each column of a block costs calls
         size = max(least, BLOCK_CELLS * file.metadata.num_rows // max(cells, 1))
         yield from _blocks(file.iter_batches(size), file.schema_arrow, file.metadata.num_rows, name)
 
@@ -46,12 +44,11 @@ def arrow_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
     from pyarrow.dataset import dataset
 
     # It has no checksums, and a damaged length makes Arrow ask for petabytes.
-    with _damage_explained(name, "Arrow", pa.ArrowException), pa.OSFile(str(path)) as stream:
+    with damage_explained(name, pa.ArrowException), pa.OSFile(str(path)) as stream:
         file, n_bytes = pa.ipc.open_file(stream), 0
         limits.check_columns(len(file.schema), name)
         batches = map(file.get_batch, range(file.num_record_batches))
-        n_rows = dataset(path, format="ipc").count_rows()
-        for block in _blocks(batches, file.schema, n_rows, name):
+        for block in _blocks(batches, file.schema, dataset(path, format="ipc").count_rows(), name):
             n_bytes += sum(column.nbytes for column in block.columns)
             limits.check_whole(n_bytes if whole else 0, name)
             yield block
@@ -59,10 +56,9 @@ def arrow_blocks(path: Path, name: str, whole: bool) -> Iterator[Block]:
 
 def folder_blocks(folder: Path, name: str, whole: bool) -> Iterator[Block]:
     """The parts that Spark, Dask or Arrow write. A subfolder such as year=2024 gives a column."""
-    parts = _parts(folder, name)
-    n_bytes = 0
+    parts, n_bytes = _parts(folder, name), 0
     for part in parts if whole else ():
-        with _damage_explained(f"{name}/{part}", "Parquet"), _open_parquet(folder / part) as file:
+        with _open_parquet(folder / part, f"{name}/{part}") as file:
             n_bytes += _size(file)[1]
         limits.check_whole(n_bytes, name)
     names: list[str] = []
@@ -80,7 +76,7 @@ def folder_blocks(folder: Path, name: str, whole: bool) -> Iterator[Block]:
                     f"{listing(odd)}. Name one file."
                 )
             where = partial(_in_part, part, block.where)
-            yield Block(names, [columns[column] for column in names], where)
+            yield Block(names, [columns[column] for column in names], where, is_last=False)
 
 
 def _parts(folder: Path, name: str) -> list[Path]:
@@ -111,36 +107,38 @@ def _in_part(part: Path, where: Where, position: int) -> str:
     return f"{where(position)} of {part}"
 
 
-def _open_parquet(path: Path) -> Any:
+@contextmanager
+def _open_parquet(path: Path, name: str) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile  # slow to import, and most tables are text
 
     # In nanoseconds, Spark's and Impala's dates overflow beyond 2262, as 9999-12-31 does.
-    return ParquetFile(path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us")
-
-
-@contextmanager
-def _damage_explained(name: str, form: str, *more: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError, *more) as error:
-        reason = str(error).partition("\n")[0]
-        raise ValueError(f"{name} is a damaged {form} file ({reason}). Save it again.") from None
+    options = {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    with damage_explained(name, pa.ArrowInvalid), ParquetFile(path, **options) as file:
+        limits.check_columns(len(file.schema_arrow), name)
+        yield file
 
 
 def _size(file: Any) -> tuple[int, int]:
-    """About how many cells the file holds, and how many bytes in memory."""
-    about = file.metadata
+    """About how many cells the file holds, and how many bytes in memory.
+
+    Vectors are measured in the first rows: where the file's own counts are damaged, asking for
+    them ends the process.
+    """
+    about, fields = file.metadata, file.schema_arrow
+    lists = [field.name for field in fields if is_list(field.type)]
+    head = next(file.iter_batches(256, columns=lists), None) if lists else None
+    lengths = [pc.max(pc.list_value_length(c)).as_py() or 0 for c in head.columns] if head else []
     n_bytes = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-    cells = max(about.num_rows * _row_width(file), n_bytes // 8)
+    cells = max(about.num_rows * (len(fields) + sum(lengths)), n_bytes // 8)
     return cells, max(4 * cells, n_bytes)
 
 
 def _blocks(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, n_rows: int, name: str
 ) -> Iterator[Block]:
-    fields, ordered = schema.names, _categoricals(schema)
+    fields, (ordered, ranges) = schema.names, _pandas_notes(schema)
     kept = [at for at, field in enumerate(fields) if not field.startswith(_ROW_NUMBERS)]
-    counters = {key: steps for key, steps in _ranges(schema).items() if len(steps) == n_rows}
+    counters = {key: steps for key, steps in ranges.items() if len(steps) == n_rows}
     if not kept:
         raise ValueError(f"{name} is empty.")
     names = distinct_names([*(fields[at].strip(PADDING) for at in kept), *counters], name)
@@ -149,26 +147,24 @@ def _blocks(
         batch.validate(full=True)  # text that is not UTF-8 would fail later, obscurely
         columns = [_declared(batch.column(at), ordered.get(fields[at])) for at in kept]
         columns += [pa.array(steps[done : done + len(batch)]) for steps in counters.values()]
-        yield Block(names, columns, partial(_row, done))
+        yield Block(names, columns, partial(_row, done), is_last=False)
         done += len(batch)
 
 
-def _ranges(schema: pa.Schema) -> dict[str, range]:
-    """A named index that counts evenly, of which pandas saves only the ends and the step."""
-    with suppress(*_BAD_NOTES):
-        indexes = (schema.pandas_metadata or {}).get("index_columns", ())
-        named = (one for one in indexes if isinstance(one, dict) and one["name"] is not None)
-        return {str(one["name"]): range(one["start"], one["stop"], one["step"]) for one in named}
-    return {}
+def _pandas_notes(schema: pa.Schema) -> tuple[dict[str, bool], dict[str, range]]:
+    """Whether each categorical column is ordered, and each named index that counts evenly.
 
-
-def _categoricals(schema: pa.Schema) -> dict[str, bool]:
-    """The columns that pandas saved as categories, and whether each is ordered."""
-    with suppress(*_BAD_NOTES):
-        columns = (schema.pandas_metadata or {}).get("columns", ())
-        declared = (column for column in columns if column["pandas_type"] == "categorical")
-        return {column["field_name"]: bool(column["metadata"]["ordered"]) for column in declared}
-    return {}
+    Of such an index pandas saves only the ends and the step.
+    """
+    ordered, ranges = {}, {}
+    with suppress(ValueError, LookupError, TypeError):  # bad notes; the data may be sound
+        for column in schema.pandas_metadata["columns"]:
+            if column["pandas_type"] == "categorical":
+                ordered[column["field_name"]] = bool(column["metadata"]["ordered"])
+        for index in schema.pandas_metadata["index_columns"]:
+            if isinstance(index, dict) and index["name"] is not None:
+                ranges[str(index["name"])] = range(index["start"], index["stop"], index["step"])
+    return ordered, ranges
 
 
 def _declared(cells: pa.Array, ordered: bool | None) -> pa.Array:
@@ -177,18 +173,6 @@ def _declared(cells: pa.Array, ordered: bool | None) -> pa.Array:
         return cells
     levels = cells.drop_null().unique().sort()
     return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels, ordered=ordered)
-
-
-def _row_width(file: Any) -> int:
-    """The values in a row, with each vector's counted as in the first rows.
-
-    The file's own counts are not asked for: where they are damaged, Arrow ends the process.
-    """
-    fields = file.schema_arrow
-    lists = [field.name for field in fields if is_list(field.type)]
-    head = next(file.iter_batches(256, columns=lists), None) if lists else None
-    lengths = [pc.max(pc.list_value_length(c)).as_py() or 0 for c in head.columns] if head else []
-    return len(fields) + sum(lengths)
 
 
 def _row(done: int, position: int) -> str:
@@ -213,6 +197,8 @@ def map_array(path: Path, name: str, copy: bool) -> pd.DataFrame:
         limits.check_whole(size, name)
     if array.ndim not in (1, 2) or (array.dtype.names and array.ndim == 2):
         raise ValueError(f"{name} holds an array of shape {array.shape}, not rows and columns.")
+    if not array.size:
+        raise ValueError(f"{name} is empty.")
     if array.dtype.names:
         return pd.DataFrame(array)
     array = array[:, None] if array.ndim == 1 else array

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any, TextIO
@@ -13,6 +12,7 @@ from typing import Any, TextIO
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import PADDING
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
@@ -25,11 +25,13 @@ _NO_SEPARATOR = "\x1f"
 _HEAD_CHARACTERS = 2**17
 
 
-def delimited_blocks(stream: TextIO, name: str) -> Iterator[tuple[Block, bool]]:
-    """The blocks of a text whose lines end in "\\n", each with whether it is the last."""
+def delimited_blocks(stream: TextIO, name: str) -> Iterator[Block]:
+    """The blocks of a text whose lines end in "\\n"."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_ROW_CHARACTERS))
     head = _head(stream, name)
-    separator = _find_separator(head, name)
+    # Roughly at first, since cutting a line into millions of cells takes much memory.
+    limits.check_columns(max(map(head.partition("\n")[0].count, _SEPARATORS + " ")) // 2, name)
+    separator = _find_separator(head)
     records = list(islice(_records(head, separator), HEAD_ROWS))
     rows = [[cell.strip(PADDING) for cell in row] for _, row in records]
     if rows and re.fullmatch("(?i)sep=.?", "".join(rows[0])):
@@ -55,24 +57,25 @@ def delimited_blocks(stream: TextIO, name: str) -> Iterator[tuple[Block, bool]]:
         if len(ahead) < size // 8:  # totals and notes at the end stay with the rows above them
             text, ahead = text + ahead, ""
         end = _end_of_rows(text, separator, not ahead, name, line)
-        block = _parse(text[:end], names, width, separator, name, line)
-        yield replace(block, names=names[skipped:], columns=block.columns[skipped:]), not ahead
+        columns = _regular(text[:end], width, separator)
+        if columns is None or any(c.null_count < len(c) for c in columns[len(names) :]):
+            columns = _ragged(text[:end], names, separator, name, line)
+        where = _lines_of(text, separator, line)
+        yield Block(names[skipped:], columns[skipped : len(names)], where, separator, not ahead)
         if not ahead:
             return
         text, line = text[end:], line + text.count("\n", 0, end)
 
 
 def _head(stream: TextIO, name: str) -> str:
-    lines: list[str] = []
-    size = 0
-    while (size < _HEAD_CHARACTERS or (len(lines) < 8 and size < 64 * _HEAD_CHARACTERS)) and (
-        line := stream.readline(limits.MAX_ROW_CHARACTERS + 1)
-    ):
-        if len(line) > limits.MAX_ROW_CHARACTERS:
-            raise _too_long(name, len(lines) + 1)
-        lines.append(line)
-        size += len(line)
-    head = "".join(lines).lstrip("\ufeff")
+    """The first whole lines: enough to show the layout, even of a very wide table."""
+    head = stream.read(_HEAD_CHARACTERS).lstrip("\ufeff")
+    while line := stream.readline(limits.MAX_ROW_CHARACTERS + 1):
+        head += line
+        if head.count("\n") >= 8 or len(head) > 64 * _HEAD_CHARACTERS:
+            break
+    if len(head) - head.rfind("\n", 0, -1) - 1 > limits.MAX_ROW_CHARACTERS:
+        raise _too_long(name, head.count("\n", 0, -1) + 1)
     if head.count("\0") > len(head) / 100:
         raise ValueError(
             f"{name} is not text, or is UTF-16 with no byte-order mark. Save it as CSV, Excel "
@@ -109,12 +112,11 @@ def _have_row_names(rows: Rows, width: int) -> bool:
     return longer and len({row[0] for row in rows}) == len(rows) > 1
 
 
-def _as_r_writes(head: str, name: str) -> bool:
+def _as_r_writes(head: str) -> bool:
     """Whether spaces part a table that has quoted names, or else row names beside its numbers."""
     is_quoted = re.match(r'"[^"\n]*"( "[^"\n]*")*\n', head)
     if not (is_quoted or re.match(r"[^\n,;|\t]+\n", head)):
         return False
-    limits.check_columns(head.partition("\n")[0].count(" ") // 2, name)
     header, *body = (row for _, row in islice(_records(head, " "), HEAD_ROWS))
     if not (body := [row for row in body if row]):
         return False
@@ -126,17 +128,16 @@ def _as_r_writes(head: str, name: str) -> bool:
     return has_row_names and len(header) > 1 and numeric and not re.search(r"[;|\t]", head)
 
 
-def _find_separator(head: str, name: str) -> str:
+def _find_separator(head: str) -> str:
     """The one that cuts the most lines, the header among them, into the same number of cells."""
     if hint := re.match(r'(?i)"?sep=([^\w\n"])"?[,;\t]*\n', head):
         return hint[1]
-    if _as_r_writes(head, name):
+    if _as_r_writes(head):
         return " "
     best, best_score = _NO_SEPARATOR, 0.0
     for separator in _SEPARATORS + " ":
         if separator not in head or (separator == " " and best_score):
             continue
-        limits.check_columns(head.partition("\n")[0].count(separator) // 2, name)
         records = islice(_records(head, separator), HEAD_ROWS)
         rows = [row for _, row in records if any(map(str.strip, row)) and row[0][:2] != "# "]
         width = _usual_width([row for row in rows if len(row) > 1])
@@ -172,18 +173,10 @@ def _end_of_rows(text: str, separator: str, last: bool, name: str, line: int) ->
     return end
 
 
-def _parse(text: str, names: list[str], width: int, separator: str, name: str, line: int) -> Block:
-    @cache
-    def last_lines() -> list[int]:
-        return [end for end, row in _records(text, separator) if row]
-
-    def where(position: int) -> str:
-        return f"line {line - 1 + last_lines()[position]}"
-
-    columns = _regular(text, width, separator)
-    if columns is None or any(c.null_count < len(c) for c in columns[len(names) :]):
-        columns = _ragged(text, names, separator, name, line)
-    return Block(names, columns[: len(names)], where, separator)
+def _lines_of(text: str, separator: str, first: int) -> Where:
+    """Names rows by their last lines, which are only counted once a message needs one."""
+    ends = cache(lambda: [end for end, row in _records(text, separator) if row])
+    return lambda position: f"line {first - 1 + ends()[position]}"
 
 
 def _regular(text: str, width: int, separator: str) -> list[pa.Array] | None:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from nearwise._utils.messages import listing
 
 # zipfile raises RuntimeError for a password, and for a version or a compression that it lacks.
-DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 HEAD_BYTES = 4096
 
 _MARKS = {
@@ -57,6 +57,22 @@ def format_of(start: bytes, name: str) -> str:
     is_text = not re.search(rb"[\0-\x08\x0e-\x1f]", start)
     has_line = len(start) == HEAD_BYTES or re.search(rb"[\r\n]", start)
     return "text" if found == "parquet" and is_text and has_line else found  # PAR1 is a gene
+
+
+@contextmanager
+def damage_explained(name: str, *more: type[BaseException]) -> Iterator[None]:
+    """Make one clear refusal of what a damaged archive raises, and of ``more`` kinds of error."""
+    try:
+        yield
+    except BaseException as error:
+        # Rust's panics, as on a date far beyond the calendar, have no class that can be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        if not (is_panic or isinstance(error, (*_DAMAGE, UnicodeError, *more))):
+            raise
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ValueError(
+            f"{name} is damaged, cut short or has a password ({reason}). Copy or save it again."
+        ) from None
 
 
 def is_workbook(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -28,7 +28,7 @@ def is_of_images(path: Path) -> bool:
     return not next(names, ".parquet").endswith(".parquet")
 
 
-def image_block(path: Path, name: str, column: str) -> Block:
+def image_block(path: Path, name: str, types: Mapping[str, str]) -> Block:
     """The images in the order of their paths, 2.jpg before 10.jpg. Others are named and skipped."""
     folder, every = (path, _listed(path, name)) if path.is_dir() else (path.parent, [path.name])
     named = [own for own in every if IMAGE_NAME.search(own) and _can_be_a_cell(own)]
@@ -45,6 +45,7 @@ def image_block(path: Path, name: str, column: str) -> Block:
             f"{name}: skipped {counted(len(skipped), 'file')} that cannot be read as an image: "
             f"{listing(skipped, _MOST_NAMED)}."
         )
+    column = next((own for own in types if types[own] == "image"), PATH)  # as a model knows them
     columns = {column: pa.array(kept, pa.string())}
     if any("/" in own for own in kept):
         parents = [str(PurePosixPath(own).parent) if "/" in own else None for own in kept]

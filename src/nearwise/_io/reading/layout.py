@@ -92,8 +92,8 @@ def _numeric_columns(body: Rows, width: int) -> list[int]:
 
 def _is_data(header: list[str], body: Rows) -> bool:
     """Whether the first row has numbers wherever the others do, and they are not names."""
-    cells = [header[at] for at in _numeric_columns(body or [header], len(header))]
-    cells = [cell for cell in cells if cell not in GAPS]
+    numeric = _numeric_columns(body or [header], len(header))
+    cells = [header[at] for at in numeric if header[at] not in GAPS]
     if not cells or not all(map(is_number, cells[1:] or cells)):
         return False
     numbers = [cell for cell in header if is_number(cell)]
@@ -107,13 +107,14 @@ def _is_data(header: list[str], body: Rows) -> bool:
         even = steps[0] > 0 and np.allclose(steps, steps[0])
         if even or abs(np.sign(steps).sum()) == len(steps) >= 9:  # days or wavelengths, say
             return False
-    return len(numbers) >= len(_numeric_columns(body, len(header))) - sum(c in GAPS for c in header)
+    return len(numbers) >= len(numeric) - sum(cell in GAPS for cell in header)
 
 
 def _are_units(row: list[str], body: Rows) -> bool:
-    numeric = _numeric_columns(body, len(row))
-    words = [row[at] for at in numeric if row[at]]
-    if not words or any(map(is_number, row)) or any(word in GAPS for word in words):
+    if any(map(is_number, row)):
+        return False
+    words = [row[at] for at in _numeric_columns(body, len(row)) if row[at]]
+    if not words or not GAPS.isdisjoint(words):
         return False
     return len(words) == len(_filled(row[:200])) or len(set(words)) > 1
 
@@ -138,16 +139,16 @@ def natural_order(path: object) -> tuple[str, str]:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), str(path)
 
 
-def tidy(blocks: Iterable[tuple[Block, bool]], name: str) -> Iterator[Block]:
-    """Blocks, each with whether it is the last, without the rows and columns that hold no data."""
+def tidy(blocks: Iterable[Block], name: str) -> Iterator[Block]:
+    """The blocks without the rows and columns that hold no data."""
     kept: list[int] | None = None
-    for block, last in blocks:
+    for block in blocks:
         block = block.without(_rows_of(block, [""] * len(block.names)))
         if len(block.names) > 1 and (repeats := _rows_of(block, block.names)).any():
             first = block.where(int(repeats.argmax()))
             warn(f"{name}: {first} repeats the header, and is left out.")
             block = block.without(repeats)
-        if last:
+        if block.is_last:
             block = _without_footer(block, name)
         unnamed = [at for at, column in enumerate(block.names) if not column]
         used = {at for at in unnamed if not _equal(block.columns[at], "").all()}

@@ -2,17 +2,17 @@
 
 import codecs
 import io
-import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from nearwise._io.atomic import PathLike
-from nearwise._io.reading import columnar, formats, images, limits
+from nearwise._io.reading import formats, images, limits
 from nearwise._io.reading.block import Block
+from nearwise._io.reading.columnar import arrow_blocks, folder_blocks, parquet_blocks
 from nearwise._io.reading.delimited import delimited_blocks
 from nearwise._io.reading.layout import tidy
 from nearwise._io.reading.records import json_block
@@ -20,6 +20,7 @@ from nearwise._io.reading.stata import stata_block
 from nearwise._io.reading.workbook import sheet_block
 from nearwise._utils.messages import either
 
+_COLUMNAR = {"parquet": parquet_blocks, "arrow": arrow_blocks, "folder": folder_blocks}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PIECE_BYTES = 2**20
 
@@ -36,13 +37,6 @@ class Source:
     format: str = "folder"
     packing: str | None = None
     is_copy: bool = False  # whether the file is ours, and goes when the reading ends
-    types: dict[str, str] = field(default_factory=dict)  # those of the columns that are declared
-    image_column: str = images.PATH  # what a folder of images calls its paths
-
-    @property
-    def streams(self) -> bool:
-        """Whether there can be more than one block."""
-        return self.format not in ("workbook", "stata", "json", "images")
 
     @property
     def folder(self) -> Path:
@@ -51,29 +45,29 @@ class Source:
             return self.path.absolute()
         return (Path(self.name) if self.is_copy else self.path).absolute().parent
 
-    def blocks(self) -> Iterator[Block]:
-        """The rows of data, from the top."""
-        if self.format == "folder":
-            yield from columnar.folder_blocks(self.path, self.name, self.whole)
+    def blocks(self, types: Mapping[str, str] = {}) -> Iterator[Block]:
+        """The rows of data, from the top. ``types`` are those of the columns that are declared."""
+        if self.format in _COLUMNAR:
+            yield from _COLUMNAR[self.format](self.path, self.name, self.whole)
         elif self.format == "images":
-            yield images.image_block(self.path, self.name, self.image_column)
-        elif self.format == "parquet":
-            yield from columnar.parquet_blocks(self.path, self.name, self.whole)
-        elif self.format == "arrow":
-            yield from columnar.arrow_blocks(self.path, self.name, self.whole)
+            yield images.image_block(self.path, self.name, types)
         elif self.format == "stata":
-            yield stata_block(self.path, self.name, self.types)
+            yield stata_block(self.path, self.name, types)
         elif self.format == "workbook":
-            yield from tidy([(sheet_block(self.path, self.name, self.sheet), True)], self.name)
+            yield from tidy([sheet_block(self.path, self.name, self.sheet)], self.name)
         else:
             yield from self._text_blocks()
 
     def identify(self) -> None:
         """Set the packing and the format."""
+        if images.is_of_images(self.path):
+            self.format = "images"
+        if self.format == "images" or self.path.is_dir():
+            return
         with self.path.open("rb") as stream:
             self.format = formats.format_of(stream.read(formats.HEAD_BYTES), self.name)
         self.packing = None
-        with self._damage_explained():
+        with formats.damage_explained(self.name):
             if self.format == "zip" and formats.is_workbook(self.path):
                 self.format = "workbook"
             elif self.format in formats.PACKINGS:
@@ -85,7 +79,7 @@ class Source:
         """The unpacked bytes, whose size is checked before memory or disk is spent on them."""
         size, packed = 0, self.path.stat().st_size
         with (
-            self._damage_explained(),
+            formats.damage_explained(self.name),
             formats.unpacked(self.path, self.packing, self.name) as stream,
         ):
             while piece := stream.read(_PIECE_BYTES) + stream.readline(_PIECE_BYTES):
@@ -121,15 +115,6 @@ class Source:
                 f"or name its encoding with {either('encoding=', '--encoding')}."
             ) from None
 
-    @contextmanager
-    def _damage_explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (*formats.DAMAGE, UnicodeError):
-            raise ValueError(
-                f"{self.name} is damaged, cut short or has a password. Copy or save it again."
-            ) from None
-
 
 def _encoding_of(sample: bytes) -> str:
     if not sample:
@@ -157,27 +142,20 @@ def open_source(
     piped = str(path) == "-"
     name = "Standard input" if piped else str(path)
     source = Source(Path(path).expanduser(), name, sheet, encoding, whole)
-    if not piped and images.is_of_images(source.path):
-        source.format = "images"
-    if not piped and (source.format == "images" or source.path.is_dir()):
-        yield source
-        return
     with ExitStack() as stack:
 
-        def copy() -> Path:
-            source.is_copy = True
-            return Path(stack.enter_context(tempfile.TemporaryDirectory()), "table")
+        def copy(pieces: Iterable[bytes]) -> None:
+            target = Path(stack.enter_context(tempfile.TemporaryDirectory()), "table")
+            with target.open("wb") as out:
+                out.writelines(pieces)
+            source.path, source.is_copy = target, True
 
-        if piped or not source.path.is_file():
+        if piped or not (source.path.is_file() or source.path.is_dir()):
             stream = sys.stdin.buffer if piped else stack.enter_context(source.path.open("rb"))
-            source.path = copy()
-            with source.path.open("wb") as out:
-                shutil.copyfileobj(stream, out)
+            copy(iter(lambda: stream.read(_PIECE_BYTES), b""))
         source.identify()
         if source.packing and source.format not in ("text", "json"):
-            with (plain := copy()).open("wb") as out:
-                out.writelines(source.pieces())
-            source.path = plain
+            copy(source.pieces())
             source.identify()
             if source.packing:
                 raise ValueError(f"{name} is packed twice. Unpack it first.")

@@ -9,34 +9,28 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nearwise._columns.names import match_columns
+from nearwise._columns.names import respelled
 from nearwise._columns.parsing.text import NO_ANSWER, spell
 from nearwise._io.reading import limits
 from nearwise._io.reading.block import Block
+from nearwise._io.reading.formats import damage_explained
 from nearwise._utils.types import Array
 
 
 def stata_block(path: Path, name: str, types: Mapping[str, str]) -> Block:
     """All rows. ``types`` say whether a labelled column is wanted as numbers or as labels."""
     limits.check_whole(path.stat().st_size, name)
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            pd.read_stata(path, iterator=True, compression=None) as file,
-        ):
+    # pandas checks little, so damage shows as any error at all.
+    with damage_explained(name, Exception), warnings.catch_warnings(action="ignore"):
+        with pd.read_stata(path, iterator=True, compression=None) as file:
             frame, sets = file.read(convert_categoricals=False), file.value_labels()
             # pandas has no public way to tell which set of labels a column has.
             labels = [sets.get(own) for own in file._lbllist]  # noqa: SLF001
-        kinds = {at: types[own] for own, at in match_columns(types, list(frame.columns)).items()}
+        kinds = respelled(types, list(frame.columns))
         columns = [
-            _column(cells.to_numpy(), labels[at], kinds.get(at))
-            for at, (_, cells) in enumerate(frame.items())
+            _column(cells.to_numpy(), own, kinds.get(str(column)))
+            for (column, cells), own in zip(frame.items(), labels, strict=True)
         ]
-    except Exception as error:  # pandas checks little, so damage shows as any error at all
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ValueError(
-            f"{name} cannot be read as a Stata file ({reason}). Export it as CSV."
-        ) from None
     if not columns:
         raise ValueError(f"{name} is empty.")
     return Block(list(frame.columns), columns, lambda position: f"row {position + 1}")

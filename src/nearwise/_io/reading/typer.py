@@ -1,7 +1,7 @@
 """Giving each column of a file its type, once, and reading every block by it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.names import column_positions, match_columns
-from nearwise._columns.parsing.codes import are_codes, names_labels
+from nearwise._columns.image_files import named_images
+from nearwise._columns.kinds.base import parsed_as
+from nearwise._columns.names import column_positions, respelled
+from nearwise._columns.parsing.codes import names_labels
+from nearwise._columns.parsing.column import IMAGE_FOLDER
 from nearwise._columns.parsing.convention import UNKNOWN, Convention
-from nearwise._columns.parsing.guess import READERS, Parser, decimal_option
-from nearwise._columns.parsing.numbers import COMMA, cast_all
+from nearwise._columns.parsing.dates import read_dates
+from nearwise._columns.parsing.guess import Parser, decimal_option
+from nearwise._columns.parsing.numbers import COMMA
 from nearwise._columns.parsing.readings import Readings
 from nearwise._columns.parsing.text import (
+    GAP_WORDS,
     PADDING,
     Text,
     as_text,
-    commonest_spellings,
-    distinct,
-    is_free_text,
     matches,
     names_a_date,
     names_an_id,
@@ -29,122 +31,153 @@ from nearwise._columns.parsing.text import (
 )
 from nearwise._columns.parsing.ticks import LIKE_A_DECIMAL, are_ticked_numbers
 from nearwise._io.formulas import unguard
-from nearwise._io.reading import values
+from nearwise._io.reading import columnar, values
 from nearwise._io.reading.block import Block
 from nearwise._io.reading.conventions import Conventions
-from nearwise._io.reading.gap_words import GapWords
-from nearwise._utils.messages import warn
+from nearwise._io.reading.labels import Labels
+from nearwise._io.reading.source import Source
+from nearwise._utils.blocks import slices
+from nearwise._utils.messages import listing, warn
 
-TYPES = ("number", "category", "date", "time", "vector", "text", "id", "ignored")
+_TYPES = ("number", "category", "date", "time", "vector", "text", "id", "ignored")
 _COMPACT_DATE = r"^\s*(19|20)\d\d[01]\d[0-3]\d(\d{6})?\s*$"
-_MAX_SPELLINGS = 10_000  # a column with more is IDs or free text, and stays as it was typed
 
 
 class Typer:
-    """A column's type is guessed in the first block where it has a value, and then kept."""
+    """A column's type is guessed in the first block where it has a value, and then kept.
+
+    The options are those of ``read_table``, and ``others``: a type for each column that has none.
+    """
 
     def __init__(
-        self, conventions: Conventions, kept: Mapping[str, Convention], keep_na: bool | None
+        self,
+        source: Source,
+        model: Any = None,
+        types: Mapping[str, str] | None = None,
+        others: str | None = None,
+        columns: Iterable[str] | None = None,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
+        keep_na: bool | None = None,
     ) -> None:
-        self.source, self.conventions, self.kept = conventions.source, conventions, kept
-        self.gap_words = GapWords(keep_na)
-        self.declared: dict[str, str] = {}
-        self.parsers: dict[str, Parser] = {}
-        self.in_utc: set[str] = set()  # the columns whose cells say so
-        self.spellings: dict[str, list[str] | None] = {}  # None for free text
+        self.source, self.keep_na = source, keep_na
+        self.types, self.kept = _declared(dict(types or {}), model)
+        self.others = "text" if source.format == "images" else others
+        self.wanted = [columns] if isinstance(columns, str) else columns
+        self.conventions = Conventions(source, decimal, dayfirst)
+        self.parsers: dict[int, Parser] = {}  # of the wanted columns, by position
+        self.labels: dict[str, Labels] = {}
 
-    def frames(self, wanted: list[str] | None) -> Iterator[pd.DataFrame]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         """The file's rows, indexed by their position among all of them."""
-        done, chosen = 0, []
-        for block in filter(len, self.source.blocks()):
+        if self.source.format == "array":
+            yield from self._array_frames()
+            return
+        done = 0
+        for block in filter(len, self.source.blocks(self.types)):
             if not done:
-                chosen = column_positions(wanted, block.names)
-                self._start(block, chosen)
-            yield self._frame(block, chosen, done)
+                self._start(block)
+            yield self._frame(block, done)
             done += len(block)
         if not done:
             raise ValueError(f"{self.source.name} has no rows below its header.")
 
-    def _start(self, block: Block, chosen: list[int]) -> None:
-        self.declared = _respelled(self.source.types, block.names)
-        self.conventions.kept = kept = _respelled(self.kept, block.names)
-        self.gap_words.allowed = {name: set(own.labels) for name, own in kept.items()}
-        for name, cells in ((block.names[at], block.columns[at]) for at in chosen):
-            kind = self.declared.get(name) or ("date" if _are_numbered_dates(name, cells) else None)
-            subject = f"{self.source.name}, column {name!r}"
-            self.parsers[name] = Parser(name, subject, kind, kept.get(name, UNKNOWN))
+    def _array_frames(self) -> Iterator[pd.DataFrame]:
+        """Views of the mapped file, which no block could be."""
+        frame = columnar.map_array(self.source.path, self.source.name, self.source.is_copy)
+        step = len(frame) if self.source.whole else columnar.BLOCK_CELLS // frame.shape[1]
+        chosen: Any = column_positions(self.wanted, list(frame.columns))
+        chosen = slice(None) if len(chosen) == frame.shape[1] else chosen
+        types = respelled(self.types, list(frame.columns[chosen]))
+        for rows in slices(len(frame), step):
+            chunk = frame.iloc[rows].iloc[:, chosen].copy(deep=False)
+            for name, kind in types.items():
+                if _reads_as(kind) in ("text", "id", "category"):
+                    text = values.strings(as_text(chunk[name]))
+                    chunk[name] = pd.Categorical(text) if kind == "category" else text
+            yield chunk
 
-    def _frame(self, block: Block, chosen: list[int], done: int) -> pd.DataFrame:
+    def _start(self, block: Block) -> None:
+        self.types, kept = respelled(self.types, block.names), respelled(self.kept, block.names)
+        for at in column_positions(self.wanted, block.names):
+            name = block.names[at]
+            kind = _reads_as(self.types[name]) if name in self.types else self.others
+            kind = kind or ("date" if _are_numbered_dates(name, block.columns[at]) else None)
+            subject = f"{self.source.name}, column {name!r}"
+            self.parsers[at] = Parser(name, subject, kind, kept.get(name, UNKNOWN))
+            allowed: Any = kept[name].labels if name in kept else None
+            if self.keep_na is not None:
+                allowed = GAP_WORDS if self.keep_na else ()
+            self.labels[name] = Labels(self.parsers[at], allowed)
+
+    def _frame(self, block: Block, done: int) -> pd.DataFrame:
         """In its ``attrs`` is what the encoder cannot tell from the values."""
-        columns = {
-            block.names[at]: self._read(block.names[at], block.columns[at], block) for at in chosen
-        }
+        columns, unreadable = {}, {}
+        for at, parser in self.parsers.items():
+            columns[parser.name] = self._read(parser, block.columns[at], block)
         # Only now has every column shown what it can of the file's conventions.
-        unreadable = {}
-        for name, readings in columns.items():
-            if isinstance(readings, Readings):
-                columns[name] = self._values(name, readings, block)
-                if name in self.declared and len(readings.strays):
-                    unreadable[name] = (done + readings.strays).tolist()
+        for parser in self.parsers.values():
+            if isinstance(readings := columns[parser.name], Readings):
+                columns[parser.name] = self._values(parser, readings, block)
+                if parser.name in self.types and len(readings.strays):
+                    unreadable[parser.name] = (done + readings.strays).tolist()
         frame = pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
+        numbers = (name for name, kind in self.types.items() if kind == "number")
         notes = {
             "conventions": self.conventions.of_file(),
-            "labels": {name: sorted(words) for name, words in self.gap_words.found.items()},
-            "in_utc": sorted(self.in_utc),
-            "numbers": [
-                name
-                for name, kind in self.declared.items()
-                if kind == "number" and names_labels(name)
-            ],
+            "labels": {name: sorted(own.found) for name, own in self.labels.items() if own.found},
+            "in_utc": sorted(own.name for own in self.parsers.values() if own.is_in_utc),
+            "numbers": list(filter(names_labels, numbers)),
             "unreadable": unreadable,
+            IMAGE_FOLDER: named_images(frame) and str(self.source.folder),
         }
+        frame = frame.copy(deep=False)  # pandas 2 has cached columns, with their old attrs
         frame.attrs = {key: note for key, note in notes.items() if note}
         return frame
 
-    def _values(self, name: str, readings: Readings, block: Block) -> Any:
-        parser = self.parsers[name]
-        self.in_utc |= {name} if parser.is_in_utc else set()
+    def _values(self, parser: Parser, readings: Readings, block: Block) -> Any:
         if parser.kind == "time":
             return values.times(readings.under(None))
-        read = readings.under(self.conventions.settle(name, str(parser.kind), readings, block))
-        return (
-            values.dates(read, readings.offsets) if parser.kind == "date" else values.numbers(read)
-        )
+        read = readings.under(self.conventions.settle(parser, readings, block))
+        if parser.kind == "date":
+            return values.dates(read, readings.offsets)
+        return values.numbers(read)
 
-    def _read(self, name: str, cells: pa.Array, block: Block) -> Any:
-        parser = self.parsers[name]
+    def _read(self, parser: Parser, cells: pa.Array, block: Block) -> Any:
+        """The column's values, or its readings if the file's conventions are yet to choose."""
         if isinstance(cells.type, pa.FixedShapeTensorType):
             cells = cells.storage
         if pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
             cells = cells.cast(pa.string())
         elif not pa.types.is_string(cells.type):
             if _suits(cells.type, parser.kind):
-                self.in_utc |= {name} if getattr(cells.type, "tz", None) == "UTC" else set()
+                parser.is_in_utc |= getattr(cells.type, "tz", None) == "UTC"
                 is_plain = self.source.format in ("workbook", "json") and cells.type == pa.float64()
                 return values.numbers(values.native(cells)) if is_plain else values.native(cells)
             cells = as_text(_series(cells))
-        if (read := self._plain_numbers(parser, cells)) is not None:
-            return read
         if parser.kind == "id":
             text = pc.utf8_trim(unguard(cells) if block.separator else cells, PADDING)
             return values.strings(pc.if_else(pc.equal(text, ""), None, text))
-        text = _clean(cells, guarded=bool(block.separator))
-        if parser.kind is None:
-            if text.null_count == len(text):
+        if not (readings := parser.read_plain(cells, block.where)):
+            text = _clean(cells, guarded=bool(block.separator))
+            if parser.kind is None and text.null_count == len(text):
                 return np.full(len(text), np.nan)
-            parser.kind = self._list_kind(text, parser.subject, block)
-        if readings := parser.read(text, block.where):
-            if parser.kind != "time":
-                self.conventions.note(name, str(parser.kind), readings.evidence())
-            return readings
+            parser.kind = parser.kind or self._list_kind(text, parser.subject, block)
+            if not (readings := parser.read(text, block.where)):
+                return self._read_text(parser, cells, text, block)
+        if parser.kind != "time":
+            self.conventions.note(parser.name, str(parser.kind), readings)
+        return readings
+
+    def _read_text(self, parser: Parser, cells: Text, text: Text, block: Block) -> Any:
         if parser.kind == "vector":
             return values.parse_vectors(text, parser.subject, block.where)
         if parser.kind != "ignored":
-            text = self.gap_words.restored(name, cells, text, parser.subject, name in self.declared)
-        if parser.kind == "category" and not names_an_id(name):
-            text = self._unify(name, text)
+            text = self.labels[parser.name].restored(cells, text)
+        if parser.kind == "category" and not names_an_id(parser.name):
+            text = self.labels[parser.name].unified(text)
         read = values.strings(text)
-        return pd.Categorical(read) if self.declared.get(name) == "category" else read
+        return pd.Categorical(read) if self.types.get(parser.name) == "category" else read
 
     def _list_kind(self, text: Text, subject: str, block: Block) -> str | None:
         """The kind of cells that hold several numbers: [0.1, 0.2], or the ticked options 2,3."""
@@ -162,46 +195,25 @@ class Typer:
             )
         return None if doubtful and mark == COMMA else "category"
 
-    def _plain_numbers(self, parser: Parser, cells: Text) -> Any:
-        """The short way for numbers as programs write them, or None."""
-        if parser.kind not in (None, "number") or (plain := cast_all(cells, pa.float64())) is None:
-            return None
-        read = plain.to_numpy(zero_copy_only=False)
-        fractions = (read[:64] > np.floor(read[:64])).any()
-        if not ((parser.kind or fractions) and self.conventions.has_points(parser.name, cells)):
-            # Integers mean the same in every convention, but 007 and long ones may be codes.
-            if fractions or not np.fmax.reduce(np.abs(read)) < 1e15:
-                return None
-            if not plain.cast(pa.int64(), safe=False).cast(pa.string()).equals(cells):
-                return None
-        elif parser.kind is None and are_codes(cells[:2000], parser.name):
-            return None
-        parser.kind = "number"
-        return values.numbers(read)
 
-    def _unify(self, name: str, text: Text) -> Text:
-        """Yes beside yes: all take the commonest spelling of the block that first had one."""
-        codes, cells = distinct(text)
-        if name not in self.spellings and len(cells):
-            free = is_free_text(cells[:1000].to_pylist(), len(text) - text.null_count)
-            self.spellings[name] = None if free else []
-        known = self.spellings.get(name)
-        if known is None or max(len(cells), len(known)) > _MAX_SPELLINGS:
-            return text
-        labels = cells.to_pylist()
-        counts = np.bincount(codes + 1)[1:] - np.arange(len(labels)) / len(text)  # ties: the first
-        unified = commonest_spellings(
-            labels + known, np.append(counts, [np.inf] * len(known)), name
-        )
-        unified, self.spellings[name] = unified[: len(labels)], list(dict.fromkeys(unified))
-        if unified == labels:
-            return text
-        return pc.take(pa.array(unified), pa.array(codes, mask=codes < 0))
+def _declared(types: dict[str, str], model: Any) -> tuple[dict[str, str], dict[str, Convention]]:
+    """The types that are given or that the model knows, and the conventions of its table."""
+    if wrong := [kind for kind in types.values() if parsed_as(kind) not in _TYPES]:
+        raise ValueError(f"A column's type is one of {listing(_TYPES, 8)}, not {wrong[0]!r}.")
+    if model is None:
+        return types, {}
+    if not hasattr(model, "encoder_"):
+        raise ValueError("model must be fitted, and take raw tables, as MetricClassifier does.")
+    own = model.encoder_.column_types
+    overridden = respelled(types, list(own))
+    labelled = (name for name, kind in own.items() if parsed_as(kind) == "category")
+    kept = dict.fromkeys(labelled, UNKNOWN) | model.encoder_.conventions
+    return types | {name: kind for name, kind in own.items() if name not in overridden}, kept
 
 
-def _respelled(by_name: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
-    """Keyed by this file's spelling of its columns."""
-    return {names[at]: by_name[name] for name, at in match_columns(by_name, names).items()}
+def _reads_as(kind: str) -> str:
+    """A kind that makes more of its labels than a flag each, as free text does, gets them whole."""
+    return "text" if kind != "category" == parsed_as(kind) else parsed_as(kind)
 
 
 def _series(cells: pa.Array) -> pd.Series:
@@ -236,17 +248,16 @@ def _are_numbered_dates(name: str, cells: pa.Array) -> bool:
     text = trim(cells.cast(pa.string()))
     if not (matches(text, r"^\d{5}").any() if named else len(text.drop_null().unique()) > 2):
         return False
-    return not len(READERS["date"](text).strays)
+    return not len(read_dates(text).strays)
 
 
 def _suits(held: pa.DataType, kind: str | None) -> bool:
     """Whether values that the format has typed are of the kind wanted."""
+    is_date = pa.types.is_date(held) or pa.types.is_timestamp(held)
     if kind == "number":
-        return pa.types.is_primitive(held) and not (
-            pa.types.is_date(held) or pa.types.is_timestamp(held) or pa.types.is_time(held)
-        )
+        return pa.types.is_primitive(held) and not (is_date or pa.types.is_time(held))
     if kind == "date":
-        return pa.types.is_date(held) or pa.types.is_timestamp(held)
+        return bool(is_date)
     if kind == "category" and pa.types.is_dictionary(held):
         return True
     return kind in (None, "ignored") or pa.types.is_nested(held)

@@ -12,18 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.dates import DAY, datetimes
+from nearwise._columns.parsing.numbers import LIKE_THOUSANDS
 from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
 
 VECTOR = r"(?i)^\[(\s*(-?\d*\.?\d+\.?(e[-+]?\d+)?|nan)[\s,]*)+\]$"
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def is_list(kind: pa.DataType) -> bool:
     """Whether cells of this type are vectors."""
-    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
-    return any(test(kind) for test in tests)
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def numbers(values: Array) -> Array:
@@ -88,26 +87,22 @@ def native(cells: pa.Array) -> Any:
         return strings(pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string()))
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         cells = cells.cast(pa.float64())
-    elif pa.types.is_timestamp(kind) and kind.tz not in (None, "UTC"):
-        return cells.cast(pa.timestamp("us", kind.tz), safe=False).to_pandas().array
     elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-        cells = cells.cast(pa.timestamp("us"), safe=False)
+        zone = getattr(kind, "tz", None)
+        cells = cells.cast(pa.timestamp("us", None if zone == "UTC" else zone), safe=False)
     elif pa.types.is_time(kind):
         cells = cells.cast(pa.time64("us"), safe=False)
-    elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-        return cells.to_pandas().array
-    return cells.to_numpy(zero_copy_only=False)
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return cells.to_numpy(zero_copy_only=False)
+    return cells.to_pandas().array
 
 
 def of_objects(cells: Sequence[Any]) -> pa.Array:
     """A column of a sheet, or of JSON records, in which each cell has a type of its own."""
     cells = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
-    if (
-        kinds
-        and kinds <= {int, float}
-        and not any(type(c) is int and abs(c) > 2**53 for c in cells)
-    ):
+    is_exact = not any(type(cell) is int and abs(cell) > 2**53 for cell in cells)
+    if kinds and kinds <= {int, float} and is_exact:
         return pa.array(cells, pa.float64())
     if kinds == {datetime.timedelta}:
         return pa.array(cells)
@@ -121,10 +116,9 @@ def _as_text(cell: Any) -> str:
     if isinstance(cell, list) and not all(isinstance(item, str) for item in cell):
         return json.dumps(cell, ensure_ascii=False)
     text = spell(cell)
-    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+    return text + "0" if re.match(LIKE_THOUSANDS, text) else text
 
 
 def strings(text: Text) -> Any:
     """Text in pandas' own type for it."""
-    series: pd.Series = text.to_pandas()
-    return series.array
+    return text.to_pandas().array

@@ -20,22 +20,12 @@ _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]{0,200}>')
 
 def sheet_block(path: Path, name: str, sheet: str | int | None) -> Block:
     """The sheet that is named or numbered from 1, or else the first that holds a table."""
-    try:
+    damage = CalamineError, expat.ExpatError, OverflowError
+    with formats.damage_explained(name, *damage), path.open("rb") as stream:
         if zipfile.is_zipfile(path):
             _check_size(path, name)
-        with path.open("rb") as stream:  # by content, whatever the file is called
-            book = CalamineWorkbook.from_filelike(stream)
-            cells, top = _read_sheet(book, _title(book, name, sheet), path)
-    except BaseException as error:
-        # Rust's panics, as on a date far beyond the calendar, have no class that can be imported.
-        known = isinstance(
-            error, (CalamineError, expat.ExpatError, OverflowError, UnicodeError, *formats.DAMAGE)
-        )
-        if not known and type(error).__name__ != "PanicException":
-            raise
-        raise ValueError(
-            f"{name} is damaged, has a password or is not a workbook ({error}). Save it again."
-        ) from None
+        book = CalamineWorkbook.from_filelike(stream)  # by content, whatever the file is called
+        cells, top = _read_sheet(book, _title(book, name, sheet), path)
     names, start = read_header(head_of(cells), name)
     columns = list(zip(*cells[start:], strict=True)) or [()] * len(names)
     return Block(
