@@ -13,11 +13,11 @@ from nearwise._cli.console import say
 @click.command("history")
 @click.argument("rows_file", metavar="ROWS", type=options.TABLE)
 @click.argument("events_file", metavar="EVENTS", type=options.TABLE)
-@click.option("--id", metavar="COL", required=True, help="The patient, in both tables.")
-@click.option("--index-date", metavar="COL", required=True, help="The date of each row of ROWS.")
-@click.option("--date", metavar="COL", required=True, help="When each event became known.")
-@click.option("--code", metavar="COL", help="What each event is: a test, a diagnosis or a drug.")
-@click.option("--value", metavar="COL", multiple=True, help="The events' results. Repeatable.")
+@options.column("--id", required=True, help="The patient, in both tables.")
+@options.column("--index-date", required=True, help="The date of each row of ROWS.")
+@options.column("--date", required=True, help="When each event became known.")
+@options.column("--code", help="What each event is: a test, a diagnosis or a drug.")
+@options.columns("--value", help="The events' results.")
 @click.option(
     "--window",
     "windows",
@@ -73,14 +73,10 @@ def command(
     events = read_table(events_file, types=types, columns=columns, **reading)
     if len(events.columns) < len(set(columns)):  # all the names, to suggest the one that is meant
         events = read_table(events_file, types=types, max_rows=1, **reading)
-    for path, table, names in (
-        (rows_file, rows, (given["id"], given["index_date"])),
-        (events_file, events, columns),
-    ):
-        for name in names:
-            find_column(name, table.columns, path)
-    if "decimal" in reading:
-        events.attrs["conventions"] = {"number": reading["decimal"]}
+    for name in (given["id"], given["index_date"]):
+        find_column(name, rows.columns, rows_file)
+    for name in columns:
+        find_column(name, events.columns, events_file)
     chosen = {name: value for name, value in given.items() if value}
     table = nearwise.summarize_history(rows, events, like=model, **chosen)
     del events

@@ -1,6 +1,6 @@
 """The encoder: a raw table in, a matrix of finite numbers out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearwise._columns.gaps import MAX_NUMBER, gappy_columns, medians, survey_rows
+from nearwise._columns.gaps import MAX_NUMBER, medians, survey_rows
 from nearwise._columns.inputs import as_table, chosen_columns
 from nearwise._columns.kinds.base import KINDS, ColumnEncoder, claiming_kind
 from nearwise._columns.kinds.free_text import TextEncoder
@@ -21,7 +21,7 @@ from nearwise._columns.parsing.dates import DAY, last_year_beside, years_of
 from nearwise._columns.parsing.text import spelled
 from nearwise._columns.parts import ParsedTable, parse_table
 from nearwise._columns.pretrained import encodes_images
-from nearwise._columns.suspects import coded_columns, is_text_id, warn_of_suspects
+from nearwise._columns.suspects import coded_columns, warn_if_id, warn_of_suspects
 from nearwise._columns.wild import winsorize
 from nearwise._math.hashing import row_hashes, row_keys
 from nearwise._math.linalg import reciprocal
@@ -56,7 +56,7 @@ class Encoder:
     flagged: Annotated[Array, "flagged: bool[columns]"]  # which get a "missing" flag
 
     @classmethod
-    def fit(cls, X: Table, *, y: Any = None, **options: Any) -> Self:
+    def fit(cls, X: Table, *, y: Any = None, types_only: bool = False, **options: Any) -> Self:
         """Learn each column's type, and warn of IDs and of copies of the target y."""
         X, given = as_table(X)
         names = given or [f"x{position}" for position in range(X.shape[1])]
@@ -70,10 +70,16 @@ class Encoder:
         kinds = dict.fromkeys(coded_columns(X, names), "category") | declared
         parts = parse_table(X, used, read, [kinds.get(name) for name in read], {})
         fill, flagged = np.zeros(len(used)), np.zeros(len(used), bool)
-        flagged[parts.plain] = _gappy(parts, read)
-        fill[parts.plain] = medians(parts.numbers, flagged[parts.plain])
+        flagged[parts.plain] = parts.gappy
+        fill[parts.plain] = medians(parts.numbers, parts.gappy)
         types = dict.fromkeys(names, "number") | declared
-        encoders = _fit_others(parts, declared, options, types, fill, flagged)
+        for index, column in parts.others.items():
+            flagged[index] = column.gaps.any()
+            if (kind := claiming_kind(column)) in (None, NumberEncoder):
+                fill[index] = NumberEncoder.fit(column).fill[0] if kind else np.nan
+            elif column.name not in declared:
+                is_id = kind.kind == "category" and warn_if_id(column)
+                types[column.name] = "ignored" if is_id else kind.kind
         if len(empty := np.flatnonzero(np.isnan(fill))):
             warn(f"Column {listing(read[at] for at in empty)} is empty, and is ignored.")
             types |= {read[at]: "ignored" for at in empty}
@@ -85,6 +91,7 @@ class Encoder:
         others = {at: column for at, column in parts.others.items() if kept[at]}
         warn_of_suspects(replace(parts, others=others), read, y)
         conventions = _conventions(X, parts, read, types) if isinstance(X, pd.DataFrame) else {}
+        encoders = {} if types_only else _fit_encoders(others.values(), types, options)
         return cls(types, given is not None, conventions, encoders, fill[kept], flagged[kept])
 
     @cached_property
@@ -251,12 +258,11 @@ class Encoder:
                 return self._one_row(X, row.tolist(), places)
         kinds = [self.column_types[name] for name in self.columns]
         parts = parse_table(X, places, self.columns, kinds, self.conventions)
-        gappy = _gappy(parts, self.columns)
-        if not (parts.others or self.flagged.any() or gappy.any()):
+        if not (parts.others or self.flagged.any() or parts.gappy.any()):
             return parts.numbers, {}
         if sparse.issparse(parts.numbers):
             return self._fill_sparse(parts.numbers), {}
-        return self._assemble(parts, gappy)
+        return self._assemble(parts)
 
     def training_rows(self, X: Table) -> Matrix:
         """As ``transform``, for the table that is learned from: its wild cells are drawn in."""
@@ -310,7 +316,7 @@ class Encoder:
             if self.flagged[index]:
                 out[:, self.edges[-1] + np.count_nonzero(self.flagged[:index])] = rows
 
-    def _assemble(self, parts: ParsedTable, gappy: Array) -> tuple[Array, dict[int, Array]]:
+    def _assemble(self, parts: ParsedTable) -> tuple[Array, dict[int, Array]]:
         measured = [parts.numbers] * bool(parts.plain)
         measured += [c.values for c in parts.others.values() if c.kind != "category"]
         single = bool(measured) and all(values.dtype == np.float32 for values in measured)
@@ -324,7 +330,8 @@ class Encoder:
         places = edges[parts.plain]
         together = len(places) and places[-1] - places[0] == len(places) - 1
         out[:, slice(places[0], places[-1] + 1) if together else places] = parts.numbers
-        gaps = {parts.plain[at]: np.isnan(parts.numbers[:, at]) for at in np.flatnonzero(gappy)}
+        gappy = np.flatnonzero(parts.gappy)
+        gaps = {parts.plain[at]: np.isnan(parts.numbers[:, at]) for at in gappy}
         for index, rows in gaps.items():
             out[rows, edges[index]] = self.fill[index]
         for index, column in parts.others.items():
@@ -383,10 +390,6 @@ def column_options(estimator: Any) -> dict[str, Any]:
     return {option: getattr(estimator, option, None) for option in (*OPTIONS, "pretrained")}
 
 
-def _gappy(parts: ParsedTable, names: list[str]) -> Array:
-    return gappy_columns(parts.numbers, lambda at: names[parts.plain[at]], parts.index)
-
-
 def _conventions(
     X: pd.DataFrame, parts: ParsedTable, names: list[str], types: dict[str, str]
 ) -> dict[str, Convention]:
@@ -412,57 +415,34 @@ def _are_flags(values: Array) -> Any:
     return ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
 
 
-def _kind_served(pretrained: Any, kinds: set[str]) -> str:
-    """Which of a table's kinds gets the pretrained model. It encodes text or images, not both."""
-    if not (takers := kinds & {"free_text", "image"}):
-        raise ValueError(
-            "A pretrained encoder is named, but no column is free text or images. Name "
-            f"one in {either('free_text=', '--free-text')}."
-        )
-    if len(takers) == 1:
-        return takers.pop()
-    return "image" if encodes_images(pretrained) else "free_text"
-
-
-def _fit_others(
-    parts: ParsedTable,
-    declared: Mapping[str, str],
-    options: dict[str, Any],
-    types: dict[str, str],
-    fill: Array,
-    flagged: Array,
+def _fit_encoders(
+    columns: Iterable[Column], types: dict[str, str], options: dict[str, Any]
 ) -> dict[str, ColumnEncoder]:
-    """The encoders of the columns that had to be parsed. Sets their types, fills and flags."""
+    """An encoder for each column that is not of plain numbers."""
     encoders, n_flags = {}, 0
-    kinds = {index: claiming_kind(column) for index, column in parts.others.items()}
-    found = {declared.get(parts.others[at].name, own.kind) for at, own in kinds.items() if own}
-    served = options.get("pretrained") is not None and _kind_served(options["pretrained"], found)
-    for index, column in parts.others.items():
-        name, kind, flagged[index] = column.name, kinds[index], column.gaps.any()
-        if kind is None:
-            fill[index] = np.nan
-        elif name not in declared and kind.kind == "category" and is_text_id(column, name):
-            remedy = f"free text, name it in {either('free_text=', '--free-text')}"
-            if column.labels[0].isdecimal():
-                remedy = f"a quantity, name it in {either('the types= of read_table', '--numeric')}"
-            warn(
-                f"Column {name!r} is ignored: its values hardly repeat, as in an ID. If it is "
-                f"{remedy}."
-            )
-            types[name] = "ignored"
-        elif kind is NumberEncoder:
-            fill[index] = NumberEncoder.fit(column).fill[0]
-        else:
-            kind = KINDS[declared[name]] if name in declared else kind
-            own = options if kind.kind == served else options | {"pretrained": None}
-            types[name] = kind.kind
-            if options.get("types_only"):
-                continue
-            encoders[name] = kind.fit_with(column, own)
-            n_flags += len(getattr(encoders[name], "levels", ()))
+    served = _kind_served(options.get("pretrained"), set(types.values()))
+    for column in columns:
+        if (kind := types[column.name]) == "number":
+            continue
+        own = options if kind == served else options | {"pretrained": None}
+        encoders[column.name] = KINDS[kind].fit_with(column, own)
+        n_flags += len(getattr(encoders[column.name], "levels", ()))
         if n_flags > MAX_CATEGORIES:
             raise ValueError(
                 f"The columns hold more than {MAX_CATEGORIES:,} categories in all, which is "
                 "the limit. Ignore some columns, or give them as numbers."
             )
     return encoders
+
+
+def _kind_served(pretrained: Any, kinds: set[str]) -> str | None:
+    """Which of a table's kinds gets the pretrained model. It encodes text or images, not both."""
+    takers = kinds & {"free_text", "image"}
+    if pretrained is not None and not takers:
+        raise ValueError(
+            "A pretrained encoder is named, but no column is free text or images. Name "
+            f"one in {either('free_text=', '--free-text')}."
+        )
+    if pretrained is not None and len(takers) == 2:
+        return "image" if encodes_images(pretrained) else "free_text"
+    return next(iter(takers), None)

@@ -20,21 +20,13 @@ def gappy_columns(X: Matrix, name_of: Callable[[int], str], index: Any) -> Array
     The refusal names its row's label in ``index``. Nothing larger than a block is made.
     """
     gappy = np.zeros(X.shape[1], dtype=bool)
-    if X.dtype.kind != "f" or (sparse.issparse(X) and are_moderate(X.data)):
-        return gappy
-    for block in row_blocks(X):
-        if sparse.issparse(X):
-            cells = X[block].tocoo()
-            gappy[cells.col[np.isnan(cells.data)]] = True
-            huge = np.column_stack([cells.row, cells.col])[_are_huge(cells.data)]
-        elif are_moderate(X[block]):
+    for block in row_blocks(X) if X.dtype.kind == "f" else ():
+        cells = X[block]
+        if are_moderate(cells.data if sparse.issparse(X) else cells):
             continue
-        else:
-            gappy |= np.isnan(X[block]).any(axis=0)
-            huge = np.argwhere(_are_huge(X[block]))
-        if len(huge):
-            row, column = huge[0]
-            value = X[block.start + row, column]
+        gappy |= np.ravel((cells != cells).sum(axis=0)) > 0
+        for row, column in zip(*(abs(cells) > np.float64(MAX_NUMBER)).nonzero(), strict=True):
+            value = cells[row, column]
             what = "an infinity (inf)" if np.isinf(value) else f"{value:g}, beyond {MAX_NUMBER:g},"
             raise ValueError(
                 f"Column {name_of(column)!r} holds {what} in "
@@ -48,10 +40,6 @@ def are_moderate(values: Array) -> bool:
     return (
         float(values.min(initial=0)) >= -MAX_NUMBER and float(values.max(initial=0)) <= MAX_NUMBER
     )
-
-
-def _are_huge(values: Array) -> Array:
-    return np.abs(values) > MAX_NUMBER if values.itemsize > 4 else np.isinf(values)
 
 
 def survey_rows(n_rows: int, n_columns: int) -> Array:
@@ -72,7 +60,7 @@ def medians(X: Matrix, gappy: Array) -> Array:
     if not sparse.issparse(X):
         ordered = np.sort(X[survey_rows(*X.shape)], axis=0)
         middle = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]].astype(float).mean(axis=0)
-    if sparse.issparse(X) and gappy.any():
+    elif gappy.any():
         X = X.tocsc()
     for position in np.flatnonzero(gappy):
         values = dense(X[:, position : position + 1])

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearwise._columns.gaps import gappy_columns
 from nearwise._columns.kinds.base import parsed_as
 from nearwise._columns.parsing.column import Column, read_column
 from nearwise._columns.parsing.convention import Convention
-from nearwise._utils.types import Matrix, Table
+from nearwise._utils.types import Array, Matrix, Table
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class ParsedTable:
 
     numbers: Matrix  # (n_rows, len(plain))
     plain: list[int]
+    gappy: Array  # which of those have gaps
     others: dict[int, Column]
-    index: Any  # the rows' labels, for messages
 
 
 def parse_table(
@@ -59,4 +59,4 @@ def parse_table(
         X = X.to_numpy(
             np.float32 if single else np.float64, **({} if native else {"na_value": np.nan})
         )
-    return ParsedTable(X, plain, others, labels)
+    return ParsedTable(X, plain, gappy_columns(X, lambda at: names[plain[at]], labels), others)

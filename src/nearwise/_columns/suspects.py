@@ -38,12 +38,22 @@ def coded_columns(X: Table, names: list[str]) -> set[str]:
     return found
 
 
-def is_text_id(column: Column, name: str) -> bool:
+def warn_if_id(column: Column) -> bool:
     """Whether categories hardly repeat, as in an ID or free text, so that no two rows share one."""
-    n_known, n_labels = int(np.count_nonzero(~np.isnan(column.values))), len(column.labels)
-    if names_an_id(name):
-        return n_labels > max(2, n_known / 2)
-    return n_known >= _ENOUGH_ROWS and n_labels > 0.9 * n_known
+    n_known, n_labels = np.count_nonzero(~column.gaps), len(column.labels)
+    if names_an_id(column.name):
+        is_id = n_labels > max(2, n_known / 2)
+    else:
+        is_id = n_known >= _ENOUGH_ROWS and n_labels > 0.9 * n_known
+    if is_id:
+        remedy = f"free text, name it in {either('free_text=', '--free-text')}"
+        if column.labels[0].isdecimal():
+            remedy = f"a quantity, name it in {either('the types= of read_table', '--numeric')}"
+        warn(
+            f"Column {column.name!r} is ignored: its values hardly repeat, as in an ID. If it is "
+            f"{remedy}."
+        )
+    return bool(is_id)
 
 
 def warn_of_suspects(parts: ParsedTable, names: Sequence[str], y: Any) -> None:
