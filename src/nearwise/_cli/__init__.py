@@ -63,9 +63,8 @@ class Nearwise(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         # Inside click's own handlers, which would answer Ctrl-C and a closed pipe with status 1.
-        with explained(), messages_on_stderr(), all_or_nothing():
+        with messages_on_stderr(), all_or_nothing():
             super().invoke(ctx)
-            sys.stdout.flush()
 
     def main(self, *args: Any, **settings: Any) -> NoReturn:
         try:

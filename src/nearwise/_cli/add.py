@@ -1,6 +1,7 @@
 """``nearwise add``."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,27 +15,14 @@ from nearwise._utils.messages import counted
 @options.model
 @options.table
 @options.model_output
-@click.option(
-    "--target",
-    "targets",
-    metavar="COL",
-    multiple=True,
-    help="The target's column, for a model that the library saved.",
+@options.columns(
+    "--target", "targets", help="The target's column, for a model that the library saved."
 )
 @click.option("--replace", is_flag=True, help="Remove the older rows that have one of these IDs.")
 @options.labels
 @options.jobs
 @options.reading
-def command(
-    model_file: Path,
-    table: Path,
-    output: Path,
-    targets: tuple[str, ...],
-    replace: bool,
-    labels: Path | None,
-    jobs: int | None,
-    reading: options.Reading,
-) -> None:
+def command(model_file: Path, output: Path, replace: bool, jobs: int | None, **given: Any) -> None:
     """Add cases to a model without learning its metric again.
 
     TABLE has the columns of the training table. -o may name MODEL itself.
@@ -45,7 +33,7 @@ def command(
     from nearwise._workflows.growing import add_file
 
     before = model.positions_
-    n_rows = add_file(model, table, reading, targets, labels, replace)
+    n_rows = add_file(model, replace=replace, **given)
     added = int((model.positions_ > before[-1]).sum())
     say(f"Added {counted(added, 'case')} to {len(before):,}.")
     if replace:

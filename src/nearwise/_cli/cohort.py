@@ -1,6 +1,5 @@
 """``nearwise cohort``."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ _MOST_SAID = 10  # rows whose cohorts are put in words
     "-k",
     "count",
     metavar="N",
-    type=click.IntRange(min=1),
+    type=options.COUNT,
     help="How many cases a cohort has. [default: chosen by the fit, from 20 to 200]",
 )
 @options.horizons
@@ -28,33 +27,25 @@ _MOST_SAID = 10  # rows whose cohorts are put in words
     "--coverage", type=options.SHARE, default=0.9, help="Of the intervals. [default: 0.9]"
 )
 @options.output
-@click.option("--cases", "cases_file", type=options.OUTPUT, help="Write each cohort's cases here.")
-@click.option(
-    "--columns",
-    "columns_file",
-    type=options.OUTPUT,
-    help="Write here how each row differs from its cohort, column by column.",
+@options.written_table("--cases", help="Write each cohort's cases here.")
+@options.written_table(
+    "--columns", help="Write here how each row differs from its cohort, column by column."
 )
 @choosing.filters
-@options.id_column
-@options.labels
+@options.queries
 @options.jobs
-@options.reading
 def command(
     model_file: Path,
-    table: Path,
     count: int | None,
     horizons: tuple[float, ...],
     coverage: float,
     output: Path | None,
-    cases_file: Path | None,
-    columns_file: Path | None,
+    cases: Path | None,
+    columns: Path | None,
     show: tuple[str, ...],
     filters: dict[str, Any],
-    id_column: str | None,
-    labels: Path | None,
     jobs: int | None,
-    reading: options.Reading,
+    **queries: Any,
 ) -> None:
     """Say what became of the cases most like each row, beside the model's answer.
 
@@ -64,33 +55,28 @@ def command(
     advice = "has no outcomes to sum up. Use `nearwise neighbors`, or fit with --target."
     model = open_model(model_file, jobs, "cohort", advice)
 
-    import pandas as pd
-
     from nearwise._io.tables import write_table
     from nearwise._workflows.queries import read_queries
     from nearwise._workflows.similar import as_typed, asked, shown_columns
 
     if horizons and not hasattr(model, "predict_survival"):
         raise click.UsageError("--horizon is for a model of times to an event.")
-    shown, said = shown_columns(model, show, model_file), list[str]()
-    cases, columns = list[pd.DataFrame](), list[pd.DataFrame]()
-    needed, timed = choosing.compared(filters), {"horizons": horizons} if horizons else {}
-    chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
+    shown = shown_columns(model, show, model_file)
+    settings = {"show": shown if cases else ()} | ({"horizons": horizons} if horizons else {})
+    said, of_cases, of_columns = list[str](), list[Any](), list[Any]()
 
-    def summaries() -> Iterator[pd.DataFrame]:
-        for rows in (part for chunk in chunks for part in chunk.parts(16 * (count or 200))):
-            X, told = asked(model, rows, filters, is_queried=False)
-            found = model.cohort(
-                X, count, coverage, show=shown if cases_file else (), **told, **timed
-            )
-            said.extend(found.sentences() if len(said) <= _MOST_SAID else ())
-            cases.extend([as_typed(model, found.cases)] if cases_file else ())
-            columns.extend([found.columns] if columns_file else ())
-            yield legible(found.summary)
+    def summary(rows: Any) -> Any:
+        X, arguments = asked(model, rows, filters)
+        found = model.cohort(X, count, coverage, **arguments, **settings)
+        said.extend(found.sentences() if len(said) < _MOST_SAID else ())
+        of_cases.extend([as_typed(model, found.cases)] if cases else ())
+        of_columns.extend([found.columns] if columns else ())
+        return legible(found.summary)
 
-    write_table(summaries(), output)
-    for path, frames in (cases_file, cases), (columns_file, columns):
+    needed, width = choosing.compared(filters), 16 * (count or 200)
+    write_table(map(summary, read_queries(model, **queries, needed=needed, width=width)), output)
+    for path, frames in (cases, of_cases), (columns, of_columns):
         if path:
-            write_table(map(legible, frames), path)
+            write_table(frames, path)
     for sentence in said[:_MOST_SAID]:
         say(sentence)

@@ -6,36 +6,28 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from nearwise._utils.messages import in_command, watcher
+from nearwise._utils.messages import holding, in_command, shows_bar
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a cell must not steer the terminal
 _MOST_WARNINGS = 100
 _DIGITS = 5
 _SHOWN = "nearwise.warnings"
-_bars: list[Any] = []  # the one that is shown, if any
 
 
 def say(message: str = "") -> None:
     """Print a message, above the progress bar if there is one."""
-    with _bars[0].external_write_mode(sys.stderr) if _bars else nullcontext():
-        click.echo(_CONTROLS.sub(" ", message), err=True)
+    text = _CONTROLS.sub(" ", message)
+    if sys.stderr.isatty():
+        from tqdm import tqdm
 
-
-def _show_progress(done: int, count: int) -> None:
-    """A bar with the time left, which starts at 0 steps and vanishes at ``count``."""
-    from tqdm import tqdm
-
-    if not done:
-        _bars.append(tqdm(total=count, leave=False, unit="step", file=sys.stderr))
-    elif _bars:
-        _bars[0].update(done - _bars[0].n)
-        if done == count:
-            _bars.pop().close()
+        tqdm.write(text, sys.stderr)
+    else:
+        click.echo(text, err=True)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:
@@ -89,15 +81,14 @@ def messages_on_stderr() -> Iterator[None]:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    bar = _show_progress if sys.stderr.isatty() else None
-    tokens: list[Any] = [in_command.set(True), watcher.set(bar)]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
+        with (
+            holding(in_command, True),
+            holding(shows_bar, sys.stderr.isatty()),
+            warnings.catch_warnings(action="always", category=UserWarning),
+        ):
             warnings.showwarning = show
             yield
     finally:
-        for token in tokens:
-            token.var.reset(token)
         logger.removeHandler(handler)
         logger.setLevel(level)

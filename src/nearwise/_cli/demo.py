@@ -1,7 +1,6 @@
 """``nearwise demo``."""
 
 import os
-import shlex
 from contextlib import chdir, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -36,7 +35,6 @@ def command(context: click.Context, keep: Path | None) -> None:
     """
     from nearwise._io.atomic import write_together, write_whole
 
-    context.with_resource(write_together(wait=False))  # each step reads the last one's files
     click.echo(
         f"{_N_PATIENTS} simulated patients with sepsis, with 26 early measures of each. A drug\n"
         "helps some and harms others, and by plain distance those look much like the rest.\n"
@@ -47,10 +45,11 @@ def command(context: click.Context, keep: Path | None) -> None:
             raise click.UsageError(f"{own} would be lost. Name another folder.")
         keep.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() if keep is None else nullcontext(keep) as folder, chdir(folder):
-        _write_tables()
-        for step, arguments in _STEPS:
-            click.echo(f"\n$ nearwise {step.name} {arguments}")
-            with step.make_context(step.name, shlex.split(arguments), context) as inner:
+        with write_together():  # each step is a run, whose files the next one reads
+            _write_tables()
+        for step, words in _STEPS:
+            click.echo(f"\n$ nearwise {step.name} {words}")
+            with write_together(), step.make_context(step.name, words.split(), context) as inner:
                 step.invoke(inner)
         page = Path(_REPORT).read_bytes()
     home = keep or Path("." if os.access(".", os.W_OK) else mkdtemp(prefix="nearwise-"))

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from nearwise._cli.console import one_line, say
+from nearwise._io.atomic import write_together
 
 MISTAKE, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 130, 141, 143  # the last three as shells do
 
@@ -68,23 +69,18 @@ def _cause(error: Exception) -> str:
 @contextmanager
 def all_or_nothing() -> Iterator[None]:
     """A run that fails, or is stopped, changes none of its output files."""
-    from nearwise._io.atomic import write_together
-
-    closed = None
+    is_whole = False
     try:
-        with explained(), write_together() as drafts:
-            try:
-                with explained():
-                    yield
-            except Ending as ending:
-                if ending.status != PIPE_CLOSED:  # `| head` is no failure
-                    raise
-                closed = ending
+        # `| head` is no failure, so the files are put in place.
+        with explained(), write_together() as run, suppress(BrokenPipeError):
+            yield
+            sys.stdout.flush()
+            is_whole = True
     except Ending as ending:
-        ending.message += " No file was changed after all." * bool(drafts)
+        ending.message += " No file was changed after all." * bool(run.drafts)
         raise
-    if closed:
-        raise closed
+    if not is_whole:
+        raise Ending(PIPE_CLOSED)
 
 
 @contextmanager

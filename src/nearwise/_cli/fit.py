@@ -13,13 +13,9 @@ from nearwise._cli.methods import make_metric
 
 @click.command("fit")
 @options.table
-@click.option(
-    "--target", "targets", metavar="COL", multiple=True, help="The column to predict. Repeatable."
-)
-@click.option(
-    "--status",
-    metavar="COL",
-    help="Whether the target, a duration, ended in the event (1, yes) or was censored.",
+@options.targets
+@options.column(
+    "--status", help="Whether the target, a duration, ended in the event (1, yes) or was censored."
 )
 @click.option(
     "--event",
@@ -32,9 +28,8 @@ from nearwise._cli.methods import make_metric
     multiple=True,
     help="The status that is censoring, if it is not 0 or a word such as alive. Repeatable.",
 )
-@click.option(
+@options.column(
     "--entry",
-    metavar="COL",
     help="When each row came under observation, on the target's clock: the start of a spell.",
 )
 @options.pairs
@@ -46,17 +41,8 @@ from nearwise._cli.methods import make_metric
 @options.group
 @options.weight
 @options.date
-@options.ignore
-@options.categorical
-@options.numeric
-@options.free_text
-@options.pretrained
-@click.option(
-    "--target-type",
-    type=click.Choice(["auto", "classes", "numbers"]),
-    default="auto",
-    help="Take the target as classes or as numbers. [default: auto]",
-)
+@options.column_kinds
+@options.target_type
 @click.option(
     "--order", metavar="A,B,C", help="The target's classes, lowest first, if they have an order."
 )
@@ -87,24 +73,17 @@ from nearwise._cli.methods import make_metric
     type=options.COUNT,
     help="Learn from, and keep, a sample of this many rows. [default: 100 million cells' worth]",
 )
-@click.option(
-    "--show",
-    metavar="COL",
-    multiple=True,
-    help="Keep this column for `neighbors --show` even if it is ignored. Repeatable.",
-)
+@options.columns("--show", help="Keep this column for `neighbors --show` even if it is ignored.")
 @options.scores
-@click.option(
+@options.written_table(
     "--mistakes",
-    type=options.OUTPUT,
-    callback=options.table_name,
     help="Write the rows to this table, those whose target is likeliest to be wrong first.",
 )
 @click.option("--no-score", is_flag=True, help="Skip the held-out score, which may fit again.")
 @reporting.report_options
 @options.seed
 @options.jobs
-@options.scheduler
+@options.on_cluster
 @options.reading
 def command(**given: Any) -> None:
     """Learn a metric from a target or from judged pairs, and save the model.
@@ -129,25 +108,23 @@ def command(**given: Any) -> None:
     from nearwise._columns.names import find_column
     from nearwise._evaluation.thresholds import score_table
     from nearwise._io.tables import write_table
-    from nearwise._utils.dask import on_cluster
     from nearwise._workflows.training import read_training
 
-    with on_cluster(given["scheduler"]):
-        training = read_training(given)
-        data, outcomes = training.data, training.outcomes
-        shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
-        model = _model(given, outcomes.kind if outcomes else None, data.column_options)
-        model.set_params(**outcomes.settings if outcomes else {})
-        # Before the fit, so that a misread column can be seen without waiting for it.
-        say_columns(data, column_types(data.X, **data.column_options))
-        if outcomes:
-            say_outcomes(outcomes, data)
-        say(f"Learning the metric ({given['method']})")
-        model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
-        skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
-        scores = skipped if given["no_score"] else _score(model, training, given["seed"])
-        if given["mistakes"]:
-            _write_mistakes(model, training, scores.get("held_out"), given)
+    training = read_training(given)
+    data, outcomes = training.data, training.outcomes
+    shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
+    model = _model(given, outcomes.kind if outcomes else None, data.column_options)
+    model.set_params(**outcomes.settings if outcomes else {})
+    # Before the fit, so that a misread column can be seen without waiting for it.
+    say_columns(data, column_types(data.X, **data.column_options))
+    if outcomes:
+        say_outcomes(outcomes, data)
+    say(f"Learning the metric ({given['method']})")
+    model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
+    skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
+    scores = skipped if given["no_score"] else _score(model, training, given["seed"])
+    if given["mistakes"]:
+        _write_mistakes(model, training, scores.get("held_out"), given)
     say_importances(model)
     say_search(model, even_exact=True)
     labels, told = outcomes.labels if outcomes else {}, dict(training.told)
@@ -169,6 +146,8 @@ def _check(given: dict[str, Any]) -> None:
         given["task"], searches = "search", True
     is_supervised = given["targets"] or given["pair_files"] or given["grades"] or given["labels"]
     predicts = (given["targets"] or given["labels"]) and not searches
+    is_plain = predicts and not given["status"]
+    may_be_classes = is_plain and len(given["targets"]) <= 1 and given["target_type"] != "numbers"
     refusals = {
         "Say what to learn from: --target COL, --pairs FILE or --grades FILE.": (
             not is_supervised and method != "covariance"
@@ -185,15 +164,9 @@ def _check(given: dict[str, Any]) -> None:
             (given["event"] or given["censored"] or given["entry"]) and not given["status"]
         ),
         "--mistakes needs --target, without --status or --task search.": (
-            given["mistakes"] and (given["status"] or not predicts)
+            given["mistakes"] and not is_plain
         ),
-        "--order needs one --target of classes.": given["order"]
-        and (
-            len(given["targets"]) > 1
-            or given["status"]
-            or not predicts
-            or given["target_type"] == "numbers"
-        ),
+        "--order needs one --target of classes.": given["order"] and not may_be_classes,
         "--max-rows must be at least 2.": given["max_rows"] == 1,
         "--drop-clashes needs --pairs.": given["drop_clashes"] and not given["pair_files"],
         "--task search needs the default --method.": searches and method != "auto",
@@ -202,9 +175,7 @@ def _check(given: dict[str, Any]) -> None:
             given["scores"] and (given["no_score"] or not predicts)
         ),
     }
-    for message, applies in refusals.items():
-        if applies:
-            raise click.UsageError(message)
+    options.refuse(refusals)
 
 
 def _model(given: dict[str, Any], kind: str | None, columns: dict[str, Any]) -> Any:

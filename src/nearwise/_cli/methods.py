@@ -26,15 +26,13 @@ WRAPPERS = ("random", "kernel")
 
 
 def method_name(given: str) -> str:
-    """The name as ``METHODS`` spells it. A class's name will do, and so will "random:xing"."""
-    known = {_bare(cls): name for name, (cls, arguments) in METHODS.items() if not arguments}
-    known |= {_bare(name): name for name in METHODS}
-    parts = [known.get(_bare(part), "") for part in given.split(":")]
-    if not all(parts) or not set(parts[:-1]) <= set(WRAPPERS) or "auto" in parts[1:]:
+    """The name as ``METHODS`` spells it, or such as "random:xing"."""
+    *outer, inner = given.strip().lower().split(":")
+    if inner not in METHODS or not set(outer) <= set(WRAPPERS) or (outer and inner == "auto"):
         raise ValueError(
             f"{given!r} is not one of {', '.join(METHODS)}, nor random:NAME or kernel:NAME."
         )
-    return ":".join(parts)
+    return given.strip().lower()
 
 
 def make_metric(method: str, **settings: Any) -> Any:
@@ -44,7 +42,3 @@ def make_metric(method: str, **settings: Any) -> Any:
     metric = getattr(nearwise, cls)(**arguments, **({"base": make_metric(base)} if base else {}))
     taken = metric.get_params(deep=False)
     return metric.set_params(**{k: v for k, v in settings.items() if k in taken and v is not None})
-
-
-def _bare(name: str) -> str:
-    return "".join(filter(str.isalpha, name.lower()))

@@ -1,6 +1,8 @@
 """Opening and saving a model."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,25 @@ from nearwise._cli.console import say
 from nearwise._utils.messages import counted
 
 
-def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
-    """A saved model that has the method ``needs``, set to use this run's threads."""
-    # The first load imports the libraries. Their objects are no garbage, and searching them for
-    # some, now and at exit, would take a quarter of a short run. So call this before any import.
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """For loading a model, which imports the libraries. So let it come before any such import.
+
+    Their objects are no garbage, and searching them for some, now and at exit, would take a
+    quarter of a short run.
+    """
     gc.disable()
     try:
-        model = nearwise.load(path)
+        yield
         gc.freeze()
     finally:
         gc.enable()
+
+
+def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
+    """A saved model that has the method ``needs``, set to use this run's threads."""
+    with without_gc():
+        model = nearwise.load(path)
     if type(model).__module__.startswith("nearwise.shifts"):
         raise ValueError(f"{path} is a model of chemical shifts. Use: nearwise shifts predict")
     if not hasattr(model, needs):

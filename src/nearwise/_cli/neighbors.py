@@ -17,59 +17,50 @@ from nearwise._cli.models import open_model, say_search
 @options.output
 @click.option(
     "--among",
+    "other",
     metavar="TABLE",
     type=options.INPUT,
     help="Search this table's rows, not the training rows.",
 )
 @choosing.filters
-@options.id_column
-@options.labels
+@options.queries
 @options.jobs
-@options.scheduler
-@options.reading
+@options.on_cluster
 def command(
     model_file: Path,
-    table: Path,
     count: int,
     output: Path | None,
-    among: Path | None,
+    other: Path | None,
     show: tuple[str, ...],
     filters: dict[str, Any],
-    id_column: str | None,
-    labels: Path | None,
     jobs: int | None,
-    scheduler: str | None,
-    reading: options.Reading,
+    **queries: Any,
 ) -> None:
     """List the cases most like each row of a table.
 
     Each line has the query's ID and a neighbour's rank, ID, distance and outcome. A row with no
     ID column goes by its position, from 0.
     """
+    advice = "keeps no cases to search. Name a table of them with --among."
+    needs = ("transform", "has no metric. Use `nearwise fit`.") if other else ("kneighbors", advice)
+    model = finder = open_model(model_file, jobs, *needs)
+
     from nearwise._io.tables import write_table
-    from nearwise._utils.dask import on_cluster
     from nearwise._workflows.growing import finder_among
     from nearwise._workflows.queries import read_queries
     from nearwise._workflows.similar import as_typed, asked, shown_columns
 
     compared = choosing.compared(filters)
-    if among is None:
-        advice = "keeps no cases to search. Name a table of them with --among."
-        model = finder = open_model(model_file, jobs, "kneighbors", advice)
-    else:
-        model = open_model(model_file, jobs, "transform", "has no metric. Use `nearwise fit`.")
-        finder = finder_among(
-            model, among, reading, id_column, [*show, *compared, *filters.get("among", ())]
-        )
+    if other:
+        kept = [*show, *compared, *filters.get("among", ())]
+        finder = finder_among(model, other, queries["reading"], queries["id_column"], kept)
     shown = shown_columns(finder, show, model_file)
-    is_queried = among is not None and among.resolve() == table.resolve()
+    is_queried = other is not None and other.resolve() == queries["table"].resolve()
     say_search(finder)
-    chunks = read_queries(
-        model, table, reading, id_column=id_column, labels=labels, needed=compared
-    )
-    parts = (part for rows in chunks for part in rows.parts(4 * count))
-    questions = (asked(finder, rows, filters, is_queried=is_queried) for rows in parts)
-    found = (finder.similar_cases(X, count, show=shown, **told) for X, told in questions)
-    lines = (as_typed(finder, own) for own in found)
-    with on_cluster(scheduler):
-        write_table(map(legible, lines), output)
+
+    def lines(rows: Any) -> Any:
+        X, arguments = asked(finder, rows, filters, is_queried=is_queried)
+        return legible(as_typed(finder, finder.similar_cases(X, count, show=shown, **arguments)))
+
+    chunks = read_queries(model, **queries, needed=compared, width=4 * count)
+    write_table(map(lines, chunks), output)

@@ -117,13 +117,13 @@ def parsed_by(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     return callback
 
 
-def part_of(argument: str, *names: str, **settings: Any) -> Decorator:
+def part_of(argument: str, *names: str, callback: Any = None, **settings: Any) -> Decorator:
     """An option that reaches the command within the dict ``argument``, and only if it is typed."""
 
     def gather(context: click.Context, option: Any, value: Any) -> None:
         typed = context.params.setdefault(argument, {})
         if context.get_parameter_source(option.name) == click.core.ParameterSource.COMMANDLINE:
-            typed[option.name] = value
+            typed[option.name] = callback(context, option, value) if callback else value
 
     return click.option(*names, callback=gather, expose_value=False, **settings)
 

@@ -1,7 +1,6 @@
 """``nearwise predict``."""
 
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +23,8 @@ from nearwise._cli.models import open_model, say_search
     help="The share of rows that the intervals should hold. [default: 0.9]",
 )
 @options.horizons
-@click.option(
+@options.column(
     "--entry",
-    metavar="COL",
     help="For censored times: a time by which each row has had no event, such as its age now.",
 )
 @click.option("--far", is_flag=True, help="Add far and far_score: is the row unlike every case?")
@@ -38,14 +36,11 @@ from nearwise._cli.models import open_model, say_search
 )
 @options.threshold
 @options.copied
-@options.id_column
-@options.labels
+@options.queries
 @options.jobs
-@options.scheduler
-@options.reading
+@options.on_cluster
 def command(
     model_file: Path,
-    table: Path,
     output: Path | None,
     interval: bool,
     coverage: float | None,
@@ -55,11 +50,8 @@ def command(
     false_alarms: float | None,
     threshold: tuple[str, float] | None,
     show: tuple[str, ...],
-    id_column: str | None,
-    labels: Path | None,
     jobs: int | None,
-    scheduler: str | None,
-    reading: options.Reading,
+    **queries: Any,
 ) -> None:
     """Predict each row of a table, with probabilities or intervals.
 
@@ -70,8 +62,8 @@ def command(
     model = open_model(model_file, jobs, "predict", advice)
 
     from nearwise._io.tables import write_table
-    from nearwise._utils.dask import on_cluster
-    from nearwise._workflows.outcomes import describe_risks, entries_of
+    from nearwise._workflows.dataset import non_negative
+    from nearwise._workflows.outcomes import describe_risks
     from nearwise._workflows.queries import read_queries
 
     coverage = coverage or (0.9 if interval else None)
@@ -92,22 +84,19 @@ def command(
     else:
         asked |= {"coverage": coverage, "threshold": threshold}
     say_search(model)
-    needed = [*show, entry] if entry else show
-    chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=needed)
+    chunks: Any = read_queries(model, **queries, needed=[*show, entry] if entry else show)
     holds_text = output is None or output.suffix.lower() != ".npy"
 
-    def results() -> Iterator[Any]:
-        ended: Iterator[Any] = chain(chunks, [None])
-        for rows, following in pairwise(ended):
-            answers = _answers(model, rows, asked | entries_of(rows.frame, entry))
-            marks = answers.pop("unreadable") if "unreadable" in answers else None
-            # Every chunk has the same columns, and a later one may have such a cell.
-            if holds_text and (marks is not None or rows.start or following):
-                answers.insert(1, "unreadable", "" if marks is None else marks)
-            yield rows.labelled(legible(answers), show)
+    def results(rows: Any, following: Any) -> Any:
+        entries = {"entry": non_negative(rows.frame, entry, "--entry")} if entry else {}
+        answers = _answers(model, rows, asked | entries)
+        marks = answers.pop("unreadable") if "unreadable" in answers else None
+        # Every chunk has the same columns, and a later one may have such a cell.
+        if holds_text and (marks is not None or rows.frame.index[0] or following):
+            answers.insert(1, "unreadable", "" if marks is None else marks)
+        return rows.labelled(legible(answers), show)
 
-    with on_cluster(scheduler):
-        write_table(results(), output)
+    write_table(starmap(results, pairwise(chain(chunks, [None]))), output)
     if hasattr(model, "summary"):  # an estimate of benefit states its assumptions
         say(str(model.summary()))
 
@@ -118,7 +107,7 @@ def _answers(model: Any, rows: Any, asked: dict[str, Any]) -> Any:
     if hasattr(model, "evidence_"):  # the prediction of a benefit is the effect
         from nearwise._workflows import similar
 
-        X, own = similar.asked(model, rows, {}, is_queried=False)
+        X, own = similar.asked(model, rows, {})
         table = model.predict_table(X, coverage=asked["coverage"] or 0.95, **own)
         effects = table.filter(regex="^effect").rename(columns=lambda name: f"prediction{name[6:]}")
         return pd.concat([effects, table], axis=1)

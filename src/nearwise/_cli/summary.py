@@ -1,5 +1,6 @@
 """What the command says of a table and a fitted model. Import this inside a command's body."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -87,15 +88,10 @@ def say_columns(data: Dataset, column_types: dict[str, str]) -> None:
 
 def _lines(names: list[str]) -> list[str]:
     """A list in lines, broken only between names."""
-    lines = [names[0]]
-    for name in names[1:_MOST_NAMES]:
-        if len(lines[-1]) + len(name) < _LINE:
-            lines[-1] += f", {name}"
-        else:
-            lines[-1:] = [f"{lines[-1]},", name]
-    if len(names) > _MOST_NAMES:
-        lines.append(f"and {len(names) - _MOST_NAMES:,} more")
-    return lines
+    text = ", ".join(name.replace(" ", "\0") for name in names[:_MOST_NAMES])
+    text += f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    lines = textwrap.wrap(text, _LINE, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
 
 
 def say_outcomes(outcomes: Outcomes, data: Dataset) -> None:

@@ -1,6 +1,7 @@
 """``nearwise transform``."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,21 +15,11 @@ from nearwise._cli.models import open_model
 @options.table
 @options.output
 @options.copied
-@options.id_column
-@options.labels
+@options.queries
 @options.jobs
-@options.scheduler
-@options.reading
+@options.on_cluster
 def command(
-    model_file: Path,
-    table: Path,
-    output: Path | None,
-    show: tuple[str, ...],
-    id_column: str | None,
-    labels: Path | None,
-    jobs: int | None,
-    scheduler: str | None,
-    reading: options.Reading,
+    model_file: Path, output: Path | None, show: tuple[str, ...], jobs: int | None, **queries: Any
 ) -> None:
     """Map rows to points whose plain distance is the learned one.
 
@@ -40,7 +31,6 @@ def command(
     import pandas as pd
 
     from nearwise._io.tables import write_table
-    from nearwise._utils.dask import on_cluster
     from nearwise._workflows.queries import NewRows, read_queries
 
     is_array = output is not None and output.suffix.lower() == ".npy"  # which has no room for IDs
@@ -49,7 +39,5 @@ def command(
         frame = pd.DataFrame(model.transform(rows.X)).add_prefix("dim_")
         return frame if is_array and not show else rows.labelled(legible(frame), show)
 
-    chunks = read_queries(model, table, reading, id_column=id_column, labels=labels, needed=show)
     width = len(model.get_feature_names_out())
-    with on_cluster(scheduler):
-        write_table((points(part) for rows in chunks for part in rows.parts(width)), output)
+    write_table(map(points, read_queries(model, **queries, needed=show, width=width)), output)

@@ -5,12 +5,11 @@
 """
 
 import os
-import secrets
 import shutil
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,13 +28,12 @@ MODEL_PATIENCE = 600  # seconds of waiting for another process to finish with a 
 class Run:
     """The files of one command."""
 
-    waits: bool = False  # whether drafts wait for the end of the run
     updates: bool = False  # whether it has read every file that it writes
     drafts: Drafts = field(default_factory=list)
     inputs: list[Path | int] = field(default_factory=list)  # standard input is a descriptor
     columns: list[str] = field(default_factory=list)  # those read of the last input table
     outputs: dict[Path, bool] = field(default_factory=dict)  # whether each is updated in place
-    locks: ExitStack = field(default_factory=ExitStack)
+    cleanup: ExitStack = field(default_factory=ExitStack)  # of its locks and temporary files
 
 
 _run: ContextVar[Run | None] = ContextVar("run", default=None)
@@ -44,8 +42,7 @@ _holders: dict[Path, Run] = {}  # who has locked each file, for a server's threa
 
 def current_run() -> Run:
     """The run in progress. Outside a command there is none, and nothing is remembered."""
-    run = _run.get() or Run()
-    return run if run.waits else Run(updates=run.updates)
+    return _run.get() or Run()
 
 
 def will_read(path: Path) -> None:
@@ -73,8 +70,7 @@ def will_write(path: Path, kind: str | None = None, *, updates: bool = False) ->
         raise _named_twice(path)
     run.outputs[path] = updates
     _check_apart(run)
-    if run.waits:
-        run.locks.enter_context(_locked(path, run, kind == replacing.MODEL))
+    run.cleanup.enter_context(_locked(path, run, kind == replacing.MODEL))
     kind = kind or replacing.KIND_OF_SUFFIX.get(path.suffix.lower())
     replacing.check_replaceable(path, kind, updates=updates)
 
@@ -128,50 +124,37 @@ def write_whole(path: PathLike) -> Iterator[BinaryIO]:
         with named.open("wb") as stream:
             yield stream
         return
-    target, run = named.resolve(), current_run()
-    holder, draft = _holders.get(target, run), _beside(target)
-    updates = any(own and other.resolve() == target for other, own in holder.outputs.items())
-    try:
-        with draft.open("xb") as stream:
+    target, draft = named.resolve(), _beside(named.resolve())
+    with nullcontext(current_run()) if _run.get() else write_together() as run:
+        holder = _holders.get(target, run)
+        updates = any(own and other.resolve() == target for other, own in holder.outputs.items())
+        run.cleanup.callback(draft.unlink, missing_ok=True)
+        with _blaming(named, draft), draft.open("xb") as stream:
             replacing.keep_private(draft, target, holder.inputs)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         kind = replacing.kind_of(draft, named.suffix)
-        with ExitStack() as brief:
-            if target not in _holders:
-                lock = _locked(named, run, kind == replacing.MODEL)
-                (run.locks if run.waits else brief).enter_context(lock)
-            replacing.check_replaceable(named, kind, updates=updates or run.updates)
-            if run.waits:
-                run.drafts.append((draft, target))
-            else:
-                draft.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
-            raise OSError(error.errno, error.strerror, str(named)) from None
-        raise
-    finally:
-        if (draft, target) not in run.drafts:
-            draft.unlink(missing_ok=True)
+        if target not in _holders:
+            run.cleanup.enter_context(_locked(named, run, kind == replacing.MODEL))
+        replacing.check_replaceable(named, kind, updates=updates or run.updates)
+        run.drafts.append((draft, target))
 
 
 @contextmanager
-def write_together(wait: bool = True) -> Iterator[Drafts]:
+def write_together(updates: bool = False, wait: bool = True) -> Iterator[Run]:
     """A run: files written in this block take their places at its end, and only if it ends well.
 
-    ``wait=False`` suspends that, for an inner block that reads what it writes.
+    A run within another is on its own. One that ``updates`` has read every file that it writes.
     """
-    run = Run(waits=wait, updates=not wait)
+    run = Run(updates or not wait)
     token = _run.set(run)
     try:
-        with run.locks:
-            yield run.drafts
-            _put_in_place(run.drafts)
+        with run.cleanup:
+            yield run
+            _put_in_place(run.drafts, run.cleanup)
     finally:
         _run.reset(token)
-        for draft, _ in run.drafts:
-            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -199,26 +182,33 @@ def _locked(path: Path, run: Run, is_model: bool) -> Iterator[None]:
         lock.release()
 
 
-def _put_in_place(drafts: Drafts) -> None:
+def _put_in_place(drafts: Drafts, cleanup: ExitStack) -> None:
     """If one file cannot be replaced, those before it are put back as they were."""
     olds = [_beside(target) for _, target in drafts]
     try:
-        for at, (draft, target) in enumerate(drafts):
-            if target.exists() and at + 1 < len(drafts):
-                _keep(target, olds[at])
-            draft.replace(target)
-    except BaseException as error:
+        for (draft, target), old in zip(drafts, olds, strict=True):
+            cleanup.callback(old.unlink, missing_ok=True)
+            with _blaming(target, draft, old):
+                if target.exists() and draft != drafts[-1][0]:
+                    _keep(target, old)
+                draft.replace(target)
+    except BaseException:
         if drafts[-1][0].exists():  # or else all are in place, and Ctrl-C came too late
-            for (done, changed), old in reversed(list(zip(drafts, olds, strict=True))):
-                if not done.exists():
-                    old.replace(changed) if old.exists() else changed.unlink()
-        if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, error.strerror, str(target)) from None
+            for (draft, target), old in reversed(list(zip(drafts, olds, strict=True))):
+                if not draft.exists():
+                    old.replace(target) if old.exists() else target.unlink()
         raise
-    finally:
-        for old in olds:
-            with suppress(OSError):
-                old.unlink()
+
+
+@contextmanager
+def _blaming(path: Path, *temporary: Path) -> Iterator[None]:
+    """Let an error about a temporary file, or about none, name the file that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, *map(str, temporary)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
 
 
 def _keep(file: Path, copy: Path) -> None:
@@ -229,4 +219,4 @@ def _keep(file: Path, copy: Path) -> None:
 
 
 def _beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    return target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")

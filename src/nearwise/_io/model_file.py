@@ -12,10 +12,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._io.model_tree import UnknownTag, to_tree
-from nearwise._io.upgrades import FORMAT, model_of
+from nearwise._io.model_tree import UnknownTag, build, map_parts, to_data, to_tree
+from nearwise._utils.schema import stored_class
 from nearwise._utils.types import Array
 
+FORMAT = 3
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 2**30
 MAX_PACKING = 100  # of a large file: save does not pack one, and zipping it gains far less
@@ -154,4 +155,10 @@ def _read(archive: zipfile.ZipFile) -> Any:
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    return model_of(document, read_array)
+    if document["format"] < FORMAT:
+        from nearwise._io.upgrades import upgraded
+
+        return upgraded(document, read_array)
+    data = to_data(document["model"], read_array)
+    stored_class(data.tag)  # first, as its module brings the classes of most parts and no others
+    return map_parts(data, build)

@@ -28,6 +28,16 @@ ABSENT = ...  # the value of a field whose attribute the part does not have
 FROZEN = "FrozenEstimator"
 _NOT_STATE = ("_metadata_request", "_sklearn_version")
 _GENERATORS = {"PCG64": np.random.PCG64, "MT19937": np.random.MT19937}
+# The kinds of value that are stored as text: the class of each, and what reads it back.
+_TEXTS: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "float": (float, float),  # one that is not finite
+    "time": (datetime.datetime, pd.Timestamp),
+    "date": (datetime.date, datetime.date.fromisoformat),
+    "time_of_day": (datetime.time, datetime.time.fromisoformat),
+    "duration": (datetime.timedelta, pd.Timedelta),
+    "decimal": (Decimal, Decimal),
+    "uuid": (UUID, UUID),
+}
 
 
 class UnknownTag(Exception):
@@ -64,30 +74,20 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return {"scalar": leaf(np.asarray(value))}
             case np.generic():
                 return node(value.item(), where)
-            case float() if not math.isfinite(value):
-                return {"float": str(value)}
-            case None | bool() | int() | float() | str():
+            case None | bool() | int() | str():
+                return value
+            case float() if math.isfinite(value):
                 return value
             case _ if value is pd.NA or value is pd.NaT:
                 return None
             case _ if value is ABSENT:
                 return {"absent": None}
-            case datetime.datetime():
-                return {"time": value.isoformat()}
-            case datetime.time():
-                return {"time_of_day": value.isoformat()}
-            case datetime.timedelta():
-                return {"duration": pd.Timedelta(value).isoformat()}
             case PurePath():  # such as the folder of a pretrained model
                 return str(value)
             case pd.Interval():
                 return {"interval": [*each([value.left, value.right]), value.closed]}
             case pd.Period():
                 return {"period": [value.ordinal, value.freqstr]}
-            case Decimal() | UUID():
-                return {type(value).__name__.lower(): str(value)}
-            case datetime.date():
-                return {"date": value.isoformat()}
             case list() | range() | set() | pd.Index():
                 return each(value)
             case tuple():
@@ -107,6 +107,9 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
                 return {"generator": node(value.bit_generator.state, where)}
             case FrozenEstimator():
                 return {"frozen": node(value.estimator, where)}
+        for kind, (cls, _) in _TEXTS.items():
+            if isinstance(value, cls):
+                return {kind: str(value)}
         if id(value) in parts:
             return {"same": parts[id(value)][0]}
         own = value if type(value) in TAGS else stand_in(value, where)
@@ -120,26 +123,19 @@ def to_tree(model: Any, arrays: list[Array]) -> Any:
 def _contents(part: Any) -> list[dict[str, Any]]:
     """Its fields and, of an estimator, its arguments and any attributes that a user set."""
     cls: type = type(part)
+    declared, state = fields(cls), vars(part)
+    is_estimator = isinstance(part, BaseEstimator)
+    is_fitted = not is_estimator or any(own.attribute in state for own in declared.values())
     held = {
-        key: vars(part).get(own.attribute, ABSENT) if own.optional else getattr(part, own.attribute)
-        for key, own in fields(cls).items()
-        if not isinstance(part, BaseEstimator) or _is_fitted(part)
+        key: state.get(own.attribute, ABSENT) if own.optional else getattr(part, own.attribute)
+        for key, own in declared.items()
+        if is_fitted
     }
-    if not isinstance(part, BaseEstimator):
+    if not is_estimator:
         return [held]
     arguments = part.get_params(deep=False)
-    ours = {
-        *arguments,
-        *_NOT_STATE,
-        *cached_names(cls),
-        *(f.attribute for f in fields(cls).values()),
-    }
-    return [held, arguments, {k: v for k, v in vars(part).items() if k not in ours}]
-
-
-def _is_fitted(estimator: Any) -> bool:
-    cls: type = type(estimator)
-    return any(own.attribute in vars(estimator) for own in fields(cls).values())
+    ours = {*arguments, *_NOT_STATE, *cached_names(cls), *(f.attribute for f in declared.values())}
+    return [held, arguments, {k: v for k, v in state.items() if k not in ours}]
 
 
 def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
@@ -154,24 +150,10 @@ def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 return [value(item) for item in node]
             case {"absent": None}:
                 return ABSENT
-            case {"float": text}:
-                return float(text)
-            case {"time": text}:
-                return pd.Timestamp(text)
-            case {"time_of_day": text}:
-                return datetime.time.fromisoformat(text)
-            case {"duration": text}:
-                return pd.Timedelta(text)
             case {"interval": ends}:
                 return pd.Interval(*value(ends))
             case {"period": [ordinal, frequency]}:
                 return pd.Period(ordinal=ordinal, freq=frequency)
-            case {"decimal": text}:
-                return Decimal(text)
-            case {"uuid": text}:
-                return UUID(text)
-            case {"date": text}:
-                return datetime.date.fromisoformat(text)
             case {"tuple": items}:
                 return tuple(value(items))
             case {"dict": items}:
@@ -203,7 +185,8 @@ def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 for name, own in zip(("fields", "arguments", "notes"), held, strict=False):
                     setattr(part, name, {key: value(item) for key, item in own.items()})
                 return part
-        raise ValueError("unknown kind of value")
+        ((kind, text),) = node.items()
+        return _TEXTS[kind][1](text)
 
     return value(tree)
 

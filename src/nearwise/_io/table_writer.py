@@ -124,13 +124,11 @@ def _write_parquet(frames: Frames, stream: Any) -> None:
     # A later chunk may need a wider type than the first (a gap among integers, text in a column
     # that began empty), so the chunks wait on disk until the schema is known.
     with tempfile.TemporaryFile() as spool:
-        schemas, sizes = [], []
-        for frame in frames:
-            table = _arrow_table(frame)
-            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
+        schemas = []
+        for table in map(_arrow_table, frames):
+            with pa.ipc.new_stream(spool, table.schema) as writer:
                 writer.write_table(table)
             schemas.append(table.schema)
-            sizes.append(spool.write(sink.getvalue()))
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         schema = pa.schema(
             field.with_type(pa.float64()) if pa.types.is_null(field.type) else field
@@ -138,8 +136,8 @@ def _write_parquet(frames: Frames, stream: Any) -> None:
         )
         spool.seek(0)
         with pq.ParquetWriter(stream, schema) as out:
-            for size in sizes:
-                out.write_table(pa.ipc.open_stream(spool.read(size)).read_all().cast(schema))
+            for _ in schemas:
+                out.write_table(pa.ipc.open_stream(spool).read_all().cast(schema))
 
 
 def _arrow_table(frame: pd.DataFrame) -> pa.Table:

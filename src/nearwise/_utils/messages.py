@@ -6,9 +6,10 @@ A user's mistake is a ``ValueError`` whose one line says what to do.
 import inspect
 import logging
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from importlib import import_module
 from numbers import Integral
 from types import FrameType, ModuleType
@@ -18,8 +19,7 @@ Item = TypeVar("Item")
 
 _quiet = ContextVar("quiet", default=False)
 in_command = ContextVar("in_command", default=False)  # its user has flags, not arguments
-# Told how many steps of some work are done, and of how many. It starts at 0 and ends at all.
-watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
+shows_bar = ContextVar("shows_bar", default=False)  # a person is watching, on a terminal
 
 
 class NearwiseWarning(UserWarning):
@@ -39,13 +39,17 @@ class NearwiseWarning(UserWarning):
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """Hold back progress and warnings, for a fit that repeats one that has already spoken."""
-    token = _quiet.set(True)
+def holding(flag: ContextVar[bool], value: bool) -> Iterator[None]:
+    """Give one of the flags above this value until the block ends."""
+    token = flag.set(value)
     try:
         yield
     finally:
-        _quiet.reset(token)
+        flag.reset(token)
+
+
+# Holds back progress and warnings, for a fit that repeats one that has already spoken.
+quietly = partial(holding, _quiet, True)
 
 
 def is_quiet() -> bool:
@@ -61,23 +65,14 @@ def progress(message: str, *arguments: object) -> None:
 
 @contextmanager
 def steps(items: Iterable[Item], count: int) -> Iterator[Iterator[Item]]:
-    """The ``count`` items, each a step for the ``watcher``. Work within a step is not watched."""
-    if (tell := watcher.get()) is None or count < 2:
+    """The ``count`` items, as the steps of a progress bar. Work within a step shows no bar."""
+    if not shows_bar.get() or count < 2:
         yield iter(items)
         return
+    from tqdm import tqdm
 
-    def counting() -> Iterator[Item]:
-        for done, item in enumerate(items, 1):
-            yield item
-            tell(done, count)
-
-    token = watcher.set(None)
-    try:
-        tell(0, count)
-        yield counting()
-    finally:
-        watcher.reset(token)
-        tell(count, count)
+    with holding(shows_bar, False), tqdm(items, total=count, leave=False, unit="step") as bar:
+        yield iter(bar)
 
 
 def announce(message: str) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeVar, cast
 
 import joblib
@@ -105,7 +106,7 @@ def map_rows(
     if dask.is_dask(backend):
         # The function is sent once, so tasks can be small, and a lost worker costs little.
         blocks = map(cut, slices(n_rows, min(step, 20_000)))
-        calls = (partial(_run_on, block, settings) for block in blocks)
+        calls = (partial(_run, methodcaller("__call__", *block, **settings)) for block in blocks)
         parts = dask.run_calls(backend, calls, shared=function)
     else:
         parts = run_tasks(partial(function, **settings), map(cut, slices(n_rows, step)), n_jobs)
@@ -126,12 +127,6 @@ def _engine(n_jobs: int | None) -> tuple[Any, int]:
 def _run(function: Callable[..., Result], *arguments: Any) -> Result:
     with one_blas_thread():
         return function(*arguments)
-
-
-def _run_on(
-    arguments: tuple[Any, ...], settings: dict[str, Any], function: Callable[..., Result]
-) -> Result:
-    return _run(partial(function, **settings), *arguments)
 
 
 def run_threads(

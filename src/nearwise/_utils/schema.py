@@ -74,6 +74,8 @@ def stored_class(tag: str) -> type | None:
         if tag in CLASSES:
             break
         getattr(package, public)
+    if tag not in CLASSES:  # an upgraded model that was saved again may hold a retired part
+        import_module("nearwise._io.upgrades")
     return CLASSES.get(tag)
 
 

@@ -137,13 +137,16 @@ class Dataset:
         """How much each row counts."""
         if self.weight is None:
             return None
-        values = read_column(self.frame[self.weight], self.weight, "number").values
-        if (bad := ~(np.isfinite(values) & (values >= 0))).any():
-            raise ValueError(
-                f"{self.source}: the weight {self.weight!r} must be a number, 0 or more, but is "
-                f"not in {row_name(self.frame.index[bad.argmax()])}."
-            )
-        return np.asarray(values, dtype=np.float64)
+        return non_negative(self.frame, self.weight, f"{self.source}: the weight")
+
+
+def non_negative(frame: pd.DataFrame, name: str, role: str) -> Array:
+    """A column of weights or times, which has no gap. ``role`` begins the message of a refusal."""
+    values = read_column(frame[name], name, "number").values
+    if (bad := ~(np.isfinite(values) & (values >= 0))).any():
+        row = row_name(frame.index[bad.argmax()])
+        raise ValueError(f"{role} {name!r} must be a number, 0 or more, but is not in {row}.")
+    return np.asarray(values, dtype=np.float64)
 
 
 def load_table(path: Path, reading: Given, read: Any = read_table, **roles: Any) -> Dataset:

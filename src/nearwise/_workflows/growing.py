@@ -18,11 +18,11 @@ from nearwise._workflows.queries import read_queries
 
 def add_file(
     model: Any,
-    path: Path,
+    table: Path,
     reading: dict[str, Any],
     targets: Sequence[str],
     labels: Path | None,
-    replace: bool = False,
+    replace: bool,
 ) -> int:
     """Add a file's rows to a model as cases, and count the rows. See ``add_cases``."""
     known, records, predicts = roles_of(model), model.cases_.records, hasattr(model, "predict")
@@ -34,14 +34,10 @@ def add_file(
     roles = known.id, known.group, known.weight if predicts else None
     measured = names[:1] if hasattr(model, "predict_survival") else names  # a status may be words
     numbers = [*filter(None, [known.weight]), *([] if hasattr(model, "classes_") else measured)]
-    columns: dict[str, Any] = {
-        "needed": [*names, *filter(None, roles)],
-        "wanted": list(records.columns),
-    }
-    (rows,) = read_queries(
-        model, path, reading, labels=labels, numbers=numbers, whole=True, **columns
-    )
-    data = Dataset(path, rows.frame, names, *roles, labels=labels)
+    columns: dict[str, Any] = {"needed": [*names, *filter(None, roles)], "numbers": numbers}
+    columns |= {"wanted": list(records.columns), "labels": labels}
+    (rows,) = read_queries(model, table, reading, whole=True, **columns)
+    data = Dataset(table, rows.frame, names, *roles, labels=labels)
     ids, last = data.ids, records.names(np.array([records.n_rows - 1]))
     if ids is None and records.ids is not None and last.dtype.kind == "i":
         ids = last + 1 + np.arange(len(rows.frame))  # the positions in a sampled file go on
@@ -57,7 +53,7 @@ def add_file(
     if predicts:
         y = outcomes_like(model, data, known.labels)
         if pd.DataFrame(y).isna().any(axis=1).all():
-            raise ValueError(f"No row of {path} has a target, so there is no case to add.")
+            raise ValueError(f"No row of {table} has a target, so there is no case to add.")
         arguments |= {"y": y, "sample_weight": data.weights}
     model.add_cases(rows.X, replace=replace, **arguments)
     return len(rows.frame)

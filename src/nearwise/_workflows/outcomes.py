@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearwise._columns.names import find_class, find_column
+from nearwise._columns.names import find_class
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import meaning, spell, text_of
 from nearwise._metrics.table_estimator import roles_of
@@ -38,6 +38,8 @@ class Outcomes:
 def read_outcomes(data: Dataset, kind: str = "auto") -> Outcomes:
     """Read the targets as ``kind``: "classes", "numbers", or what they seem to be."""
     columns = [_values(data, name, kind) for name in data.targets]
+    for column in columns:
+        _check_varied(column, data)
     if kind == "auto" and len(columns) == 1:
         if (kind := kind_of_target(columns[0])) == "classes":
             warn_of_many_classes(columns[0])
@@ -46,7 +48,7 @@ def read_outcomes(data: Dataset, kind: str = "auto") -> Outcomes:
         texts = any(column.dtype == object for column in columns)
         kind = "classes" if two_valued or texts else "numbers"
     if kind == "numbers":
-        return Outcomes(columns[0] if len(columns) == 1 else pd.concat(columns, axis=1), kind)
+        return Outcomes(pd.concat(columns, axis=1).squeeze(axis=1), kind)
     classes = [_as_classes(column) for column in columns]
     if len(classes) == 1:
         return Outcomes(classes[0], kind)
@@ -112,18 +114,6 @@ def describe_risks(model: Any, horizons: Sequence[float]) -> str:
     return f"risk_by_{time} is the chance of {event} by {time}{clock}.{advice}"
 
 
-def entries_of(frame: pd.DataFrame, name: str | None) -> dict[str, Array]:
-    """The argument ``entry`` of a prediction, from the column that the user named."""
-    if name is None:
-        return {}
-    cells = frame[find_column(name, frame.columns)]
-    values = read_column(cells, name, "number").values
-    if (bad := ~(values >= 0)).any():
-        row = row_name(frame.index[bad.argmax()])
-        raise ValueError(f"--entry {name!r} must be a time, 0 or more, but is not in {row}.")
-    return {"entry": values}
-
-
 def _durations_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> pd.DataFrame:
     """Statuses mean what they did in training, unless the column's name turns them round."""
     with _naming_columns(data):
@@ -143,9 +133,9 @@ def _duration_columns(data: Dataset) -> pd.DataFrame:
     if len(set(data.targets)) != len(data.targets) or len(data.targets) < 2:
         raise ValueError("A time and its status must be two different columns.")
     time, status, *entry = data.targets
-    y = pd.DataFrame({"time": _values(data, time, "numbers", learning=False)})
+    y = pd.DataFrame({"time": _values(data, time, "numbers")})
     y["event"] = text_of(data.frame[status])
-    return y.assign(entry=_values(data, entry[0], "numbers", learning=False)) if entry else y
+    return y.assign(entry=_values(data, entry[0], "numbers")) if entry else y
 
 
 @contextmanager
@@ -163,18 +153,18 @@ def outcomes_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> An
     if hasattr(model, "predict_survival"):
         return _durations_like(model, data, labels)
     if not hasattr(model, "classes_"):
-        columns = [_values(data, name, "numbers", learning=False) for name in data.targets]
-        return columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
+        columns = [_values(data, name, "numbers") for name in data.targets]
+        return pd.concat(columns, axis=1).squeeze(axis=1)
     columns = []
     for name, known in zip(data.targets, labels.values() or [model.classes_], strict=True):
-        cells = _values(data, name, "classes", learning=False)
+        cells = _values(data, name, "classes")
         source = f"{data.source}, column {name!r}"
         found = {cell: known[find_class(cell, known, source)] for cell in cells.dropna().unique()}
         columns.append(cells.astype(object).map(found))
     return _as_flags(columns, labels) if labels else columns[0].infer_objects()
 
 
-def _values(data: Dataset, name: str, kind: str, *, learning: bool = True) -> pd.Series:
+def _values(data: Dataset, name: str, kind: str) -> pd.Series:
     """A column as floats, or as text in which Yes and yes are one."""
     cells, subject = data.frame[name], f"{data.source}: the target {name!r}"
     forced = "number" if kind == "numbers" else None if cells.dtype.kind in "iufM" else "category"
@@ -186,13 +176,11 @@ def _values(data: Dataset, name: str, kind: str, *, learning: bool = True) -> pd
     values = pd.Series(column.values, cells.index, np.float64, name)
     if column.kind == "category":
         values = values.map(dict(enumerate(column.labels))).astype(object)
-    if learning:
-        _check_varied(values, subject)
     return values
 
 
-def _check_varied(values: pd.Series, subject: str) -> None:
-    known = values.dropna()
+def _check_varied(values: pd.Series, data: Dataset) -> None:
+    known, subject = values.dropna(), f"{data.source}: the target {values.name!r}"
     if not len(known):
         raise ValueError(f"{subject} is empty in every row.")
     if (count := known.nunique()) == 1:
@@ -206,15 +194,11 @@ def _check_varied(values: pd.Series, subject: str) -> None:
 
 def _as_classes(values: pd.Series) -> pd.Series:
     """Whole numbers become integers, so that the class 1 is not written 1.0. 007 stays text."""
-    spellings = {value: spell(value) for value in values.dropna().unique()}
-    if all(_is_integer(text) for text in spellings.values()):
-        labels: dict[Any, Any] = {value: int(text) for value, text in spellings.items()}
-    else:
-        labels = dict(spellings)
-    codes = pd.Index(list(labels), dtype=object).get_indexer(values.astype(object))
-    cells = np.array([*labels.values(), None], dtype=object)[codes]
-    column = pd.Series(cells, values.index, object, values.name)
-    return column if (codes < 0).any() else column.infer_objects()
+    labels: dict[Any, Any] = {value: spell(value) for value in values.dropna().unique()}
+    if all(map(_is_integer, labels.values())):
+        labels = {value: int(text) for value, text in labels.items()}
+    column = values.map(pd.Series(labels, dtype=object))
+    return column if column.isna().any() else column.infer_objects()
 
 
 def _is_integer(text: str) -> bool:

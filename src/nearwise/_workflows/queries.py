@@ -1,9 +1,9 @@
 """Reading new rows as a model read its own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,10 @@ _MANY_ROWS = 20  # a column may well be empty in fewer
 
 @dataclass(frozen=True)
 class NewRows:
-    """Some of a table's rows. ``frame``'s columns are spelled as the model spells them."""
+    """Some of a table's rows. ``frame`` has their positions, and the model's names of columns."""
 
     frame: pd.DataFrame
     X: Any
-    start: int  # the first row's position in the table
     id_column: str | None
     group: str | None
 
@@ -39,19 +38,13 @@ class NewRows:
     def ids(self) -> Array:
         """Each row's ID or, where there is none, its position from 0."""
         if self.id_column is None:
-            return self.start + np.arange(len(self.frame))
+            return np.asarray(self.frame.index)
         return text_of(self.frame[self.id_column])
 
     @property
     def groups(self) -> Array | None:
         """Each row's group, as text."""
         return None if self.group is None else text_of(self.frame[self.group])
-
-    def parts(self, width: int) -> Iterator[Self]:
-        """These rows, a few at a time if each leads to ``width`` results."""
-        for part in slices(len(self.frame), _MOST_CELLS // width):
-            X = getattr(self.X, "iloc", self.X)[part]
-            yield replace(self, frame=self.frame.iloc[part], X=X, start=self.start + part.start)
 
     def labelled(self, answers: pd.DataFrame, show: Sequence[str] = ()) -> pd.DataFrame:
         """The answers, a row for each of these, between their IDs and the columns to show."""
@@ -62,7 +55,7 @@ class NewRows:
 
 def read_queries(
     model: Any,
-    path: Path,
+    table: Path,
     reading: dict[str, Any],
     *,
     id_column: str | None = None,
@@ -71,15 +64,17 @@ def read_queries(
     wanted: Sequence[str] = (),
     numbers: Sequence[str] = (),
     whole: bool = False,
+    width: int = 0,
 ) -> Iterator[NewRows]:
     """The table in chunks, or ``whole``, with the model's columns matched by name.
 
     ``needed`` names other columns that must be there, and ``wanted`` some that may be. They are
-    read as typed, unless they are among ``numbers`` or were numbers in training.
+    read as typed, unless they are among ``numbers`` or were numbers in training. If each row
+    leads to ``width`` results, the chunks are the smaller.
     """
     known, inputs, records = roles_of(model), _input_types(model), records_of(model)
     needed = [*needed, *filter(None, [id_column])]
-    if id_column is None and is_of_images(path):
+    if id_column is None and is_of_images(table):
         id_column = next((name for name, kind in inputs.items() if kind == "image"), None)
     id_column = id_column or known.id
     kept = records.columns if records else {}
@@ -88,23 +83,25 @@ def read_queries(
     used = match_columns(others, list(inputs))
     extras = {name: "number" if name in numbers else "text" for name in others if name not in used}
     extras |= {name: "id" for name in (id_column, known.group) if name in extras}
-    types, is_array = inputs | extras, path.suffix.lower() == ".npy"
+    types, is_array = inputs | extras, table.suffix.lower() == ".npy"
     columns = list(types) if inputs and not is_array else None
     settings: dict[str, Any] = {"types": types, "columns": columns}
     if inputs and hasattr(model, "encoder_"):
         settings |= {"types": extras, "model": model}
     settings |= reading
-    chunks: Any = [read_table(path, **settings)] if whole else read_chunks(path, **settings)
-    start, empty, source = 0, list(inputs), source_name(path, labels)
-    for chunk in (
-        chunks if labels is None else chunks_with_labels(chunks, path, labels, types, reading)
-    ):
+    chunks: Any = [read_table(table, **settings)] if whole else read_chunks(table, **settings)
+    if labels is not None:
+        chunks = chunks_with_labels(chunks, table, labels, types, reading)
+    if width:
+        chunks = (own.iloc[at] for own in chunks for at in slices(len(own), _MOST_CELLS // width))
+    n_rows, empty, source = 0, list(inputs), source_name(table, labels)
+    for chunk in chunks:
         names = [str(name) for name in chunk.columns]
         found = match_columns(types, names)
         if absent := [name for name in inputs if name not in found]:
             raise ValueError(f"{source} lacks the column {listing(absent)}, which the model needs.")
         if is_array and inputs and f"x{known.width or model.n_features_in_}" in names:
-            raise ValueError(f"{path} has more columns than the array that the model learned from.")
+            raise ValueError(f"{table} has more columns than the array the model learned from.")
         frame = chunk.rename(columns={chunk.columns[at]: name for name, at in found.items()})
         for name in needed:
             if name not in frame:  # another spelling of a column that the model has named
@@ -113,11 +110,11 @@ def read_queries(
         X = frame[list(inputs)] if inputs else _by_position(model, frame, others, source)
         empty = _empty_among(empty, frame)
         roles = [name if name in frame else None for name in (id_column, known.group)]
-        yield NewRows(frame, X, start, *roles)
-        start += len(frame)
-    if not start:
-        raise ValueError(f"{path} has no rows.")
-    if empty and start >= _MANY_ROWS:
+        yield NewRows(frame, X, *roles)
+        n_rows += len(frame)
+    if not n_rows:
+        raise ValueError(f"{table} has no rows.")
+    if empty and n_rows >= _MANY_ROWS:
         warn(f"{source}: the model uses the column {listing(empty)}, which is empty in every row.")
 
 

@@ -29,7 +29,7 @@ def shown_columns(finder: Any, show: Sequence[str], source: object) -> list[str]
 
 
 def asked(
-    finder: Any, rows: NewRows, filters: dict[str, Any], *, is_queried: bool
+    finder: Any, rows: NewRows, filters: dict[str, Any], *, is_queried: bool = False
 ) -> tuple[Any, dict[str, Any]]:
     """X and the other arguments of ``similar_cases``. ``is_queried``: the rows are its cases."""
     has_groups = finder.cases_.groups is not None

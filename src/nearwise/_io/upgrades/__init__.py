@@ -9,11 +9,10 @@ from nearwise._io.upgrades.format_2.residuals import add_derived
 from nearwise._utils.types import Array
 
 _STEPS = [format_1.upgrade, format_2.upgrade]
-FORMAT = len(_STEPS) + 1
 
 
-def model_of(document: dict[str, Any], read_array: Callable[[int], Array]) -> Any:
-    """The model that a file's JSON describes, in the present format or in any before it."""
+def upgraded(document: dict[str, Any], read_array: Callable[[int], Array]) -> Any:
+    """The model that the JSON of an earlier format describes."""
     tree, version = document["model"], document["format"]
     data = to_data(format_1.as_parts(tree) if version == 1 else tree, read_array)
     if not isinstance(data, Part):
