@@ -47,10 +47,10 @@ def trial(data, name, n_rows, seed):
     start = time.process_time()
     model.fit(X, y)
     seconds, rng = time.process_time() - start, np.random.default_rng(seed)
-    whole = Trial.read(X, y, not numbers).surveyed(model.cases_.rows)
+    whole = Trial.read(model, X, y).surveyed(model.cases_.rows)
     folds, answers = own_answers(whole, model, rng)
     measure = "mean absolute error" if numbers else "ROC AUC"
-    own, error = folds.estimates(answers)[measure].score(folds.draws)
+    own, error = answers.measures[measure].score(folds.draws)
     if numbers:
         real = np.abs(model.predict(new) - truth).mean()
     else:

@@ -12,8 +12,7 @@ from _common import parser, print_table
 from scipy.special import expit
 
 import nearwise as nw
-from nearwise._evaluation.scorer import part_of
-from nearwise._evaluation.validation import Validation
+from nearwise._evaluation.validation import Validation, subgroup_scores
 from nearwise._utils.messages import quietly
 
 # The kind of outcome, the subjects in a cohort, and the rows of each.
@@ -58,16 +57,19 @@ def coverage(kind, n_subjects, size, repeats):
     model = (models | {"numbers": nw.MetricRegressor}).get(kind, nw.MetricSurvival)(random_state=0)
     model.fit(*drawn(kind, 600, 1, rng)[:2])
     X, y, groups = drawn(kind, POPULATION // size, size, rng, strength=0.8)
-    told = {"horizon": 1.0} if isinstance(y, pd.DataFrame) else {}
-    told["thresholds"] = [0.1 if kind == "rare" else 0.3]
-    whole = Validation.of(model, X, y, groups=groups, **told)
+    horizon, thresholds = (
+        1.0 if isinstance(y, pd.DataFrame) else None,
+        [0.1 if kind == "rare" else 0.3],
+    )
+    whole = Validation(
+        model, X, y, None, groups, None, horizon=horizon, event=None, thresholds=thresholds
+    )
     truth, held = whole.scores.set_index("measure").score, []
     for _ in range(repeats):
         subjects = rng.integers(len(whole.rows) // size, size=n_subjects)
         rows = (size * subjects[:, None] + np.arange(size)).ravel()
-        parts = {"scorer": whole.scorer.take(rows), "given": part_of(whole.given, rows)}
-        cohort = replace(whole, rows=rows, groups=np.arange(len(rows)) // size, **parts)
-        found = cohort.scores.set_index("measure").reindex(truth.index)
+        cohort = replace(whole.scored.take(rows), draws=np.arange(len(rows)) // size)
+        found = subgroup_scores(cohort, {}, thresholds).set_index("measure").reindex(truth.index)
         held.append((1.0 * truth.between(found.lower, found.upper)).where(found.score.notna()))
     return pd.concat(held, axis=1).mean(axis=1)
 

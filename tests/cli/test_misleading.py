@@ -9,7 +9,8 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_score, recall_score
 
 import nearwise as nw
-from nearwise._evaluation.held_out import LEARNED, score_held_out
+from nearwise._evaluation.held_out import score_held_out
+from nearwise._evaluation.scorer import LEARNED
 from nearwise._evaluation.thresholds import event_of, thresholds
 
 FIT = "fit t.csv --method lfda -o m.nw --scores s.csv --report r.html"
@@ -53,7 +54,7 @@ def test_the_rare_figures_are_scikit_learns():
     table = deaths()
     X, y = table[["speed", "noise"]], table.fate
     held_out = score_held_out(nw.MetricClassifier(nw.LFDA(), random_state=0), X, y)
-    dead, chance = y[held_out.rows] == "dead", held_out.predictions[LEARNED].probabilities[:, 1]
+    dead, chance = y[held_out.rows] == "dead", held_out.own.given.probabilities[:, 1]
     value = held_out.scores["average precision of dead"][LEARNED].value
     assert value == pytest.approx(average_precision_score(dead, chance))
     found = thresholds(event_of(held_out))

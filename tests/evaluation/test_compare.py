@@ -14,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
 from nearwise._evaluation.compare import _named
-from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, score_held_out
+from nearwise._evaluation.held_out import score_held_out
+from nearwise._evaluation.scorer import GUESS, LEARNED, PLAIN
 
 
 def table(n_rows=100, seed=0):
@@ -35,10 +36,10 @@ def test_scores_match_scikit_learn_and_fit_on_the_same_folds():
     held_out = score_held_out(nw.MetricClassifier(nw.LFDA(), random_state=0), X, y, random_state=0)
     for ours, theirs in (("LFDA", LEARNED), (PLAIN, PLAIN), (GUESS, GUESS)):
         assert result.score[ours] == pytest.approx(held_out.scores["accuracy"][theirs].value)
-    folds, right = held_out.folds[np.argsort(held_out.rows)], {}
-    right["LFDA"] = (held_out.predictions[LEARNED].predicted == held_out.truth)[
-        np.argsort(held_out.rows)
-    ]
+    folds, own = np.empty(len(y), int), held_out.own
+    for at, split in enumerate(held_out.trial.splits):
+        folds[split.test] = at
+    right = {"LFDA": (own.given.predicted == own.target.known)[np.argsort(held_out.rows)]}
     peers = {"linear model": LogisticRegression(), "boosting": HistGradientBoostingClassifier()}
     for name, peer in peers.items():
         pipeline = make_pipeline(StandardScaler(), peer)

@@ -9,7 +9,8 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 import nearwise as nw
-from nearwise._evaluation.held_out import GUESS, LEARNED, PLAIN, CannotScore, score_held_out
+from nearwise._evaluation.held_out import CannotScore, score_held_out
+from nearwise._evaluation.scorer import GUESS, LEARNED, PLAIN
 from nearwise._math import measures
 
 MEASURES = {
@@ -68,8 +69,8 @@ def test_no_tested_row_group_or_pair_reaches_training():
     result = score_held_out(model, X, y, groups=groups, pairs=pairs, random_state=0)
     assert sorted(result.rows) == np.flatnonzero(~np.isnan(y)).tolist()
     assert len(Spy.seen) == result.n_folds == 5
-    for fold, (rows, fold_pairs) in enumerate(Spy.seen):
-        assert not set(groups[rows]) & set(groups[result.rows[result.folds == fold]])
+    for (_, tested), (rows, fold_pairs) in zip(result.trial.splits, Spy.seen, strict=True):
+        assert not set(groups[rows]) & set(groups[tested])
         assert set(np.diff(rows[fold_pairs.similar]).ravel()) == {30}
 
 
@@ -79,15 +80,15 @@ def test_scores_are_those_of_the_kept_predictions():
     y = np.array(["low", "mid", "top"])[np.digitize(X[:, 0], [-0.3, 0.8])]
     model = nw.MetricClassifier(nw.LFDA(), rule="vote")
     result = score_held_out(model, X, y, sample_weight=weight, random_state=0)
-    assert result.classes[result.truth].tolist() == y[result.rows].tolist()
+    truth = result.own.target.known
+    assert result.trial.classes[truth].tolist() == y[result.rows].tolist()
     weighted = {"sample_weight": weight[result.rows]}
-    for method, kept in result.predictions.items():
-        recalls = metrics.recall_score(result.truth, kept.predicted, average=None, **weighted)
-        area = metrics.roc_auc_score(
-            result.truth, kept.probabilities, multi_class="ovr", **weighted
-        )
-        accuracy = metrics.accuracy_score(result.truth, kept.predicted, **weighted)
-        brier = metrics.brier_score_loss(result.truth, kept.probabilities.clip(0, 1), **weighted)
+    for method, scored in result.methods.items():
+        kept = scored.given
+        recalls = metrics.recall_score(truth, kept.predicted, average=None, **weighted)
+        area = metrics.roc_auc_score(truth, kept.probabilities, multi_class="ovr", **weighted)
+        accuracy = metrics.accuracy_score(truth, kept.predicted, **weighted)
+        brier = metrics.brier_score_loss(truth, kept.probabilities.clip(0, 1), **weighted)
         found = [own[method].value for own in result.scores.values() if GUESS in own]
         assert found == pytest.approx([accuracy, area, *recalls, brier])
     accuracy = result.scores["accuracy"]

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._evaluation.held_out import LEARNED, read_trial, score_held_out
+from nearwise._evaluation.held_out import score_held_out
 from nearwise._evaluation.own_answers import own_answers, trusted_answers
+from nearwise._evaluation.scorer import LEARNED
 from nearwise._evaluation.trial import Trial
 
 RNG = np.random.default_rng(0)
@@ -17,7 +18,7 @@ Y = X[:, 0] + RNG.normal(size=3000)
 
 
 def trusted(rows, answers=X[:, :1], n_rows=3000, **told):
-    whole = Trial.read(X[:n_rows], Y[:n_rows], False, **told)
+    whole = Trial.read(nw.MetricRegressor(), X[:n_rows], Y[:n_rows], **told)
     model = SimpleNamespace(held_out_=SimpleNamespace(cases=rows), positions_=np.arange(n_rows))
     model.held_out_answers = pd.DataFrame(answers[rows], rows).sort_index
     return trusted_answers(whole, model, np.random.default_rng(0))
@@ -26,7 +27,7 @@ def trusted(rows, answers=X[:, :1], n_rows=3000, **told):
 def test_answers_follow_their_rows_and_other_methods_see_none_of_their_groups():
     rows, groups = RNG.permutation(3000)[:2500], np.arange(3000) // 3
     trial, answers = trusted(rows, groups=groups)
-    np.testing.assert_array_equal(answers.predicted, X[trial.rows, :1])
+    np.testing.assert_array_equal(answers.given.predicted, X[trial.rows, :1])
     assert len(trial.rows) >= 2000 and np.isin(trial.rows, rows).all()
     assert not any(np.isin(groups[train], groups[test]).any() for train, test in trial.splits)
 
@@ -59,18 +60,18 @@ def test_on_later_rows_they_are_the_answers_of_further_fits():
 def test_the_probabilities_of_ordered_classes_keep_their_columns():
     y = pd.cut(X[:400, 0] + Y[:400] / 4, [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
     model = nw.MetricClassifier(nw.LFDA(), random_state=0).fit(X[:400], pd.Series(y))
-    trial, answers = own_answers(Trial.read(X[:400], pd.Series(y), True), model, RNG)
+    trial, answers = own_answers(Trial.read(model, X[:400], pd.Series(y)), model, RNG)
     own = model.held_out_answers().loc[trial.rows]
-    np.testing.assert_array_equal(answers.probabilities[:, 0], own["probability_high"])
-    np.testing.assert_array_equal(trial.classes[answers.predicted], own["prediction"])
+    np.testing.assert_array_equal(answers.given.probabilities[:, 0], own["probability_high"])
+    np.testing.assert_array_equal(trial.classes[answers.given.predicted], own["prediction"])
 
 
 def test_censored_times_are_scored_by_the_hazards_of_the_held_out_scores():
     ends = np.random.default_rng(1).exponential(size=(300, 3)) / np.exp(X[:300, :1] * [0, 1.5, 0])
     y = pd.DataFrame({"time": ends.min(axis=1), "event": ends.argmin(axis=1)})
     model = nw.MetricSurvival(random_state=0).fit(X[:300], y)
-    trial, answers = own_answers(read_trial(model, X[:300], y), model, RNG)
+    trial, answers = own_answers(Trial.read(model, X[:300], y), model, RNG)
     own = model.held_out_answers().loc[trial.rows]
-    np.testing.assert_allclose(answers.predicted[:, 0], own["prediction"])
-    risks = model.predict_risk(X[trial.rows], [trial.horizon])[:, 0]
-    assert 0 < np.abs(answers.predicted[:, 1] - risks).mean() < 0.05
+    np.testing.assert_allclose(answers.given.predicted[:, 0], own["prediction"])
+    risks = model.predict_risk(X[trial.rows], [answers.horizon])[:, 0]
+    assert 0 < np.abs(answers.given.predicted[:, 1] - risks).mean() < 0.05

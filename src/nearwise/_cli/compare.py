@@ -5,31 +5,26 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import asking, options
+from nearwise._cli import options
 from nearwise._cli.console import say
 from nearwise._cli.methods import METHODS, make_metric, method_name
 
 _DIGITS = 4
 
 
-def _methods(_context: click.Context, _option: click.Parameter, given: Any) -> list[str]:
-    try:
-        return [method_name(name) for names in given for name in names.split(",")] or list(METHODS)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+def _methods(given: list[str]) -> list[str]:
+    return [method_name(name) for names in given for name in names.split(",")] or list(METHODS)
 
 
 @click.command("compare")
 @options.table
-@click.option(
-    "--target", "targets", metavar="COL", multiple=True, help="The column to predict. Repeatable."
-)
+@options.targets
 @click.option(
     "--method",
     "methods",
     metavar="NAME",
     multiple=True,
-    callback=_methods,
+    callback=options.parsed_by(_methods),
     help="A learner to try, named as for `nearwise fit`. Repeatable. [default: all]",
 )
 @click.option(
@@ -41,18 +36,9 @@ def _methods(_context: click.Context, _option: click.Parameter, given: Any) -> l
 @options.id_column
 @options.group
 @options.weight
-@asking.date
-@options.ignore
-@options.categorical
-@options.numeric
-@options.free_text
-@options.pretrained
-@click.option(
-    "--target-type",
-    type=click.Choice(["auto", "classes", "numbers"]),
-    default="auto",
-    help="Take the target as classes or as numbers. [default: auto]",
-)
+@options.date
+@options.column_kinds
+@options.target_type
 @options.labels
 @click.option(
     "--max-rows",
@@ -84,8 +70,7 @@ def command(**given: Any) -> None:
     from nearwise._io.tables import write_table
     from nearwise._workflows.training import read_training
 
-    only_for_fit = dict.fromkeys(["max_rows", "grades", "status", "order"]) | {"pair_files": ()}
-    training = read_training(given | only_for_fit)
+    training = read_training(given | {"max_rows": None})
     data, outcomes = training.data, training.outcomes
     assert outcomes is not None
     say_columns(data, column_types(data.X, **data.column_options))

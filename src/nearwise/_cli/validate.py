@@ -14,9 +14,7 @@ _MOST_SHIFTS = 10
 @click.command("validate")
 @options.model
 @options.table
-@click.option(
-    "--by", metavar="COL", multiple=True, help="Score each subgroup of this column too. Repeatable."
-)
+@options.columns("--by", help="Score each subgroup of this column too.")
 @click.option(
     "--horizon",
     metavar="T",
@@ -38,15 +36,9 @@ _MOST_SHIFTS = 10
     type=options.OUTPUT,
     help="Write a copy of the model that is calibrated on these rows.",
 )
-@click.option(
-    "--target",
-    "targets",
-    metavar="COL",
-    multiple=True,
-    help="The outcome's column, if it is not named as in training. Repeatable.",
-)
-@click.option("--status", metavar="COL", help="Likewise the status of a censored time.")
-@click.option("--entry", metavar="COL", help="When each row came under observation, if late.")
+@options.columns("--target", "targets", help="The outcome, if it is not named as in training.")
+@options.column("--status", help="Likewise the status of a censored time.")
+@options.column("--entry", help="When each row came under observation, if late.")
 @options.group
 @options.weight
 @options.output
@@ -67,20 +59,20 @@ def command(model_file: Path, table: Path, **given: Any) -> None:
     from nearwise._evaluation.trial import take_rows
     from nearwise._evaluation.validation import Validation
     from nearwise._io.tables import write_table
-    from nearwise._report.validation import write_validation
+    from nearwise._report.sections.validation import write_validation
 
     advice = "does not predict an outcome. Fit with --target."
     model = open_model(model_file, given["jobs"], "explain_table", advice)
     X, y, told = _read(model, table, given)
     asked = {name: given[name] for name in ("horizon", "event", "thresholds")}
-    found = Validation.of(model, X, y, **told, **asked)
+    found = Validation(model, X, y, **told, **asked)
     _say_found(found)
     if given["report"]:
         write_validation(found, given["report"], table.name, reporting.made_by())
         say(f"Wrote {given['report']}.")
     if given["recalibrate"]:
-        rows, weight = found.rows, found.scorer.weight
-        local = model.recalibrate(take_rows(X, rows), y.iloc[rows], weight, groups=found.groups)
+        rows, weight, groups = found.rows, found.scored.weight, found.scored.draws
+        local = model.recalibrate(take_rows(X, rows), y.iloc[rows], weight, groups=groups)
         save_with_rows(local, given["recalibrate"], model.cases_.records.n_kept)
         say("The scores are the old model's. Test the new one on other rows than these.")
     write_table(legible(found.scores), given["output"])
@@ -140,10 +132,8 @@ def _say_found(found: Any) -> None:
     risk = f", for the risk of {found.event}" if found.event else ""
     say(f"On {counted(len(found.rows), 'row')}{risk}, with 95% intervals:")
     say_table([(one.measure, *figure(one)) for one in whole[:12].itertuples()])
-    if not found.shifted:
+    if shifted := [line[:4] for line in shift_lines(found) if line[4]]:
+        say(f"{counted(len(shifted), 'column has', 'columns have')} shifted since training:")
+        say_table([("", "in training", "here", "distance"), *shifted[:_MOST_SHIFTS]])
+    else:
         say("No column has clearly shifted since training.")
-        return
-    pairs = zip(shift_lines(found), found.shifts.shifted, strict=True)
-    lines = [line for line, is_shifted in pairs if is_shifted]
-    say(f"{counted(len(lines), 'column has', 'columns have')} shifted since training:")
-    say_table([("", "in training", "here", "distance"), *lines[:_MOST_SHIFTS]])

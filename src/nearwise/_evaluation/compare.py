@@ -14,7 +14,8 @@ from nearwise._columns.encoder import Encoder
 from nearwise._columns.inputs import as_table
 from nearwise._columns.repeated_ids import find_group
 from nearwise._evaluation.baselines import BOOSTING, LINEAR, baseline
-from nearwise._evaluation.held_out import GUESS, PLAIN, plain_distance
+from nearwise._evaluation.held_out import plain_distance
+from nearwise._evaluation.scorer import GUESS, PLAIN, ScoredRows
 from nearwise._evaluation.trial import CannotScore, Trial, take_rows
 from nearwise._math import measures
 from nearwise._math.measures import Measure
@@ -22,7 +23,6 @@ from nearwise._metrics.base import Metric
 from nearwise._prediction.classifier import MetricClassifier
 from nearwise._prediction.regressor import MetricRegressor
 from nearwise._supervision.targets import TARGET_CHOICES, kind_of_target
-from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.checks import check_choice, check_count, draw_seeds, make_rng
 from nearwise._utils.messages import progress, steps, warn
 from nearwise._utils.types import Rng, Seed, Table
@@ -32,7 +32,6 @@ MAX_ROWS = 5000
 _OF_CLASSES = {"accuracy": "accuracy", "auc": "ROC AUC"}
 _OF_NUMBERS = {"r2": "R2", "rmse": "RMSE", "mae": "mean absolute error"}
 _LOWER_IS_BETTER = ("rmse", "mae")
-_COLUMNS = ["method", "measure", "score", "spread", "behind", "behind_error", "seconds", "failure"]
 
 
 def compare(
@@ -112,42 +111,33 @@ def compare(
     columns = {"categorical": categorical, "free_text": free_text, "ignore": ignore}
     _, groups, columns = find_group(table, y, groups, columns | {"pretrained": pretrained})
     told = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
-    trial = Trial.read(table, y, classifies, **told)
+    predictor = (MetricClassifier if classifies else MetricRegressor)(**columns, n_jobs=n_jobs)
+    trial = Trial.read(predictor, table, y, **told)
     encoder = Encoder.fit(table, y=y, **columns)  # warns, once
     trial = replace(trial, supervision=trial.supervision.with_copies(encoder.training_rows(table)))
-    try:
-        trial = _sampled(trial, max_rows, rng).split(rng, every_fold=True)
-    except CannotScore as reason:
-        raise ValueError(f"Nothing can be compared: {reason}") from None
+    trial = _sampled(trial, max_rows, rng).split(rng, every_fold=True)
 
     seed = int(random_state) if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
-    predictor = (MetricClassifier if classifies else MetricRegressor)(
-        **columns, random_state=seed, n_jobs=n_jobs
-    )
+    predictor.set_params(random_state=seed)
     models = {name: clone(predictor).set_params(metric=m) for name, m in learners.items()}
     models[PLAIN] = plain_distance(predictor)
     models |= {name: baseline(name, predictor, seed) for name in (LINEAR, BOOSTING)}
-    answers, lines = {}, dict[str, dict[str, Any]]()
+    answers, seconds, failures = {}, {GUESS: 0.0}, {}
     with steps(models.items(), len(models)) as named:
         for turn, (name, model) in enumerate(named, 1):
             progress("Comparing %d of %d: %s", turn, len(models), name)
             start = time.perf_counter()
             try:
-                answers[name] = trial.answers(model)
-                lines[name] = {"seconds": (time.perf_counter() - start) / len(trial.tests)}
+                answers[name] = trial.score(model)
+                seconds[name] = (time.perf_counter() - start) / len(trial.splits)
             except Exception as error:  # a user's own learner may raise anything
-                lines[name] = {"failure": _reason(error)}
-    answers[GUESS], lines[GUESS] = trial.guess(), {"seconds": 0.0}
+                failures[name] = _reason(error)
     sign = -1 if measure in _LOWER_IS_BETTER else 1
-    scores = _scores(trial, answers, offered[measure], sign)
-    frame = pd.DataFrame(
-        [
-            {"method": name, "measure": measure, "failure": ""} | line | scores.get(name, {})
-            for name, line in lines.items()
-        ],
-        columns=_COLUMNS,
-    )
-    return frame.sort_values("behind", kind="stable", ignore_index=True)
+    frame = _scores(trial, answers | {GUESS: trial.guess()}, offered[measure], sign)
+    frame = frame.reindex([*models, GUESS]).assign(seconds=seconds, failure=failures)
+    frame.insert(0, "measure", measure)
+    frame["failure"] = frame["failure"].fillna("").astype(str)
+    return frame.sort_values("behind", kind="stable").reset_index(names="method")
 
 
 def _named(metrics: Any) -> dict[str, Any]:
@@ -181,12 +171,8 @@ def _sampled(trial: Trial, max_rows: int | None, rng: Rng) -> Trial:
         rows = rows[trial.supervision.take(rows).sample_rows(max_rows, rng)]
     if len(rows) == trial.supervision.n_rows:
         return trial
-    return replace(
-        trial,
-        X=take_rows(trial.X, rows),
-        supervision=trial.supervision.take(rows),
-        target=trial.target.take(rows),
-    )
+    X, target = take_rows(trial.X, rows), trial.target.take(rows)
+    return Trial(X, trial.supervision.take(rows), target, trial.names)
 
 
 def _reason(error: BaseException) -> str:
@@ -195,29 +181,21 @@ def _reason(error: BaseException) -> str:
     return text if isinstance(cause, ValueError) and text else f"{type(cause).__name__}: {text}"
 
 
-def _scores(
-    trial: Trial, answers: dict[str, Predictions], measure: str, sign: int
-) -> dict[str, dict[str, float]]:
-    """``sign`` is 1 if a higher score is better, else -1."""
+def _scores(trial: Trial, answers: dict[str, ScoredRows], measure: str, sign: int) -> pd.DataFrame:
+    """A row for each method. ``sign`` is 1 if a higher score is better, else -1."""
 
-    def estimate(given: Predictions, among: Any = slice(None)) -> Measure | None:
-        each = trial.estimates(given, among).items()
-        found = [value for name, value in each if name.partition(" of ")[0] == measure]
+    def estimate(scored: ScoredRows) -> Measure | None:
+        found = [own for name, own in scored.measures.items() if name.split(" of ")[0] == measure]
         return measures.average(found) if found else None  # a fold of one class has no AUC
 
-    whole = {name: found for name, given in answers.items() if (found := estimate(given))}
+    whole = {name: found for name, scored in answers.items() if (found := estimate(scored))}
     if not whole:
         raise ValueError(f"The held-out rows all have one target, so they have no {measure}.")
-    best, scores = max(whole.values(), key=lambda found: sign * found.value), {}
+    best, lines = max(whole.values(), key=lambda found: sign * found.value), []
     for name, found in whole.items():
-        folds = (estimate(answers[name], trial.folds == at) for at in range(len(trial.tests)))
-        values = [fold.value for fold in folds if fold]
-        spread = float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
-        gap = measures.difference(best, found).score(trial.groups[trial.rows])
-        scores[name] = {
-            "score": found.value,
-            "spread": 0.0 if spread < 1e-12 * abs(found.value) else spread,  # only rounding
-            "behind": abs(gap.value),
-            "behind_error": gap.error,
-        }
-    return scores
+        folds = (answers[name].take(np.isin(trial.rows, test)) for _, test in trial.splits)
+        spread = pd.Series([own.value for own in map(estimate, folds) if own]).std()
+        spread = 0.0 if spread < 1e-12 * abs(found.value) else spread  # only rounding
+        gap = measures.difference(best, found).score(trial.draws)
+        lines.append((found.value, spread, abs(gap.value), gap.error))
+    return pd.DataFrame(lines, list(whole), ["score", "spread", "behind", "behind_error"])

@@ -4,26 +4,22 @@ from typing import Any
 
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._columns.repeated_ids import find_group
-from nearwise._evaluation.held_out import (
-    COLUMNS,
-    LEARNED,
-    PLAIN,
-    CannotScore,
-    read_trial,
-    score_held_out,
-)
-from nearwise._evaluation.pairs import metric_alone, score_pairs
-from nearwise._evaluation.retrieval import score_search
+from nearwise._evaluation.held_out import score_held_out
+from nearwise._evaluation.pairs import score_pairs
+from nearwise._evaluation.retrieval import UNSCORED, search_scores
+from nearwise._evaluation.scorer import score_frame
 from nearwise._evaluation.thresholds import score_table
-from nearwise._evaluation.trial import has_cases
+from nearwise._evaluation.trial import Trial, has_cases
 from nearwise._prediction.drift import dated_columns
 from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
+from nearwise._utils.messages import quietly
 from nearwise._utils.types import Seed, Table
 
 
@@ -77,54 +73,46 @@ def evaluate(
     >>> bool(scores.loc[0, "score"] > 0.9)
     True
     """
-    table, parts = as_table(X)[0], []
-    told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
-    is_own = has_cases(model, table)
-    groups = model.cases_.groups if groups is None and is_own else groups
-    predicts = y is not None and (
-        is_classifier(model) or is_regressor(model) or isinstance(model, Predictor)
-    )
+    table, parts, metric = as_table(X)[0], [], getattr(model, "metric", model)
+    is_own, predicts = has_cases(model, table), y is not None and isinstance(model, Predictor)
+    if y is not None and not predicts and (is_classifier(model) or is_regressor(model)):
+        raise ValueError(f"evaluate takes nearwise's own predictors, not {type(model).__name__}.")
     if dates is not None and not predicts:
         raise ValueError("dates is for a predictor and its y.")
+    if is_own and groups is None:
+        groups = model.cases_.groups
+    elif predicts and not is_own:
+        _, groups, options = find_group(X, y, groups, column_options(model))
+        model = clone(model).set_params(ignore=options["ignore"])
+    told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
     if predicts:
-        if not isinstance(model, Predictor):
-            raise ValueError(
-                f"evaluate takes nearwise's own predictors, not {type(model).__name__}."
-            )
-        if not is_own:
-            _, groups, options = find_group(X, y, groups, column_options(model))
-            model = clone(model).set_params(ignore=options["ignore"])
-        by_row = told | {"groups": groups, "dates": dates}
-        surveyed = model if is_own else _surveyed(model, table, y, by_row)
-        try:
-            scores = score_held_out(surveyed, table, y, random_state=random_state, **by_row)
-        except CannotScore as reason:
-            raise ValueError(f"There is no held-out score: {reason}") from None
-        parts.append(score_table(scores))
-    elif (searched := score_search(model, table, y, groups=groups, **told)) is not None:
-        parts.append(searched)
-    if pairs is not None:
-        own = score_pairs(
-            metric_alone(model), table, pairs, y=y, groups=groups, random_state=random_state
+        told |= {"groups": groups, "dates": dates}
+        known = model if is_own else _surveyed(model, table, y, told)
+        parts.append(
+            score_table(score_held_out(known, table, y, random_state=random_state, **told))
         )
-        if own.auc is None and not parts:
+    elif getattr(metric, "task", None) == "search" and not isinstance(metric, FrozenEstimator):
+        with quietly():
+            fitted = clone(model).fit(table, y, groups=groups, **told)
+        if (found := getattr(fitted, "metric_", fitted).retrieval_scores_) is None:
+            raise ValueError(UNSCORED)
+        parts.append(score_frame(search_scores(found)))
+    if pairs is not None:
+        own = score_pairs(model, table, pairs, y=y, groups=groups, random_state=random_state)
+        if own.scores:
+            parts.append(score_frame({"AUC of pairs": own.scores}))
+        elif not parts:
             raise ValueError(str(own))
-        lines = [(LEARNED, own.auc, own.error), (PLAIN, own.plain_auc, own.plain_error)]
-        parts += [
-            pd.DataFrame([("AUC of pairs", *line)], columns=COLUMNS)
-            for line in lines
-            if own.auc is not None
-        ]
     if not parts:
         raise ValueError("evaluate needs a predictor and its y, or pairs.")
     return pd.concat(parts, ignore_index=True)
 
 
 def _surveyed(model: Any, X: Table, y: Any, told: dict[str, Any]) -> Any:
-    """A copy of the model, after a fit's warnings. Only a fit can tell if a date carries it."""
+    """The model, after a fit's warnings. Only a fit can tell if a date carries it."""
     encoder = Encoder.fit(X, y=y, **column_options(model))
     rows = encoder.training_rows(X)
     if told["dates"] is None and dated_columns(encoder, rows):
-        return clone(model).fit(X, y, **told)
-    read_trial(model, X, y, **told).surveyed(rows)
-    return clone(model)
+        return model.fit(X, y, **told)
+    Trial.read(model, X, y, **told).surveyed(rows)
+    return model

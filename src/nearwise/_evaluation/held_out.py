@@ -1,13 +1,14 @@
 """A predictor's scores on rows that it did not see, beside two that learn no metric."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
 from nearwise._columns.encoder import column_options
@@ -15,33 +16,27 @@ from nearwise._columns.inputs import chosen_columns
 from nearwise._columns.repeated_ids import repeated_ids
 from nearwise._columns.suspects import copies_of_target
 from nearwise._evaluation.own_answers import trusted_answers
-from nearwise._evaluation.survival import KAPLAN_MEIER, SurvivalTrial
+from nearwise._evaluation.scorer import GUESS, LEARNED, PLAIN, ScoredRows, Scores
 from nearwise._evaluation.trial import CannotScore as CannotScore
-from nearwise._evaluation.trial import Trial, encoded_rows, has_cases, joined
-from nearwise._math.forecasts import Forecast
-from nearwise._math.measures import Score
+from nearwise._evaluation.trial import Trial, has_cases, surveyed_trial
 from nearwise._prediction.drift import carrying_date
 from nearwise._supervision.supervision import read_dates
-from nearwise._supervision.targets import Durations
-from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import progress, quietly, steps
 from nearwise._utils.types import Array, Seed, Table
 
-COLUMNS = ["measure", "method", "score", "standard_error"]
-LEARNED, PLAIN, GUESS = "learned metric", "plain distance", "always the same guess"
 FORWARD = "learned, on later rows"
+KAPLAN_MEIER = "Kaplan-Meier"  # or Aalen-Johansen's curve, where causes compete
+JUDGEMENTS = "pairs", "comparisons"  # which a method that learns no metric goes without
 RARE = 0.2  # where the other classes have less, accuracy mostly measures the common one
 _FURTHER_ROWS = 200  # for a score that nobody asked for, since each fold costs a fit
 
 
-class Forward(NamedTuple):
-    """A further test: on rows that are later by a column of dates, or new by a column of IDs."""
+class FurtherTest(NamedTuple):
+    """On rows that are later by a date, or new by an ID, or without a copy of the target."""
 
     column: str
-    trial: Trial
-    predictions: Predictions
+    scored: ScoredRows
 
 
 @dataclass(frozen=True)
@@ -49,19 +44,32 @@ class HeldOutScores:
     """What each method, ``LEARNED``, ``PLAIN`` and ``GUESS``, made of the held-out rows."""
 
     trial: Trial
-    predictions: dict[str, Predictions]  # by method
-    scores: dict[str, dict[str, Score]]  # by measure, then by method, or by further test
-    further: dict[str, Forward]
-    is_refitted: bool = True  # or the answers are those of the model's own folds
+    methods: dict[str, ScoredRows]
+    further: dict[str, FurtherTest]
+    is_refitted: bool  # or the answers are those of the model's own folds
 
     @property
-    def forward(self) -> Forward | None:
-        """The test on later rows, of a model whose prediction a date carries."""
-        return self.further.get(FORWARD)
+    def own(self) -> ScoredRows:
+        return self.methods[LEARNED]
 
-    def forecasts(self) -> dict[str, Forecast]:
-        """The model's risks for the tested rows. See ``Scorer.forecasts``."""
-        return self.trial.scorer.take(self.rows).forecasts(self.predictions[LEARNED])
+    @cached_property
+    def scores(self) -> Scores:
+        """Of each method and further test. Only the model has those of calibration."""
+        scores: Scores = {name: {} for name in self.own.measures}
+        further = {method: test.scored for method, test in self.further.items()}
+        for method, scored in (self.methods | further).items():
+            for name in scores.keys() & scored.measures.keys():
+                measure = scored.measures[name]
+                if method in (
+                    GUESS,
+                    KAPLAN_MEIER,
+                ):  # a constant is as sure of its score as of itself
+                    measure = measure._replace(support=None)
+                scores[name][method] = measure.score(scored.draws)
+        for name, measure in self.own.calibration().items():
+            if np.isfinite(measure.value):
+                scores[name] = {LEARNED: measure.score(self.own.draws)}
+        return scores
 
     @property
     def leading(self) -> str:
@@ -79,39 +87,13 @@ class HeldOutScores:
         return self.trial.rows
 
     @property
-    def folds(self) -> Array:
-        return self.trial.folds
-
-    @property
-    def truth(self) -> Array:
-        """(n_tested,) positions in ``classes``, or (n_tested, n_targets) numbers or 0/1 labels."""
-        return np.asarray(self.trial.known[self.rows])
-
-    @property
-    def classes(self) -> Array | None:
-        return self.trial.classes
-
-    @property
     def n_folds(self) -> int:
         """How many folds were tested."""
         return len(self.trial.splits)
 
-    def to_frame(self) -> pd.DataFrame:
-        """One row for each measure and method."""
-        lines = [(name, *each) for name, by in self.scores.items() for each in by.items()]
-        return pd.DataFrame(
-            [(name, method, *score) for name, method, score in lines], columns=COLUMNS
-        )
-
 
 def score_held_out(
-    model: Any,
-    X: Table,
-    y: Any,
-    *,
-    own: bool = False,
-    random_state: Seed = None,
-    **told: Any,
+    model: Any, X: Table, y: Any, *, own: bool = False, random_state: Seed = None, **told: Any
 ) -> HeldOutScores:
     """Cross-validate copies of a predictor.
 
@@ -121,61 +103,29 @@ def score_held_out(
     if a repeated ID is among its columns, one on new IDs.
     ``own`` says that it was fitted on just these, so that its held-out answers may spare more fits.
     """
-    rng = make_rng(random_state)
-    with quietly():  # a fit has already said what there is to say of these rows
-        whole = read_trial(model, X, y, **told).surveyed(encoded_rows(model, X))
+    rng, whole = make_rng(random_state), surveyed_trial(model, X, y, **told)
     found = trusted_answers(whole, model, rng) if own else None
     trial = found[0] if found else whole.split(rng)
-    predictions = {
-        LEARNED: found[1] if found else fold_answers(trial, model, "held-out"),
-        PLAIN: trial.answers(plain_distance(model), judged=False),
-        (guess := KAPLAN_MEIER if isinstance(trial, SurvivalTrial) else GUESS): trial.guess(),
+    methods = {
+        LEARNED: found[1] if found else trial.score(model, saying="held-out"),
+        PLAIN: trial.score(plain_distance(model), JUDGEMENTS),
+        KAPLAN_MEIER if trial.target.kind == "durations" else GUESS: trial.guess(),
     }
     further = {}
     for method, column, told, variant in _further_tests(whole, model, X, y):
         with suppress(CannotScore):
             test = replace(whole, supervision=replace(whole.supervision, **told)).split(rng)
-            count = np.searchsorted(np.cumsum(list(map(len, test.tests))), _FURTHER_ROWS) + 1
-            test = replace(test, splits=test.splits[:count])
-            answers = fold_answers(test, variant, "later" if test.is_forward else "new", told)
-            further[method] = Forward(column, test, answers)
-    scores = {name: dict[str, Score]() for name in trial.estimates(predictions[guess])}
-    tests = {method: (trial, answers) for method, answers in predictions.items()}
-    for method, (test, answers) in (tests | {m: own[1:] for m, own in further.items()}).items():
-        for name, measure in test.estimates(answers).items():
-            if name in scores:  # a constant is as sure of its score as of itself
-                sure = measure._replace(support=None) if method == guess else measure
-                scores[name][method] = sure.score(test.draws)
-    for name, measure in trial.scorer.take(trial.rows).calibration(predictions[LEARNED]).items():
-        if np.isfinite(measure.value):
-            scores[name] = {LEARNED: measure.score(trial.draws)}
-    return HeldOutScores(trial, predictions, scores, further, is_refitted=not found)
-
-
-def read_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
-    """The target as this predictor reads it."""
-    if not hasattr(model, "predict_survival"):
-        return Trial.read(X, y, is_classifier(model), **told)
-    return SurvivalTrial.read(X, Durations.read(y, X.shape[0], model.event, model.censored), **told)
+            sizes = np.cumsum([len(split.test) for split in test.splits])
+            test = replace(test, splits=test.splits[: np.searchsorted(sizes, _FURTHER_ROWS) + 1])
+            scored = test.score(variant, told, "later" if test.is_forward else "new")
+            further[method] = FurtherTest(column, scored)
+    return HeldOutScores(trial, methods, further, is_refitted=not found)
 
 
 def plain_distance(model: Any) -> Any:
     """A predictor like ``model`` that votes among neighbours on the standardised columns."""
     plain = clone(model).set_params(metric=StandardScaler(with_mean=False))
     return plain.set_params(rule="vote") if "rule" in plain.get_params() else plain
-
-
-def fold_answers(
-    trial: Trial, model: Any, which: str, without: Collection[str] = ()
-) -> Predictions:
-    """As ``Trial.answers``, saying how far it has come."""
-    parts = []
-    with steps(trial.splits, len(trial.splits)) as splits:
-        for turn, split in enumerate(splits, 1):
-            count = f": fit {turn} of {len(trial.splits)}" if len(trial.splits) > 1 else ""
-            progress(f"Scoring on {which} rows{count}")
-            parts.append(trial.answer(model, split, without))
-    return joined(parts)
 
 
 def _further_tests(

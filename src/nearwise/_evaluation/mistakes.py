@@ -10,13 +10,12 @@ from nearwise._cases.records import checked_ids
 from nearwise._columns.encoder import column_options
 from nearwise._columns.inputs import as_table
 from nearwise._columns.repeated_ids import find_group
-from nearwise._evaluation.held_out import LEARNED, HeldOutScores, fold_answers
-from nearwise._evaluation.trial import CannotScore, Trial, encoded_rows, has_cases
+from nearwise._evaluation.held_out import HeldOutScores
+from nearwise._evaluation.trial import Trial, has_cases, surveyed_trial
 from nearwise._math.linalg import reciprocal
 from nearwise._prediction.predictor import Predictor
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.checks import make_rng
-from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array, Seed, Table
 
 
@@ -89,29 +88,22 @@ def mistakes_of(
 ) -> pd.DataFrame:
     """As ``find_mistakes``. The answers in ``scored`` serve, if they are for every row."""
     if scored is not None and len(scored.rows) == len(scored.trial.supervision.labelled()):
-        return suspects(scored.trial, scored.predictions[LEARNED], ids)
+        return suspects(scored.trial, scored.own.given, ids)
     told.pop("dates", None)  # a test on later rows would leave the first unchecked
-    with quietly():
-        whole = Trial.read(X, y, is_classifier(model), **told).surveyed(encoded_rows(model, X))
-    try:
-        trial = whole.split(make_rng(seed), every_fold=True)
-        return suspects(trial, fold_answers(trial, model, "held-out"), ids)
-    except CannotScore as reason:
-        raise ValueError(f"The rows cannot be checked: {reason}") from None
+    trial = surveyed_trial(model, X, y, **told).split(make_rng(seed), every_fold=True)
+    return suspects(trial, trial.score(model, saying="held-out").given, ids)
 
 
 def suspects(trial: Trial, given: Predictions, ids: Array | None = None) -> pd.DataFrame:
     """The tested rows, most suspect first."""
-    rows, every, columns = trial.rows, np.arange(len(trial.rows)), {}
-    truth = np.asarray(getattr(trial.target, "as_given", trial.known))[rows]
-    if trial.classes is not None and given.probabilities is not None:
-        suspicion = 1 - given.probabilities[every, truth]
+    rows, every, shares = trial.rows, np.arange(len(trial.rows)), given.probabilities
+    truth, columns = np.asarray(getattr(trial.target, "as_given", trial.known))[rows], {}
+    if trial.classes is not None and shares is not None:
+        suspicion = 1 - shares[every, truth]
         outcome, predicted = trial.classes[truth], trial.classes[given.predicted]
     else:
-        errors = np.abs(
-            truth - (given.predicted if given.probabilities is None else given.probabilities)
-        )
-        if given.probabilities is None:
+        errors = np.abs(truth - (given.predicted if shares is None else shares))
+        if shares is None:
             usual = np.median(errors, axis=0)
             errors = errors * reciprocal(np.where(usual > 0, usual, errors.mean(axis=0)))
         worst = every, errors.argmax(axis=1)

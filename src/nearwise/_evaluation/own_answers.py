@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nearwise._evaluation.scorer import ScoredRows, ask
 from nearwise._evaluation.trial import ENOUGH_ROWS, CannotScore, Trial
 from nearwise._math import measures
 from nearwise._prediction.decisions import decide
@@ -37,25 +38,25 @@ class _Hazards(NamedTuple):
         return np.asarray(1 - incidence(self.causes, scores, times, np.zeros(len(scores))).sum(1))
 
 
-def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions]:
+def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, ScoredRows]:
     """Folds of the rows that the fit held out, for other methods, and its answers for them."""
     table = model.held_out_answers()
     # Spans of time differ far more than random folds do, so none that was answered is left out.
     trial = whole.split(rng, every_fold=whole.is_forward, among=table.index.to_numpy())
     if hasattr(model, "hazards_"):
         scores = pd.DataFrame(model.held_out_.scores, model.positions_[model.held_out_.cases])
-        asked = _Hazards(model.hazards_), scores.loc[trial.rows].to_numpy()
-        return trial, trial.scorer.take(trial.rows).ask(*asked)
-    if not trial.classifies:
-        return trial, Predictions(table.loc[trial.rows].to_numpy(float))
+        asked = scores.loc[trial.rows].to_numpy(), trial.target.take(trial.rows), trial.names
+        return trial, trial.scored(ask(_Hazards(model.hazards_), *asked))
+    if trial.target.kind == "numbers":
+        return trial, trial.scored(Predictions(table.loc[trial.rows].to_numpy(float)))
     shown = getattr(trial.target, "shown", np.arange(trial.target.n_outputs))
     shares = table.loc[trial.rows].iloc[:, -len(shown) :].to_numpy(float)[:, shown.argsort()]
     decided = decide(model, shares)
     coded = decided if trial.classes is None else pd.Index(trial.classes).get_indexer(decided)
-    return trial, Predictions(coded, shares)
+    return trial, trial.scored(Predictions(coded, shares))
 
 
-def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predictions] | None:
+def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, ScoredRows] | None:
     """As ``own_answers``, or None where they might flatter."""
     told, held_out = whole.supervision, model.held_out_
     if told.pairs is not None or told.comparisons is not None:  # they may name a held-out row
@@ -70,7 +71,7 @@ def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, Predicti
         return None
     if trial.is_forward:  # these come from fits on earlier rows, which chose nothing by them
         return trial, answers
-    ours, guessed = trial.estimates(answers), trial.estimates(trial.guess())
+    ours, guessed = answers.measures, trial.guess().measures
     leads = [
         measures.difference(ours[name], guessed[name]).score(trial.draws)
         for name in ours
@@ -88,9 +89,9 @@ def _are_later(whole: Trial, rows: Array) -> bool:
 
 def _are_many(whole: Trial, rows: Array) -> bool:
     """As many as further fits would test, and enough to dwarf the settings that they chose."""
-    if len(rows) < min(ENOUGH_ROWS, len(whole.supervision.labelled())):
-        return False
-    if whole.has_few_events(rows):
+    if len(rows) < min(ENOUGH_ROWS, len(whole.supervision.labelled())) or whole.has_few_events(
+        rows
+    ):
         return False
     least = max(LEAST_ROWS, _LEAST_ROWS_AN_OUTPUT * whole.target.n_outputs)
     return len(np.unique(whole.groups[rows])) >= least

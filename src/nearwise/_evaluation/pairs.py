@@ -1,7 +1,6 @@
 """How well a metric learned from pairs tells other pairs apart."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -9,8 +8,10 @@ from sklearn.base import clone
 from nearwise._cases.neighbors import MetricNeighbors
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
+from nearwise._evaluation.scorer import LEARNED, PLAIN
 from nearwise._evaluation.trial import take_rows
 from nearwise._math import measures
+from nearwise._math.measures import Score
 from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._supervision.held_out_pairs import held_out_distances
@@ -23,55 +24,54 @@ from nearwise._utils.types import Array, Seed, Table
 FEWEST_TESTED = 5  # of each kind
 
 
-@dataclass(frozen=True)
-class PairScore:
-    """The chance that a similar pair is nearer than a dissimilar one; None if too few to tell."""
+class PairScore(NamedTuple):
+    """The chance that a similar pair is nearer than a dissimilar one (AUC).
 
-    auc: float | None
-    plain_auc: float | None  # under plain distance, on the same pairs
-    n_tested: int
-    n_pairs: int
-    error: float = 0.0  # one standard error of auc, which allows for pairs that share a row
-    plain_error: float = 0.0
-    gain_error: float = 0.0  # of auc less plain_auc
+    Its standard errors allow for pairs that share a row.
+    """
+
+    scores: dict[str, Score]  # by method; none if too few to tell
+    gain: Score = Score(0.0, 0.0)  # over plain distance, on the same pairs
+    n_tested: int = 0
+    n_pairs: int = 0
     is_standardised: bool = True  # whether plain distance is; that of vectors keeps their unit
 
+    @property
+    def auc(self) -> float | None:
+        return self.scores[LEARNED].value if self.scores else None
+
+    @property
+    def plain_auc(self) -> float | None:
+        return self.scores[PLAIN].value if self.scores else None
+
     def __str__(self) -> str:
-        if self.auc is None or self.plain_auc is None:
+        if not self.scores:
             return (
                 f"Too few pairs for a cross-validated AUC: it takes {FEWEST_TESTED} similar and "
                 f"{FEWEST_TESTED} dissimilar ones whose rows can be held out."
             )
-        gain = self.auc - self.plain_auc
+        ours, plain = (f"{value:.3f} +/- {error:.3f}" for value, error in self.scores.values())
+        gain, error = self.gain
         return (
-            f"Cross-validated AUC {self.auc:.3f} +/- {self.error:.3f} (plain "
-            f"{'standardised ' * self.is_standardised}distance {self.plain_auc:.3f} +/- "
-            f"{self.plain_error:.3f}, guessing 0.500), with {self.n_tested:,} of {self.n_pairs:,} "
-            f"pairs tested.\nThe gain over plain distance is {gain:+z.3f} +/- "
-            f"{self.gain_error:.3f}, with one standard error."
-            + " Plain distance does better."
-            * (gain < -max(self.gain_error, 0.005))
-        )
+            f"Cross-validated AUC {ours} (plain {'standardised ' * self.is_standardised}distance "
+            f"{plain}, guessing 0.500), with {self.n_tested:,} of {self.n_pairs:,} pairs tested.\n"
+            f"The gain over plain distance is {gain:+z.3f} +/- {error:.3f}, with one standard "
+            "error."
+        ) + " Plain distance does better." * (gain < -max(error, 0.005))
 
 
 def score_pairs(
-    metric: Any,
-    X: Table,
-    pairs: Pairs,
-    *,
-    y: Any = None,
-    groups: Any = None,
-    random_state: Seed = None,
+    model: Any, X: Table, pairs: Pairs, y: Any = None, groups: Any = None, random_state: Seed = None
 ) -> PairScore:
-    """Cross-validate an estimator with ``fit(X, pairs=)`` and ``transform``.
+    """Cross-validate an estimator with ``fit(X, pairs=)`` and ``transform``, or its metric.
 
     No row of a tested pair, nor its group or a copy of it, is among the rows on which that metric
     is learned.
     """
     ends, same, weight = answers(pairs)
     if min(same.sum(), (~same).sum()) < FEWEST_TESTED:
-        return PairScore(None, None, 0, len(ends))
-    table, codes = as_table(X)[0], read_groups(groups, pairs.n_rows)
+        return PairScore({})
+    metric, table, codes = _metric_alone(model), as_table(X)[0], read_groups(groups, pairs.n_rows)
     by_row = {"y": None if y is None else np.asarray(y), "groups": codes, "pairs": pairs}
 
     def embed(train: Array, rows: Array) -> Array:
@@ -89,20 +89,14 @@ def score_pairs(
     ends, same, weight = ends[tested], same[tested], weight[tested]
     draws = np.sort(ends if units is None else units[ends])
     if min(len(np.unique(draws[kind], axis=0)) for kind in (same, ~same)) < FEWEST_TESTED:
-        return PairScore(None, None, 0, len(tested))
+        return PairScore({})
     plain = PlainDistance.of(encoded, encoder.source)
-    ours, theirs = (
-        measures.auc(same, -values, weight)
-        for values in (distances[tested], plain.squares(encoded, ends))
-    )
-    error, plain_error, gain_error = (
-        paired_error(own.influence, draws)
-        for own in (ours, theirs, measures.difference(ours, theirs))
-    )
-    counts, is_standardised = (len(ends), len(tested)), not plain.shared.any()
-    return PairScore(
-        ours.value, theirs.value, *counts, error, plain_error, gain_error, is_standardised
-    )
+    ours = measures.auc(same, -distances[tested], weight)
+    theirs = measures.auc(same, -plain.squares(encoded, ends), weight)
+    found = ours, theirs, measures.difference(ours, theirs)
+    first, second, gain = (Score(own.value, paired_error(own.influence, draws)) for own in found)
+    scores = {LEARNED: first, PLAIN: second}
+    return PairScore(scores, gain, len(ends), len(tested), not plain.shared.any())
 
 
 def paired_error(influence: Array, ends: Array) -> float:
@@ -119,7 +113,7 @@ def paired_error(influence: Array, ends: Array) -> float:
     return float(np.sqrt(max(shared, by_pair @ by_pair) * len(by_pair) / max(len(by_pair) - 1, 1)))
 
 
-def metric_alone(model: Any) -> Any:
+def _metric_alone(model: Any) -> Any:
     """The model's metric alone, so that each fold need not be clustered or calibrated too."""
     if not hasattr(model, "metric") or hasattr(model, "kneighbors"):
         return model

@@ -2,46 +2,22 @@
 
 from typing import Any
 
-import pandas as pd
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-
-from nearwise._evaluation.held_out import COLUMNS, LEARNED
+from nearwise._evaluation.scorer import LEARNED, Scores
 from nearwise._math.measures import Score
-from nearwise._utils.messages import quietly
-from nearwise._utils.types import Table
 
-NAMES = {"recall@10": "recall@10", "ndcg@10": "nDCG@10", "top_hit": "top hit"}
-METHODS = {"learned": LEARNED, "cosine": "raw cosine", "narrowed": "plain, in as few outputs"}
+RAW, NARROWED, GAIN = "raw cosine", "plain, in as few outputs", "gain over raw cosine"
 UNSCORED = "Too few queries are judged to hold some out, so search was not scored."
+_MEASURES = {"recall@10": "recall@10", "ndcg@10": "nDCG@10", "top_hit": "top hit"}
+_METHODS = {"learned": LEARNED, "cosine": RAW, "narrowed": NARROWED, "gain": GAIN}
 
 
-def score_of(scores: dict[str, Any], method: str, measure: str) -> Score:
-    """One of ``retrieval_scores_`` with its standard error."""
-    return Score(scores[method][measure], scores["standard_error"][method][measure])
-
-
-def score_search(model: Any, X: Table, y: Any = None, **told: Any) -> pd.DataFrame | None:
-    """Fit a copy of the model, and give its held-out scores as ``evaluate`` does.
-
-    None unless the metric is one for search, and not frozen.
-    ``told`` holds the other arguments of ``fit``.
-    """
-    metric = getattr(model, "metric", model)
-    if getattr(metric, "task", None) != "search" or isinstance(metric, FrozenEstimator):
-        return None
-    with quietly():
-        fitted = clone(model).fit(X, y, **told)
-    if (scores := getattr(fitted, "metric_", fitted).retrieval_scores_) is None:
-        raise ValueError(UNSCORED)
-    methods = METHODS | {"gain": "gain over raw cosine"}
-    lines = [
-        (name, label, *score_of(scores, key, measure))
-        for measure, name in NAMES.items()
-        for key, label in methods.items()
-        if key in scores
-    ]
-    return pd.DataFrame(lines, columns=COLUMNS)
+def search_scores(found: dict[str, Any]) -> Scores:
+    """A metric's ``retrieval_scores_``, under the names that ``evaluate`` gives them."""
+    methods, errors = [key for key in _METHODS if key in found], found["standard_error"]
+    return {
+        name: {_METHODS[key]: Score(found[key][measure], errors[key][measure]) for key in methods}
+        for measure, name in _MEASURES.items()
+    }
 
 
 def describe_retrieval(model: Any) -> list[str]:
@@ -49,24 +25,30 @@ def describe_retrieval(model: Any) -> list[str]:
     metric = getattr(model, "metric_", model)
     if not hasattr(metric, "retrieval_scores_"):
         return []
-    if (scores := metric.retrieval_scores_) is None:
+    if (found := metric.retrieval_scores_) is None:
         return [UNSCORED]
-    lines = [f"On {scores['n_queries']:,} held-out queries, with one standard error:"]
-    for key, name in NAMES.items():
-        ours, raw, gain = (score_of(scores, own, key) for own in ("learned", "cosine", "gain"))
+    scores = search_scores(found)
+    lines = [f"On {found['n_queries']:,} held-out queries, with one standard error:"]
+    for name, own in scores.items():
+        ours, raw, gain = own[LEARNED], own[RAW], own[GAIN]
         lines.append(
             f"  {name:<10} {ours.value:.3f} learned, {raw.value:.3f} raw cosine (+/- "
             f"{ours.error:.3f} and {raw.error:.3f}); gain {gain.value:+z.3f} +/- {gain.error:.3f}"
         )
-    if "narrowed" in scores:
-        value, error = score_of(scores, "narrowed", "ndcg@10")
+    if NARROWED in scores["nDCG@10"]:
+        value, error = scores["nDCG@10"][NARROWED]
         lines.append(f"Plain distance in as few outputs has nDCG@10 {value:.3f} +/- {error:.3f}.")
     return [*lines, retrieval_verdict(scores)]
 
 
-def retrieval_verdict(scores: dict[str, Any]) -> str:
-    """Whether nDCG tells the metric from raw cosine, at two standard errors."""
-    gain, error = score_of(scores, "gain", "ndcg@10")
-    if abs(gain) <= max(2 * error, 5e-4):
-        return "By nDCG@10 the metric is within chance of raw cosine."
-    return f"By nDCG@10 the metric ranks {'better' if gain > 0 else 'worse'} than raw cosine."
+def retrieval_verdict(scores: Scores) -> str:
+    """Whether nDCG tells the metric from raw cosine."""
+    way = verdict(scores["nDCG@10"][GAIN])
+    return f"By nDCG@10 the metric {'ranks' if way.endswith('than') else 'is'} {way} raw cosine."
+
+
+def verdict(gain: Score) -> str:
+    """How one method stands to another, at two standard errors."""
+    if abs(gain.value) <= max(2 * gain.error, 5e-4):
+        return "within chance of"
+    return "better than" if gain.value > 0 else "worse than"

@@ -1,6 +1,7 @@
 """What each threshold on a rare class's probability would find, and at what cost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import ROUND_DOWN, Context
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns.parsing.text import spell
-from nearwise._evaluation.held_out import COLUMNS, LEARNED, RARE, HeldOutScores
+from nearwise._evaluation.held_out import RARE, HeldOutScores
+from nearwise._evaluation.scorer import LEARNED, score_frame
+from nearwise._math.forecasts import Forecast
 from nearwise._math.measures import Score, mean
 from nearwise._supervision.targets import Classes
 from nearwise._utils.types import Array
@@ -16,17 +19,6 @@ from nearwise._utils.types import Array
 _RECALLS = (0.25, 0.5, 0.75, 0.9)
 _CURVE = tuple(step / 10 for step in range(1, 11))
 _ROUNDING = Context(prec=2, rounding=ROUND_DOWN)  # so that a threshold keeps the row that gave it
-
-
-class Event(NamedTuple):
-    """The rarer of two classes, among the held-out rows."""
-
-    name: str
-    share: float
-    happened: Array
-    probability: Array
-    weight: Array
-    draws: Array
 
 
 class Threshold(NamedTuple):
@@ -38,44 +30,47 @@ class Threshold(NamedTuple):
     precision: Score
 
 
+class Event(NamedTuple):
+    """The rarer of two classes, among the held-out rows."""
+
+    name: str
+    at: int  # its position among the classes
+    share: float
+    forecast: Forecast
+    draws: Array
+
+    def rates(self, flagged: Array) -> list[Score]:
+        """The share of the rows that this mask flags, its recall and its precision."""
+        happened, weight = self.forecast.happened, self.forecast.weight
+        parts = (flagged, weight), (flagged, weight * happened), (happened, weight * flagged)
+        return [mean(*part).score(self.draws) for part in parts]
+
+
 def event_of(held_out: HeldOutScores) -> Event | None:
     """None unless there are two classes, and both were tested."""
-    trial, probabilities = held_out.trial, held_out.predictions[LEARNED].probabilities
-    target, weight = trial.target.take(trial.rows), trial.weight[trial.rows]
-    if not isinstance(target, Classes) or probabilities is None or target.n_outputs != 2:
+    own = held_out.own
+    if not isinstance(own.target, Classes) or own.target.n_outputs != 2:
         return None
-    rare = target.rarer(weight)
-    if not (share := float(target.mean(weight)[rare])):
-        return None
-    name, happened = spell(target.classes[rare]), target.known == rare
-    return Event(name, share, happened, probabilities[:, rare], weight, trial.draws)
+    rare = own.target.rarer(own.weight)
+    forecast, share = replace(own, event=rare).forecasts[""], own.target.mean(own.weight)[rare]
+    return Event(spell(own.names[rare]), rare, share, forecast, own.draws) if share else None
 
 
 def thresholds(event: Event, recalls: Sequence[float] = _RECALLS) -> list[Threshold]:
     """One half, and round thresholds that find about these shares of the events. Highest first."""
-    own, weight = event.probability[event.happened], event.weight[event.happened]
+    risk, happened = event.forecast.risk, event.forecast.happened
+    own, weight = risk[happened], event.forecast.weight[happened]
     found = np.quantile(own, 1 - np.array(recalls), weights=weight, method="inverted_cdf")
     values = {0.5, *(float(_ROUNDING.create_decimal(str(value))) for value in found)}
-
-    def share(part: Array, whole: Array) -> Score:
-        return mean(part, event.weight * whole).score(event.draws)
-
-    lines, every = [], np.ones_like(event.happened)
-    for value in sorted(values, reverse=True):
-        if (flagged := event.probability >= value).any():
-            rates = share(flagged, event.happened), share(event.happened, flagged)
-            lines.append(Threshold(value, share(flagged, every), *rates))
-    return lines
+    reached = [value for value in sorted(values, reverse=True) if value <= risk.max()]
+    return [Threshold(value, *event.rates(risk >= value)) for value in reached]
 
 
 def score_table(held_out: HeldOutScores) -> pd.DataFrame:
     """Every score and then, for a rare event, points of its precision-recall curve."""
-    scores, event = held_out.to_frame(), event_of(held_out)
-    if event is None or event.share >= RARE:
-        return scores
-    curve = [
-        (f"{name} at {event.name}={one.value:g}", LEARNED, *score)
-        for one in thresholds(event, _CURVE)
-        for name, score in zip(("rows flagged", "recall", "precision"), one[1:], strict=True)
-    ]
-    return pd.concat([scores, pd.DataFrame(curve, columns=COLUMNS)], ignore_index=True)
+    scores, event = dict(held_out.scores), event_of(held_out)
+    if event is not None and event.share < RARE:
+        for value, *rates in thresholds(event, _CURVE):
+            for name, score in zip(("rows flagged", "recall", "precision"), rates, strict=True):
+                scores[f"{name} at {event.name}={value:g}"] = {LEARNED: score}
+    return score_frame(scores)

@@ -7,23 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 
 from nearwise._columns.encoder import Encoder, column_options
-from nearwise._evaluation.scorer import Scorer, event_class, part_of
-from nearwise._math.measures import Measure
+from nearwise._evaluation.scorer import N_TIMES, ScoredRows, ask, event_class, names_of
+from nearwise._math.survival import aalen_johansen
 from nearwise._prediction.decisions import costs
 from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits, spans_of
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Numbers, Target, read_target
+from nearwise._supervision.targets import Durations, Numbers, Target, read_target
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.blocks import dense
-from nearwise._utils.messages import quietly
+from nearwise._utils.messages import progress, quietly, steps
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 LEAST_ROWS, LEAST_GROUPS = 10, 3
 ENOUGH_ROWS, ENOUGH_GROUPS = 2000, 50  # more folds cost a fit each, and hardly move the score
-ENOUGH_EVENTS = 30  # of the rarer of two classes
+ENOUGH_EVENTS = 30  # among censored times, or of the rarer of two classes
 _SPANS, _LEAST_SPANS = 12, 5
 
 
@@ -38,36 +38,47 @@ class Trial:
     X: Table
     supervision: Supervision
     target: Target
-    names: Any  # of the classes, or of the target's columns
+    names: Any  # as in ScoredRows
     splits: tuple[Split, ...] = ()
-    horizon: float = np.nan  # of censored times
 
     @classmethod
-    def read(cls, X: Table, y: Any, classifies: bool, **told: Any) -> Self:
-        """``told`` holds the other arguments of ``fit``. There are no folds yet."""
-        target = read_target(y, X.shape[0], "classes" if classifies else "numbers")
+    def read(cls, model: Any, X: Table, y: Any, **told: Any) -> Self:
+        """y as this model reads it, with the other arguments of ``fit``. There are no folds yet."""
+        kind = getattr(getattr(model, "metric", None), "target", "auto")
+        if is_classifier(model) or is_regressor(model):
+            kind = "classes" if is_classifier(model) else "numbers"
+        if hasattr(model, "predict_survival"):
+            y = Durations.read(y, X.shape[0], model.event, model.censored)
+        target = read_target(y, X.shape[0], kind)
         with quietly():
             supervision = Supervision.read(X.shape[0], target, **told)
-        names = getattr(target, "classes", getattr(y, "columns", range(target.n_outputs)))
-        return cls(X, supervision, target, names)
+        if not isinstance(target, Durations):
+            return cls(X, supervision, target, names_of(target, y))
+        first, last = np.nanquantile(target.time, [0.1, 0.9])
+        times = np.append(np.linspace(first, last, N_TIMES), target.horizon)
+        return cls(X, supervision, target, times)
 
     def surveyed(self, encoded: Matrix) -> Self:
         """As a fit takes it: copies known, wild targets drawn in and heavy weights capped.
 
         Otherwise one row would be the whole score, and its standard error would not show it.
         """
-        supervision, target = self.supervision.with_copies(encoded).steadied(), self.target
+        if isinstance(target := self.target, Durations):
+            return replace(self, supervision=self.supervision.of_durations(target, encoded))
+        supervision = self.supervision.with_copies(encoded).steadied()
         if isinstance(target, Numbers):
             target = target.steadied(np.asarray(supervision.values))
         return replace(self, supervision=supervision, target=target)
 
     def split(self, rng: Rng, *, every_fold: bool = False, among: Array | None = None) -> Self:
         """With as many folds as a steady score takes, or all five. They test rows ``among``."""
-        labelled = self.supervision.labelled()
+        labelled, target = self.supervision.labelled(), self.target
         if len(labelled) < LEAST_ROWS:
             raise CannotScore(f"{len(labelled)} rows with a target are too few to hold some out.")
         if (n_groups := len(np.unique(self.groups[labelled]))) < LEAST_GROUPS:
             raise CannotScore(f"{n_groups} group(s) are too few to hold one out.")
+        # Of censored times, it is events and not rows that make a score steady.
+        every_fold |= isinstance(target, Durations) and target.event.sum() < ENOUGH_ROWS
         splits: list[Split] = []
         for split in self._splits(among, rng):
             splits.append(split)
@@ -76,11 +87,15 @@ class Trial:
             if enough and not every_fold and not self.has_few_events(rows):
                 break
         if not splits or (len(splits) < 2 and len(rows) < ENOUGH_ROWS and not self.is_forward):
-            raise CannotScore("too few rows are left to learn from once some are held out.")
+            raise CannotScore("There are too few rows to learn from once some are held out.")
+        if isinstance(target, Durations) and not target.event[rows].any():
+            raise CannotScore("None of the held-out rows had the event.")
         return replace(self, splits=tuple(splits))
 
     def has_few_events(self, rows: Array) -> bool:
-        """Whether too few of these rows are of the rarer of two classes for a steady score."""
+        """Whether these rows have too few events, or of one of two classes, for a steady score."""
+        if isinstance(self.target, Durations):
+            return bool(self.target.event[rows].sum() < ENOUGH_EVENTS)
         is_binary = self.classes is not None and len(self.classes) == 2
         return is_binary and np.bincount(self.known[rows], minlength=2).min() < ENOUGH_EVENTS
 
@@ -95,11 +110,6 @@ class Trial:
     def is_forward(self) -> bool:
         """Whether tested rows are later than those learned from."""
         return self.supervision.dates is not None
-
-    @property
-    def tests(self) -> list[Array]:
-        """Each fold's positions in X."""
-        return [test for _, test in self.splits]
 
     @cached_property
     def groups(self) -> Array:
@@ -119,16 +129,6 @@ class Trial:
         spans = spans_of(self.supervision.dates[self.rows], _SPANS, groups)
         return spans if len(np.unique(spans)) >= _LEAST_SPANS else groups
 
-    @cached_property
-    def weight(self) -> Array:
-        """How much each row counts: (n_rows,)."""
-        given = self.supervision.weight
-        return np.ones(self.supervision.n_rows) if given is None else given
-
-    @property
-    def classifies(self) -> bool:
-        return self.target.kind not in ("numbers", "durations")
-
     @property
     def classes(self) -> Array | None:
         """None for numbers and for several labels."""
@@ -141,66 +141,74 @@ class Trial:
 
     @property
     def rows(self) -> Array:
-        """The tested rows, fold after fold."""
-        return np.concatenate(self.tests)
+        """The tested rows' positions in X, fold after fold."""
+        return np.concatenate([test for _, test in self.splits])
 
-    @property
-    def folds(self) -> Array:
-        """The fold of each of ``rows``."""
-        return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
+    def scored(self, *parts: Predictions) -> ScoredRows:
+        """The tested rows beside their answers, whole or fold after fold."""
+        shares = [part.probabilities for part in parts if part.probabilities is not None]
+        predicted = np.concatenate([part.predicted for part in parts])
+        given = Predictions(predicted, np.concatenate(shares) if shares else None)
+        target, weight = self.target.take(self.rows), self._weight(self.rows)
+        return ScoredRows(target, weight, self.draws, given, self.names, event_class(self.target))
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        """Of every row of X."""
-        return Scorer(self.target, self.weight, self.names, event_class(self.target), self.horizon)
+    def score(self, model: Any, without: Collection[str] = (), saying: str = "") -> ScoredRows:
+        """The answers for each fold, by a copy of ``model`` that is fitted on the other rows.
 
-    def answer(self, model: Any, split: Split, without: Collection[str] = ()) -> Predictions:
-        """The answers for one fold, by a copy of ``model`` that is fitted on the other rows.
-
-        ``without`` names the arguments of ``fit`` that it does not get.
+        ``without`` names the arguments of ``fit`` that it does not get. ``saying`` is what a
+        message of progress calls the tested rows.
         """
-        (rest, test), codes = split, None if self.classes is None else np.arange(len(self.classes))
-        given = self.supervision.take(rest).fit_arguments() | {"y": self._target_of(rest, model)}
-        given = {name: own for name, own in given.items() if name not in without}
-        model = clone(model)
-        if codes is not None and isinstance(getattr(model, "class_weight", None), dict):
-            # The copy learns the classes' positions, and only those that the fold has.
-            cost = costs(model.class_weight, self.target, np.ones(len(codes)))
-            seen = np.intersect1d(codes, self.known[rest]).tolist()
-            model.set_params(class_weight={at: cost[at] for at in seen})
-        try:
-            with quietly():
-                model.fit(take_rows(self.X, rest), **given)
-                return self.scorer.take(test).ask(model, take_rows(self.X, test), codes)
-        except ValueError as error:
-            raise CannotScore(f"too little is left once rows are held out. {error}") from error
+        parts, count = [], len(self.splits)
+        with steps(self.splits, count) as splits:
+            for turn, split in enumerate(splits, 1):
+                if saying:
+                    progress(f"Scoring on {saying} rows" + f": fit {turn} of {count}" * (count > 1))
+                parts.append(self._answer(clone(model), split, without))
+        return self.scored(*parts)
 
-    def answers(self, model: Any, *, judged: bool = True) -> Predictions:
-        """The answers for every tested row."""
-        without = () if judged else ("pairs", "comparisons")
-        return joined([self.answer(model, split, without) for split in self.splits])
-
-    def guess(self) -> Predictions:
+    def guess(self) -> ScoredRows:
         """The commonest class, the mean, or everyone's curve, for every tested row."""
         labelled = self.supervision.labelled()
         if not self.is_forward:
-            return self._guess(labelled, len(self.rows))
+            return self.scored(self._guess(labelled, len(self.rows)))
         # The mean of all would know of the drift.
         seen = ((np.intersect1d(train, labelled), len(test)) for train, test in self.splits)
-        return joined([self._guess(rows, count) for rows, count in seen])
+        return self.scored(*(self._guess(rows, count) for rows, count in seen))
 
-    def estimates(self, given: Predictions, among: Any = slice(None)) -> dict[str, Measure]:
-        """Each measure of these answers, over all the tested rows or a mask of them."""
-        return self.scorer.take(self.rows[among]).measures(part_of(given, among))
-
-    def _target_of(self, rows: Array, model: Any) -> Any:
-        y, order = self.supervision.take(rows).fit_arguments()["y"], self.supervision.order
-        if order is None or not hasattr(model, "add_cases"):
-            return y
-        return pd.Categorical(y, order.argsort(), ordered=True)
+    def _answer(self, model: Any, split: Split, without: Collection[str]) -> Predictions:
+        (rest, test), names, order = split, self.names, self.supervision.order
+        given = self.supervision.take(rest).fit_arguments()
+        given = {name: own for name, own in given.items() if name not in without}
+        if isinstance(self.target, Durations):
+            given["y"] = self.target.take(rest).with_residuals()
+        elif order is not None and hasattr(model, "add_cases"):
+            given["y"] = pd.Categorical(given["y"], order.argsort(), ordered=True)
+        if self.classes is not None:
+            # The copy learns the classes' positions, and only those that the fold has.
+            names = np.arange(len(names))
+            if isinstance(getattr(model, "class_weight", None), dict):
+                cost = costs(model.class_weight, self.target, np.ones(len(names)))
+                seen = np.intersect1d(names, self.known[rest]).tolist()
+                model.set_params(class_weight={at: cost[at] for at in seen})
+        try:
+            with quietly():
+                model.fit(take_rows(self.X, rest), **given)
+                return ask(model, take_rows(self.X, test), self.target.take(test), names)
+        except ValueError as error:
+            raise CannotScore(f"Too little is left once rows are held out. {error}") from error
 
     def _guess(self, rows: Array, count: int) -> Predictions:
-        return self.target.take(rows).guess(self.weight[rows], count)
+        seen, weight = self.target.take(rows), self._weight(rows)
+        if not isinstance(seen, Durations):
+            return seen.guess(weight, count)
+        risks = aalen_johansen(seen.time, seen.cause, self.names, weight, seen.entry).risk
+        return Predictions(
+            *(np.tile(own, (count, 1)) for own in ([0, risks[-1], 0], 1 - risks[:-1]))
+        )
+
+    def _weight(self, rows: Array) -> Array:
+        given = self.supervision.weight
+        return np.ones(len(rows)) if given is None else given[rows]
 
 
 def has_cases(model: Any, X: Table) -> bool:
@@ -218,18 +226,13 @@ def has_cases(model: Any, X: Table) -> bool:
     return bool(same.all())
 
 
-def encoded_rows(model: Any, X: Table) -> Matrix:
-    """X in the columns that this estimator reads, whether or not it is fitted."""
-    if has_cases(model, X):
-        return model.cases_.rows
-    return Encoder.fit(X, **column_options(model)).training_rows(X)
-
-
-def joined(parts: list[Predictions]) -> Predictions:
-    """The answers of several folds, one after another."""
-    shares = [part.probabilities for part in parts if part.probabilities is not None]
-    predicted = np.concatenate([part.predicted for part in parts])
-    return Predictions(predicted, np.concatenate(shares) if shares else None)
+def surveyed_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
+    """Of a model that need not be fitted. It is quiet: a fit says what there is to say."""
+    with quietly():
+        trial = Trial.read(model, X, y, **told)
+        if has_cases(model, X):
+            return trial.surveyed(model.cases_.rows)
+        return trial.surveyed(Encoder.fit(X, **column_options(model)).training_rows(X))
 
 
 def take_rows(X: Table, rows: Array) -> Table:

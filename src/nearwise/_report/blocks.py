@@ -8,6 +8,7 @@ from nearwise._utils.types import Array
 
 # Positions in the palette of look.css, whose last colour is for all the rest.
 BLUE, RED, INK, GREY = 0, 1, 6, 7
+SHADES = range(8, 14)  # a ramp that follows it, from dark to light
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ Cell: TypeAlias = str | Thumbnail | tuple[str, str]  # the second part is set sm
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph, whose tone is "plain", "lead", "aside", "caution" or "heading"."""
+    """A paragraph, unless empty. Its tone is "plain", "lead", "aside", "caution" or "heading"."""
 
     text: str
     tone: str = "plain"
@@ -31,8 +32,8 @@ class Text:
 class Grid:
     """A table. The first cell of a row names it."""
 
-    head: list[Cell]
-    rows: list[list[Cell]]
+    head: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
     figures: bool = True  # whether the other cells are aligned as numbers
     folded: str = ""  # if given, the table opens on a click on these words
 
@@ -94,7 +95,6 @@ class Chart:
     axes: tuple[str, str] | None = None  # their labels; a map has none
     dots: Array | None = None  # (n_dots, 2)
     kinds: Array | None = None  # (n_dots,), positions in the palette
-    shades: Array | None = None  # (n_dots,), from 0 to 1 along the ramp
     links: Array | None = None  # (n_links, 2, 2), the ends of segments
     curve: Array | None = None  # (n, 4), short for one marked curve with its band
     curves: Sequence[Curve] = ()
@@ -117,7 +117,6 @@ class Figures:
 
     charts: Sequence[Chart | Hundred]
     key: list[str] | dict[int, str] = field(default_factory=list)  # by position in the palette
-    ramp: tuple[str, str, str] | None = None  # what is shaded, and the ramp's two ends
 
 
 @dataclass(frozen=True)
@@ -140,5 +139,5 @@ class Section:
 
     anchor: str
     title: str
-    blocks: list[Block]
+    blocks: Sequence[Block | None]
     finding: str = ""

@@ -9,10 +9,11 @@ from nearwise._report import words
 from nearwise._report.blocks import GREY, RED, Chart, Curve, Hundred
 from nearwise._utils.types import Array
 
-WIDTH, HEIGHT, N_SHADES = 360, 280, 6
+WIDTH, HEIGHT = 360, 280
 _BOX = np.array([[46, HEIGHT - 42], [WIDTH - 16, 30]])  # lower left and upper right, inside axes
 _WHOLE = np.array([[0, HEIGHT], [WIDTH, 0]])
 _LINE = 17  # the height of a line of text
+_UNITS = {1e9: (1e9, "bn"), 1e6: (1e6, "m"), 1e4: (1e3, "k"), 0: (1, "")}  # from each size on
 _PERSON = (
     "a2.9 2.9 0 1 0 .01 0zm-2.5 6.6h5q2.6 0 2.6 2.6v6.4h-2.1v6.4h-6v-6.4h-2.1v-6.4q0-2.6 2.6-2.6z"
 )
@@ -68,8 +69,7 @@ def _text(x: float, y: float, text: str, anchor: str = "middle", colour: str = "
 def _labels(values: Array) -> list[str]:
     """Short, and yet all different."""
     size = np.abs(values).max()
-    unit, suffix = next((own for own in ((1e9, "bn"), (1e6, "m")) if size >= own[0]), (1, ""))
-    unit, suffix = (1e3, "k") if 1e4 <= size < 1e6 else (unit, suffix)
+    unit, suffix = next(own for least, own in _UNITS.items() if size >= least)
     return [f"{value / unit:z.8g}{suffix * bool(value)}" for value in values]
 
 
@@ -114,17 +114,11 @@ def _marks(chart: Chart, view: Array, curves: list[Curve]) -> Iterator[str]:
             if style == "marked":
                 yield _dots(place(run[:, :2]), f"c{colour}", 6)
     if chart.dots is not None and len(chart.dots):
-        colours = np.char.add("c", np.asarray(0 if chart.kinds is None else chart.kinds, str))
-        if chart.shades is not None:
-            steps = np.minimum(np.nan_to_num(chart.shades) * N_SHADES, N_SHADES - 1).astype(int)
-            colours = np.where(
-                np.isnan(chart.shades), f"c{GREY}", np.char.add("s", steps.astype(str))
-            )
-        colours, dots = np.broadcast_to(colours, len(chart.dots)), place(chart.dots)
-        size = chart.size or float(np.clip(130 / np.sqrt(len(dots)), 1.5, 7))
-        names, counts = np.unique(colours, return_counts=True)
-        for name in names[np.argsort(-counts, kind="stable")]:  # the rarest on top
-            yield _dots(dots[colours == name], f"crowd {name}", size)
+        dots, kinds = place(chart.dots), 0 if chart.kinds is None else chart.kinds
+        kinds, size = np.broadcast_to(kinds, len(dots)), np.clip(130 / np.sqrt(len(dots)), 1.5, 7)
+        colours, counts = np.unique(kinds, return_counts=True)
+        for colour in colours[np.argsort(-counts, kind="stable")]:  # the rarest on top
+            yield _dots(dots[kinds == colour], f"crowd c{colour}", chart.size or size)
     if chart.guide is not None:
         yield f'<path class="guide" d="{_path(place(chart.guide))}"/>'
 

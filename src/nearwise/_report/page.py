@@ -37,5 +37,4 @@ def _environment() -> Any:
         lstrip_blocks=True,
     )
     environment.filters |= {"drawn": drawing.drawn, "kind": lambda block: type(block).__name__}
-    environment.globals["n_shades"] = drawing.N_SHADES
     return environment

@@ -7,18 +7,16 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
 
-from nearwise._evaluation.held_out import HeldOutScores, read_trial
+from nearwise._evaluation.held_out import HeldOutScores
 from nearwise._evaluation.pairs import PairScore
-from nearwise._evaluation.survival import SurvivalTrial
 from nearwise._evaluation.thresholds import Event, event_of
 from nearwise._evaluation.trial import Trial, take_rows
 from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._prediction.decisions import costs
+from nearwise._prediction.predictor import Predictor
 from nearwise._report import words
 from nearwise._report.blocks import Section
-from nearwise._supervision.targets import Durations, kind_of_target
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix, Table
@@ -56,7 +54,7 @@ class Subject:
 
     @property
     def predicts(self) -> bool:
-        return bool(is_classifier(self.model) or is_regressor(self.model) or self.is_survival)
+        return isinstance(self.model, Predictor)
 
     @property
     def is_survival(self) -> bool:
@@ -65,17 +63,9 @@ class Subject:
     @cached_property
     def trial(self) -> Trial | None:
         """The target, with the folds of ``held_out``."""
-        if self.y is None:
-            return None
         if self.held_out is not None:
             return self.held_out.trial
-        if self.predicts:
-            return read_trial(self.model, self.X, self.y, **self.told)
-        if Durations.claims(self.y):
-            return SurvivalTrial.read(self.X, self.y, **self.told)
-        kind = getattr(getattr(self.model, "metric", None), "target", "auto")
-        kind = kind_of_target(self.y) if kind == "auto" else kind
-        return Trial.read(self.X, self.y, kind == "classes", **self.told)
+        return None if self.y is None else Trial.read(self.model, self.X, self.y, **self.told)
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -100,7 +90,7 @@ class Subject:
         """The rarer of two classes, among the held-out rows."""
         if self.held_out is None or (event := event_of(self.held_out)) is None:
             return None
-        return event._replace(name=self.class_names[self.held_out.truth[event.happened][0]])
+        return event._replace(name=self.class_names[event.at])
 
     @cached_property
     def costs(self) -> Array | None:
@@ -184,7 +174,7 @@ class Subject:
 
     def points(self, rows: Array) -> Array:
         """The rows under the metric."""
-        return np.asarray(self.embed(self.encoded(rows)), dtype=np.float64)
+        return self.embed(self.encoded(rows)).astype(np.float64)
 
     def cells(self, rows: Array, names: list[str]) -> dict[str, pd.Series]:
         """These rows' cells as the user gave them, by column."""

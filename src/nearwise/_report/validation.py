@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from nearwise._evaluation.validation import Validation
-from nearwise._io.atomic import PathLike, write_whole
-from nearwise._report.page import report_page
+from nearwise._io.atomic import PathLike
 from nearwise._report.sections.origin import origin
-from nearwise._report.sections.validation import sections
+from nearwise._report.sections.validation import write_validation
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Table
 
@@ -73,8 +72,8 @@ def validate(
     >>> bool(scores.loc["auc", "lower"] > 0.75)
     True
     """
-    told = {"groups": groups, "sample_weight": sample_weight, "horizon": horizon, "event": event}
-    found = Validation.of(model, X, y, by, thresholds=thresholds, **told)
+    asked = {"horizon": horizon, "event": event, "thresholds": thresholds}
+    found = Validation(model, X, y, by, groups, sample_weight, **asked)
     if found.shifted:
         warn(f"Column {listing(found.shifted, 10)} has shifted since training.")
     scores = found.scores.copy()
@@ -83,10 +82,3 @@ def validate(
     if report is not None:
         write_validation(found, report, "another cohort", origin("nearwise.validate, in Python"))
     return scores
-
-
-def write_validation(found: Validation, path: PathLike, cohort: str, made: Any) -> None:
-    """The page. ``made`` is its last section."""
-    about = f"A {type(found.model).__name__}, tested unchanged on {cohort}."
-    with write_whole(path) as stream:
-        stream.write(report_page("External validation", about, [*sections(found), made]))

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nearwise._columns.parsing.text import spell
+from nearwise._utils.messages import counted
 
+count = counted
 _LONGEST = 80
 
 
@@ -28,11 +30,6 @@ def chance(share: float) -> str:
     if 0 < min(share, 1 - share) < 0.0005:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.{int(0 < min(share, 1 - share) < 0.01)}%}"
-
-
-def count(number: int, noun: str) -> str:
-    """Such as "1 row" and "2,000 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def short(text: str, longest: int = _LONGEST) -> str:

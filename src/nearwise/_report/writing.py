@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from nearwise._cases.records import records_of
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._evaluation.held_out import CannotScore, score_held_out
-from nearwise._evaluation.pairs import PairScore, metric_alone, score_pairs
+from nearwise._evaluation.pairs import score_pairs
 from nearwise._evaluation.trial import has_cases
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._matching.record_matcher import RecordMatcher
@@ -91,114 +92,95 @@ def report(
     seed = random_state if isinstance(random_state, int) else draw_seeds(rng, 1)[0]
     made = origin(f"nearwise.report, in Python, of a {type(model).__name__}")
     subject = Subject(model, rows=rows, seed=seed, origin=made)
-    if isinstance(model, RecordMatcher):
-        subject = _with_records(subject, X, ids)
-    elif isinstance(model, TableEstimator):
+    if isinstance(model, TableEstimator | RecordMatcher):
         told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
-        if dates is not None and not subject.predicts:
-            raise ValueError("dates is for a model that predicts classes or numbers.")
-        told["dates"] = dates
-        told["groups"] = (
-            model.cases_.groups if groups is None and hasattr(model, "cases_") else groups
+        told |= {"groups": groups, "dates": dates}
+        told = {name: own for name, own in told.items() if own is not None}
+        subject = _with_table(replace(subject, y=y, told=told), X, ids)
+    elif not isinstance(model, import_module("nearwise.shifts").Evaluation):
+        raise ValueError(
+            f"There is no report of {type(model).__name__}. Fit a model that uses the metric, "
+            "such as MetricClassifier(metric) or MetricNeighbors(metric), and give that."
         )
-        subject = _with_table(subject, X, y, ids, {k: v for k, v in told.items() if v is not None})
-    else:
-        from nearwise.shifts import Evaluation
-
-        if not isinstance(model, Evaluation):
-            raise ValueError(
-                f"There is no report of {type(model).__name__}. Fit a model that uses the metric, "
-                "such as MetricClassifier(metric) or MetricNeighbors(metric), and give that."
-            )
     write_report(subject, path)
 
 
 def write_report(subject: Subject, path: PathLike) -> None:
     """Find the held-out scores that the subject still lacks, and write its page."""
     with write_whole(path) as stream:  # opened first, so that a bad path costs no fits
-        subject = _scored(subject)
+        # A matcher has been scored by its own fit.
+        if isinstance(subject.model, TableEstimator) and not subject.unscored:
+            subject = _scored(subject)
         progress("Writing the report")
         stream.write(summarise(subject))
 
 
-def _score_links(subject: Subject) -> PairScore | None:
-    """Cross-validate the model's metric on the subject's pairs."""
-    if (pairs := subject.told.get("pairs")) is None:
-        return None
-    model = metric_alone(subject.model)
-    groups = subject.told.get("groups")
-    return score_pairs(
-        model, subject.X, pairs, y=subject.y, groups=groups, random_state=subject.seed
-    )
-
-
-def _with_table(subject: Subject, X: Table, y: Any, ids: Any, told: dict[str, Any]) -> Subject:
-    """Check that these are what the model was fitted on, and gather their warnings."""
-    model = subject.model
-    check_is_fitted(model, "encoder_")
-    if X is None or (y is None and subject.predicts):
+def _with_table(subject: Subject, X: Table, ids: Any) -> Subject:
+    """Check that these are what the model was fitted on, and add what it remembers of them."""
+    model, told = subject.model, dict(subject.told)
+    check_is_fitted(model)
+    if X is None or (subject.y is None and subject.predicts):
         needed = "X and y" if subject.predicts else "X"
         raise ValueError(f"The report needs {needed}, as given to fit: report(model, path, X, y).")
-    subject = replace(subject, X=as_table(X)[0], y=y, told=told)
-    _check_rows(subject)
-    if ids is None and (records := records_of(model)) and records.ids is not None:
-        ids = records.names(np.arange(records.n_rows))
-    if ids is not None and np.shape(ids := np.asarray(ids)) != (subject.n_rows,):
-        raise ValueError(f"ids must hold {subject.n_rows} names, one for each row of X.")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", NearwiseWarning)
-        encoded = Encoder.fit(X, y=y, **column_options(model)).training_rows(X)
-        Supervision.read(subject.n_rows, **told)
-        if subject.predicts and subject.trial is not None:
-            subject.trial.surveyed(encoded)
-            Imputer.fit(model.cases_, model.encoder_)
-            if "dates" not in told and (column := carrying_date(model)):
-                warn_of_drift(column)
-    texts = [str(one.message) for one in caught if one.category is NearwiseWarning]
-    if ids is not None and "groups" not in told and pd.Series(ids).dropna().duplicated().any():
-        told = told | {"groups": ids}  # as fit takes them
-    return replace(subject, ids=ids, told=told, warnings=texts)
-
-
-def _with_records(subject: Subject, X: Table, ids: Any) -> Subject:
-    """A matcher has been scored by its own fit."""
-    check_is_fitted(subject.model, "labels_")
-    n_rows = len(subject.model.labels_)
-    if X is None or as_table(X)[0].shape[0] != n_rows:
-        raise ValueError("The report needs X, as given to fit: report(model, path, X).")
-    if ids is not None and np.shape(ids := np.asarray(ids)) != (n_rows,):
-        raise ValueError(f"ids must hold {n_rows} names, one for each row of X.")
-    return replace(subject, X=as_table(X)[0], ids=ids)
-
-
-def _check_rows(subject: Subject) -> None:
-    model, n_rows = subject.model, subject.n_rows
-    with quietly():
-        subject.encoded(subject.sample(50))  # refuses a table of other columns
-    if hasattr(model, "evidence_"):
-        same = model.cases_.records.n_rows == n_rows
-    elif hasattr(model, "cases_"):
-        same = has_cases(model, subject.X)
-    else:
-        same = len(getattr(model, "labels_", range(n_rows))) == n_rows
-    if not same:
+    if "dates" in told and not subject.predicts:
+        raise ValueError("dates is for a model that predicts classes or numbers.")
+    subject = replace(subject, X=as_table(X)[0])
+    if not _has_its_rows(subject):
         raise ValueError(
             "X must be the table that the model was fitted on, with its rows in the same order. "
             "The report holds rows out by itself."
         )
+    if ids is not None and np.shape(ids := np.asarray(ids)) != (subject.n_rows,):
+        raise ValueError(f"ids must hold {subject.n_rows} names, one for each row of X.")
+    if isinstance(model, RecordMatcher):
+        return replace(subject, ids=ids)
+    if ids is None and (records := records_of(model)) and records.ids is not None:
+        ids = records.names(np.arange(records.n_rows))
+    if hasattr(model, "cases_") and model.cases_.groups is not None:
+        told.setdefault("groups", model.cases_.groups)
+    if ids is not None and pd.Series(ids).dropna().duplicated().any():
+        told.setdefault("groups", ids)  # as fit takes them
+    subject = replace(subject, ids=ids, told=told)
+    return replace(subject, warnings=_warnings(subject, X))
+
+
+def _has_its_rows(subject: Subject) -> bool:
+    model, n_rows = subject.model, subject.n_rows
+    if isinstance(model, TableEstimator):
+        with quietly():
+            subject.encoded(subject.sample(50))  # refuses a table of other columns
+    if hasattr(model, "evidence_"):
+        return bool(model.cases_.records.n_rows == n_rows)
+    if hasattr(model, "cases_"):
+        return has_cases(model, subject.X)
+    return len(getattr(model, "labels_", range(n_rows))) == n_rows
+
+
+def _warnings(subject: Subject, X: Table) -> list[str]:
+    """What the fit said of its table."""
+    model = subject.model
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", NearwiseWarning)
+        encoded = Encoder.fit(X, y=subject.y, **column_options(model)).training_rows(X)
+        Supervision.read(subject.n_rows, **subject.told)
+        if subject.predicts and subject.trial is not None:
+            subject.trial.surveyed(encoded)
+            Imputer.fit(model.cases_, model.encoder_)
+            if "dates" not in subject.told and (column := carrying_date(model)):
+                warn_of_drift(column)
+    return [str(one.message) for one in caught if one.category is NearwiseWarning]
 
 
 def _scored(subject: Subject) -> Subject:
-    if subject.X is None or subject.unscored or isinstance(subject.model, RecordMatcher):
-        return subject
+    model, X, y, told, seed = subject.model, subject.X, subject.y, subject.told, subject.seed
     if subject.predicts and subject.held_out is None:
-        model, told = subject.model, subject.told
         own = told.get("groups") is model.cases_.groups  # its folds respected no other groups
         try:
-            held_out = score_held_out(
-                model, subject.X, subject.y, own=own, random_state=subject.seed, **told
-            )
+            held_out = score_held_out(model, X, y, own=own, random_state=seed, **told)
             subject = replace(subject, held_out=held_out)
         except CannotScore as reason:
             subject = replace(subject, unscored=str(reason))
-    return replace(subject, pair_score=subject.pair_score or _score_links(subject))
+    if subject.pair_score or told.get("pairs") is None:
+        return subject
+    score = score_pairs(model, X, told["pairs"], y, told.get("groups"), seed)
+    return replace(subject, pair_score=score)

@@ -61,10 +61,13 @@ class Explorer:
         count, horizon, outcome = body["n_cases"], body["horizon"], body["outcome"]
         if count not in range(1, MOST_CASES + 1):
             raise ValueError(f"The number of similar cases must be from 1 to {MOST_CASES}.")
-        if hasattr(self.model, "horizon_") and not (horizon or 0) > 0:
+        if not hasattr(self.model, "horizon_"):
+            horizon = None
+        elif not (horizon or 0) > 0:
             raise ValueError("The horizon must be a number above 0.")
-        outcome = outcome if outcome in range(len(self.view.outcomes)) else None
         person = self.people.person(body["who"], body["changes"])
+        if outcome not in range(len(self.view.outcomes)):
+            outcome = self.view.usual(person)
         return Question(person, int(count), body["same"], outcome, horizon)
 
     def look(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -79,9 +82,8 @@ class Explorer:
         if not any(map(shown, person.cells.values())):
             empty = [Text("Type what is known. A field that is left empty counts as unknown.")]
             return reply | {"parts": {"answer": _part(blocks=empty), "cohort": "", "layer": ""}}
-        asked = replace(asked, outcome=(at := self.view.position(asked)))
         (lines, blocks), (answer, what) = self.view.evidence(asked), self.view.answer(asked)
-        point = np.asarray(self.model.transform(person.X))[0]
+        at, point = asked.outcome, np.asarray(self.model.transform(person.X))[0]
         places, asides = self.people.places(lines.sort_values("distance", kind="stable"), point), []
         if who is not None and given is not None and hasattr(self.model, "cohort"):
             before = self.view.answer(replace(asked, person=given))[0]
@@ -97,29 +99,23 @@ class Explorer:
             "cohort": _part(table=self._table(person, places[: body.get("n_listed")])),
             "layer": _part(chart=self.atlas.around(point, places, self.colours(at))),
         }
-        return reply | {
-            "parts": parts,
-            "answer": f"{answer} {what}",
-            "outcome": at,
-            "n_found": len(places),
-        }
+        reply |= {"answer": f"{answer} {what}", "outcome": at, "n_found": len(places)}
+        return reply | {"parts": parts}
 
     def reasons(self, body: dict[str, Any]) -> str:
         """The columns that raised or lowered the answer."""
         asked = self.question(body)
-        at, cells, names = self.view.position(asked), asked.person.cells, self.model.column_types_
+        at, cells, names = asked.outcome, asked.person.cells, self.model.column_types_
         shares = self.model.explain(asked.person.X, 1).column_contributions[0, :, at]
-        is_timed = hasattr(self.model, "horizon_")
-        scale = 100 if self.view.is_share and not is_timed else 1
+        scale, unit = (100, "the score, in points,") if self.view.is_share else (1, "the answer")
+        if asked.horizon:
+            scale, unit = 1, "the log hazard"
         ranked = pd.Series(scale * shares, list(names)).sort_values(key=abs, ascending=False)
         bars = [
             Bar(f"{words.cell(name)}: {words.cell(cells[name])}", own, words.number(own, 2, "+"))
             for name, own in ranked[:_MOST_BARS].items()
             if own
         ]
-        unit = (
-            "the log hazard" if is_timed else "the score, in points," if scale > 1 else "the answer"
-        )
         text = (
             f"How far each value moves {unit} for {self.view.named(at)}, against an average case. "
             "This describes the model, not causes."
@@ -160,7 +156,7 @@ class Explorer:
     def download(self, body: dict[str, Any]) -> str:
         """The cohort as CSV, with every column that the model keeps."""
         asked, stream = self.question(body), io.BytesIO()
-        lines = self.view.lines(asked).loc[:, :"distance"].assign(query_id=asked.person.name)
+        lines = self.view.evidence(asked)[0].loc[:, :"distance"].assign(query_id=asked.person.name)
         places = self.people.places(lines, np.asarray(self.model.transform(asked.person.X))[0])
         columns = [*self._fates.items(), *self.people.cells.items()]
         cells = {name: own.iloc[places].to_numpy() for name, own in columns}
@@ -169,11 +165,20 @@ class Explorer:
 
     def _judge(self, at: int, horizon: float | None, held_out: bool) -> pd.DataFrame:
         """Indexed by each person's number."""
-        new, cases = self.people.new, self.people.cases
-        if new is not None and self.fates is not None and not held_out:
-            return self.view.judged(at, horizon, new.X, self.fates).loc[self.fates.index]
-        judged = self.view.judged(at, horizon, None, cases).reindex(cases.index)
-        return judged.set_axis(self.people.first_case + np.arange(len(cases)))
+        if not self.view.predicts:
+            raise ValueError("This model gives no answer that an outcome could prove wrong.")
+        new, fates, timing = self.people.new, self.fates, {"horizons": [horizon]} if horizon else {}
+        if new is not None and fates is not None and not held_out:
+            answers = self.model.predict_table(new.X, **timing).reset_index(drop=True)
+            who = fates.index
+        else:
+            answers, fates = self.model.held_out_answers(**timing), self.people.cases
+            who = self.people.first_case + np.arange(len(fates))
+        both = {
+            "score": self.view.scores(answers, at),
+            "truth": self.view.truths(fates, at, horizon),
+        }
+        return pd.DataFrame(both, fates.index).set_axis(who)
 
     def _as_a_case(self, who: int, at: int, horizon: float) -> str:
         fate = self._fates.iloc[who - self.people.first_case].items()

@@ -1,19 +1,14 @@
 """Who is flagged, caught and missed at a threshold."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
-from nearwise._report.blocks import BLUE, RED, Block, Cell, Chart, Curve, Figures, Grid, Text
-
-_N_STEPS = 60
+from nearwise._report.blocks import Block, Cell, Grid, Text
 
 
 def flagging(
     judged: pd.DataFrame, threshold: float, what: str, *, is_share: bool
 ) -> tuple[list[Block], dict[str, pd.DataFrame]]:
-    """The counts in words, a table and a chart, and the rows of each kind.
+    """The counts in words and as a table, and the rows of each kind.
 
     ``judged`` has a score and a truth. A true number counts as an event from the threshold on.
     """
@@ -42,22 +37,4 @@ def flagging(
         for line, among in zip(counts, (flagged, ~flagged), strict=True):
             line.append(f"{(unknown & among).sum():,}")
     blocks: list[Block] = [Text(text, "lead"), Grid(head, counts)]
-    if happened.any():
-        blocks.append(_chart(rows.score, happened, threshold, 100 if is_share else 1))
     return blocks, {kind: own for kind, own in kinds.items() if len(own)}
-
-
-def _chart(scores: pd.Series, happened: pd.Series, threshold: float, scale: float) -> Figures:
-    steps = np.linspace(min(threshold, scores.min()), max(threshold, scores.max()), _N_STEPS)
-
-    def above(own: Any, colour: int) -> Curve:
-        shares = 1 - np.searchsorted(np.sort(own), steps) / len(own)
-        return Curve(np.column_stack([scale * steps, 100 * shares]), colour)
-
-    chart = Chart(
-        "At other thresholds",
-        ("threshold" + " (%)" * (scale > 1), "share (%)"),
-        curves=[above(scores, BLUE), above(scores[happened], RED)],
-        guide=np.array([[scale * threshold, 0], [scale * threshold, 100]]),
-    )
-    return Figures([chart], ["flagged, of all", "caught, of those with the outcome"])

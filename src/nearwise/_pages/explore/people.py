@@ -51,6 +51,7 @@ class People:
         self.cases, self.points = model.case_table(), model.case_points()
         self._by_id = self.cases.groupby(self.cases["id"].map(shown).to_numpy()).indices
         self.first_case = 0 if new is None else len(new.frame)
+        self._is_by_name = hasattr(model, "feature_names_in_")
         self._has_ids = not np.array_equal(self.cases["id"], self.cases.index)
         target, has_groups = model.cases_.target, model.cases_.groups is not None
         self.outcomes = [] if target is None else list(target.columns(np.arange(0)))
@@ -81,10 +82,10 @@ class People:
         exact = np.flatnonzero(self._folded.isin([text, f"row {text}"]))
         holding = np.flatnonzero(self._folded.str.contains(text, regex=False))
         found = pd.unique(np.append(exact, holding[:_MOST_FOUND]))[: _MOST_FOUND + len(exact)]
-        return [self.about(at) for at in found[: 10 * _MOST_FOUND].tolist()]
-
-    def about(self, who: int) -> dict[str, Any]:
-        return {"who": who, "name": self.names[who], "is_case": who >= self.first_case}
+        return [
+            {"who": who, "name": self.names[who], "is_case": who >= self.first_case}
+            for who in found[: 10 * _MOST_FOUND].tolist()
+        ]
 
     def person(self, who: int | None, changes: dict[str, str]) -> Person:
         """With these cells typed over. None is somebody of whom nothing else is known."""
@@ -139,10 +140,6 @@ class People:
             own["among"] = np.arange(self.model.cases_.records.n_rows) != case.index[0]
         return {str(name): cells.iloc[at] for name, cells in self.cells.items()}, own
 
-    @property
-    def _is_by_name(self) -> bool:
-        return hasattr(self.model, "feature_names_in_")
-
     def _typed(self, name: str, text: str) -> Any:
         """The form shows numbers with a decimal point, whatever the training file had."""
         with suppress(ValueError):
@@ -158,10 +155,8 @@ class People:
         choices = sorted(map(spell, cells.dropna().unique())) if is_few else []
         if kind == "category" and name in encoder.columns:
             choices = encoder.encoder_of(encoder.columns.index(name)).choices
-        is_filter = is_few or kind == "category"
-        return FormField(
-            name, KINDS[kind].noun, choices[:_MOST_CHOICES], kind not in _UNTYPED, is_filter
-        )
+        is_typed, is_filter = kind not in _UNTYPED, is_few or kind == "category"
+        return FormField(name, KINDS[kind].noun, choices[:_MOST_CHOICES], is_typed, is_filter)
 
 
 def shown(cell: Any) -> str:

@@ -1,12 +1,14 @@
 """How each kind of outcome is shown: beside a cohort, on the map, and under a threshold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nearwise._cases.cohort import Cohort
 from nearwise._cases.wording import event_of
 from nearwise._columns.parsing.text import meaning, spell
 from nearwise._metrics.table_estimator import roles_of
@@ -31,6 +33,14 @@ from nearwise._report.cohorts import risk_curves
 from nearwise._report.sections.picture import Colours, by_kind, by_value
 
 _BEYOND_CHANCE, _N_BINS = 0.99, 24
+_HUNDREDS = (
+    ("predicted", "The model, of 100 such people"),
+    ("observed", "The similar cases, as 100"),
+)
+_DISAGREES = (
+    "The similar cases fared differently from what the model says, by more than chance explains "
+    "(at 99%). Weigh this answer with care."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Question:
     person: Person
     n_cases: int
     same: list[str]
-    outcome: int | None  # a position in the view's ``outcomes``
+    outcome: int  # which of a score's columns
     horizon: Any  # a time, if the model has censored times
 
     @property
@@ -51,68 +61,65 @@ class Question:
 class View:
     """Of a model that only finds cases. The others add a cohort's outcomes, and an answer."""
 
-    outcomes: tuple[str, ...] = ()  # to choose among
+    names: Sequence[Any] = ()  # of a score's columns
     is_share = True  # whether answers are probabilities
     predicts = False
 
     def __init__(self, people: People) -> None:
-        self.model, self.cases, self.cells = people.model, people.cases, people.cells
+        self.model, self.cases, self.people = people.model, people.cases, people
 
-    def cohort(self, asked: Question, coverage: float = 0.9, **more: Any) -> Any:
-        return self.model.cohort(asked.person.X, asked.n_cases, coverage, **asked.filters, **more)
+    @property
+    def outcomes(self) -> list[str]:
+        """To choose among."""
+        return [words.cell(name) for name in self.names] if len(self.names) > 1 else []
 
-    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
-        """The cohort's cases, and what became of them in words and in a picture."""
-        return self.lines(asked), [Text("This model finds similar cases, and predicts nothing.")]
-
-    def lines(self, asked: Question) -> pd.DataFrame:
-        """The cohort's cases."""
-        if hasattr(self.model, "cohort"):
-            return self.cohort(asked).cases
-        return self.model.similar_cases(asked.person.X, asked.n_cases, **asked.filters)
+    def usual(self, person: Person) -> int:
+        """Which of a score's columns is shown, unless another is chosen."""
+        return 0
 
     def answer(self, asked: Question) -> tuple[str, str]:
         """The model's answer, and what it is of."""
         return f"{asked.n_cases:,}", "most similar cases"
 
-    def position(self, asked: Question) -> int:
-        """Which of a score's columns is asked about."""
-        return asked.outcome or 0
+    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
+        """The cohort's cases, and what became of them in words and in a picture."""
+        if not hasattr(self.model, "cohort"):
+            cases = self.model.similar_cases(asked.person.X, asked.n_cases, **asked.filters)
+            return cases, [Text("This model finds similar cases, and predicts nothing.")]
+        found = self._cohort(asked)
+        blocks: list[Block] = [Text(found.sentences()[0], "lead")]
+        if not found.summary["agrees"].all():  # or it agrees at a wider coverage too
+            wide = self._cohort(asked, _BEYOND_CHANCE).summary
+            is_outside = (wide.predicted < wide.lower) | (wide.predicted > wide.upper)
+            blocks.append(Text(_DISAGREES * bool(is_outside[~wide["agrees"]].any()), "caution"))
+        return found.cases, blocks + self._pictures(asked, found)
 
     def named(self, at: int) -> str:
         """An outcome, as the object of a sentence."""
-        return "the outcome"
+        return words.quoted(self.names[at])
 
     def colours(self, at: int) -> Colours:
         """Of all the cases on the map."""
         if "outcome" not in self.cases:
-            return Colours()
+            return Colours(None, {})
         if (outcome := self.cases["outcome"]).nunique() > GREY and outcome.dtype.kind == "f":
             return by_value(outcome.to_numpy(), "outcome")
         return by_kind(*pd.factorize(outcome))
 
-    def judged(self, at: int, horizon: Any, X: Any, fates: Any) -> pd.DataFrame:
-        """The answers for X, or else the cases' held-out ones, as ``score`` beside ``truth``.
+    def scores(self, answers: pd.DataFrame, at: int) -> pd.Series:
+        """The column of ``predict_table`` on which a threshold is set."""
+        return answers.filter(regex="^prediction").iloc[:, at]
 
-        ``fates`` has the outcomes as ``case_table`` does. A truth that is not known is NaN.
-        """
-        raise ValueError("This model gives no answer that an outcome could prove wrong.")
+    def truths(self, fates: pd.DataFrame, at: int, horizon: Any = None) -> pd.Series:
+        """What came of those whose outcomes are as in ``case_table``. NaN if it is not known."""
+        return fates[self.people.outcomes[at]].astype(float)
 
-    def _answers(self, X: Any, **more: Any) -> pd.DataFrame:
-        if X is None:
-            return self.model.held_out_answers(**more)
-        return self.model.predict_table(X, **more).reset_index(drop=True)
+    def _cohort(self, asked: Question, coverage: float = 0.9, **more: Any) -> Cohort:
+        told = asked.filters | ({"horizons": [asked.horizon]} if asked.horizon else {}) | more
+        return self.model.cohort(asked.person.X, asked.n_cases, coverage, **told)
 
-    def _worded(self, asked: Question, **more: Any) -> tuple[Any, list[Block]]:
-        """The cohort with its sentence, and a caution if it disagrees beyond chance."""
-        found, wide = self.cohort(asked, **more), self.cohort(asked, _BEYOND_CHANCE, **more).summary
-        is_off = ~wide["agrees"] & ((wide.predicted < wide.lower) | (wide.predicted > wide.upper))
-        caution = Text(
-            "The similar cases fared differently from what the model says, by more than chance "
-            "explains (at 99%). Weigh this answer with care.",
-            "caution",
-        )
-        return found, [Text(found.sentences()[0], "lead"), *[caution] * bool(is_off.any())]
+    def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
+        raise NotImplementedError
 
 
 class RiskView(View):
@@ -122,55 +129,46 @@ class RiskView(View):
 
     def __init__(self, people: People) -> None:
         super().__init__(people)
-        model, cases = self.model, self.cases
-        self.names, self.are_labels = list(class_names(model)), "outcome" not in cases
-        self.event = 0
-        if not self.are_labels:
-            counts = cases["outcome"].value_counts().reindex(self.names)
-            self.event = int(counts.fillna(len(cases)).argmin())
-            self.event = event_of(self.names, self.event) if len(counts) == 2 else self.event
-        if self.are_labels or len(self.names) > 2:
-            self.outcomes = tuple(map(words.cell, self.names))
+        self.names, self.are_labels = list(class_names(self.model)), "outcome" not in self.cases
+        self.is_binary = len(self.names) == 2 and not self.are_labels
 
-    def position(self, asked: Question) -> int:
-        if asked.outcome is None and self.outcomes and not self.are_labels:
-            return int(self.model.predict_proba(asked.person.X)[0].argmax())
-        return self.event if asked.outcome is None else asked.outcome
+    @property
+    def outcomes(self) -> list[str]:
+        return [] if self.is_binary else super().outcomes
+
+    def usual(self, person: Person) -> int:
+        if self.is_binary:
+            return event_of(self.names, self.model.cases_.outcomes.rarer(None))
+        return 0 if self.are_labels else int(self.model.predict_proba(person.X)[0].argmax())
 
     def answer(self, asked: Question) -> tuple[str, str]:
-        chance = self.model.predict_proba(asked.person.X)[0, at := self.position(asked)]
-        return words.chance(chance), f"chance of {self.named(at)}"
+        chance = self.model.predict_proba(asked.person.X)[0, asked.outcome]
+        return words.chance(chance), f"chance of {self.named(asked.outcome)}"
 
     def named(self, at: int) -> str:
         return words.quoted(self._label(at))
 
-    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
-        (found, blocks), at = self._worded(asked), self.position(asked)
-        summary, key = found.summary.set_index("outcome"), self._key(at)
-        summary = summary.set_axis(self.names) if self.are_labels else summary
-        rest = "the others" if self.outcomes else self._label(1 - at)
-        titles = {"predicted": "The model, of 100 such people"}
-        titles |= {"observed": "The similar cases, as 100"} if len(found.cases) else {}
-        charts = [
-            Hundred(
-                title, {colour: summary[column][self.names[own]] for colour, own in key.items()}
-            )
-            for column, title in titles.items()
-        ]
-        named = {colour: self._label(own) for colour, own in key.items()}
-        named |= {GREY: rest} if self.are_labels or len(key) < len(self.names) else {}
-        return found.cases, [*blocks, Figures(charts, named)]
-
     def colours(self, at: int) -> Colours:
-        key, kinds = self._key(at), np.full(len(self.cases), GREY)
-        for colour, own in key.items():
-            kinds[self._happened(self.cases, own) == 1] = colour
-        rest = {GREY: "the others"} if (kinds == GREY).any() else {}
-        return Colours(kinds, {one: self._label(own) for one, own in key.items()} | rest)
+        coloured, kinds = self._coloured(at), np.full(len(self.cases), GREY)
+        for colour, own in coloured.items():
+            kinds[self.truths(self.cases, own) == 1] = colour
+        return Colours(kinds, self._key(at))
 
-    def judged(self, at: int, horizon: Any, X: Any, fates: Any) -> pd.DataFrame:
-        score = self._answers(X)[f"probability_{spell(self.names[at])}"]
-        return pd.DataFrame({"score": score, "truth": self._happened(fates, at)})
+    def scores(self, answers: pd.DataFrame, at: int) -> pd.Series:
+        return answers[f"probability_{spell(self.names[at])}"]
+
+    def truths(self, fates: pd.DataFrame, at: int, horizon: Any = None) -> pd.Series:
+        if self.are_labels:
+            return super().truths(fates, at)
+        return (fates["outcome"] == self.names[at]).astype(float)
+
+    def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
+        summary, charts = found.summary.set_index("outcome"), []
+        summary = summary if self.are_labels else summary.loc[self.names]
+        for column, title in _HUNDREDS[: 1 + bool(len(found.cases))]:
+            shares, coloured = summary[column].to_numpy(), self._coloured(asked.outcome)
+            charts.append(Hundred(title, {colour: shares[at] for colour, at in coloured.items()}))
+        return [Figures(charts, self._key(asked.outcome))]
 
     def _label(self, at: int) -> str:
         """A class such as "yes" or 2 says nothing without its column."""
@@ -178,15 +176,15 @@ class RiskView(View):
         is_bare = not self.are_labels and not isinstance(meaning(name), str)
         return f"{words.cell(target_names(self.model, 1)[0])}: {name}" if is_bare else name
 
-    def _key(self, at: int) -> dict[int, int]:
+    def _coloured(self, at: int) -> dict[int, int]:
         """The classes that have a colour, by colour: all of a few, or else the one asked about."""
         is_few = not self.are_labels and 2 < len(self.names) <= INK
         return {own: own for own in range(len(self.names))} if is_few else {RED: at}
 
-    def _happened(self, fates: pd.DataFrame, at: int) -> pd.Series:
-        if self.are_labels:
-            return fates[f"outcome_{at}"].astype(float)
-        return (fates["outcome"] == self.names[at]).astype(float).mask(fates["outcome"].isna())
+    def _key(self, at: int) -> dict[int, str]:
+        key = {colour: self._label(own) for colour, own in self._coloured(at).items()}
+        rest = self._label(1 - at) if self.is_binary else "the others"
+        return key if len(key) > 1 else key | {GREY: rest}
 
 
 class NumberView(View):
@@ -196,37 +194,27 @@ class NumberView(View):
 
     def __init__(self, people: People) -> None:
         super().__init__(people)
-        self.columns = people.outcomes
-        self.names = target_names(self.model, len(self.columns))
-        self.outcomes = tuple(map(words.cell, self.names)) if len(self.names) > 1 else ()
-
-    def named(self, at: int) -> str:
-        return words.quoted(self.names[at])
+        self.names = target_names(self.model, len(people.outcomes))
 
     def answer(self, asked: Question) -> tuple[str, str]:
-        X, at = asked.person.X, self.position(asked)
+        X, at = asked.person.X, asked.outcome
         low, high = map(words.number, self.model.predict_interval(X).reshape(-1, 2)[at])
         what = f"predicted {self.named(at)}; nine in ten such people lie from {low} to {high}"
         return words.number(self.model.predict(X).ravel()[at]), what
 
-    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
-        (found, blocks), at = self._worded(asked), self.position(asked)
-        if not len(values := found.cases[self.columns[at]].to_numpy(float)):
-            return found.cases, blocks
+    def colours(self, at: int) -> Colours:
+        return by_value(self.truths(self.cases, at).to_numpy(), words.cell(self.names[at]))
+
+    def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
+        if not len(values := self.truths(found.cases, at := asked.outcome).to_numpy()):
+            return []
         width = np.ptp(values) / _N_BINS or 1
         middles = pd.Series(values.min() + width * ((values - values.min()) / width).round())
         dots = np.column_stack([middles, middles.groupby(middles).cumcount() + 1])
         said = np.column_stack([np.full(2, found.summary["predicted"][at]), [0, dots[:, 1].max()]])
         axes = words.cell(self.names[at]), "similar cases"
         chart = Chart("The spread of the similar cases", axes, dots, curves=[Curve(said, RED)])
-        return found.cases, [*blocks, Figures([chart], ["a similar case", "the model's answer"])]
-
-    def colours(self, at: int) -> Colours:
-        return by_value(self.cases[self.columns[at]].to_numpy(float), words.cell(self.names[at]))
-
-    def judged(self, at: int, horizon: Any, X: Any, fates: Any) -> pd.DataFrame:
-        score = self._answers(X).filter(regex="^prediction").iloc[:, at]
-        return pd.DataFrame({"score": score, "truth": fates[self.columns[at]].astype(float)})
+        return [Figures([chart], ["a similar case", "the model's answer"])]
 
 
 class TimeView(View):
@@ -234,46 +222,42 @@ class TimeView(View):
 
     predicts = True
 
-    @cached_property
-    def _last(self) -> float:
-        return float(self.cases["time"].max())
+    def __init__(self, people: People) -> None:
+        super().__init__(people)
+        self._had_it, self._last = (
+            self.cases["event"] == self.model.event_,
+            self.cases["time"].max(),
+        )
+        self._clock, status = [*roles_of(self.model).targets, "", ""][:2]
+        typed = people.cells[status][self._had_it.idxmax()] if status in people.cells else None
+        event = words.cell(self.model.event_ if typed is None else typed)
+        self._event = f"“{words.cell(status)}: {event}”" if status else "the event"
+        self._event = f"“{event}”" if isinstance(meaning(event), str) else self._event
 
     def named(self, at: int) -> str:
-        status = roles_of(self.model).targets[1:2]
-        event = words.cell(self.model.event_)
-        if status and status[0] in self.cells:  # as it was typed
-            event = words.cell(
-                self.cells[status[0]].loc[(self.cases["event"] == self.model.event_).idxmax()]
-            )
-        if isinstance(meaning(event), str):
-            return f"“{event}”"
-        return f"“{words.cell(status[0])}: {event}”" if status else "the event"
+        return self._event
 
     def answer(self, asked: Question) -> tuple[str, str]:
         risk = self.model.predict_risk(asked.person.X, [asked.horizon])[0, 0]
-        return words.chance(risk), f"risk of {self.named(0)} by time {words.cell(asked.horizon)}"
-
-    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
-        found, blocks = self._worded(asked, horizons=[asked.horizon])
-        if asked.horizon > self._last:
-            text = (
-                f"No case was followed past {words.cell(self._last)}, so later risks are unknown."
-            )
-            blocks.append(Text(text, "caution"))
-        clock = words.cell([*roles_of(self.model).targets, "time"][0])
-        title, cohort = f"The risk of {self.named(0)} over time", partial(self.cohort, asked)
-        return found.cases, [*blocks, risk_curves(cohort, asked.horizon, self._last, title, clock)]
+        return words.chance(risk), f"risk of {self._event} by time {words.cell(asked.horizon)}"
 
     def colours(self, at: int) -> Colours:
-        kinds = np.where(self.cases["event"] == self.model.event_, RED, GREY)
+        kinds = np.where(self._had_it, RED, GREY)
         return Colours(kinds, {RED: "had the event while followed", GREY: "the others"})
 
-    def judged(self, at: int, horizon: Any, X: Any, fates: Any) -> pd.DataFrame:
-        score = self._answers(X, horizons=[horizon]).filter(regex="^risk_by").iloc[:, 0]
+    def scores(self, answers: pd.DataFrame, at: int) -> pd.Series:
+        return answers.filter(regex="^risk_by").iloc[:, 0]
+
+    def truths(self, fates: pd.DataFrame, at: int, horizon: Any = None) -> pd.Series:
         time, ending = fates["time"].astype(float), fates["event"]
         happened = ((ending == self.model.event_) & (time <= horizon)).astype(float)
-        is_known = (time >= horizon) | ending.isin(self.model.causes_)
-        return pd.DataFrame({"score": score, "truth": happened.where(is_known)})
+        return happened.where((time >= horizon) | ending.isin(self.model.causes_))
+
+    def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
+        text = f"No case was followed past {words.cell(self._last)}, so later risks are unknown."
+        title, clock = f"The risk of {self._event} over time", words.cell(self._clock or "time")
+        curves = risk_curves(partial(self._cohort, asked), asked.horizon, self._last, title, clock)
+        return [Text(text * bool(asked.horizon > self._last), "caution"), curves]
 
 
 class TreatmentView(View):
@@ -282,13 +266,10 @@ class TreatmentView(View):
     def __init__(self, people: People) -> None:
         super().__init__(people)
         self.effects = list(self.model.evidence_.values())
-        named = (filter(None, [str(own.treated), own.outcome]) for own in self.effects)
-        self.outcomes = tuple(words.short(": ".join(own)) for own in named) * (
-            len(self.effects) > 1
-        )
+        self.names = [": ".join(filter(None, [str(e.treated), e.outcome])) for e in self.effects]
 
     def answer(self, asked: Question) -> tuple[str, str]:
-        X, at = asked.person.X, self.position(asked)
+        X, at = asked.person.X, asked.outcome
         own, ends = self.effects[at], self.model.predict_interval(X).reshape(-1, 2)[at]
         ending = f"_{own.outcome}" * bool(own.outcome)
         outcome = self.cases.get(f"outcome{ending}")  # the net benefit has none
@@ -304,40 +285,29 @@ class TreatmentView(View):
             f"(95% interval {low.removesuffix(' points')} to {high})"
         )
 
-    def evidence(self, asked: Question) -> tuple[pd.DataFrame, list[Block]]:
-        found, blocks = self._worded(asked)
+    def colours(self, at: int) -> Colours:
+        return by_kind(*pd.factorize(self.cases["arm"], sort=True))
+
+    def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
+        blocks: list[Block] = []
         if caution := self.model.predict_table(asked.person.X, 1)["caution"].iloc[0]:
             blocks.append(Text(f"The estimate rests on little: {caution}.", "caution"))
         for name, arms in found.summary.dropna(subset="observed").groupby("outcome", sort=False):
-            lines = list(arms.itertuples())
-            if pd.notna(getattr(lines[0], "lower_quartile", np.nan)):
-                ranges = [
-                    Range(
-                        words.cell(own.arm),
-                        own.observed,
-                        own.lower,
-                        own.upper,
-                        words.number(own.observed),
-                    )
-                    for own in lines
-                ]
-                blocks += [
-                    Text(f"The mean {words.quoted(name)}, with its 90% interval:"),
-                    Ranges(ranges),
-                ]
+            first, lines = arms.iloc[0], arms[["arm", "observed", "lower", "upper"]].to_numpy()
+            if pd.notna(first.get("lower_quartile")):
+                ranges = [Range(words.cell(arm), *own, words.number(own[0])) for arm, *own in lines]
+                text = f"The mean {words.quoted(name)}, with its 90% interval:"
+                blocks += [Text(text), Ranges(ranges)]
                 continue
-            is_timed = pd.notna(horizon := getattr(lines[0], "horizon", np.nan))
-            colour = BLUE if is_timed else RED
-            what = f"no event by time {words.cell(horizon)}" if is_timed else words.cell(name)
+            colour, what = RED, words.cell(name)
+            if pd.notna(first.get("horizon")):
+                colour, what = BLUE, f"no event by time {words.cell(first['horizon'])}"
             charts = [
-                Hundred(f"Similar patients given {words.quoted(own.arm)}", {colour: own.observed})
-                for own in lines
+                Hundred(f"Similar patients given {words.quoted(arm)}", {colour: share})
+                for arm, share in lines[:, :2]
             ]
             blocks.append(Figures(charts, {colour: what, GREY: "the others"}))
-        return found.cases, blocks
-
-    def colours(self, at: int) -> Colours:
-        return by_kind(*pd.factorize(self.cases["arm"], sort=True))
+        return blocks
 
 
 def view_of(people: People) -> View:

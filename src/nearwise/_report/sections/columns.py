@@ -58,6 +58,7 @@ def columns_read(subject: Subject) -> Section:
         lines.append([words.cell(name), KINDS[kinds[name]].noun, *_describe(subject, name, cells)])
     tally = pd.Series([KINDS[kind].noun for kind in kinds.values() if kind in KINDS]).value_counts()
     each = words.joined(f"{count:,} of {kind}" for kind, count in tally.items())
+    folded = f"Show {len(lines):,} columns" * (len(lines) > _UNFOLDED)
     blocks: list[Block] = [
         Text(
             f"The model uses {words.count(int(tally.sum()), 'column')}"
@@ -65,17 +66,10 @@ def columns_read(subject: Subject) -> Section:
             "each was read as you meant it: a code read as a number, or a column that is known "
             "only afterwards, makes the results misleading."
         ),
-        Grid(
-            ["column", "read as", "empty", "values"],
-            lines,
-            figures=False,
-            folded=f"Show {len(lines):,} columns" * (len(lines) > _UNFOLDED),
-        ),
+        Grid(["column", "read as", "empty", "values"], lines, figures=False, folded=folded),
     ]
     if len(listed) < tally.sum():
-        blocks.append(
-            Text(f"Of those used, the {len(listed)} that count most are listed.", "aside")
-        )
+        blocks.append(Text(f"Only the {len(listed)} that count most are listed.", "aside"))
     if len(rows) < subject.n_rows:
         each = ", one for each person" * (not subject.rows)
         blocks.append(Text(f"Gaps and values are from {len(rows):,} rows{each}.", "aside"))

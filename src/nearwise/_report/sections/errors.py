@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nearwise._evaluation.held_out import LEARNED, RARE, HeldOutScores
+from nearwise._evaluation.held_out import RARE, HeldOutScores
+from nearwise._evaluation.scorer import ScoredRows
 from nearwise._evaluation.thresholds import Event, thresholds
 from nearwise._math.forecasts import Forecast
 from nearwise._math.measures import Score, precision_recall, wilson
 from nearwise._report import words
-from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
+from nearwise._report.blocks import Block, Cell, Chart, Curve, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
-from nearwise._report.sections.scores import share_range, span
+from nearwise._report.sections.scores import cell, share_range
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
 from nearwise._utils.types import Array
 
@@ -23,14 +24,14 @@ def errors(subject: Subject) -> Section | None:
     """Calibration for risks, and residuals for numbers."""
     if (held_out := subject.held_out) is None:
         return None
-    if held_out.predictions[LEARNED].probabilities is None:
-        return _residuals(subject, held_out, held_out.trial.weight[held_out.rows])
-    blocks: list[Block] = [Text("Its probabilities", "heading"), *_calibration(subject, held_out)]
+    if held_out.own.numbers:
+        return _residuals(subject, held_out)
+    blocks = [Text("Its probabilities", "heading"), *_calibration(subject, held_out)]
     finding = ""
     if (event := subject.event) is not None:
-        choices, finding = _thresholds(subject, held_out, event)
+        choices, finding = _thresholds(subject, held_out.own, event)
         blocks = choices + blocks if event.share < RARE else blocks + choices
-    if held_out.classes is not None:
+    if subject.class_names:
         blocks += _confusions(subject, held_out)
     return Section("errors", "Its probabilities and its mistakes", blocks, finding)
 
@@ -38,7 +39,8 @@ def errors(subject: Subject) -> Section | None:
 def calibration_curve(forecast: Forecast, draws: Array, people: Array) -> Array:
     """For up to ten equal parts of the rows, by risk: its mean, what happened, and the interval.
 
-    A part with fewer than ``FEWEST`` people is left out.
+    A part with fewer than ``FEWEST`` people is left out. Unlike a validation's spline, this has
+    an answer where the risks all but separate the classes.
     """
     risk, steps = forecast.risk, []
     shares = np.linspace(0, 1, min(_N_BINS, len(risk) // _LEAST_BIN) + 1)
@@ -52,35 +54,23 @@ def calibration_curve(forecast: Forecast, draws: Array, people: Array) -> Array:
 
 
 def _calibration(subject: Subject, held_out: HeldOutScores) -> list[Block]:
-    trial, truth, curve = held_out.trial, held_out.truth, np.empty((0, 4))
-    shares, weight = (
-        np.asarray(held_out.predictions[LEARNED].probabilities),
-        trial.weight[trial.rows],
-    )
+    own, each = held_out.own, 1  # how many risks a row has
+    shares, truth = np.asarray(own.given.probabilities), own.target.known
     if subject.is_survival:
-        of, forecast = (
-            f"the event by time {words.number(trial.horizon)}",
-            held_out.forecasts().get(""),
-        )
-    elif (event := subject.event) is not None:
-        of, forecast = f"“{event.name}”", Forecast(event.probability, event.happened, weight)
-    elif held_out.classes is not None:
-        of, forecast = (
-            "the likeliest class",
-            Forecast(shares.max(1), shares.argmax(1) == truth, weight),
-        )
+        of, forecast = f"the event by time {words.number(own.horizon)}", own.forecasts.get("")
+    elif subject.event is not None:
+        of, forecast = f"“{subject.event.name}”", subject.event.forecast
+    elif subject.class_names:
+        of = "the likeliest class"
+        forecast = Forecast(shares.max(axis=1), shares.argmax(axis=1) == truth, own.weight)
     else:
-        weight = weight.repeat(shares.shape[1])
-        of, forecast = "each label", Forecast(shares.ravel(), truth.ravel() == 1, weight)
-    if forecast is not None:
-        each = len(forecast.risk) // len(truth)
-        draws, people = trial.draws.repeat(each), subject.people[trial.rows].repeat(each)
-        curve = 100 * calibration_curve(forecast, draws, people)
-    if len(curve) < 2:
+        of, each = "each label", shares.shape[1]
+        forecast = Forecast(shares.ravel(), truth.ravel() == 1, own.weight.repeat(each))
+    draws, people = own.draws.repeat(each), subject.people[held_out.rows].repeat(each)
+    if forecast is None or len(curve := 100 * calibration_curve(forecast, draws, people)) < 2:
         return [Text("Too few rows were tested to check the probabilities.")]
-    axes = "probability given (%)", "how often it was so (%)"
-    line = np.outer([0, curve.max()], [1, 1])
-    chart = Chart(f"The probability of {of}", axes, curve=curve, guide=line)
+    axes, line = ("probability given (%)", "how often it was so (%)"), diagonal(np.append(0, curve))
+    chart = Chart(f"The probability of {of}", axes, curves=[Curve(curve, 0, "marked")], guide=line)
     return [
         Text(
             "Of the rows that are given a probability of 10%, about 10% should turn out so. The "
@@ -92,40 +82,26 @@ def _calibration(subject: Subject, held_out: HeldOutScores) -> list[Block]:
     ]
 
 
-def _thresholds(subject: Subject, held_out: HeldOutScores, event: Event) -> tuple[list[Block], str]:
+def _thresholds(subject: Subject, own: ScoredRows, event: Event) -> tuple[list[Block], str]:
     """The precision-recall curve, and what some thresholds would find. Also the finding."""
-    _, precision, recall = precision_recall(event.happened, event.probability, event.weight)
-    steps = []
-    for level in np.linspace(0.05, 1, 20):
-        at = np.flatnonzero(recall >= level - 1e-9)[-1]
-        flagged = recall[at] * event.happened.sum() / precision[at]
-        steps.append([recall[at], precision[at], *wilson(precision[at], flagged)])
+    risk, happened = event.forecast.risk, event.forecast.happened
+    _, precision, recall = precision_recall(happened, risk, own.weight)
+    steps = [np.flatnonzero(recall >= level - 1e-9)[-1] for level in np.linspace(0.05, 1, 20)]
+    precision, recall = precision[steps], recall[steps]
+    band = wilson(precision, recall * happened.sum() / precision)
     chart = Chart(
         f"Precision against recall, for “{event.name}”",
         ("recall: share found (%)", "precision: share right (%)"),
-        curve=100 * np.array(steps),
+        curves=[Curve(100 * np.column_stack([recall, precision, *band]), style="marked")],
         guide=100 * np.array([[0, event.share], [1, event.share]]),
     )
-    head: list[Cell] = [
-        "probability of at least",
-        "rows flagged",
-        ("recall", "share found"),
-        ("precision", "share right"),
-    ]
     options, finding = thresholds(event), ""
-    lines: list[list[Cell]] = [
-        [f"{100 * one.value:g}%", *map(_with_interval, one[1:])] for one in options
-    ]
     least = min(options, key=lambda one: abs(one.recall.value - 0.5)).value
-    flagged, how = event.probability >= least, f"A threshold of {100 * least:g}% flags"
+    flagged, how = risk >= least, f"A threshold of {100 * least:g}% flags"
     if subject.costs is not None:
-        flagged = held_out.predictions[LEARNED].predicted == held_out.truth[event.happened][0]
-        how = "With its class weights, the model flags"
+        flagged, how = own.given.predicted == event.at, "With its class weights, the model flags"
     if flagged.any() and (event.share < RARE or subject.costs is not None):
-        share, found, right = (
-            words.percent(np.average(part, weights=event.weight * whole))
-            for part, whole in ((flagged, 1), (flagged, event.happened), (event.happened, flagged))
-        )
+        share, found, right = (words.percent(rate.value) for rate in event.rates(flagged))
         finding = (
             f"{how} {share} of the rows, and finds {found} of those that are “{event.name}”. Of "
             f"the flagged, {right} are."
@@ -135,57 +111,50 @@ def _thresholds(subject: Subject, held_out: HeldOutScores, event: Event) -> tupl
         "threshold finds more of them, and flags more rows wrongly. The dashed line is flagging at "
         "random. The band and the small figures are 95% intervals."
     )
-    heading = Text("Choosing a threshold", "heading")
-    return [heading, Text(text), Figures([chart]), Grid(head, lines)], finding
+    rates = "rows flagged", ("recall", "share found"), ("precision", "share right")
+    lines = [[f"{100 * one.value:g}%", *map(_with_interval, one[1:])] for one in options]
+    grid = Grid(["probability of at least", *rates], lines)
+    return [Text("Choosing a threshold", "heading"), Text(text), Figures([chart]), grid], finding
 
 
 def _with_interval(share: Score) -> Cell:
-    one = share_range("", share, 1 / share.error - 1)  # at 0 or 1, the error stands for this count
-    return one.text, span(one)
+    # At 0 or 1, the error stands for this count.
+    return cell(share_range("", share, 1 / share.error - 1))
 
 
 def _confusions(subject: Subject, held_out: HeldOutScores) -> list[Block]:
-    truth, predicted = held_out.truth, held_out.predictions[LEARNED].predicted
+    truth, predicted = held_out.own.target.known, held_out.own.given.predicted
     names, order = subject.class_names, held_out.trial.supervision.order
+    counts = pd.DataFrame({"truth": truth, "predicted": predicted}).value_counts()
     if len(names) <= _MOST_TABULATED:
-        counts = np.bincount(truth * len(names) + predicted, minlength=len(names) ** 2)
-        counts = counts.reshape(len(names), -1)
-        if subject.event is not None:
-            order = np.arange(2) != truth[subject.event.happened][0]
+        order = order if subject.event is None else np.arange(2) != subject.event.at
         shown = range(len(names)) if order is None else order.argsort()
-        head: list[Cell] = ["", *((names[at], "predicted") for at in shown)]
         lines: list[list[Cell]] = [
-            [(names[at], "in truth"), *(f"{count:,}" for count in counts[at, shown])]
-            for at in shown
+            [(names[actual], "in truth"), *(f"{counts.get((actual, at), 0):,}" for at in shown)]
+            for actual in shown
         ]
-        return [Text("Held-out rows, by truth and prediction", "heading"), Grid(head, lines)]
-    wrong = pd.DataFrame({"truth": truth, "predicted": predicted})[truth != predicted]
-    lines = [
-        [names[actual], names[answer], f"{count:,}"]
-        for (actual, answer), count in wrong.value_counts()[:_MOST_CONFUSIONS].items()
-    ]
+        grid = Grid(["", *((names[at], "predicted") for at in shown)], lines)
+        return [Text("Held-out rows, by truth and prediction", "heading"), grid]
+    lines = [[names[a], names[b], f"{count:,}"] for (a, b), count in counts.items() if a != b]
     if not lines:
         return [Text("No held-out row was predicted wrongly.")]
-    return [Text("The commonest mistakes", "heading"), Grid(["truth", "predicted", "rows"], lines)]
+    grid = Grid(["truth", "predicted", "rows"], lines[:_MOST_CONFUSIONS])
+    return [Text("The commonest mistakes", "heading"), grid]
 
 
-def _residuals(subject: Subject, held_out: HeldOutScores, weight: Array) -> Section:
-    predicted, blocks = held_out.predictions[LEARNED].predicted, list[Block]()
+def _residuals(subject: Subject, held_out: HeldOutScores) -> Section:
+    own, blocks = held_out.own, list[Block]()
     shown = subject.shuffled(held_out.rows)[:MOST_DOTS]
-    for at in range(min(predicted.shape[1], _MOST_TARGETS)):
-        both, name = np.column_stack([predicted[:, at], held_out.truth[:, at]]), subject.target(at)
-        sizes = np.abs(both[:, 1] - both[:, 0])
-        half, most = np.quantile(sizes, [0.5, 0.9], weights=weight, method="inverted_cdf")
-        dots = both[shown] if subject.rows else pooled(both[shown])[0]
-        misses, line = np.column_stack([dots[:, 0], dots[:, 1] - dots[:, 0]]), diagonal(dots)
+    for at, (truth, said) in enumerate(list(own.numbers.values())[:_MOST_TARGETS]):
+        sizes, name = np.abs(truth - said), subject.target(at)
+        half, most = np.quantile(sizes, [0.5, 0.9], weights=own.weight, method="inverted_cdf")
+        dots = np.column_stack([said, truth])[shown]
+        dots = dots if subject.rows else pooled(dots)[0]
+        misses, line = dots - np.outer(dots[:, 0], [0, 1]), diagonal(dots)
+        level, axes = diagonal(dots[:, 0]) * [1, 0], ("predicted", "true minus predicted")
         charts = [
             Chart(f"{name}: truth against prediction", ("predicted", "true"), dots, guide=line),
-            Chart(
-                f"{name}: the errors",
-                ("predicted", "true minus predicted"),
-                misses,
-                guide=np.column_stack([diagonal(dots[:, 0])[:, 0], [0, 0]]),
-            ),
+            Chart(f"{name}: the errors", axes, misses, guide=level),
         ]
         text = (
             f"Half of the held-out predictions of {name} are within {words.number(half)} of the "
@@ -197,6 +166,6 @@ def _residuals(subject: Subject, held_out: HeldOutScores, weight: Array) -> Sect
         "pattern, and a fan that some predictions are surer than others."
     )
     blocks.append(Text(hint if subject.rows else f"{hint} {POOLED}", "aside"))
-    if predicted.shape[1] > _MOST_TARGETS:
+    if len(own.numbers) > _MOST_TARGETS:
         blocks.append(Text(f"Only the first {_MOST_TARGETS} targets are drawn.", "aside"))
     return Section("errors", "Its errors", blocks)

@@ -3,9 +3,10 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from nearwise._evaluation.held_out import LEARNED, RARE, HeldOutScores
-from nearwise._math.linalg import reciprocal
+from nearwise._evaluation.held_out import RARE, HeldOutScores
+from nearwise._evaluation.mistakes import suspects
 from nearwise._report import words
 from nearwise._report.blocks import Block, Cell, Example, Grid, Section, Text
 from nearwise._report.cohorts import risk_curves
@@ -45,17 +46,17 @@ def examples(subject: Subject) -> Section | None:
 def _chosen(subject: Subject, held_out: HeldOutScores) -> dict[str, Array]:
     """Positions among the held-out rows, under their headings."""
     if subject.is_survival:
-        order = np.argsort(held_out.predictions[LEARNED].predicted[:, 0], kind="stable")
+        order = np.argsort(held_out.own.given.predicted[:, 0], kind="stable")
         ranks = (np.linspace(0.1, 0.9, _N_EXAMPLES) * len(order)).astype(np.intp)
         return {"A low, a middling and a high risk": order[ranks]}
     if (event := subject.event) is not None and event.share < RARE:
-        order = np.argsort(-event.probability, kind="stable")
+        order = np.argsort(-event.forecast.risk, kind="stable")
         flagged, rest = order[:_N_EXAMPLES], order[: _N_EXAMPLES - 1 : -1]
-        missed = rest[event.happened[rest]][:_N_EXAMPLES]
+        missed = rest[event.forecast.happened[rest]][:_N_EXAMPLES]
         return {"The highest risks": flagged, "The events that it least expected": missed}
-    loss, wrong = _losses(held_out)
-    worst = np.argsort(-np.where(wrong, loss, -np.inf), kind="stable")[:_N_EXAMPLES]
-    worst, drawn = worst[wrong[worst]], subject.shuffled(held_out.rows)
+    ranked = suspects(held_out.trial, held_out.own.given)
+    wrong = ranked.index[ranked["outcome"] != ranked["prediction"]][:_N_EXAMPLES]
+    worst, drawn = pd.Index(held_out.rows).get_indexer(wrong), subject.shuffled(held_out.rows)
     drawn = drawn[~np.isin(drawn, worst)][:_N_EXAMPLES]
     return {"Predictions drawn at random": drawn, "The worst mistakes": worst}
 
@@ -64,50 +65,34 @@ def side_by_side(
     subject: Subject, rows: Array, captions: list[str], first: list[list[Cell]]
 ) -> Grid:
     """A column for each row: the lines ``first``, then its cells in the strongest columns."""
-    cells = subject.cells(rows, subject.strongest(_N_COLUMNS))
-    lines: list[list[Cell]] = [
-        [words.cell(name), *map(words.cell, own.tolist())] for name, own in cells.items()
-    ]
-    for name in set(pictured(subject)) & cells.keys():
-        lines[list(cells).index(name)][1:] = thumbnails(subject, name, rows)
+    lines, images = list(first), pictured(subject)
+    for name, own in subject.cells(rows, subject.strongest(_N_COLUMNS)).items():
+        cells = thumbnails(subject, name, rows) if name in images else map(words.cell, own.tolist())
+        lines.append([words.cell(name), *cells])
     names = [(subject.name(row), caption) for row, caption in zip(rows, captions, strict=True)]
-    return Grid(["", *names], first + lines)
-
-
-def _losses(held_out: HeldOutScores) -> tuple[Array, Array]:
-    """How badly each tested row was predicted, and whether that is a mistake."""
-    truth, given = held_out.truth, held_out.predictions[LEARNED]
-    if given.probabilities is None:
-        loss = (np.abs(truth - given.predicted) * reciprocal(truth.std(axis=0))).max(axis=1)
-        return loss, loss > 0
-    if truth.ndim == 1:
-        return 1 - given.probabilities[np.arange(len(truth)), truth], given.predicted != truth
-    return np.abs(truth - given.probabilities).max(axis=1), (given.predicted != truth).any(axis=1)
+    return Grid(["", *names], lines)
 
 
 def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> tuple[str, bool]:
     """The held-out answer beside the truth, and whether it is a wrong class."""
-    given = held_out.predictions[LEARNED]
+    given = held_out.own.given
     answer, truth = given.predicted[at], subject.truths(held_out.rows[at])
     if subject.is_survival:
-        horizon = words.number(held_out.trial.horizon)
+        horizon = words.number(held_out.own.horizon)
         return f"Given a risk of {words.chance(answer[1])} by time {horizon}.", False
     if (event := subject.event) is not None and (event.share < RARE or subject.costs is not None):
-        said = f"Given a probability of {words.chance(event.probability[at])} of “{event.name}”"
+        said = f"Given a probability of {words.chance(event.forecast.risk[at])} of “{event.name}”"
         return f"{said}, and in truth “{subject.outcome(truth)}”.", False
-    if held_out.classes is not None and given.probabilities is not None:
+    if subject.class_names and given.probabilities is not None:
         said = words.chance(given.probabilities[at, answer])
         outcome = "rightly" if answer == truth else f"but it is “{subject.outcome(truth)}”"
         text = f"Predicted “{subject.outcome(answer)}” with a probability of {said}, {outcome}."
         return text, bool(answer != truth)
     parts = []
     for column, (ours, actual) in enumerate(zip(answer[:_MOST_TARGETS], truth, strict=False)):
-        numeric = given.probabilities is None
-        said = words.number(ours, 4) if numeric else subject.outcome(ours, column)
-        parts.append(
-            f"{subject.target(column)}: predicted {said}, in truth "
-            f"{subject.outcome(actual, column)}."
-        )
+        said = words.number(ours, 4) if held_out.own.numbers else subject.outcome(ours, column)
+        actual = subject.outcome(actual, column)
+        parts.append(f"{subject.target(column)}: predicted {said}, in truth {actual}.")
     return " ".join(parts), False
 
 
@@ -156,8 +141,7 @@ def _reasons(subject: Subject, row: int) -> list[str]:
     for verb, sign in ("raised", 1), ("lowered", -1):
         top = np.argsort(-sign * shares, kind="stable")[:_MOST_REASONS]
         top = top[sign * shares[top] > _LEAST_REASON * np.abs(shares).max()]
-        if listed := [
-            f"{words.quoted(columns[one])} ({words.number(shares[one], 2, '+')})" for one in top
-        ]:
+        listed = [f"{words.quoted(columns[n])} ({words.number(shares[n], 2, '+')})" for n in top]
+        if listed:
             moves.append(f"{verb} by {words.joined(listed)}")
     return [f"Against an average case, its {score} is {', and '.join(moves)}."] * bool(moves)

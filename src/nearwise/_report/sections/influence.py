@@ -92,12 +92,10 @@ def _together(subject: Subject) -> list[Block]:
         both = [encoder.columns[at] for at in (one.first, one.second)]
         ordered = all(encoder.column_types[name] in ("number", "date") for name in both)
         how = "what one does depends on the other"
-        if ordered and abs(one.direction) > _STEADY:
-            how = (
-                "rises in the two add up"
-                if one.direction > 0
-                else "a rise in one offsets a rise in the other"
-            )
+        if ordered and one.direction > _STEADY:
+            how = "rises in the two add up"
+        elif ordered and one.direction < -_STEADY:
+            how = "a rise in one offsets a rise in the other"
         lines.append([words.joined(map(words.quoted, both)), how, f"{one.strength:.0%}"])
     if not lines:
         return [Text("No two of the leading columns clearly act together.")]

@@ -1,15 +1,15 @@
 """The rows before and after the metric."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from nearwise._evaluation.trial import Trial
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._report import words
-from nearwise._report.blocks import GREY, Block, Chart, Figures, Section, Text
+from nearwise._report.blocks import GREY, SHADES, Block, Chart, Figures, Section, Text
 from nearwise._report.dots import POOLED, pooled
 from nearwise._report.subject import MOST_DOTS, Subject
 from nearwise._supervision.targets import Durations
@@ -20,14 +20,11 @@ from nearwise._utils.types import Array, Matrix
 _MOST_LINKS, _MOST_SPARSE_COLUMNS = 40, 4000
 
 
-@dataclass(frozen=True)
-class Colours:
-    """What colours the dots: kinds with a key, shades with a ramp, or nothing."""
+class Colours(NamedTuple):
+    """Each dot's position in the palette, and what the colours mean."""
 
-    kinds: Array | None = None
-    key: list[str] | dict[int, str] = field(default_factory=list)
-    shades: Array | None = None
-    ramp: tuple[str, str, str] | None = None
+    kinds: Array | None
+    key: dict[int, str]
 
 
 def by_kind(codes: Array, names: Any) -> Colours:
@@ -36,52 +33,52 @@ def by_kind(codes: Array, names: Any) -> Colours:
     named = np.sort(present[np.argsort(-counts, kind="stable")[:GREY]])
     kinds = np.where(np.isin(codes, named), np.searchsorted(named, codes), GREY)
     rest = ["the others"] * (len(present) > len(named))
-    return Colours(kinds, [words.cell(names[code]) for code in named] + rest)
+    return Colours(kinds, dict(enumerate([words.cell(names[code]) for code in named] + rest)))
 
 
 def by_value(values: Array, name: str) -> Colours:
     """Shades between the tenth and the ninetieth percentile, so that outliers do not take them."""
-    if np.isnan(values).all():
-        return Colours()
-    low, high = np.nanquantile(values, [0.1, 0.9])
-    if high <= low:
-        return Colours()
-    ramp = name, f"{words.number(low)} or less", f"{words.number(high)} or more"
-    return Colours(shades=np.clip((values - low) / (high - low), 0, 1), ramp=ramp)
+    known = values[~np.isnan(values)]
+    if not len(known) or not np.ptp(ends := np.quantile(known, [0.1, 0.9])):
+        return Colours(None, {})
+    edges = np.linspace(*ends, len(SHADES) - 1)
+    labels = [*(f"to {words.number(edge)}" for edge in edges), "more"]
+    labels[0] = f"{name}: up {labels[0]}"
+    kinds = np.where(np.isnan(values), GREY, SHADES.start + edges.searchsorted(values))
+    return Colours(kinds, dict(zip(SHADES, labels, strict=True)))
 
 
 def picture(subject: Subject) -> Section:
     """Coloured by cluster or by target, or else with the similar pairs joined."""
-    trial, pairs = subject.trial, subject.told.get("pairs")
-    clusters = subject.model.labels_ if hasattr(subject.model, "n_clusters_") else None
-    labelled = None if trial is None or clusters is not None else trial.supervision.labelled()
-    rows, links = subject.sample(MOST_DOTS, labelled), None
-    if clusters is not None:
-        names = [f"cluster {at}" for at in range(subject.model.n_clusters_)]
-        colours = by_kind(clusters[rows], names)
-    elif trial is not None and (order := trial.supervision.order) is not None:
-        colours = by_kind(order[trial.known[rows]], np.array(subject.class_names)[order.argsort()])
-    elif trial is not None and trial.classes is not None:
-        ranked = np.argsort(-np.bincount(trial.known[labelled], minlength=len(trial.classes)))
-        colours = by_kind(
-            ranked.argsort()[trial.known[rows]], np.array(subject.class_names)[ranked]
-        )
-    elif trial is not None and trial.classifies:
-        names = [f"{subject.target()}: {subject.outcome(value)}" for value in (0.0, 1.0)]
-        colours = by_kind(trial.known[rows, 0].astype(np.intp), names)
-    elif trial is not None and isinstance(trial.target, Durations):
-        colours = by_kind(
-            trial.target.event[rows].astype(np.intp), ["no event seen", "had the event"]
-        )
-    elif trial is not None:
-        colours = by_value(trial.known[rows, 0], subject.target())
-    elif pairs is not None and subject.rows and len(pairs.similar):
-        ends = make_rng(subject.seed).permutation(pairs.similar)[:_MOST_LINKS]
-        rows = np.union1d(rows, ends)
-        colours, links = Colours(np.full(len(rows), GREY)), np.searchsorted(rows, ends)
-    else:
-        colours = Colours()
-    return before_and_after(subject, rows, colours, links)
+    model, trial, pairs = subject.model, subject.trial, subject.told.get("pairs")
+    rows = subject.sample(MOST_DOTS)
+    if hasattr(model, "n_clusters_"):
+        names = [f"cluster {at}" for at in range(model.n_clusters_)]
+        return before_and_after(subject, rows, by_kind(model.labels_[rows], names))
+    if trial is not None:
+        rows = subject.sample(MOST_DOTS, trial.supervision.labelled())
+        return before_and_after(subject, rows, _by_target(subject, trial, rows))
+    if pairs is None or not subject.rows or not len(pairs.similar):
+        return before_and_after(subject, rows, Colours(None, {}))
+    ends = make_rng(subject.seed).permutation(pairs.similar)[:_MOST_LINKS]
+    rows = np.union1d(rows, ends)
+    return before_and_after(
+        subject, rows, Colours(np.full(len(rows), GREY), {}), rows.searchsorted(ends)
+    )
+
+
+def _by_target(subject: Subject, trial: Trial, rows: Array) -> Colours:
+    known, order = trial.known[rows], trial.supervision.order
+    if isinstance(trial.target, Durations):
+        return by_kind(1 * trial.target.event[rows], ["no event seen", "had the event"])
+    if subject.class_names:
+        if order is None:  # the commonest first
+            order = np.argsort(-np.bincount(known, minlength=len(trial.names))).argsort()
+        return by_kind(order[known], np.array(subject.class_names)[order.argsort()])
+    if trial.target.kind == "numbers":
+        return by_value(known[:, 0], subject.target())
+    names = [f"{subject.target()}: {subject.outcome(value)}" for value in (0.0, 1.0)]
+    return by_kind(known[:, 0].astype(np.intp), names)
 
 
 def before_and_after(
@@ -94,21 +91,19 @@ def before_and_after(
     }
     charts, kept = [], []
     for title, points in views.items():
-        dots, share = flattened(points)
-        kinds, shades = colours.kinds, colours.shades
+        dots, kinds, whole = (
+            points @ principal_axes(points),
+            colours.kinds,
+            points.var(axis=0).sum(),
+        )
+        kept.append(f"{dots.var(axis=0).sum() / whole if whole else 1:.0%}")
         if not subject.rows:
-            means, sorts = pooled(
-                dots if shades is None else np.column_stack([dots, shades]), kinds
-            )
-            dots, kinds = means[:, :2], None if kinds is None else sorts
-            shades = None if shades is None else means[:, 2]
-        segments = None if links is None else dots[links]
-        charts.append(Chart(title, None, dots, kinds, shades, segments))
-        kept.append(f"{share:.0%}")
+            dots, kinds = pooled(dots, kinds)
+        charts.append(Chart(title, None, dots, kinds, None if links is None else dots[links]))
     text = "Rows that are drawn near each other count as similar."
     if links is not None:
         text += " Lines join pairs that were judged similar, so the metric should shorten them."
-    elif colours.key or colours.ramp:
+    elif colours.key:
         text += " Where the metric helps, like colours draw together."
     which = f"{len(rows):,} of the {subject.n_rows:,} rows. " * (len(rows) < subject.n_rows)
     aside = (
@@ -118,21 +113,16 @@ def before_and_after(
     )
     blocks: list[Block] = [
         Text(text),
-        Figures(charts, colours.key, colours.ramp),
+        Figures(charts, colours.key),
         Text(aside if subject.rows else f"{aside} {POOLED}", "aside"),
     ]
     return Section("picture", "The rows before and after", blocks)
 
 
-def flattened(points: Array) -> tuple[Array, float]:
-    """The first two principal components, and their share of the variance."""
-    centred, dots = points - points.mean(axis=0), np.zeros((len(points), 2))
-    if not (scale := np.abs(centred).max(initial=0)):
-        return dots, 1.0
-    centred /= scale
-    left, sizes, _ = randomized_svd(centred, min(2, *centred.shape), random_state=0)
-    dots[:, : len(sizes)] = left * sizes
-    return dots, float(sizes @ sizes / np.vdot(centred, centred))
+def principal_axes(points: Array) -> Array:
+    """The two directions in which the points vary most: (n_columns, 2)."""
+    axes = randomized_svd(points - points.mean(axis=0), min(2, *points.shape), random_state=0)[2]
+    return np.pad(axes.T, ((0, 0), (0, 2 - len(axes))))
 
 
 def _standardised(encoded: Matrix) -> Array:

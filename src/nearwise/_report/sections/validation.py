@@ -1,5 +1,7 @@
 """A validation, in the order in which TRIPOD+AI asks for it. The page holds no rows."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 from nearwise._evaluation.overlap import LEAST_SHIFT
 from nearwise._evaluation.scorer import RATIO, SLOPE
 from nearwise._evaluation.validation import ALL, Validation
+from nearwise._io.atomic import PathLike, write_whole
 from nearwise._math.forecasts import Forecast
 from nearwise._math.measures import Measure, smooth
 from nearwise._report import words
@@ -16,7 +19,6 @@ from nearwise._report.blocks import (
     GREY,
     RED,
     Block,
-    Cell,
     Chart,
     Curve,
     Figures,
@@ -26,6 +28,8 @@ from nearwise._report.blocks import (
     Section,
     Text,
 )
+from nearwise._report.dots import diagonal
+from nearwise._report.page import report_page
 from nearwise._report.subject import FEWEST
 from nearwise._supervision.targets import Classes, Durations, Target
 from nearwise._utils.types import Array
@@ -35,10 +39,13 @@ _ENOUGH_EVENTS = 100  # the usual least for a validation (Collins, Ogundimu and 
 HEADLINE = "auc", "concordance", "R2", "RMSE", "brier", SLOPE, RATIO
 
 
-def sections(found: Validation) -> list[Section | None]:
-    """Everything but what made the page."""
+def write_validation(found: Validation, path: PathLike, cohort: str, origin: Section) -> None:
+    """The page. ``cohort`` is what it calls the new rows."""
     parts = _performance, _participants, _shifts, _calibration, _decisions, _subgroups, _methods
-    return [part(found) for part in parts]
+    sections = [*(part(found) for part in parts), origin]
+    about = f"A {type(found.model).__name__}, tested unchanged on {cohort}."
+    with write_whole(path) as stream:
+        stream.write(report_page("External validation", about, sections))
 
 
 def figure(line: Any) -> tuple[str, str]:
@@ -58,8 +65,8 @@ def headline(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def shift_lines(found: Validation) -> list[list[str]]:
-    """For each column, most shifted first: what differs most, in training and here."""
-    people = len(np.unique(found.model.cases_.row_groups)), len(np.unique(found.groups))
+    """A line of the table of shifts for each column, most shifted first."""
+    people = len(np.unique(found.model.cases_.row_groups)), len(np.unique(found.scored.draws))
     lines = []
     for one in found.shifts.itertuples():
         name, kind = one.part, found.model.column_types_[one.column]
@@ -72,7 +79,8 @@ def shift_lines(found: Validation) -> list[list[str]]:
             cells = [f"{words.number(middle)} (SD {words.number(sd)})" for middle, sd in pairs]
         else:
             name, cells = one.column, ["", ""]
-        lines.append([words.short(name), *cells, f"{one.distance:.2f}"])
+        cells += [f"{one.distance:.2f}", "shifted" * one.shifted, words.percent(one.empty)]
+        lines.append([words.short(name), *cells])
     return lines
 
 
@@ -84,10 +92,8 @@ def _performance(found: Validation) -> Section:
         for one in headline(whole).dropna()[:6].itertuples()
     ]
     risks = f"For the risk of {found.event}" if found.event else "On these rows"
-    lines: list[list[Cell]] = [
-        [words.short(one.measure), *figure(one)]
-        for one in whole[~whole.measure.str.contains(r" at [\d.]+$")].itertuples()
-    ]
+    whole = whole[~whole.measure.str.contains(r" at [\d.]+$")]
+    lines = [[words.short(one.measure), *figure(one)] for one in whole.itertuples()]
     blocks: list[Block] = [
         Grid(["", "score", "95% interval"], lines, folded="Show every measure" * (len(lines) > 20)),
         Text(
@@ -105,24 +111,25 @@ def _performance(found: Validation) -> Section:
 def _participants(found: Validation) -> Section:
     cases = found.model.cases_
     ours = _described(cases.outcomes, cases.row_groups[cases.positions])
-    theirs = _described(found.scorer.target, found.groups)
+    theirs = _described(found.scored.target, found.scored.draws)
     unnamed = [words.short(of.removeprefix(" of ")) for of in _unnamed(found)]
-    lines: list[list[Cell]] = [[n, ours[n], theirs[n]] for n in ours if n not in unnamed]
+    lines = [[n, ours[n], theirs[n]] for n in ours if n not in unnamed]
     flow = (
         f"Of {words.count(len(found.rows) + found.n_unlabelled + found.n_seen, 'row')}, "
         f"{found.n_unlabelled:,} had no outcome or no weight, and {found.n_seen:,} equalled a "
         f"training case in every cell. The other {len(found.rows):,} were scored."
     )
-    blocks: list[Block] = [Text(flow), Grid(["", "in training", "here"], lines)]
-    counts = [own.happened.sum() for own in found.forecasts().values()]
-    if (least := min([*counts, *(len(found.rows) - n for n in counts), len(found.rows)])) < (
-        _ENOUGH_EVENTS
-    ):
-        few = (
-            f"The rarest outcome has {words.count(least, 'row')}. A validation usually needs "
-            f"{_ENOUGH_EVENTS} or more, so go by the intervals, not the scores."
-        )
-        blocks.append(Text(few, "caution"))
+    counts = [own.happened.sum() for own in found.scored.forecasts.values()]
+    least = min([*counts, *(len(found.rows) - n for n in counts), len(found.rows)])
+    few = (
+        f"The rarest outcome has {words.count(least, 'row')}. A validation usually needs "
+        f"{_ENOUGH_EVENTS} or more, so go by the intervals, not the scores."
+    ) * bool(least < _ENOUGH_EVENTS)
+    blocks: list[Block] = [
+        Text(flow),
+        Grid(["", "in training", "here"], lines),
+        Text(few, "caution"),
+    ]
     return Section("participants", "Who was included", blocks, flow * bool(found.n_seen))
 
 
@@ -145,10 +152,7 @@ def _shifts(found: Validation) -> Section:
     shifted = [words.quoted(name) for name in found.shifted]
     names = [*shifted[:8], *[f"{len(shifted) - 8:,} more"] * (len(shifted) > 8)]
     finding = f"Shifted since training: {words.joined(names)}." if names else ""
-    lines: list[list[Cell]] = [
-        [*line, "shifted" * one.shifted, words.percent(one.empty)]
-        for line, one in zip(shift_lines(found), found.shifts.itertuples(), strict=True)
-    ]
+    lines = shift_lines(found)
     blocks: list[Block] = [
         Text(finding or "No column has clearly shifted."),
         Grid(["", "in training", "here", "distance", "", "empty here"], lines[:_MOST_COLUMNS]),
@@ -163,29 +167,26 @@ def _shifts(found: Validation) -> Section:
 
 
 def _calibration(found: Validation) -> Section | None:
-    charts = []
+    scored, charts = found.scored, []
+
+    def draw(title: str, said: Array, curve: Callable[[Array], list[Measure]], unit: str) -> None:
+        places = np.unique(np.linspace(*np.quantile(said, [0.02, 0.98]), _POINTS))
+        points = _banded(places, curve(places), scored.draws) * (100 if unit else 1)
+        if len(points) > 1:
+            axes, line = (f"predicted{unit}", f"observed{unit}"), diagonal(points[:, :2])
+            charts.append(Chart(words.short(title), axes, curves=[Curve(points)], guide=line))
+
     for of, own in _charted(found):
-        risks = _grid(own.risk.clip(1e-4, 1 - 1e-4))
-        points = 100 * _banded(risks, own.curve(risks), found.groups)
-        charts.append((f"The risk of {found.event or of[4:]}", " (%)", points))
-    for of, (truth, said) in list(found.scorer.numbers(found.given).items())[:_MOST_CHARTS]:
-        curve = smooth(said, truth, found.scorer.weight, at := _grid(said))
-        charts.append((of[4:] or "The outcome", "", _banded(at, curve, found.groups)))
-    drawn = [
-        Chart(
-            words.short(title),
-            (f"predicted{unit}", f"observed{unit}"),
-            curves=[Curve(points)],
-            guide=np.outer([points[:, :2].min(), points[:, :2].max()], [1, 1]),
+        draw(
+            f"The risk of {found.event or of[4:]}", own.risk.clip(1e-4, 1 - 1e-4), own.curve, " (%)"
         )
-        for title, unit, points in charts
-        if len(points) > 1
-    ]
-    reading = (
+    for of, (truth, said) in list(scored.numbers.items())[:_MOST_CHARTS]:
+        draw(of[4:] or "The outcome", said, partial(smooth, said, truth, scored.weight), "")
+    reading = Text(
         "Where the predictions are right, the curve follows the dashed line. It is a restricted "
         "cubic spline over the middle 96% of the predictions, with a 95% band."
     )
-    return Section("calibration", "Calibration", [Text(reading), Figures(drawn)]) if drawn else None
+    return Section("calibration", "Calibration", [reading, Figures(charts)]) if charts else None
 
 
 def _decisions(found: Validation) -> Section | None:
@@ -193,18 +194,17 @@ def _decisions(found: Validation) -> Section | None:
     for of, own in _charted(found):
         top = float(np.clip(np.quantile(own.risk, 0.98), 0.01, 0.95))
         risks = np.linspace(top / _POINTS, top, _POINTS)
-        ours = 100 * _banded(risks, [own.net_benefit(at) for at in risks], found.groups)
+        ours = 100 * _banded(risks, [own.net_benefit(at) for at in risks], found.scored.draws)
         everyone = (own.observed().value - risks) / (1 - risks)
         floor = -0.2 * max(own.observed().value, 0.01)
         rivals = 100 * np.column_stack([risks, np.where(everyone < floor, np.nan, everyone)])
-        curves = [
-            Curve(ours, BLUE),
-            Curve(rivals, RED),
-            Curve(ours[:, :2] * [1, 0], GREY, "dashed"),
-        ]
-        axes = "threshold (%)", "net benefit, per 100"
+        nobody = Curve(ours[:, :2] * [1, 0], GREY, "dashed")
+        title, axes = (
+            f"Treating for {found.event or of[4:]}",
+            ("threshold (%)", "net benefit, per 100"),
+        )
         charts.append(
-            Chart(words.short(f"Treating for {found.event or of[4:]}"), axes, curves=curves)
+            Chart(words.short(title), axes, curves=[Curve(ours), Curve(rivals, RED), nobody])
         )
     blocks: list[Block] = [
         Text(
@@ -220,11 +220,13 @@ def _decisions(found: Validation) -> Section | None:
 def _subgroups(found: Validation) -> Section | None:
     if not found.subgroups:
         return None
-    sizes = {name: len(np.unique(found.groups[own])) for name, own in found.subgroups.items()}
-    sizes = {ALL: len(np.unique(found.groups))} | {n: k for n, k in sizes.items() if k >= FEWEST}
+    sizes = {name: len(np.unique(found.scored.draws[own])) for name, own in found.subgroups.items()}
+    sizes = {ALL: len(np.unique(found.scored.draws))} | {
+        n: k for n, k in sizes.items() if k >= FEWEST
+    }
     scores = headline(found.scores[found.scores.subgroup.isin(list(sizes))])
     names = list(scores.measure.unique()[:6])
-    lines: list[list[Cell]] = [
+    lines = [
         [words.short(str(name)), f"{sizes[str(name)]:,}", *map(figure, own[:6].itertuples())]
         for name, own in scores.groupby("subgroup", sort=False)
     ]
@@ -254,7 +256,7 @@ def _methods(found: Validation) -> Section:
             "The stored model was not changed, and its predictions are those that it gives "
             "in use. It fills gaps from its training rows, and no row was left out for one. "
             "Intervals come from each subject's influence on the score, so one subject's rows "
-            "count as one draw." + censored * isinstance(found.scorer.target, Durations)
+            "count as one draw." + censored * isinstance(found.scored.target, Durations)
         ),
         Text(
             "For TRIPOD+AI, this page gives the flow of participants, their comparison with those "
@@ -270,20 +272,17 @@ def _methods(found: Validation) -> Section:
 
 def _unnamed(found: Validation) -> tuple[str, ...]:
     """Of several classes, the endings of the names of those that few people have."""
-    if not isinstance(target := found.scorer.target, Classes) or target.n_outputs == 2:
+    if not isinstance(target := found.scored.target, Classes) or target.n_outputs == 2:
         return ()
-    people = pd.Series(found.groups).groupby(target.known).nunique()
+    people = pd.Series(found.scored.draws).groupby(target.known).nunique()
     return tuple(f" of {n}" for at, n in enumerate(target.classes) if people.get(at, 0) < FEWEST)
 
 
 def _charted(found: Validation) -> list[tuple[str, Forecast]]:
     unnamed = _unnamed(found)
-    return [pair for pair in found.forecasts().items() if pair[0] not in unnamed][:_MOST_CHARTS]
-
-
-def _grid(predicted: Array) -> Array:
-    low, high = np.quantile(predicted, [0.02, 0.98])
-    return np.unique(np.linspace(low, high, _POINTS))
+    return [pair for pair in found.scored.forecasts.items() if pair[0] not in unnamed][
+        :_MOST_CHARTS
+    ]
 
 
 def _banded(places: Array, curve: list[Measure], groups: Array) -> Array:
