@@ -59,7 +59,7 @@ def shares(happened: Array, is_case: Array, coverage: float) -> Figures:
     ``happened`` is (n_queries, n_cases, n_outcomes), and ``is_case`` is false where a query has
     run out of cases. With none, the figures are NaN.
     """
-    count = _counts(is_case)
+    count = np.where(is_case.any(axis=1), is_case.sum(axis=1), np.nan)[:, None]
     share = (happened * is_case[..., None]).sum(axis=1) / count
     low, high = wilson(share, count, ndtri((1 + coverage) / 2))
     return {"observed": share, "lower": np.minimum(low, share), "upper": np.maximum(high, share)}
@@ -67,29 +67,17 @@ def shares(happened: Array, is_case: Array, coverage: float) -> Figures:
 
 def means(values: Array, is_case: Array, coverage: float) -> Figures:
     """As ``shares``, for numbers: their mean, with Student's interval, and their quartiles."""
-    count, values = _counts(is_case), np.where(is_case[..., None], values, np.nan)
-    mean, free = np.nansum(values, axis=1) / count, np.where(count > 1, count - 1, np.nan)
-    variance = np.nansum(np.square(values - mean[:, None]), axis=1) / free
-    half = stdtrit(free, (1 + coverage) / 2) * np.sqrt(variance / count)
-    figures, ranked = (
-        {"observed": mean, "lower": mean - half, "upper": mean + half},
-        np.sort(values, axis=1),
-    )
-    for name, level in ("lower_quartile", 0.25), ("upper_quartile", 0.75):
-        place = level * np.nan_to_num(count - 1)[..., None]
-        low, high = (
-            np.take_along_axis(ranked, end(place).astype(int), 1) for end in (np.floor, np.ceil)
-        )
-        figures[name] = (low + (high - low) * (place % 1))[:, 0]
-    return figures
+    lines = pd.DataFrame(np.where(is_case[..., None], values, np.nan).reshape(is_case.size, -1))
+    cases = lines.groupby(np.arange(is_case.size) // is_case.shape[1])
+    mean, half = cases.mean(), stdtrit(cases.count() - 1, (1 + coverage) / 2) * cases.sem()
+    figures = {"observed": mean, "lower": mean - half, "upper": mean + half}
+    figures |= {"lower_quartile": cases.quantile(0.25), "upper_quartile": cases.quantile(0.75)}
+    return {name: own.to_numpy(copy=True) for name, own in figures.items()}
 
 
 def summary_frame(found: Found, outcomes: Any, figures: Figures, predicted: Array) -> pd.DataFrame:
     """``Cohort.summary``. Figures past the usual ones come last, and ``n_cases`` may be one."""
-    usual = (
-        ("lower_quartile", "upper_quartile") if "lower_quartile" in figures else ("lower", "upper")
-    )
-    low, high = (figures[name] for name in usual)
+    low, high = (figures.get(f"{end}_quartile", figures[end]) for end in ("lower", "upper"))
     rounding = 1e-9 * np.abs(predicted)
     lines = {
         "query_id": found.names[:, None],
@@ -99,13 +87,6 @@ def summary_frame(found: Found, outcomes: Any, figures: Figures, predicted: Arra
         "predicted": predicted,
         "agrees": (low - rounding <= predicted) & (predicted <= high + rounding),
     }
-    flat = {
-        name: np.broadcast_to(own, predicted.shape).ravel()
-        for name, own in (lines | figures).items()
-    }
-    return pd.DataFrame(flat)
-
-
-def _counts(is_case: Array) -> Array:
-    count = is_case.sum(axis=1, keepdims=True)
-    return np.where(count > 0, count, np.nan)
+    lines |= figures
+    columns = {name: np.broadcast_to(own, predicted.shape).ravel() for name, own in lines.items()}
+    return pd.DataFrame(columns)

@@ -9,29 +9,23 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._cases import withdrawal
 from nearwise._cases.cohort import Cohort
 from nearwise._cases.conditions import decoded
 from nearwise._cases.imputation import Imputer
-from nearwise._cases.novelty import Novelty, probe_distances, threshold
+from nearwise._cases.novelty import Novelty, threshold
 from nearwise._cases.profiles import Profile, compare_columns, profiles
 from nearwise._cases.records import MOST_COLUMNS, Records, kept_columns
 from nearwise._cases.similar import Found, find_cases, warn_of_too_few
 from nearwise._cases.store import CaseStore, named_groups
-from nearwise._cases.withdrawal import (
-    named_rows,
-    warn_of_traces,
-    without_empty_classes,
-    without_traces,
-)
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import with_columns
 from nearwise._metrics.influence import by_input_column, column_effects
 from nearwise._metrics.table_estimator import Roles, roles_of
 from nearwise._metrics.user import MetricUser
 from nearwise._search.index import Index
-from nearwise._supervision.targets import Target
 from nearwise._utils.checks import check_count, check_number, make_rng
-from nearwise._utils.messages import either, quietly
+from nearwise._utils.messages import quietly
 from nearwise._utils.state import whole_update
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
@@ -108,9 +102,8 @@ class CaseFinder(MetricUser):
             points = self._locate(X)
             own = None if groups is None else cases.find_groups(groups, len(points))
         if distinct_groups:
-            distances, found = cases.nearest_people(
-                cases.search(points, own, self.n_jobs), len(points), k
-            )
+            search = cases.search(points, own, self.n_jobs)
+            distances, found = cases.nearest_people(search, len(points), k)
         else:
             distances, found = cases.nearest(points, k, own, self.n_jobs)
         if X is None:
@@ -238,7 +231,7 @@ class CaseFinder(MetricUser):
         ['a', 'c']
         """
         check_is_fitted(self, "cases_")
-        self._withdraw(named_rows(self.cases_, ids, groups, by_position))
+        self._withdraw(withdrawal.named_rows(self.cases_, ids, groups, by_position))
         return self
 
     def far_score(self, X: Table) -> Array:
@@ -274,29 +267,14 @@ class CaseFinder(MetricUser):
         -------
         bool array of shape (n_rows,)
         """
-        distances = self._remoteness(X)
-        if false_alarm_rate is None:
-            return np.asarray(np.isinf(distances) | (distances > self.novelty_.far_distance))
-        check_number("false_alarm_rate", false_alarm_rate, 0, 1, strict=True)
-        limit = threshold(self.novelty_.distances, false_alarm_rate)
+        distances, limit = self._remoteness(X), self.novelty_.far_distance
+        if false_alarm_rate is not None:
+            check_number("false_alarm_rate", false_alarm_rate, 0, 1, strict=True)
+            limit = threshold(self.novelty_.distances, false_alarm_rate)
         return np.asarray(np.isinf(distances) | (distances > limit))
 
     def _find(self, X: Table, count: int, **chosen: Any) -> Found:
         return find_cases(self, X, self._locate(X), count, **chosen)
-
-    def _find_cohorts(self, X: Table, n_cases: int, coverage: float, **chosen: Any) -> Found:
-        """As ``_find``, with the checks that a cohort needs."""
-        check_count("n_cases", n_cases)
-        check_number("coverage", coverage, 0, 1, strict=True)
-        most = len(self.cases_) if chosen.get("repeat_groups") else self.cases_.n_people
-        if n_cases > most:
-            raise ValueError(
-                f"A cohort of {n_cases:,} is more than the {most:,} cases that the model has, "
-                f"counting each group once. Give a smaller {either('n_cases', '-k')}."
-            )
-        found = self._find(X, n_cases, **chosen)
-        warn_of_too_few(found, n_cases)
-        return found
 
     def _cohort(
         self, X: Table, found: Found, show: Any, summary: pd.DataFrame, sentences: Any
@@ -351,14 +329,8 @@ class CaseFinder(MetricUser):
         """What a fit keeps to name and show its rows. Read first: a mistake costs no fit."""
         if isinstance(name := getattr(ids, "name", None), str):
             self.roles_ = Roles(id=name)
-        return Records.of(
-            n_rows,
-            ids,
-            kept_columns(X, self.encoder_.columns, self.encoder_.worded),
-            show,
-            dates=dates,
-            X=X,
-        )
+        kept = kept_columns(X, self.encoder_.columns, self.encoder_.worded)
+        return Records.of(n_rows, ids, kept, show, dates=dates, X=X)
 
     def _note_group(self, found: Any, groups: Any) -> None:
         """Remember the groups' column, so that a query's own group can be read from its table."""
@@ -367,53 +339,15 @@ class CaseFinder(MetricUser):
 
     def _keep(self, cases: CaseStore, rng: Rng, units: Array | None = None) -> None:
         """``units`` holds each case's group, joined with its copies."""
-        distances = probe_distances(cases, units, rng, self.n_jobs)
-        self.cases_, self.novelty_ = cases, Novelty.fit(cases, distances)
+        self.cases_, self.novelty_ = cases, Novelty.fit(cases, units, rng, self.n_jobs)
         self.imputer_ = Imputer.fit(cases, self.encoder_)
-
-    def _add(
-        self,
-        X: Table,
-        encoded: Matrix,
-        target: Target | None,
-        weight: Array,
-        is_case: Array,
-        **named: Any,
-    ) -> None:
-        """Append rows. ``named`` holds their ``ids``, ``groups``, ``show`` and any ``dates``."""
-        cases, positions = self.cases_, np.flatnonzero(is_case)
-        roles, table = roles_of(self), as_table(X)[0]
-        for name, column in ("ids", roles.id), ("groups", roles.group):
-            if named[name] is None and column in getattr(table, "columns", ()):
-                named[name] = table[column]  # or removing a patient would miss these rows
-        kept = kept_columns(X, list(cases.records.columns), any_size=True)
-        records = Records.of(
-            encoded.shape[0], named["ids"], kept, named["show"], dates=named.get("dates")
-        )
-        with quietly():  # X has been read once, with any warnings
-            index = cases.index.extended(self._locate(X)[positions], self.n_jobs)
-        target, weight = target and target.take(positions), weight[positions]
-        grown = cases.joined(encoded, records, named["groups"], positions, index, target, weight)
-        self.cases_, self.novelty_ = grown, self.novelty_.refitted(grown)
-
-    def _settle_added(self, weight: Array, ids: Any, replace: bool) -> None:
-        """Erase the last rows whose ``weight`` is zero and, if asked, older rows of their IDs."""
-        records = self.cases_.records
-        n_old = records.n_rows - len(weight)
-        if replace:
-            if ids is None:
-                raise ValueError("replace=True needs ids, to know which cases to replace.")
-            codes = records.id_codes[0]
-            self._withdraw(
-                np.flatnonzero(np.isin(codes[:n_old], codes[n_old:]) & (codes[:n_old] >= 0))
-            )
-        self._erase(n_old + np.flatnonzero(weight == 0))
 
     def _withdraw(self, rows: Array) -> None:
         if len(rows):
             self._erase(rows)
-            self.cases_ = without_empty_classes(self.cases_, getattr(self, "class_weight", None))
-            warn_of_traces(self.metric_, self.cases_)
+            withdrawal.warn_of_traces(self.metric_)
+            class_weight = getattr(self, "class_weight", None)
+            self.cases_ = withdrawal.without_empty_classes(self.cases_, class_weight)
 
     def _erase(self, rows: Array) -> None:
         """Keep nothing of these training rows."""
@@ -424,7 +358,7 @@ class CaseFinder(MetricUser):
             raise ValueError("Fewer than two cases would be left. Delete the model instead.")
         self.cases_ = cases = before.without(rows)
         self.novelty_ = self.novelty_.refitted(cases)
-        self.encoder_, self.metric_ = without_traces(self.encoder_, self.metric_, cases)
+        self.encoder_, self.metric_ = withdrawal.without_traces(self.encoder_, self.metric_, cases)
         if len(cases) < len(before):
             self._forget(before, np.isin(before.positions, cases.positions))
 

@@ -7,7 +7,7 @@ columns (hot-deck multiple imputation), and the answers are pooled.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
@@ -24,17 +24,6 @@ _ENOUGH_GAPS = 10  # or a twentieth of the cases: from so many, a model learns w
 _POOL, _POOL_CELLS = 4000, 2**21
 _MOST_CORRELATED = 512
 _THINNING = 5
-
-
-class Imputed(NamedTuple):
-    """Some rows, each completed in several ways."""
-
-    rows: Array  # (n,) their positions
-    completed: Array  # (n × n_draws, n_encoded), row after row
-
-    def draws(self, answers: Array) -> Array:
-        """Answers for ``completed``, as (n, n_draws, ...)."""
-        return answers.reshape(len(self.rows), -1, *answers.shape[1:])
 
 
 @stored("imputer")
@@ -55,9 +44,8 @@ class Imputer:
         if (empty := n_gaps == len(cases)).any():
             warn(
                 f"Column {listing(np.array(encoder.columns)[empty])} is empty in every row that "
-                "has "
-                "a target, so nothing is learned of it, and rows that have it count as far. If a "
-                "case is spread over several rows, join them first, or name it in "
+                "has a target, so nothing is learned of it, and rows that have it count as far. If "
+                "a case is spread over several rows, join them first, or name it in "
                 f"{either('ignore=', '--ignore')}."
             )
         return cls(n_gaps >= min(_ENOUGH_GAPS, max(1, len(cases) / 20)), ~empty)
@@ -68,8 +56,11 @@ class Imputer:
 
     def impute(
         self, encoded: Matrix, gaps: dict[int, Array], cases: CaseStore, encoder: Encoder
-    ) -> Iterator[Imputed]:
-        """The rows that have such a gap, in blocks. A warning names the columns."""
+    ) -> Iterator[tuple[Array, Array]]:
+        """In blocks: the positions of rows that have such a gap, and their completed copies.
+
+        The copies are (n × n_draws, n_encoded), row after row. A warning names the columns.
+        """
         if not (gaps := self.unknown(gaps)) or sparse.issparse(cases.rows):
             return
         rows = np.flatnonzero(np.any(list(gaps.values()), axis=0))
@@ -83,32 +74,26 @@ class Imputer:
         lacking = np.zeros((len(rows), len(encoder.columns)), dtype=bool)
         for index, own in gaps.items():
             lacking[:, index] = own[rows]
-        donors = _Donors(pool, min(self.n_draws, size))
         for block in slices(len(rows), min(512, 2**17 // encoded.shape[1])):
             own, masks = encoded[rows[block]], lacking[block][:, encoder.source]
-            completed = np.where(masks[:, None], pool[donors.of(own, masks)], own[:, None])
-            yield Imputed(rows[block], completed.reshape(-1, own.shape[1]).astype(own.dtype))
+            donors = _donors(pool, own, masks, min(self.n_draws, size))
+            completed = np.where(masks[:, None], pool[donors], own[:, None])
+            yield rows[block], completed.reshape(-1, own.shape[1]).astype(own.dtype)
 
 
-class _Donors:
-    """Finds the rows of a pool that are nearest in the columns that foretell the missing ones."""
+def _donors(pool: Array, rows: Array, masks: Array, count: int) -> Array:
+    """The pool's nearest rows in the columns that foretell the missing ones: (n_rows, count).
 
-    def __init__(self, pool: Array, count: int) -> None:
-        self.mean, self.scale = (
-            pool.mean(axis=0, dtype=float),
-            reciprocal(pool.std(axis=0, dtype=float)),
-        )
-        self.Z, self.count = (pool - self.mean) * self.scale, count
-
-    def of(self, rows: Array, masks: Array) -> Array:
-        """(n_rows, count). With nothing to go by, they are the first of the random pool."""
-        Z, missing = self.Z, np.flatnonzero(masks.any(axis=0))[:_MOST_CORRELATED]
-        squared = np.square(Z[:, missing].T @ Z / len(Z))
-        weight = (masks[:, missing] @ np.where(squared > 12 / len(Z), squared, 0)) * ~masks
-        own = np.clip((rows - self.mean) * self.scale, -1e3, 1e3)
-        distances = weight @ np.square(Z).T - 2 * (weight * own) @ Z.T + 1e-9 * np.arange(len(Z))
-        # Evenly spaced among several times as many, a few donors show the spread with little luck.
-        fold = min(_THINNING, max(1, len(Z) // (4 * self.count)))
-        near = np.argpartition(distances, fold * self.count - 1, axis=1)[:, : fold * self.count]
-        order = np.argsort(np.take_along_axis(masks @ Z.T, near, axis=1), kind="stable")
-        return np.take_along_axis(near, order[:, fold // 2 :: fold], axis=1)
+    With nothing to go by, they are the first of the random pool.
+    """
+    mean, scale = pool.mean(axis=0, dtype=float), reciprocal(pool.std(axis=0, dtype=float))
+    Z, missing = (pool - mean) * scale, np.flatnonzero(masks.any(axis=0))[:_MOST_CORRELATED]
+    squared = np.square(Z[:, missing].T @ Z / len(Z))
+    weight = (masks[:, missing] @ np.where(squared > 12 / len(Z), squared, 0)) * ~masks
+    own = np.clip((rows - mean) * scale, -1e3, 1e3)
+    distances = weight @ np.square(Z).T - 2 * (weight * own) @ Z.T + 1e-9 * np.arange(len(Z))
+    # Evenly spaced among several times as many, a few donors show the spread with little luck.
+    fold = min(_THINNING, max(1, len(Z) // (4 * count)))
+    near = np.argpartition(distances, fold * count - 1, axis=1)[:, : fold * count]
+    order = np.argsort(np.take_along_axis(masks @ Z.T, near, axis=1), kind="stable")
+    return np.take_along_axis(near, order[:, fold // 2 :: fold], axis=1)

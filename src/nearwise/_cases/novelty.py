@@ -26,14 +26,19 @@ class Novelty:
     far_widths: Annotated[float, "far_widths"] = 1.5  # from the middle of a range
 
     @classmethod
-    def fit(cls, cases: CaseStore, distances: Array) -> Self:
-        rows = cases.rows if len(cases) == cases.rows.shape[0] else cases.rows[cases.positions]
-        ranges = np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))])
-        return cls(threshold(distances, FALSE_ALARM_RATE), ranges, distances)
+    def fit(cls, cases: CaseStore, units: Array | None, rng: Rng, n_jobs: int | None) -> Self:
+        """By how far some cases, the probes, lie from the nearest that is not of their own unit."""
+        points, drawn = cases.index.points, rng.choice(len(cases), min(len(cases), _PROBES), False)
+        units = cases.row_groups[cases.positions] if units is None else units
+        gaps = cases.index.nearest(points[drawn], 1, groups=(units[drawn], units), n_jobs=n_jobs)[0]
+        rounding = 1e-5 * float(np.ptp(points[drawn]))
+        distances = np.sort(gaps[np.isfinite(gaps)]) + rounding
+        return cls(threshold(distances, FALSE_ALARM_RATE), np.empty(0), distances).refitted(cases)
 
     def refitted(self, cases: CaseStore) -> Self:
-        """For a store that has changed. Its probes are kept, which errs towards fewer alarms."""
-        return replace(self, ranges=self.fit(cases, self.distances).ranges)
+        """With this store's ranges. The probes are kept, which errs towards fewer alarms."""
+        rows = cases.case_rows()
+        return replace(self, ranges=np.vstack([dense(rows.min(axis=0)), dense(rows.max(axis=0))]))
 
     def strays(self, encoded: Matrix, indicator: Array) -> Array:
         """Whether some number of each row lies far outside its column's range."""
@@ -42,16 +47,6 @@ class Novelty:
             out = np.abs(dense(encoded[block]) - (low + high) / 2) > self.far_widths * (high - low)
             strays[block] = (out & (high > low) & ~indicator).any(axis=1)
         return strays
-
-
-def probe_distances(cases: CaseStore, units: Array | None, rng: Rng, n_jobs: int | None) -> Array:
-    """How far some cases lie from the nearest that is not of their own unit, sorted."""
-    points, drawn = cases.index.points, rng.choice(len(cases), min(len(cases), _PROBES), False)
-    units = cases.row_groups[cases.positions] if units is None else units
-    barred = units[drawn], units
-    gaps = cases.index.nearest(points[drawn], 1, groups=barred, n_jobs=n_jobs)[0][:, 0]
-    rounding = 1e-5 * float(np.ptp(points[drawn]))
-    return np.sort(gaps[np.isfinite(gaps)]) + rounding
 
 
 def threshold(distances: Array, rate: float) -> float:

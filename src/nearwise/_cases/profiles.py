@@ -27,7 +27,8 @@ class Profile(NamedTuple):
 
 def profiles(store: CaseStore, encoder: Encoder) -> list[Profile]:
     """Of the columns that a mean or a share can sum up. Texts and images have none."""
-    rows = store.rows if len(store) == store.rows.shape[0] else store.rows[store.positions]
+    if not (rows := store.case_rows()).shape[1]:
+        return []
     statistics = [_STATISTICS.get(encoder.column_types[name]) for name in encoder.columns]
     return [
         Profile(index, statistic, _values(rows, encoder, index, statistic))
@@ -44,10 +45,8 @@ def compare_columns(known: list[Profile], encoder: Encoder, X: Table, found: Fou
         own = _values(encoded, encoder, index, statistic)
         if statistic == "share":
             counts = pd.Series(values).value_counts(normalize=True)
-            everyone, near = (
-                counts.reindex(own).fillna(0).to_numpy(),
-                values[found.cases] == own[:, None],
-            )
+            everyone = counts.reindex(own).fillna(0).to_numpy()
+            near = values[found.cases] == own[:, None]
             own, spread = np.ones(len(own)), np.sqrt(everyone * (1 - everyone))
         else:
             everyone, spread = pd.Series(values).agg(["mean", "std"])
@@ -73,6 +72,14 @@ def typed_cells(encoder: Encoder, X: Table) -> Array:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, places].to_numpy(object)
     return dense(table[:, places]).astype(object)
+
+
+def with_unreadable(table: pd.DataFrame, encoder: Encoder, X: Table) -> pd.DataFrame:
+    """The answers for X with a second column, if one is needed, that names its unusable cells."""
+    if unreadable := encoder.unreadable(X):
+        names, marks = np.array(list(unreadable)), np.transpose(list(unreadable.values()))
+        table.insert(1, "unreadable", ["; ".join(names[row]) for row in marks])
+    return table
 
 
 def _values(rows: Matrix, encoder: Encoder, index: int, statistic: str) -> Array:

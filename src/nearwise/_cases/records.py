@@ -106,9 +106,8 @@ class Records:
 
     def without(self, rows: Array) -> Self:
         """With blanks for these rows' IDs, cells and dates."""
-        ids, dates = (
-            None if own is None else _blanked(own, rows) for own in (self.ids, self.dates)
-        )
+        ids = None if self.ids is None else _blanked(self.ids, rows)
+        dates = None if self.dates is None else _blanked(self.dates, rows)
         columns = {name: _blanked(cells, rows) for name, cells in self.columns.items()}
         erased = np.union1d(self.erased, rows)
         return replace(self, ids=ids, columns=columns, dates=dates, erased=erased)
@@ -173,7 +172,7 @@ def _packed(column: pd.Series) -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return np.array(column.to_numpy())
     codes, labels = spelled(column)
-    return _compact(codes, labels)  # a category may have levels that no row has
+    return codes.astype(np.int32), labels
 
 
 def _unpacked(cells: Cells, rows: Any = slice(None)) -> Array:
@@ -189,13 +188,8 @@ def _blanked(cells: Cells, rows: Array) -> Cells:
         return numbers
     codes = cells[0].copy()
     codes[rows] = -1
-    return _compact(codes, cells[1])
-
-
-def _compact(codes: Array, labels: list[str]) -> Cells:
-    is_used = np.bincount(codes + 1, minlength=len(labels) + 1)[1:] > 0
-    places = np.append(is_used.cumsum() - 1, -1).astype(np.int32)
-    return places[codes], [labels[at] for at in np.flatnonzero(is_used).tolist()]
+    codes[codes >= 0], used = pd.factorize(codes[codes >= 0])
+    return codes, [cells[1][at] for at in used.tolist()]
 
 
 def _joined(*parts: Array) -> Cells:

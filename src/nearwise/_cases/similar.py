@@ -1,19 +1,17 @@
 """The nearest cases of some queries: one row of each person, and never the query's own."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearwise._cases.choice import Choice
+from nearwise._cases.choice import chosen_search
 from nearwise._cases.conditions import Conditions
 from nearwise._cases.records import checked_ids
 from nearwise._cases.store import CaseStore
 from nearwise._columns.inputs import as_table
 from nearwise._columns.names import find_column, match_columns, with_columns
 from nearwise._metrics.table_estimator import roles_of
-from nearwise._utils.checks import check_count
 from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array, Table
 
@@ -42,11 +40,8 @@ class Found(NamedTuple):
 
     def to_frame(self, show: Any = (), id_column: str | None = None) -> pd.DataFrame:
         """The frame of ``similar_cases``."""
-        (query, rank), target, records = (
-            np.nonzero(self.cases >= 0),
-            self.store.target,
-            self.store.records,
-        )
+        query, rank = np.nonzero(self.cases >= 0)
+        target, records = self.store.target, self.store.records
         kept = [*records.columns, *filter(None, [id_column])]
         shown = [find_column(n, kept, "The model") for n in np.atleast_1d(show).tolist()]
         lines = {
@@ -78,7 +73,6 @@ def find_cases(
     **filters: Any,
 ) -> Found:
     """Up to ``count`` cases for each row of X, at these points. See ``similar_cases``."""
-    check_count("The number of cases", count)
     if unknown := [name for name in filters if name not in _FILTERS]:
         raise TypeError(f"There is no argument {listing(unknown)}. See similar_cases.")
     store, table = finder.cases_, as_table(X)[0]
@@ -91,11 +85,10 @@ def find_cases(
     own_ids, own_groups = (None, None) if include_own else (own_ids, own_groups)
     if any(value is not None for value in filters.values()):
         conditions = Conditions(store, finder.encoder_, table, finder.encoder_.transform(X))
-        barred = None if own_groups is None else (own_groups, store.case_groups)
-        search = partial(Choice.of(conditions, points, **filters).nearest, groups=barred)
+        search = chosen_search(conditions, points, own_groups, **filters)
     else:
         search = store.search(points, own_groups, finder.n_jobs)
-    codes, spare = np.empty(0), 0
+    spare = 0  # as many more as the query's own ID may have among them
     if own_ids is not None:
         codes = store.records.id_codes[0][store.positions]
         spare = int(np.bincount(codes[np.isin(codes, own_ids[own_ids >= 0])]).max(initial=0))

@@ -81,6 +81,9 @@ class CaseStore:
         groups[codes] = self.row_groups
         return groups
 
+    def case_rows(self) -> Matrix:
+        return self.rows if len(self) == self.rows.shape[0] else self.rows[self.positions]
+
     def sample_weight(self, cases: Array) -> Array:
         return np.ones(cases.shape) if self.weight is None else self.weight[cases]
 
@@ -167,19 +170,16 @@ class CaseStore:
 
         Cases that have outcomes tie in a shuffled order, since the table's may be that of those.
         """
-
-        def among(index: Any, asking: Any, order: Any, depth: int) -> tuple[Array, Array]:
-            barred = None if own is None else (own[asking], self.row_groups[self.positions][order])
-            return index.nearest(points[asking], depth, groups=barred, n_jobs=n_jobs)
-
-        if self.target is None or k < self.least_shuffled:
-            return among(self.index, slice(None), slice(None), k)
-        distances, found = among(self.index, slice(None), slice(None), min(k + 1, len(self)))
+        shuffles = self.target is not None and k >= self.least_shuffled
+        depth = min(k + 1, len(self)) if shuffles else k
+        barred = None if own is None else (own, self.row_groups[self.positions])
+        distances, found = self.index.nearest(points, depth, groups=barred, n_jobs=n_jobs)
         is_tied = (distances[:, 1:] == distances[:, :-1]) & (found[:, 1:] >= 0)
         distances, found = distances[:, :k].copy(), found[:, :k].copy()
-        if len(tied := np.flatnonzero(is_tied.any(axis=1))):
-            distances[tied], again = among(
-                self._shuffled_search, tied, self.shuffled, found.shape[1]
+        if shuffles and len(tied := np.flatnonzero(is_tied.any(axis=1))):
+            barred = barred and (barred[0][tied], barred[1][self.shuffled])
+            distances[tied], again = self._shuffled_search.nearest(
+                points[tied], found.shape[1], groups=barred, n_jobs=n_jobs
             )
             found[tied] = np.where(again < 0, -1, self.shuffled[again])
         return distances, found
@@ -206,18 +206,15 @@ class CaseStore:
         """One case of each person: look deeper until k of them turn up, or the cases run out."""
         if self.n_people == len(self):
             return search(np.arange(n_queries), k)
-        case_groups = self.people
         distances, found = np.full((n_queries, k), np.inf), np.full((n_queries, k), -1)
         waiting, depth, has_more = np.arange(n_queries), k, np.ones(n_queries, dtype=bool)
         while len(waiting):
-            depth = min(4 * depth, len(case_groups))
+            depth = min(4 * depth, len(self))
             for part in np.array_split(waiting, len(waiting) * depth // 2**21 + 1):
                 gaps, cases = search(part, depth)
-                has_more[part] = (cases[:, -1] >= 0) & (depth < len(case_groups))
-                met = np.where(cases < 0, -1, case_groups[cases])
-                order = np.argsort(met, axis=1, kind="stable")
-                first = np.diff(np.take_along_axis(met, order, axis=1), prepend=-1) != 0
-                np.put_along_axis(first, order, first.copy(), axis=1)
+                has_more[part] = (cases[:, -1] >= 0) & (depth < len(self))
+                met = self.people[cases] * len(part) + np.arange(len(part))[:, None]
+                first = ~pd.Index(met.ravel()).duplicated().reshape(met.shape) & (cases >= 0)
                 rank = first.cumsum(axis=1) - 1
                 query, column = np.nonzero(first & (rank < k))
                 distances[part[query], rank[query, column]] = gaps[query, column]

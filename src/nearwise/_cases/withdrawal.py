@@ -1,7 +1,6 @@
 """What a model holds of a row outside its case store, and how that is dropped."""
 
 import copy
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,8 +18,6 @@ from nearwise._supervision.targets import Classes
 from nearwise._utils.checks import make_rng
 from nearwise._utils.messages import either, listing, warn
 from nearwise._utils.types import Array
-
-_REMOVED = "removed class"
 
 
 def named_rows(cases: CaseStore, ids: Any, groups: Any, by_position: bool = False) -> Array:
@@ -81,41 +78,29 @@ def without_traces(encoder: Encoder, metric: Any, cases: CaseStore) -> tuple[Enc
     return new, metric
 
 
-def warn_of_traces(metric: Any, cases: CaseStore) -> None:
-    """Say what a removal cannot reach. ``cases`` are those that remain."""
+def warn_of_traces(metric: Any) -> None:
+    """Say what a removal cannot reach."""
     if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, TableEstimator):
         warn("The frozen metric is not changed, and may hold cells of these rows. Fit it again.")
-    elif any(hasattr(part, "landmarks_") for part in _learners(metric)):
+    elif _has_landmarks(metric):
         warn("The kernel metric's landmarks are training rows, and may be these. Fit again.")
-    if empty := _empty_classes(cases):
-        names = listing(empty.values())
-        warn(f"No case of the class {names} is left. Its name stays until a new fit.")
 
 
 def without_empty_classes(cases: CaseStore, class_weight: Any) -> CaseStore:
     """With another name for each class of text that has no case left: it may be a diagnosis."""
-    weighted = class_weight if isinstance(class_weight, dict) else {}
-    gone = [
-        at
-        for at, name in _empty_classes(cases).items()
-        if isinstance(name, str) and name not in weighted
-    ]
-    if not gone or not isinstance(cases.target, Classes):
-        return cases
-    classes = cases.target.classes.astype(object)
-    classes[gone] = [f"{_REMOVED} {at}" for at in gone]
-    return replace(cases, target=replace(cases.target, classes=classes))
-
-
-def _empty_classes(cases: CaseStore) -> dict[int, Any]:
-    """The position and name of each class that has no case, and still has its name."""
     if not isinstance(target := cases.target, Classes):
-        return {}
-    empty = others(target.n_outputs, target.known[target.known >= 0]).tolist()
-    return {at: target.classes[at] for at in empty if target.classes[at] != f"{_REMOVED} {at}"}
+        return cases
+    classes, weighted = target.classes, class_weight if isinstance(class_weight, dict) else {}
+    for at in others(target.n_outputs, target.known[target.is_labelled]):
+        if isinstance(classes[at], str) and classes[at] not in weighted:
+            classes = classes.astype(object)
+            classes[at] = f"removed class {at}"
+        else:
+            warn(f"No case of the class '{classes[at]}' is left. Its name stays until a new fit.")
+    return replace(cases, target=replace(target, classes=classes))
 
 
-def _learners(metric: Any) -> Iterator[Any]:
-    yield (metric := metric.estimator if isinstance(metric, FrozenEstimator) else metric)
-    for _, member, _ in getattr(metric, "members_", ()):
-        yield from _learners(member)
+def _has_landmarks(metric: Any) -> bool:
+    metric = metric.estimator if isinstance(metric, FrozenEstimator) else metric
+    members = (member for _, member, _ in getattr(metric, "members_", ()))
+    return hasattr(metric, "landmarks_") or any(map(_has_landmarks, members))

@@ -10,17 +10,10 @@ from nearwise._metrics.table_estimator import Roles
 
 _YES = {"1", "1.0", "true", "yes", "y"}
 _PLAIN_NAMES = {"outcome", "target", "label", "class", "y", "status", "result"}
-_DID = {
-    "died",
-    "survived",
-    "recovered",
-    "relapsed",
-    "recurred",
-    "progressed",
-    "responded",
-    "failed",
-}
-_DID |= {"churned", "defaulted", "exited", "resigned", "passed", "clicked", "converted", "improved"}
+_DID = (  # the rest are things that were done to the cases
+    "died|survived|recovered|relapsed|recurred|progressed|responded|failed|churned|defaulted|"
+    "exited|resigned|passed|clicked|converted|improved"
+)
 _DEATH = {"dead", "death", "deceased", "died"}
 _PEOPLE = r"patient|subject|participant|customer|client|employee|student|applicant|passenger|user"
 
@@ -53,16 +46,15 @@ def had(outcome: Any, target: str) -> str:
     if word.casefold() in _DEATH:
         return "died"
     if re.fullmatch(r"(?i)[a-z]{2,}ed", word):
-        return "were " * (word.casefold() not in _DID) + word.casefold()
+        return word.casefold() if re.fullmatch(_DID, word.casefold()) else f"were {word.casefold()}"
     return f"had {word}" if is_flag else f"had {target} '{label}'"
 
 
 def share_sentence(line: Any, start: str, verb: str) -> str:
     """For a line whose figures are shares."""
-    observed, lower, upper, predicted = (
-        _percent(own) for own in (line.observed, line.lower, line.upper, line.predicted)
-    )
-    return _closed(line, f"{start}, {observed} {verb} ({lower} to {upper})", predicted)
+    observed, lower, upper = map(_percent, (line.observed, line.lower, line.upper))
+    text = f"{start}, {observed} {verb} ({lower} to {upper})"
+    return _closed(line, text, _percent(line.predicted))
 
 
 def mean_sentence(line: Any, start: str, name: str) -> str:
@@ -88,9 +80,8 @@ def by_query(summary: pd.DataFrame, n_queries: int) -> list[list[Any]]:
 def _closed(line: Any, text: str, predicted: str) -> str:
     if not line.n_cases:
         return f"No case can stand beside {line.query_id}. The model says {predicted}."
-    return (
-        f"{text}. The model says {predicted}{'' if line.agrees else ', which lies outside that'}."
-    )
+    verdict = "" if line.agrees else ", which lies outside that"
+    return f"{text}. The model says {predicted}{verdict}."
 
 
 def _percent(share: float) -> str:

@@ -1,5 +1,6 @@
 """Predicting classes from similar cases."""
 
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
@@ -23,16 +24,16 @@ from nearwise._prediction.ordinal import fit_ordinal, smoothed
 from nearwise._prediction.pipeline import HeldOut
 from nearwise._prediction.predictor import Predictor
 from nearwise._prediction.tables import outcome_names
-from nearwise._prediction.vote import Vote
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Classes, MultiLabel, Target, target_array
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Seed, Table
+from nearwise._utils.types import Array, Table
 
 MAX_CLASS_CELLS = 2**28  # rows × classes
 
 
 @stored("MetricClassifier")
+@dataclass(eq=False, repr=False, kw_only=True)
 class MetricClassifier(ClassifierMixin, Predictor):
     """Predicts a class, or several labels at once, and shows the cases that are like each row.
 
@@ -78,37 +79,16 @@ class MetricClassifier(ClassifierMixin, Predictor):
     (2, 3)
     """
 
-    calibrator_: Annotated[Array | float, "calibrator?"]  # see calibration.py; a vote has none
-    ordinal_: Annotated[Array, "ordinal?: float[_]"]  # for ordered classes: see ordinal.py
+    rule: str = "auto"
+    n_neighbors: int | None = None
+    class_weight: Any = None
 
+    # See calibration.py, and for ordered classes ordinal.py. A vote has neither.
+    calibrator_: Annotated[Array | float, "calibrator?"] = field(init=False)
+    ordinal_: Annotated[Array, "ordinal?: float[_]"] = field(init=False)
+
+    _predicts = "classes"
     _rules = ("auto", "kriging", "vote", "mean_distance")
-
-    def __init__(
-        self,
-        metric: Any = None,
-        *,
-        rule: str = "auto",
-        n_neighbors: int | None = None,
-        class_weight: Any = None,
-        search: str = "auto",
-        categorical: Any = None,
-        free_text: Any = None,
-        pretrained: Any = None,
-        ignore: Any = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.rule = rule
-        self.n_neighbors = n_neighbors
-        self.class_weight = class_weight
-        self.search = search
-        self.categorical = categorical
-        self.free_text = free_text
-        self.pretrained = pretrained
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     @property
     def classes_(self) -> Array:
@@ -172,14 +152,13 @@ class MetricClassifier(ClassifierMixin, Predictor):
         costs(self.class_weight, target, np.ones(target.n_outputs))
         return target
 
-    @property
-    def _is_calibrated(self) -> bool:
-        return not isinstance(self.rule_, Vote)
+    def _explained(self, scores: Array) -> Array:
+        return scores
 
     def _placed(self, scores: Array) -> Array:
         return np.sqrt(scores.clip(0, 1))  # so a step is as many standard errors at any probability
 
-    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
+    def _summary(self, X: Table, found: Found, coverage: float, **_: Any) -> pd.DataFrame:
         target, names = self.cases_.outcomes, self.classes_
         names = np.array(outcome_names(self, len(names))) if target.labels is None else names
         shown = getattr(target, "shown", slice(None))

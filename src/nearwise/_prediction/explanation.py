@@ -51,8 +51,7 @@ class Explanation:
     closeness: Array
     ids: Array
     _by_column: Callable[[Array], Array] = field(repr=False)
-    # For each column of free text, row and case: the row's words that draw it to the case.
-    _words: dict[str, list[list[str]]] = field(default_factory=dict, repr=False)
+    _words: dict[str, list[list[str]]] = field(repr=False)  # see ``shared_words``
 
     @cached_property
     def column_contributions(self) -> Array:

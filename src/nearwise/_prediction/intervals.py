@@ -6,9 +6,11 @@ from typing import Annotated, Self
 
 import numpy as np
 
+from nearwise._cases.store import CaseStore
 from nearwise._math.robust import capped_weights
 from nearwise._search.exact import ExactSearch
 from nearwise._supervision.splits import spans_of
+from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import warn
 from nearwise._utils.schema import stored
@@ -38,31 +40,29 @@ class Intervals:
 
     @classmethod
     def fit(
-        cls,
-        points: Array,
-        scores: Array,
-        truth: Array,
-        weight: Array,
-        units: Array,
-        floor: Array,
-        n_jobs: int | None,
-        dates: Array | None = None,
+        cls, cases: CaseStore, tested: Array, scores: Array, known: Supervision, n_jobs: int | None
     ) -> Self:
-        """A few heavy cases would leave the coverage to chance, so their weights are capped.
+        """From the held-out ``scores`` of the ``tested`` cases.
 
-        With ``dates``, a case's neighbours come from other spans of time, as a new row's will.
+        A few heavy cases would leave the coverage to chance, so their weights are capped. With
+        dates, a case's neighbours come from other spans of time, as a new row's will.
         """
-        rows = np.flatnonzero(weight > 1e-2 * np.quantile(weight, 0.95)) if len(weight) else units
+        truth, weight = cases.outcomes.known, cases.sample_weight(tested)
+        rows = np.flatnonzero(weight > 1e-2 * np.quantile(weight, 0.95)) if len(weight) else tested
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_CASES]
-        errors, weight, units = (truth - scores)[rows], weight[rows], units[rows]
-        intervals = cls(points[rows], np.abs(errors), weight, errors, scores[rows], floor)
-        if len(rows) and dates is not None:
+        tested, scores, weight = tested[rows], scores[rows], weight[rows]
+        points, errors = cases.index.points[tested].astype(np.float32), truth[tested] - scores
+        floor = np.where(truth.min(axis=0) >= 0, 0, -np.inf)
+        intervals = cls(points, np.abs(errors), weight, errors, scores, floor)
+        if not len(rows):
+            return intervals
+        units = tested if known.units is None else known.units[tested]
+        if known.dates is not None:
             n_spans = int(np.clip(len(rows) // _CASES_A_SPAN, 1, _MOST_SPANS))
-            intervals.spans = spans_of(dates[rows], n_spans)
+            intervals.spans = spans_of(known.dates[tested], n_spans)
             units = intervals.spans if intervals.spans.any() else units
-        if len(rows):
-            intervals.weight = capped_weights(weight, min(0.8 * len(rows), 1000))
-            intervals.ratios = errors / intervals.typical(points[rows], n_jobs, (units, units))
+        intervals.weight = capped_weights(weight, min(0.8 * len(rows), 1000))
+        intervals.ratios = errors / intervals.typical(points, n_jobs, (units, units))
         return intervals
 
     def without(self, points: Array, truth: Array) -> Self:
@@ -97,17 +97,12 @@ class Intervals:
         for at in range(n_targets):
             scores, scale = draws[..., at, None], typical[..., at, None]
             ends = scores + scale * self._ends(draws[..., at], at, coverage)
-            if n_draws == 1:
-                bounds[:, at] = ends[:, 0]
-                continue
-            spread = (scores + scale * self._quantiles(slice(None), at, _LEVELS)).reshape(
-                n_rows, -1
-            )
-            pooled = np.quantile(spread, [(1 - coverage) / 2, (1 + coverage) / 2], axis=1).T
-            least = ends.mean(axis=1)
-            bounds[:, at] = np.column_stack(
-                [np.minimum(pooled, least)[:, 0], np.maximum(pooled, least)[:, 1]]
-            )
+            bounds[:, at] = ends.mean(axis=1)
+            if n_draws > 1:  # it must also hold the pooled distribution
+                spread = scores + scale * self._quantiles(slice(None), at, _LEVELS)
+                low, high = np.quantile(spread, [(1 - coverage) / 2, (1 + coverage) / 2], (1, 2))
+                bounds[:, at, 0] = np.minimum(bounds[:, at, 0], low)
+                bounds[:, at, 1] = np.maximum(bounds[:, at, 1], high)
         return bounds if self.floor is None else np.maximum(bounds, self.floor[:, None])
 
     def typical(

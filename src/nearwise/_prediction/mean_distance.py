@@ -11,20 +11,14 @@ from nearwise._utils.types import Array
 @stored("mean-distance")
 class MeanDistance:
     def scores(self, cases: CaseStore, points: Array, n_jobs: int | None) -> Array:
-        shares = _shares(cases)
+        labels, weight = cases.outcomes.known, cases.sample_weight(np.arange(len(cases)))
+        shares = weight / np.bincount(labels, weight)[labels]  # each case's, of its class
         scores = np.zeros((len(points), cases.outcomes.n_outputs))
         for part in slices(len(shares), 2048):
             spread = cases.outcomes.coded(part) * shares[part, None]
             for block in slices(len(points), 1024):
                 scores[block] -= _distances(points[block], cases.index.points[part]) @ spread
         return scores
-
-
-def _shares(cases: CaseStore) -> Array:
-    """Each case's share of its class."""
-    assert cases.outcomes.labels is not None
-    weight = cases.sample_weight(np.arange(len(cases.outcomes.labels)))
-    return weight / np.bincount(cases.outcomes.labels, weight)[cases.outcomes.labels]
 
 
 def _distances(A: Array, B: Array) -> Array:

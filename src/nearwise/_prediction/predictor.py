@@ -7,24 +7,22 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.cohort import Cohort
-from nearwise._cases.finder import CaseFinder
-from nearwise._cases.imputation import Imputed
-from nearwise._cases.similar import Found
+from nearwise._cases.estimator import CaseEstimator
+from nearwise._cases.profiles import with_unreadable
+from nearwise._cases.records import Records
+from nearwise._cases.similar import Found, query_names, warn_of_too_few
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import by_query, opening, plural_noun
-from nearwise._columns.encoder import column_options
-from nearwise._columns.repeated_ids import find_group
 from nearwise._ensemble import kinds
 from nearwise._ensemble.ensemble import Scorer
 from nearwise._ensemble.losses import Loss, loss_of
 from nearwise._ensemble.training_set import Kind
 from nearwise._metrics.influence import by_input_column
 from nearwise._metrics.table_estimator import roles_of
-from nearwise._prediction import columns_behind, explainer, tables
+from nearwise._prediction import columns_behind, tables
 from nearwise._prediction.dataset import TrainingData, weight_unit
 from nearwise._prediction.drift import carrying_date, warn_of_drift
 from nearwise._prediction.explanation import Explanation
@@ -33,22 +31,20 @@ from nearwise._prediction.pipeline import HeldOut, Parts, Recipe, learn, refitte
 from nearwise._prediction.prognosis import Prognosis
 from nearwise._prediction.shapley import Shapley
 from nearwise._prediction.vote import Vote
-from nearwise._search.index import check_search
-from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.judgements import check_weights
-from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Target
 from nearwise._utils import parallel
-from nearwise._utils.checks import check_choice, check_count, make_rng
-from nearwise._utils.messages import quietly
-from nearwise._utils.state import fresh_fit, whole_update
+from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
+from nearwise._utils.messages import either, quietly
 from nearwise._utils.types import Array, Matrix, Rng, Table
 
 _RULES = "vote", "mean_distance"  # over the cases, in place of the ensemble's answer
+# The arguments that suit only one kind of target.
+_OPTIONS = {"coverage": "numbers", "threshold": "classes", "of_class": "classes"}
+_OPTIONS |= {"horizons": "times to an event", "entry": "times to an event"}
 
 
-class Predictor(CaseFinder):
+class Predictor(CaseEstimator):
     """A subclass stands for a kind of target: it gives its loss, calibration and cohort summary."""
 
     rule: str = "auto"
@@ -62,16 +58,12 @@ class Predictor(CaseFinder):
     outcome_names_: Annotated[list[str], "outcome_names?"]  # y's, if it had any
     n_neighbors_: Annotated[int, "n_neighbors?"]
     _rules: ClassVar[tuple[str, ...]] = ("auto",)
+    _predicts: ClassVar[str]  # in the words of _OPTIONS
+    _needs_target = True
 
     def _read_target(self, y: Any, n_rows: int) -> Target:
         """Read y as a kind of target that this predictor takes."""
         raise NotImplementedError
-
-    def _steadied(
-        self, target: Target, supervision: Supervision, encoded: Matrix
-    ) -> tuple[Target, Supervision]:
-        """Knowing the rows' copies, and with no wild target or overwhelming weight."""
-        return target, supervision.with_copies(encoded).steadied()
 
     def _loss(self, target: Target, weight: Array | None) -> Loss:
         """Of cases with this target and these weights."""
@@ -95,122 +87,72 @@ class Predictor(CaseFinder):
 
     def _explained(self, scores: Array) -> Array:
         """Scores as ``explain`` gives them."""
-        return scores
+        return self._calibrated(scores)
 
-    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
-        """``Cohort.summary``."""
+    def _further_columns(self, X: Table, **options: Any) -> dict[str, Array]:
+        """Of ``predict_table``, after the answers."""
+        return {}
+
+    def _summary(self, X: Table, found: Found, coverage: float, **options: Any) -> pd.DataFrame:
+        """``Cohort.summary``. The ``options`` are the horizons, the entry and the filters."""
         raise NotImplementedError
 
     def _sentence(self, lines: list[Any], start: str) -> str:
         """One query's lines of that summary, in words that follow ``start``."""
         raise NotImplementedError
 
-    @fresh_fit
-    def fit(
-        self,
-        X: Table,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        pairs: Pairs | None = None,
-        comparisons: Comparisons | None = None,
-        groups: Any = None,
-        dates: Any = None,
-        ids: Any = None,
-        show: Any = None,
-    ) -> Self:
-        """Learn the metric, and keep the rows that have a target as cases.
+    @parallel.one_blas_thread()
+    def _learn(
+        self, X: Table, y: Any, encoded: Matrix, records: Records, rng: Rng, **given: Any
+    ) -> None:
+        data = self._read_dataset(X, y, encoded, records, rng, **given)
+        self.metric_, parts, self.cohort_size_, held_out = learn(data, self._recipe(), rng)
+        self.map_, self.ensemble_, self.prognosis_, cases, self.rule_ = parts
+        known = data.supervision.take(cases.positions)
+        self._keep(cases, rng, known.units)
+        if isinstance(self.rule_, Vote):
+            self.n_neighbors_ = self.rule_.n_neighbors
+        is_calibrated = not (isinstance(self.rule_, Vote) and self._predicts == "classes")
+        if is_calibrated and (held_out is None or known.dates is not None):
+            width = self._encoded_scores(cases.rows[:1]).shape[1]
+            refitted = refitted_scores(data, self._recipe(), width, rng)
+            held_out = refitted if held_out is None or len(refitted.cases) else held_out
+        self.held_out_ = held_out
+        if held_out is not None:
+            self._calibrate(cases, held_out, known, anew=False)
+        if known.dates is None and (name := carrying_date(self)):
+            warn_of_drift(name)
 
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (n_rows, n_columns)
-            Text, dates and gaps are fine.
-        y : array-like of shape (n_rows,) or (n_rows, n_targets)
-            A missing value marks a row that is no case. Positions still count it.
-        sample_weight : array-like of shape (n_rows,), optional
-        pairs, comparisons : Pairs and Comparisons, optional
-            More supervision for the metric.
-        groups : array-like of shape (n_rows,), optional
-            Rows that belong together, such as one patient's. No internal split parts them.
-        dates : array-like of shape (n_rows,), optional
-            When each row was recorded, as any values that sort. Probabilities and intervals are
-            then calibrated on later rows than those learned from.
-        ids : array-like of shape (n_rows,), optional
-            Each row's name in ``similar_cases`` and in explanations.
-        show : frame of n_rows rows, optional
-            Further columns to keep for ``similar_cases``. Nothing is learned from them.
-
-        Returns
-        -------
-        self
-        """
-        self._check_settings(y)
-        rng = make_rng(self.random_state)
-        told = {"pairs": pairs, "comparisons": comparisons, "dates": dates}
-        data = self._read_dataset(X, y, sample_weight, groups, ids, show, told, rng)
-        with parallel.one_blas_thread():
-            self.metric_, parts, self.cohort_size_, held_out = learn(data, self._recipe(), rng)
-            self.map_, self.ensemble_, self.prognosis_, cases, self.rule_ = parts
-            known = data.supervision.take(cases.positions)
-            self._keep(cases, rng, known.units)
-            if isinstance(self.rule_, Vote):
-                self.n_neighbors_ = self.rule_.n_neighbors
-            if self._is_calibrated and (held_out is None or dates is not None):
-                width = self._encoded_scores(cases.rows[:1]).shape[1]
-                refitted = refitted_scores(data, self._recipe(), width, rng)
-                held_out = refitted if held_out is None or len(refitted.cases) else held_out
-            self.held_out_ = held_out
-            if held_out is not None:
-                self._calibrate(self.cases_, held_out, known, anew=False)
-            if sample_weight is not None:
-                self._erase(np.flatnonzero(np.asarray(sample_weight, dtype=float) == 0))
-            if dates is None and (name := carrying_date(self)):
-                warn_of_drift(name)
-        return self
-
-    def _check_settings(self, y: Any) -> None:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+    def _check_arguments(self, y: Any) -> None:
+        super()._check_arguments(y)
         check_choice("rule", self.rule, self._rules)
-        check_count("n_neighbors", self.n_neighbors, optional=True)
         if self.n_neighbors is not None and self.rule not in ("auto", "vote"):
             raise ValueError(f"n_neighbors is for a vote. Leave it out with rule={self.rule!r}.")
-        check_search(self.search)
+
+    def _check_options(self, **options: Any) -> None:
+        for name, value in options.items():
+            if value is not None and _OPTIONS[name] != self._predicts:
+                raise ValueError(f"{name} is for a model that predicts {_OPTIONS[name]}.")
 
     def _read_dataset(
-        self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
+        self, X: Table, y: Any, encoded: Matrix, records: Records, rng: Rng, **given: Any
     ) -> TrainingData:
-        """Fit the encoder, and check the arguments of ``fit``."""
-        unit = find_group(X, y, groups, column_options(self))
-        encoded = self._fit_encoder(X, y, unit.options)
-        n_rows, groups = encoded.shape[0], unit.groups
-        target, records = (
-            self._read_target(y, n_rows),
-            self._records(X, n_rows, ids, show, told["dates"]),
-        )
+        """Check the target, and let the encoder learn from it. A repeated ID is a group."""
+        target, ids = self._read_target(y, records.n_rows), records.names(np.arange(records.n_rows))
         names: Any = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
         if all(isinstance(name, str) for name in names):
             self.outcome_names_ = names
-        self._note_group(unit.column, groups)
-        if (
-            groups is None
-            and ids is not None
-            and pd.Series(np.asarray(ids)).dropna().duplicated().any()
-        ):
-            groups = ids
-        supervision = Supervision.read(n_rows, target, sample_weight=weight, groups=groups, **told)
-        target, supervision = self._steadied(target, supervision, encoded)
+        if given["groups"] is None and pd.Series(ids).dropna().duplicated().any():
+            given["groups"] = ids
+        supervision, target = Supervision.read(len(ids), target, **given).screened(target, encoded)
         if (self.n_neighbors or 0) > (n_cases := len(supervision.labelled())):
             raise ValueError(
                 f"n_neighbors={self.n_neighbors} is more than the cases: n_samples={n_cases}."
             )
-        teach = partial(self.encoder_.supervised, X, encoded)
-        with parallel.one_blas_thread():
-            table = self._supervise(X, encoded, supervision, rng)
-        worth = weight_unit(weight, supervision.weight)
-        return TrainingData(table, target, supervision, records, groups, worth, teach)
+        refit = partial(self.encoder_.supervised, X, encoded)
+        table = self._supervise(X, encoded, supervision, rng)
+        unit = weight_unit(given["sample_weight"], supervision.weight)
+        return TrainingData(table, target, supervision, records, given["groups"], unit, refit)
 
     def _recipe(self) -> Recipe:
         rule = "vote" if self.n_neighbors else self.rule if self.rule in _RULES else "ensemble"
@@ -221,52 +163,6 @@ class Predictor(CaseFinder):
     def _parts(self) -> Parts:
         return Parts(self.map_, self.ensemble_, self.prognosis_, self.cases_, self.rule_)
 
-    @property
-    def _is_calibrated(self) -> bool:
-        return True
-
-    @whole_update
-    def add_cases(
-        self,
-        X: Table,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        dates: Any = None,
-        ids: Any = None,
-        show: Any = None,
-        replace: bool = False,
-    ) -> Self:
-        """Add cases without learning the metric again. Their positions follow the others'.
-
-        Parameters
-        ----------
-        X : table of shape (n_new, n_columns)
-        y : array-like of shape (n_new,) or (n_new, n_targets)
-        sample_weight, groups, dates, ids : array-like of shape (n_new,), optional
-        show : frame of n_new rows, optional
-            As for ``fit``.
-        replace : bool, default=False
-            Remove the older rows that have one of these IDs, as ``remove_cases`` does.
-
-        Returns
-        -------
-        self
-        """
-        encoded = self._encode(X)
-        n_rows = encoded.shape[0]
-        target, weight = self.cases_.outcomes.read_more(y, n_rows), np.ones(n_rows)
-        if sample_weight is not None:
-            weight = check_weights("sample_weight", sample_weight, n_rows) / self.cases_.weight_unit
-        is_case = target.is_labelled & (weight > 0)
-        self._add(
-            X, encoded, target, weight, is_case, groups=groups, dates=dates, ids=ids, show=show
-        )
-        self._admit(encoded[is_case])
-        self._settle_added(weight, ids, replace)
-        return self
-
     def predict_table(
         self,
         X: Table,
@@ -274,6 +170,8 @@ class Predictor(CaseFinder):
         coverage: float | None = None,
         far: bool = False,
         threshold: tuple[Any, float] | None = None,
+        horizons: Any = None,
+        entry: Any = None,
         false_alarm_rate: float | None = None,
     ) -> pd.DataFrame:
         """The predictions as the command writes them.
@@ -288,17 +186,29 @@ class Predictor(CaseFinder):
         threshold : (class, float), optional
             For classes: predict this class where its probability is at least so high, and only
             there.
+        horizons : array-like of shape (n_times,), optional
+            For times to an event. By default ``horizon_``.
+        entry : float or array-like of shape (n_rows,), optional
+            For times to an event: as for ``predict_risk``.
         false_alarm_rate : float, optional
             For ``far``.
 
         Returns
         -------
         DataFrame
-            prediction and, for classes, probability_CLASS. With several targets each name ends in
-            a target's. If some cell could not be used, such as a word among numbers or a category
-            that is new, the column unreadable names each row's such columns.
+            prediction and, for classes, probability_CLASS. For times to an event: prediction (the
+            log hazard), median and, for each horizon T, risk_by_T, the chance of the event by then.
+            With several targets each name ends in a target's. If some cell could not be used, such
+            as a word among numbers or a category that is new, the column unreadable names each
+            row's such columns.
         """
-        return tables.predictions(self, X, coverage, far, threshold, false_alarm_rate)
+        self._check_options(coverage=coverage, threshold=threshold, horizons=horizons, entry=entry)
+        columns = tables.answer_columns(self, self._answers(X, self._calibrated), threshold)
+        columns |= self._further_columns(X, coverage=coverage, horizons=horizons, entry=entry)
+        if far or false_alarm_rate is not None:
+            columns |= {"far": self.is_far(X, false_alarm_rate), "far_score": self.far_score(X)}
+        table = pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
+        return with_unreadable(table, self.encoder_, X)
 
     def explain_table(
         self,
@@ -335,9 +245,11 @@ class Predictor(CaseFinder):
             query_id, prediction, column, value, contribution, baseline and score. Of classes, the
             figures are for the predicted one.
         """
-        if columns:
-            return tables.column_parts(self, X, ids, threshold, of_class)
-        return tables.explanations(self, X, n_cases, ids, groups, threshold, of_class)
+        self._check_options(threshold=threshold, of_class=of_class)
+        explained = self.explain(X, 1 if columns else n_cases, ids=ids, groups=groups)
+        predicted = tables.predicted(self, self._answers(X, self._calibrated), threshold)
+        names = query_names(ids, len(predicted))
+        return tables.explanation_table(self, X, explained, names, predicted, of_class, columns)
 
     def cohort(
         self,
@@ -345,6 +257,8 @@ class Predictor(CaseFinder):
         n_cases: int | None = None,
         coverage: float = 0.9,
         *,
+        horizons: Any = None,
+        entry: Any = None,
         show: Any = (),
         **filters: Any,
     ) -> Cohort:
@@ -357,15 +271,35 @@ class Predictor(CaseFinder):
             By default ``cohort_size_``, which the fit chose, from 20 to 200.
         coverage : float, default=0.9
             Of the interval around what was observed.
+        horizons : array-like of shape (n_times,), optional
+            For times to an event. By default ``horizon_``. Many trace the cohort's curve.
+        entry : float or array-like of shape (n_rows,), optional
+            For times to an event: as for ``predict_risk``. The cases are followed from then too.
         show, **filters
             As for ``similar_cases``: ids, groups, same, before, among and emphasize.
 
         Returns
         -------
         Cohort
+            For times to an event, its summary's ``outcome`` is the horizon, ``observed`` is
+            Kaplan-Meier's risk or with competing causes Aalen-Johansen's, and ``n_at_risk`` counts
+            those still followed then.
         """
-        found = self._cohorts_of(X, n_cases, coverage, **filters)
-        return self._worded(X, found, show, self._summary(X, found, coverage))
+        check_is_fitted(self, "cases_")
+        self._check_options(horizons=horizons, entry=entry)
+        check_count("n_cases", n_cases, optional=True)
+        check_number("coverage", coverage, 0, 1, strict=True)
+        count = n_cases or self._usual_size
+        most = len(self.cases_) if filters.get("repeat_groups") else self.cases_.n_people
+        if count > most:
+            raise ValueError(
+                f"A cohort of {count:,} is more than the {most:,} cases that the model has, "
+                f"counting each group once. Give a smaller {either('n_cases', '-k')}."
+            )
+        found = self._find(X, count, **filters)
+        warn_of_too_few(found, count)
+        summary = self._summary(X, found, coverage, horizons=horizons, entry=entry, **filters)
+        return self._cohort(X, found, show, summary, partial(self._sentences, len(found.names)))
 
     def explain(
         self, X: Table, n_cases: int | None = 5, *, ids: Any = None, groups: Any = None
@@ -388,10 +322,30 @@ class Predictor(CaseFinder):
         encoded, gaps = self._read(X)
         with quietly():
             found = self._find(X, max(n_cases or 0, self._usual_size), ids=ids, groups=groups)
-        # Copied, since they are read later, and may be the caller's own array.
-        by_column = partial(self._shapley.contributions, encoded.copy(), gaps)
-        score = self._answers(X, self._explained)
-        return explainer.explain(self, X, found, n_cases, score, self._column_effects, by_column)
+        store, target = self.cases_, self.cases_.outcomes
+        score, is_case = self._answers(X, self._explained), found.cases >= 0
+        weights = is_case / np.maximum(is_case.sum(axis=1, keepdims=True), 1)
+        pairs = zip(weights, found.cases, strict=True)
+        total = np.array([own @ target.coded(cases) for own, cases in pairs])
+        listed, weights = found.cases[:, :n_cases], weights[:, :n_cases]
+        contributions, rows = weights[..., None] * target.coded(listed), store.positions[listed]
+        top = columns_behind.strongest(self._column_effects)
+        return Explanation(
+            score,
+            score - total,
+            total - contributions.sum(axis=1),
+            np.where(listed < 0, -1, rows),
+            weights,
+            found.distances[:, :n_cases],
+            contributions,
+            target.outcomes(listed),
+            [self.encoder_.columns[at] for at in top],
+            columns_behind.closeness(self, encoded, listed, top),
+            store.records.names(rows),
+            # Copied, since they are read later, and may be the caller's own array.
+            partial(self._shapley.contributions, encoded.copy(), gaps),
+            columns_behind.shared_words(self, X, listed),
+        )
 
     def held_out_answers(self) -> pd.DataFrame:
         """The cases' own answers, each from members of the ensemble that did not see it.
@@ -440,11 +394,8 @@ class Predictor(CaseFinder):
     @property
     def feature_importances_(self) -> Array:
         """Each input column's share in moving the score: (n_columns,), summing to 1."""
-        effects, encoder = self._column_effects, self.encoder_
-        sample = self._sample()[: max(16, 2**18 // self.cases_.rows.shape[1])]
-        effects = columns_behind.score_effects(
-            self._explained_scores, sample, encoder.source, effects
-        )
+        effects, encoder, score = self._column_effects, self.encoder_, self._explained_scores
+        effects = columns_behind.score_effects(score, self._sample(), encoder.source, effects)
         return by_input_column(effects, encoder.columns, list(encoder.column_types))
 
     def _held_out(self) -> HeldOut:
@@ -456,23 +407,14 @@ class Predictor(CaseFinder):
             )
         return self.held_out_
 
-    def _cohorts_of(self, X: Table, n_cases: int | None, coverage: float, **filters: Any) -> Found:
-        check_is_fitted(self, "cases_")
-        count = self._usual_size if n_cases is None else n_cases
-        return self._find_cohorts(X, count, coverage, **filters)
-
     @property
     def _usual_size(self) -> int:
         """Of a cohort. Cases may have been removed since the fit chose it."""
         return max(1, min(self.cohort_size_, self.cases_.n_people - 1))
 
-    def _worded(self, X: Table, found: Found, show: Any, summary: pd.DataFrame) -> Cohort:
-        def sentences(summary: pd.DataFrame) -> list[str]:
-            noun, count = plural_noun(roles_of(self)), len(found.names)
-            each = by_query(summary, count)
-            return [self._sentence(own, opening(own[0], noun, count == 1)) for own in each]
-
-        return self._cohort(X, found, show, summary, sentences)
+    def _sentences(self, n_queries: int, summary: pd.DataFrame) -> list[str]:
+        noun, each = plural_noun(roles_of(self)), by_query(summary, n_queries)
+        return [self._sentence(lines, opening(lines[0], noun, n_queries == 1)) for lines in each]
 
     @cached_property
     def _shapley(self) -> Shapley:
@@ -486,15 +428,14 @@ class Predictor(CaseFinder):
 
     @parallel.one_blas_thread()
     def _admit(self, added: Matrix) -> None:
-        """Let the ensemble know of the store's last cases, which have these rows."""
         if self.ensemble_ is not None:
             self.ensemble_ = self.ensemble_.extended(added, self._case_loss(), self.n_jobs)
 
+    @parallel.one_blas_thread()
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
         self.held_out_ = self.held_out_ and self.held_out_.reduced(is_kept)
         if self.ensemble_ is not None:
-            with parallel.one_blas_thread():
-                self.ensemble_ = self.ensemble_.reduced(is_kept, self._case_loss(), self.n_jobs)
+            self.ensemble_ = self.ensemble_.reduced(is_kept, self._case_loss(), self.n_jobs)
 
     def _locate(self, X: Table) -> Array:
         if self.prognosis_ is None or self.rule_ is not None:
@@ -506,16 +447,23 @@ class Predictor(CaseFinder):
     def _embed(self, encoded: Matrix) -> Array:
         return self._parts.embed(encoded, self._placed, self.n_jobs)
 
-    def _imputed(self, encoded: Matrix, gaps: dict[int, Array]) -> Iterator[Imputed]:
+    def _imputed(self, encoded: Matrix, gaps: dict[int, Array]) -> Iterator[tuple[Array, Array]]:
         if gaps and hasattr(self, "imputer_"):
             yield from self.imputer_.impute(encoded, gaps, self.cases_, self.encoder_)
 
     def _answers(self, X: Table, of_scores: Callable[[Array], Array]) -> Array:
-        """A function of each row's score, averaged over likely values where it has a new gap."""
         encoded, gaps = self._read(X)
-        answers = of_scores(self._shared_scores(encoded))
-        for part in self._imputed(encoded, gaps):
-            answers[part.rows] = part.draws(of_scores(self._shared_scores(part.completed))).mean(1)
+        return self._pooled(encoded, gaps, lambda scores, _: of_scores(scores))
+
+    def _pooled(
+        self, encoded: Matrix, gaps: dict[int, Array], answer: Callable[[Array, Any], Array]
+    ) -> Array:
+        """``answer(scores, rows)``, averaged over likely values where a row has a new gap."""
+        answers = answer(self._shared_scores(encoded), slice(None))
+        for rows, completed in self._imputed(encoded, gaps):
+            n_draws = len(completed) // len(rows)
+            drawn = answer(self._shared_scores(completed), rows.repeat(n_draws))
+            answers[rows] = drawn.reshape(len(rows), n_draws, *drawn.shape[1:]).mean(axis=1)
         return answers
 
     def _shared_scores(self, encoded: Matrix) -> Array:
@@ -523,8 +471,3 @@ class Predictor(CaseFinder):
 
     def _encoded_scores(self, encoded: Matrix) -> Array:
         return self._parts.scores(encoded, self._placed, self.n_jobs)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

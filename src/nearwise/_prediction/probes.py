@@ -29,10 +29,7 @@ class Probes(NamedTuple):
 
     def nearest(self, count: int, further: Array, stretches: Iterable[float]) -> Iterator[Array]:
         """The probes' nearest cases, in no order, with ``further`` coordinates at each stretch."""
-        own, more = (
-            self._squares(self.points, _MOST_PAIRS // 4),
-            self._squares(further, _MOST_PAIRS // 4),
-        )
+        own, more = (self._squares(points, _MOST_PAIRS // 4) for points in (self.points, further))
         count = max(1, min(count, len(self.cases) // 4))
         for stretch in stretches:
             yield np.argpartition(own + np.float32(stretch**2) * more, count)[:, :count]

@@ -1,5 +1,6 @@
 """Predicting numbers from similar cases."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -15,15 +16,16 @@ from nearwise._ensemble.losses import Affine
 from nearwise._prediction.intervals import Intervals
 from nearwise._prediction.pipeline import HeldOut
 from nearwise._prediction.predictor import Predictor
-from nearwise._prediction.tables import outcome_names
+from nearwise._prediction.tables import by_target, outcome_names
 from nearwise._supervision.supervision import Supervision
 from nearwise._supervision.targets import Numbers, Target
 from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Seed, Table
+from nearwise._utils.types import Array, Matrix, Table
 
 
 @stored("MetricRegressor")
+@dataclass(eq=False, repr=False, kw_only=True)
 class MetricRegressor(RegressorMixin, Predictor):
     """Predicts one number, or several, and shows the cases that are like each row.
 
@@ -63,35 +65,14 @@ class MetricRegressor(RegressorMixin, Predictor):
     True
     """
 
-    intervals_: Annotated[Intervals, "intervals"]
-    calibrator_: Annotated[Affine, "calibrator?"]  # only for another place
+    rule: str = "auto"
+    n_neighbors: int | None = None
 
+    intervals_: Annotated[Intervals, "intervals"] = field(init=False)
+    calibrator_: Annotated[Affine, "calibrator?"] = field(init=False)  # only for another place
+
+    _predicts = "numbers"
     _rules = ("auto", "kriging", "vote")
-
-    def __init__(
-        self,
-        metric: Any = None,
-        *,
-        rule: str = "auto",
-        n_neighbors: int | None = None,
-        search: str = "auto",
-        categorical: Any = None,
-        free_text: Any = None,
-        pretrained: Any = None,
-        ignore: Any = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.rule = rule
-        self.n_neighbors = n_neighbors
-        self.search = search
-        self.categorical = categorical
-        self.free_text = free_text
-        self.pretrained = pretrained
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     def predict(self, X: Table) -> Array:
         """Each row's prediction.
@@ -132,8 +113,8 @@ class MetricRegressor(RegressorMixin, Predictor):
             return self.intervals_.bounds(self._embed(rows), draws, coverage, self.n_jobs)
 
         found = bounds(encoded, 1)
-        for part in self._imputed(encoded, gaps):
-            found[part.rows] = bounds(part.completed, len(part.completed) // len(part.rows))
+        for rows, completed in self._imputed(encoded, gaps):
+            found[rows] = bounds(completed, len(completed) // len(rows))
         return self._as_given(found)
 
     def _as_given(self, values: Array) -> Array:
@@ -142,13 +123,13 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _read_target(self, y: Any, n_rows: int) -> Target:
         return Numbers.read(y, n_rows)
 
-    def _steadied(
-        self, target: Target, supervision: Supervision, encoded: Matrix
-    ) -> tuple[Target, Supervision]:
-        supervision = supervision.with_copies(encoded).steadied()
-        return cast(Numbers, target).steadied(np.asarray(supervision.values)), supervision
+    def _further_columns(self, X: Table, coverage: Any = None, **_: Any) -> dict[str, Array]:
+        if coverage is None:
+            return {}
+        bounds = self.predict_interval(X, coverage)
+        return by_target(self, "lower", bounds[..., 0]) | by_target(self, "upper", bounds[..., 1])
 
-    def _summary(self, X: Table, found: Found, coverage: float) -> pd.DataFrame:
+    def _summary(self, X: Table, found: Found, coverage: float, **_: Any) -> pd.DataFrame:
         values = cast(Numbers, self.cases_.target).as_given[found.cases]
         names, predicted = outcome_names(self, values.shape[2]), self._answers(X, self._calibrated)
         return summary_frame(found, names, means(values, found.cases >= 0, coverage), predicted)
@@ -159,22 +140,12 @@ class MetricRegressor(RegressorMixin, Predictor):
     def _calibrated(self, scores: Array) -> Array:
         return self.calibrator_(scores) if hasattr(self, "calibrator_") else scores
 
-    _explained = _calibrated
-
     def _calibrate(self, cases: CaseStore, held: HeldOut, known: Supervision, anew: bool) -> None:
-        tested, weight, truth = held.cases, cases.sample_weight(held.cases), cases.outcomes.known
         if anew:
-            self.calibrator_ = _fit_line(held.scores, truth[tested], weight)
-        floor = np.where(truth.min(axis=0) >= 0, 0, -np.inf)
-        units = tested if known.units is None else known.units[tested]
-        dates = None if known.dates is None else known.dates[tested]
-        points, scores = (
-            cases.index.points[tested].astype(np.float32),
-            self._calibrated(held.scores),
-        )
-        self.intervals_ = Intervals.fit(
-            points, scores, truth[tested], weight, units, floor, self.n_jobs, dates
-        )
+            truth, weight = cases.outcomes.known[held.cases], cases.sample_weight(held.cases)
+            self.calibrator_ = _fit_line(held.scores, truth, weight)
+        scores = self._calibrated(held.scores)
+        self.intervals_ = Intervals.fit(cases, held.cases, scores, known, self.n_jobs)
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
         super()._forget(before, is_kept)
@@ -190,8 +161,7 @@ class MetricRegressor(RegressorMixin, Predictor):
 def _fit_line(scores: Array, truth: Array, weight: Array) -> Affine:
     """For numbers in another place: each target's least-squares line. It never turns the order."""
     middle, mean = (np.average(own, axis=0, weights=weight) for own in (scores, truth))
-    spread, together = (
-        weight @ ((scores - middle) * own) for own in (scores - middle, truth - mean)
-    )
+    spread = weight @ np.square(scores - middle)
+    together = weight @ ((scores - middle) * (truth - mean))
     slope = np.maximum(together / np.maximum(spread, 1e-300), 0)
     return Affine(mean - slope * middle, slope)

@@ -94,10 +94,7 @@ class Shapley:
         scores = []
         for own in slices(len(row), _MOST_CELLS // starts.shape[1]):
             has_moved = turn_of_cell[path[own]] < step[own, None]
-            scores.append(
-                self.score(np.where(has_moved, ends[row[own], path[own]], starts[path[own]]))
-            )
+            rows = np.where(has_moved, ends[row[own], path[own]], starts[path[own]])
+            scores.append(self.score(rows))
         steps = np.diff(np.concatenate(scores)[moves.cumsum().reshape(moves.shape) - 1], axis=2)
-        return np.asarray(
-            np.take_along_axis(steps, self.turns[None, ..., None], axis=2).mean(axis=1)
-        )
+        return np.take_along_axis(steps, self.turns[None, ..., None], axis=2).mean(axis=1)

@@ -21,11 +21,25 @@ class Vote:
     by_person: Annotated[bool, "by_person"] = True  # whether a group has only its nearest row's
 
     def scores(self, cases: CaseStore, points: Array, n_jobs: int | None) -> Array:
-        """(n_queries, n_targets)."""
+        """(n_queries, n_targets). A query looks deeper until the ties with its last voter end."""
         points, which = np.unique(points, axis=0, return_inverse=True)
-        blocks = (points[block] for block in slices(len(points), 2048))
-        sums = [cases.outcomes.sums(self._weights(cases, block, n_jobs)) for block in blocks]
-        return np.concatenate(sums)[which.ravel()]
+        most = cases.n_people if self.by_person else len(cases)
+        k, scores = min(self.n_neighbors, most), np.empty((len(points), cases.outcomes.n_outputs))
+        depth, is_done = k if self.tolerance is None else k + 4, np.zeros(len(points), bool)
+        while len(waiting := np.flatnonzero(~is_done)):
+            depth = min(depth, most)
+            for block in slices(len(waiting), 2**21 // depth):
+                own = waiting[block]
+                if self.by_person:
+                    search = cases.search(points[own], None, n_jobs)
+                    distances, found = cases.nearest_people(search, len(own), depth)
+                else:
+                    distances, found = cases.index.nearest(points[own], depth, n_jobs=n_jobs)
+                is_tied = np.isclose(distances[:, -1], distances[:, k - 1], self.tolerance or 0, 0)
+                is_done[own] = ~is_tied | (depth in (k, most))
+                scores[own] = cases.outcomes.sums(self._votes(cases, distances, found, k))
+            depth *= 8
+        return scores[which.ravel()]
 
     def _votes(self, cases: CaseStore, distances: Array, found: Array, k: int) -> Matrix:
         """The weights, (n_queries, n_cases), from each query's nearest cases in order."""
@@ -39,25 +53,3 @@ class Vote:
         cast = votes > 0
         entries = votes[cast], found[cast], np.append(0, cast.sum(axis=1).cumsum())
         return sparse.csr_array(entries, shape=(len(found), len(cases)))
-
-    def _weights(self, cases: CaseStore, points: Array, n_jobs: int | None) -> Matrix:
-        """Look deeper for each query until the ties with its last voter end."""
-        most = cases.n_people if self.by_person else len(cases)
-        k, waiting, parts, order = min(self.n_neighbors, most), np.arange(len(points)), [], []
-        depth = k if self.tolerance is None else k + 4
-        while len(waiting):
-            depth, unfinished = min(depth, most), []
-            for block in slices(len(waiting), 2**21 // depth):
-                own = points[waiting[block]]
-                if self.by_person:
-                    search = cases.search(own, None, n_jobs)
-                    distances, found = cases.nearest_people(search, len(own), depth)
-                else:
-                    distances, found = cases.index.nearest(own, depth, n_jobs=n_jobs)
-                done = ~np.isclose(distances[:, -1], distances[:, k - 1], self.tolerance or 0, 0)
-                done |= depth in (k, most)
-                parts.append(self._votes(cases, distances[done], found[done], k))
-                order.append(waiting[block][done])
-                unfinished.append(waiting[block][~done])
-            waiting, depth = np.concatenate(unfinished), 8 * depth
-        return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(order))]

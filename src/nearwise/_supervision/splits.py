@@ -10,7 +10,7 @@ from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Rng
 
 N_FOLDS = 5
-MAX_VALIDATION_ROWS = 5000
+_MOST_TESTED = 5000
 _MOST_JOINED = 20_000
 
 
@@ -22,24 +22,13 @@ def deal_folds(groups: Array, n_folds: int, rng: Rng, strata: Array | None = Non
     own = np.unique(groups, return_inverse=True)[1]
     order = rng.permutation(own.max() + 1)
     if strata is not None:
-        rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
+        rarity = _rarity(strata)
         rarest = np.full(len(order), rarity.max())
         np.minimum.at(rarest, own, rarity)
         order = order[np.argsort(rarest[order], kind="stable")]
     folds = np.empty(len(order), np.intp)
     folds[order] = np.arange(len(order)) % n_folds
     return np.asarray(folds[own])
-
-
-def validation_folds(supervision: Supervision, count: int, rng: Rng) -> list[Array]:
-    """Up to ``count`` disjoint sets of labelled rows, each a fifth of them and of whole units.
-
-    What remains of each can still be learned from. A table too small for that gives no folds.
-    """
-    rows = supervision.labelled()
-    dealt = fold_of_rows(supervision, max(N_FOLDS, len(rows) // MAX_VALIDATION_ROWS), rng)[rows]
-    folds = (dealt == fold for fold in range(count))
-    return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
 
 
 def hashed_folds(supervision: Supervision, n_folds: int, keys: Array) -> Array:
@@ -50,9 +39,7 @@ def hashed_folds(supervision: Supervision, n_folds: int, keys: Array) -> Array:
     """
     rows, labels = np.arange(supervision.n_rows), supervision.labels
     units = rows if supervision.units is None else pd.factorize(supervision.units)[0]
-    rarity = (
-        0 * rows if labels is None else np.bincount(labels).argsort(kind="stable").argsort()[labels]
-    )
+    rarity = 0 * rows if labels is None else _rarity(labels)
     strata = pd.Series(rarity).groupby(units).min()  # a unit goes with its rarest class
     ranked = pd.Series(keys).groupby(units).first().groupby(strata)
     ranks, sizes = ranked.rank("first").to_numpy(int) - 1, np.bincount(strata)
@@ -64,9 +51,7 @@ def hashed_folds(supervision: Supervision, n_folds: int, keys: Array) -> Array:
 
 def bagging_folds(supervision: Supervision, n_folds: int, keys: Array) -> list[Array]:
     """The rows of each of ``hashed_folds``, less any fold that learning cannot spare."""
-    rows, dealt = np.arange(supervision.n_rows), hashed_folds(supervision, n_folds, keys)
-    folds = (dealt == fold for fold in range(n_folds))
-    return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
+    return _spare_folds(supervision, hashed_folds(supervision, n_folds, keys), n_folds)
 
 
 def fold_of_rows(supervision: Supervision, n_folds: int, rng: Rng) -> Array:
@@ -100,14 +85,16 @@ class Split(NamedTuple):
 def held_out_splits(supervision: Supervision, count: int, rng: Rng) -> list[Split]:
     """Up to ``count`` splits whose tests are disjoint, and share no group or copy with training.
 
+    Each tests a fifth of the labelled rows or less, and a table too small for that gives none.
     With dates, each tests a span of time on what came before it, the latest span first.
     """
     units = np.arange(supervision.n_rows) if supervision.units is None else supervision.units
+    rows = supervision.labelled()
     if (dates := supervision.dates) is None:
-        folds = validation_folds(supervision, count, rng)
+        n_folds = max(N_FOLDS, len(rows) // _MOST_TESTED)
+        folds = _spare_folds(supervision, fold_of_rows(supervision, n_folds, rng), count)
         return [Split(np.flatnonzero(~np.isin(units, units[fold])), fold) for fold in folds]
-    rows, splits = supervision.labelled(), []
-    ranked = np.sort(dates[rows])
+    ranked, splits = np.sort(dates[rows]), []
     # Less than two fifths of the rows would teach too little to stand for the whole.
     cuts = np.unique(ranked[len(rows) * np.arange(2, N_FOLDS) // N_FOLDS])
     cuts = cuts[cuts > ranked[0]] if cuts[-1] > ranked[0] else ranked[ranked > ranked[0]][:1]
@@ -119,13 +106,21 @@ def held_out_splits(supervision: Supervision, count: int, rng: Rng) -> list[Spli
     return splits[:count]
 
 
+def _rarity(labels: Array) -> Array:
+    """The rank of each row's class, from the rarest."""
+    return np.bincount(labels).argsort(kind="stable").argsort()[labels]
+
+
+def _spare_folds(supervision: Supervision, dealt: Array, count: int) -> list[Array]:
+    """The rows of those of the first folds without which the rest can still be learned from."""
+    rows = supervision.labelled()
+    folds = (dealt[rows] == fold for fold in range(count))
+    return [rows[fold] for fold in folds if fold.any() and _can_learn(supervision, rows[~fold])]
+
+
 def _can_learn(supervision: Supervision, rows: Array) -> bool:
-    if len(rows) < 8:
-        return False
-    if supervision.labels is not None:
-        return bool(np.ptp(supervision.labels[rows]))
-    assert supervision.values is not None
-    return bool(np.ptp(supervision.values[rows], axis=0).any())
+    known = np.asarray(supervision.values if supervision.labels is None else supervision.labels)
+    return len(rows) >= 8 and bool(np.ptp(known[rows], axis=0).any())
 
 
 def others(n_rows: int, rows: Array) -> Array:
@@ -147,7 +142,7 @@ def judgement_folds(
     judged, nodes = np.unique(unit[ends], return_inverse=True)
     nodes = nodes.reshape(ends.shape)
     most = max(ends.shape[1], len(judged) // (2 * n_folds))
-    leader, size, joins = list(range(len(judged))), [1] * len(judged), []
+    leader, size = list(range(len(judged))), [1] * len(judged)
 
     def find(node: int) -> int:
         while leader[node] != node:
@@ -161,8 +156,7 @@ def judgement_folds(
             for other in others:
                 leader[other] = first
                 size[first] += size[other]
-                joins.append((first, other))
-    block = linked_sets(np.array(joins, dtype=np.intp).reshape(-1, 2), len(judged))
+    block = linked_sets(np.column_stack([range(len(judged)), leader]).astype(np.intp), len(judged))
     sizes = np.bincount(block)
     order = rng.permutation(len(sizes))
     middle = np.empty(len(sizes))

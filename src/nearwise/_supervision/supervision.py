@@ -11,8 +11,8 @@ from nearwise._math.robust import capped_weights, effective_size, wild_columns
 from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.judgements import Judgements, check_weights
-from nearwise._supervision.pairs import Pairs, linked_sets, unchecked_pairs
-from nearwise._supervision.targets import Durations, Target, read_target
+from nearwise._supervision.pairs import Pairs, answers, linked_sets, unchecked_pairs
+from nearwise._supervision.targets import Durations, Numbers, Target, read_target
 from nearwise._utils.messages import row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -54,33 +54,21 @@ class Supervision:
         """Check the arguments of ``fit``. A row of weight 0 counts as unlabelled."""
         _check_judgements("pairs", pairs, Pairs, n_rows)
         _check_judgements("comparisons", comparisons, Comparisons, n_rows)
-        read = None if y is None else read_target(y, n_rows, target)
-        labels, values = (None, None) if read is None else (read.labels, read.values)
-        weight = read_weights(sample_weight, n_rows)
-        if weight is not None and labels is not None:
-            labels = np.where(weight > 0, labels, -1)
-            if len(np.unique(labels[labels >= 0])) < 2:
+        known = cls(n_rows) if y is None else cls.of_target(read_target(y, n_rows, target), None)
+        if (weight := read_weights(sample_weight, n_rows)) is not None:
+            known = known.only(np.flatnonzero(weight))
+            if known.labels is not None and len(np.unique(known.labels[known.labelled()])) < 2:
                 raise ValueError("Only one class has a sample_weight above zero.")
-        if weight is not None and values is not None:
-            values = np.where(weight[:, None] > 0, values, np.nan)
         codes = read_groups(groups, n_rows)
         if pairs is not None and codes is not None:
             pairs = _across_groups(pairs, codes)
+        known = replace(known, pairs=pairs, comparisons=comparisons, weight=weight, groups=codes)
         # A fold of a cross-validation may be left with no judgements of one kind.
-        has_target = labels is not None or values is not None
-        if (
-            comparisons is not None
-            and not len(comparisons.rows)
-            and (has_target or pairs is not None)
-        ):
-            comparisons = None
-        no_pairs = pairs is not None and not len(pairs.similar) + len(pairs.dissimilar)
-        if no_pairs and (has_target or comparisons is not None):
-            pairs = None
-        when, order = read_dates(dates, n_rows), getattr(read, "order", None)
-        n_classes = None if read is None or labels is None else read.n_outputs
-        known = labels, values, pairs, comparisons, weight, codes, when
-        return cls(n_rows, *known, order=order, n_classes=n_classes)
+        if comparisons is not None and not len(comparisons.rows) and len(known.kinds) > 1:
+            known = replace(known, comparisons=None)
+        if pairs is not None and not len(answers(pairs)[0]) and len(known.kinds) > 1:
+            known = replace(known, pairs=None)
+        return replace(known, dates=read_dates(dates, n_rows))
 
     @classmethod
     def of_target(cls, target: Target, weight: Array | None) -> Self:
@@ -147,24 +135,29 @@ class Supervision:
         if found is None:
             return self
         joined = replace(self, copies=found.sets)
-        assert joined.units is not None
-        n_units = len(pd.unique(joined.units))
-        if self.groups is not None and n_units < min(10, len(pd.unique(self.groups))):
+        n_units = len(pd.unique(np.asarray(joined.units)))
+        n_groups = self.n_rows if self.groups is None else len(pd.unique(self.groups))
+        if self.groups is not None and n_units < min(10, n_groups):
             return self  # equal rows chain the groups into one: the groups are what the user knows
-        if (
-            say
-            and found.n_copies
-            and (self.groups is None or n_units < len(pd.unique(self.groups)))
-        ):
+        if say and found.n_copies and n_units < n_groups:
             warn(
                 f"{found.n_copies:,} of the {self.n_rows:,} rows are copies of another. Copies are "
                 "kept on one side of every split, so scores and intervals are for new rows."
             )
         return joined
 
+    def screened(self, target: Target, encoded: Matrix) -> tuple[Self, Target]:
+        """This and its target as a fit takes them: see ``with_copies`` and ``steadied``."""
+        if isinstance(target, Durations):
+            return self.of_durations(target, encoded), target
+        known = self.with_copies(encoded).steadied()
+        if isinstance(target, Numbers):
+            target = target.steadied(np.asarray(known.values))
+        return known, target
+
     def of_durations(self, target: Durations, encoded: Matrix) -> Self:
-        """As ``with_copies`` and ``steadied``, for censored times. No residual counts as wild."""
-        timed = replace(self, values=target.outcomes(np.arange(self.n_rows)))
+        """Copies share their time and its cause, and no residual counts as wild."""
+        timed = replace(self, values=np.column_stack([target.time, target.cause]))
         weight = replace(self, values=None).steadied().weight
         return replace(self, weight=weight, copies=timed.with_copies(encoded).copies)
 
@@ -204,7 +197,7 @@ class Supervision:
             return np.arange(self.n_rows)
         judged = []
         if self.pairs is not None:
-            judged.append(np.concatenate([self.pairs.similar, self.pairs.dissimilar]))
+            judged.append(answers(self.pairs)[0])
         if self.comparisons is not None:
             judged.append(self.comparisons.rows)
         share = most // max(1, len(self.kinds))
@@ -263,10 +256,9 @@ def read_dates(dates: Any, n_rows: int) -> Array | None:
         return None
     if np.shape(dates) != (n_rows,):
         raise ValueError(f"dates must hold {n_rows} values, but has shape {np.shape(dates)}.")
+    cells = pd.Series(dates if hasattr(dates, "dtype") else list(dates))
     try:
-        ranks = pd.factorize(
-            pd.Series(dates if hasattr(dates, "dtype") else list(dates)), sort=True
-        )[0]
+        ranks = pd.factorize(cells, sort=True)[0]
     except TypeError:
         raise ValueError(
             "dates must be of one kind that sorts, such as dates or numbers."

@@ -23,12 +23,8 @@ def observed_risks(
     entry = np.maximum(own.entry, start[:, None])
     *shares, n_at_risk = aalen_johansen(own.time, own.cause, times, counts, entry, coverage)
     observed, lower, upper = np.where(counts.any(axis=1, keepdims=True), shares, np.nan)
-    return {
-        "observed": observed,
-        "lower": lower,
-        "upper": upper,
-        "n_at_risk": n_at_risk.astype(int),
-    }
+    figures = {"observed": observed, "lower": lower, "upper": upper}
+    return figures | {"n_at_risk": n_at_risk.astype(int)}
 
 
 def near_spells(people: Found, find_rows: Callable[[int], Found]) -> Array:

@@ -1,7 +1,7 @@
 """Predicting the time to an event from similar cases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any, cast
 
@@ -10,7 +10,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._cases.cohort import Cohort, summary_frame
+from nearwise._cases.cohort import summary_frame
+from nearwise._cases.records import Records
+from nearwise._cases.similar import Found
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import share_sentence
 from nearwise._columns.encoder import Encoder
@@ -36,13 +38,14 @@ from nearwise._supervision.targets import Durations, Target
 from nearwise._utils.blocks import slices
 from nearwise._utils.messages import quietly, warn
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+from nearwise._utils.types import Array, Matrix, Rng, Table
 
 _FEW_EVENTS = 20
 _MOST_CURVE_CELLS = 2**28
 
 
 @stored("MetricSurvival")
+@dataclass(eq=False, repr=False, kw_only=True)
 class MetricSurvival(Predictor):
     """Predicts the time to an event from cases, some of whose times are censored.
 
@@ -89,33 +92,14 @@ class MetricSurvival(Predictor):
     True
     """
 
-    hazards_: Annotated[list[CauseHazard], "hazards"]  # the event of interest first
-    is_recalibrated_: Annotated[bool, "is_recalibrated"]  # then the cases no longer set them
+    event: Any = None
+    censored: Any = None
 
-    def __init__(
-        self,
-        metric: Any = None,
-        *,
-        event: Any = None,
-        censored: Any = None,
-        search: str = "auto",
-        categorical: Any = None,
-        free_text: Any = None,
-        pretrained: Any = None,
-        ignore: Any = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.event = event
-        self.censored = censored
-        self.search = search
-        self.categorical = categorical
-        self.free_text = free_text
-        self.pretrained = pretrained
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    hazards_: Annotated[list[CauseHazard], "hazards"] = field(init=False)  # the event's first
+    # Whether they are of another place. Then the cases no longer set them.
+    is_recalibrated_: Annotated[bool, "is_recalibrated"] = field(init=False)
+
+    _predicts = "times to an event"
 
     def predict(self, X: Table) -> Array:
         """The log of each row's hazard of the event, over an average case's. Higher is sooner.
@@ -128,7 +112,7 @@ class MetricSurvival(Predictor):
         -------
         array of shape (n_rows,)
         """
-        return self._answers(X, self._explained)[:, 0]
+        return self._answers(X, self._calibrated)[:, 0]
 
     def predict_risk(self, X: Table, times: Any, entry: Any = None) -> Array:
         """The chance of the event by each time, allowing for the causes that compete with it.
@@ -224,87 +208,6 @@ class MetricSurvival(Predictor):
         curves = (1 - self._incidence(encoded, gaps, times, None).sum(axis=1)).clip(0)
         return np.array([SurvivalCurve(times, own) for own in curves])
 
-    def predict_table(  # type: ignore[override]
-        self,
-        X: Table,
-        *,
-        horizons: Any = None,
-        entry: Any = None,
-        far: bool = False,
-        false_alarm_rate: float | None = None,
-    ) -> pd.DataFrame:
-        """The predictions as the command writes them.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-        horizons : array-like of shape (n_times,), optional
-            By default ``horizon_``.
-        entry : float or array-like of shape (n_rows,), optional
-            As for ``predict_risk``.
-        far : bool, default=False
-            Add the columns far and far_score: see ``is_far``.
-        false_alarm_rate : float, optional
-            For ``far``.
-
-        Returns
-        -------
-        DataFrame
-            prediction (the log hazard), median and, for each horizon T, risk_by_T: the chance of
-            the event by then.
-        """
-        table = super().predict_table(X, far=far, false_alarm_rate=false_alarm_rate)
-        times = self._horizons(horizons)
-        with quietly():  # the columns have been spoken of
-            columns = {"median": self.predict_median(X, entry)}
-        columns |= _by_horizon(times, self.predict_risk(X, times, entry))
-        for at, (name, values) in enumerate(columns.items(), 1):
-            table.insert(at, name, values)
-        return table
-
-    def cohort(
-        self,
-        X: Table,
-        n_cases: int | None = None,
-        coverage: float = 0.9,
-        *,
-        horizons: Any = None,
-        entry: Any = None,
-        show: Any = (),
-        **filters: Any,
-    ) -> Cohort:
-        """The evidence for each risk: the nearest cases, and how many of them had the event.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-        n_cases : int, optional
-            By default ``cohort_size_``, which the fit chose, from 20 to 200.
-        coverage : float, default=0.9
-            Of the interval around what was observed.
-        horizons : array-like of shape (n_times,), optional
-            By default ``horizon_``. Many of them trace the cohort's curve.
-        entry : float or array-like of shape (n_rows,), optional
-            As for ``predict_risk``. The cases are followed from then too.
-        show, **filters
-            As for ``similar_cases``: ids, groups, same, before, among and emphasize.
-
-        Returns
-        -------
-        Cohort
-            In its summary, ``outcome`` is the horizon, ``observed`` is Kaplan-Meier's risk or with
-            competing causes Aalen-Johansen's, and ``n_at_risk`` counts those still followed then.
-        """
-        found = self._cohorts_of(X, n_cases, coverage, **filters)
-        times = self._horizons(horizons)
-        cases = found.cases
-        if are_spells(self._target, self.cases_.case_groups):
-            cases = near_spells(found, partial(self._find, X, **filters | {"repeat_groups": True}))
-        start = _checked_entry(entry, len(cases))
-        figures = observed_risks(self._target, cases, times, start, coverage)
-        summary = summary_frame(found, times, figures, self.predict_risk(X, times, entry))
-        return self._worded(X, found, show, summary)
-
     def held_out_answers(self, horizons: Any = None) -> pd.DataFrame:
         """The cases' own answers, each from members of the ensemble that did not see it.
 
@@ -320,7 +223,7 @@ class MetricSurvival(Predictor):
         """
         held, times = self._held_out(), self._horizons(horizons)
         risks = incidence(self.hazards_, held.scores, times, np.zeros(len(held.cases)))[:, 0]
-        columns = {"prediction": self._explained(held.scores)[:, 0]} | _by_horizon(times, risks)
+        columns = {"prediction": self._calibrated(held.scores)[:, 0]} | _by_horizon(times, risks)
         return pd.DataFrame(columns, self.positions_[held.cases]).sort_index()
 
     @property
@@ -353,9 +256,8 @@ class MetricSurvival(Predictor):
         float
         """
         risk = self.predict(X)
-        target, weight = self._target.read_more(y, len(risk)), np.ones(len(risk))
-        if sample_weight is not None:
-            weight = check_weights("sample_weight", sample_weight, len(risk))
+        target = self._target.read_more(y, len(risk))
+        weight = check_weights("sample_weight", sample_weight, len(risk))
         rows = np.flatnonzero(target.is_labelled)
         (target := target.take(rows)).check_order()
         return concordance(target.time, target.event, risk[rows], weight[rows], target.entry).value
@@ -369,9 +271,9 @@ class MetricSurvival(Predictor):
         return Durations.read(y, n_rows, self.event, self.censored)
 
     def _read_dataset(
-        self, X: Table, y: Any, weight: Any, groups: Any, ids: Any, show: Any, told: Any, rng: Rng
+        self, X: Table, y: Any, encoded: Matrix, records: Records, rng: Rng, **given: Any
     ) -> TrainingData:
-        data = super()._read_dataset(X, y, weight, groups, ids, show, told, rng)
+        data = super()._read_dataset(X, y, encoded, records, rng, **given)
         target = cast(Durations, data.target)
         check_no_entry_among(_number_columns(X, self.column_types_), target)
         check_spells(target, data.groups)
@@ -384,15 +286,6 @@ class MetricSurvival(Predictor):
         """A column that copies the entry gives nothing away."""
         ends = y.drop(columns="entry", errors="ignore") if isinstance(y, pd.DataFrame) else y
         return super()._new_encoder(X, ends, options)
-
-    def _steadied(
-        self, target: Target, supervision: Supervision, encoded: Matrix
-    ) -> tuple[Target, Supervision]:
-        """Copies share their time and its cause, and no residual counts as wild."""
-        ends = np.column_stack([cast(Durations, target).time, cast(Durations, target).cause])
-        copies = replace(supervision, values=ends).with_copies(encoded).copies
-        weight = replace(supervision, values=None).steadied().weight
-        return target, replace(supervision, weight=weight, copies=copies)
 
     def _loss(self, target: Target, weight: Array | None) -> CoxLoss:
         return CoxLoss.of(cast(Durations, target), weight)
@@ -427,11 +320,25 @@ class MetricSurvival(Predictor):
         pairs = zip(self.hazards_, causes, strict=True)
         self.hazards_ = [hazard.with_baseline(sets, scores) for hazard, sets in pairs]
 
-    def _explained(self, scores: Array) -> Array:
+    def _calibrated(self, scores: Array) -> Array:
         return self.hazards_[0].log_hazard(scores)[:, None]
 
-    def _calibrated(self, scores: Array) -> Array:
-        return self._explained(scores)
+    def _further_columns(
+        self, X: Table, horizons: Any = None, entry: Any = None, **_: Any
+    ) -> dict[str, Array]:
+        with quietly():  # the columns have been spoken of
+            median = self.predict_median(X, entry)
+        times = self._horizons(horizons)
+        return {"median": median} | _by_horizon(times, self.predict_risk(X, times, entry))
+
+    def _summary(self, X: Table, found: Found, coverage: float, **options: Any) -> pd.DataFrame:
+        times, entry = self._horizons(options.pop("horizons")), options.pop("entry")
+        cases = found.cases
+        if are_spells(self._target, self.cases_.case_groups):
+            cases = near_spells(found, partial(self._find, X, **options | {"repeat_groups": True}))
+        start = _checked_entry(entry, len(cases))
+        figures = observed_risks(self._target, cases, times, start, coverage)
+        return summary_frame(found, times, figures, self.predict_risk(X, times, entry))
 
     def _sentence(self, lines: list[Any], start: str) -> str:
         name = (roles_of(self).targets or ["", "event"])[1]
@@ -448,8 +355,8 @@ class MetricSurvival(Predictor):
         super()._admit(added)
         self._follow_cases()
 
-    def _settle_added(self, weight: Array, ids: Any, replace: bool) -> None:
-        super()._settle_added(weight, ids, replace)
+    def _settle_added(self, weight: Array, replace: bool) -> None:
+        super()._settle_added(weight, replace)
         if self._target.has_entry and (groups := self.cases_.case_groups) is not None:
             names = cast(Array, self.cases_.group_names)
             check_spells(self._target, pd.Series(names).reindex(groups))
@@ -483,12 +390,9 @@ class MetricSurvival(Predictor):
     ) -> Array:
         """(n_rows, n_causes, n_times), the event of interest first."""
         entry = _checked_entry(entry, encoded.shape[0])
-        chances = incidence(self.hazards_, self._shared_scores(encoded), times, entry)
-        for part in self._imputed(encoded, gaps) if len(times) else ():
-            starts = entry[part.rows].repeat(len(part.completed) // len(part.rows))
-            drawn = incidence(self.hazards_, self._shared_scores(part.completed), times, starts)
-            chances[part.rows] = part.draws(drawn).mean(axis=1)
-        return chances
+        return self._pooled(
+            encoded, gaps, lambda scores, rows: incidence(self.hazards_, scores, times, entry[rows])
+        )
 
 
 def _by_horizon(times: Array, risks: Array) -> dict[str, Array]:

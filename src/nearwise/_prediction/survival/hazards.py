@@ -55,7 +55,7 @@ class CauseHazard:
 
     def with_baseline(self, sets: RiskSets, scores: Array) -> Self:
         """Of the cases that have these scores."""
-        span, has_events = spans_of(sets, self.by_span.shape[1]), sets.n_events > 0
+        span, has_events = _event_spans(sets, self.by_span.shape[1]), sets.n_events > 0
         hazards = np.choose(span, [sets.hazards(own) for own in self._logs(scores).T])
         at = np.flatnonzero(has_events)
         at = at[:: -max(1, len(at) // _MANY_STEPS)][::-1]  # so many that neighbours can be merged
@@ -107,7 +107,7 @@ def event_times(hazards: list[CauseHazard]) -> Array:
     return np.unique(np.concatenate([own.times for own in hazards]))
 
 
-def spans_of(sets: RiskSets, count: int) -> Array:
+def _event_spans(sets: RiskSets, count: int) -> Array:
     """The span of each time. Spans have about as many events each."""
     before = (sets.n_events.cumsum() - sets.n_events / 2) / (sets.n_events.sum() + 1e-300)
     return np.minimum((before * count).astype(np.intp), count - 1)
@@ -115,5 +115,5 @@ def spans_of(sets: RiskSets, count: int) -> Array:
 
 def by_spans(sets: RiskSets, count: int) -> list[RiskSets]:
     """With the events of each span alone."""
-    span = spans_of(sets, count)[sets.place]
+    span = _event_spans(sets, count)[sets.place]
     return [replace(sets, event=sets.event * (span == at)) for at in range(count)]

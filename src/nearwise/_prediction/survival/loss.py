@@ -112,9 +112,8 @@ class CoxLoss(Loss):
             apart, excess = weights - weights.mean(), weights.sum() - 1
             surprise = 1 + _BLEND_PRIOR * apart @ apart / 2  # a heavy tail yields to evidence
             pull = _BLEND_PRIOR * apart / surprise + excess
-            return value + np.log(surprise) + excess**2 / 2, np.tensordot(
-                scores, gradient, 2
-            ) + pull
+            value += np.log(surprise) + excess**2 / 2
+            return value, np.tensordot(scores, gradient, 2) + pull
 
         start = np.full(len(scores), 1 / len(scores))
         found = minimize(objective, start, jac=True, bounds=[(1e-6, 3)] * len(start)).x

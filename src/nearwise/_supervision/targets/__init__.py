@@ -47,12 +47,8 @@ def read_target(y: Any, n_rows: int, kind: str = "auto") -> Target:
 def warn_of_many_classes(y: Any) -> None:
     """Ages and counts look just like the codes of classes, so a guess of classes is said aloud."""
     values = pd.Series(target_array(y).ravel()).dropna().infer_objects()
-    is_declared = str(getattr(y, "dtype", "")) == "category"
-    if (
-        values.dtype.kind in "iuf"
-        and not is_declared
-        and (count := values.nunique()) > _FEW_CLASSES
-    ):
+    is_guessed = values.dtype.kind in "iuf" and str(getattr(y, "dtype", "")) != "category"
+    if is_guessed and (count := values.nunique()) > _FEW_CLASSES:
         remedy = either('target="numbers"', "--target-type numbers")
         warn(
             f"The target's whole numbers from {values.min():g} to {values.max():g} are taken as "

@@ -53,10 +53,8 @@ class MultiLabel(Target):
             yield f"accuracy of {name}", mean(actual == answer, weight)
             if np.ptp(actual):
                 yield f"ROC AUC of {name}", auc(actual == 1, probability, weight)
-                yield (
-                    f"average precision of {name}",
-                    average_precision(actual == 1, probability, weight),
-                )
+                precision = average_precision(actual == 1, probability, weight)
+                yield f"average precision of {name}", precision
                 yield f"recall of {name}", mean(answer == 1, weight * (actual == 1))
 
 

@@ -23,44 +23,30 @@ from nearwise._utils.types import Array
 @dataclass(frozen=True, eq=False)
 class Numbers(Target):
     kind = "numbers"
+    per_row = ("known", "as_given")
 
     is_flat: Annotated[bool, "is_flat"]  # whether y had one axis
-    # What the user gave, if ``known`` has wild values drawn in.
-    given: Annotated[Array | None, "given?: float[_, _]"] = None
+    as_given: Annotated[Array, "given: float[_, _]"]  # ``known`` may have wild values drawn in
 
     @classmethod
     def read(cls, y: Any, n_rows: int) -> Self:
         warn_of_censoring(y)
-        return cls(varying_numbers(y, n_rows), target_array(y).ndim == 1)
+        values = varying_numbers(y, n_rows)
+        return cls(values, target_array(y).ndim == 1, values)
 
     def read_more(self, y: Any, n_rows: int) -> Self:
         array, width = target_array(y), self.n_outputs
         if len(array) != n_rows or array.size != n_rows * width:
             raise ValueError(f"y must have {n_rows} rows of {width} number(s), not {array.shape}.")
-        return replace(self, known=as_numbers(array, n_rows), given=None)
+        values = as_numbers(array, n_rows)
+        return replace(self, known=values, as_given=values)
 
     def outcomes(self, rows: Array) -> Array:
         return self.as_given[rows][..., 0] if self.n_outputs == 1 else self.as_given[rows]
 
-    @property
-    def as_given(self) -> Array:
-        return self.known if self.given is None else self.given
-
     def steadied(self, values: Array) -> Self:
         """With these values in place of its own, wherever they are known."""
-        changed = (values != self.known) & ~np.isnan(values)
-        return (
-            replace(self, known=np.where(changed, values, self.known), given=self.known)
-            if changed.any()
-            else self
-        )
-
-    def take(self, rows: Array) -> Self:
-        return replace(super().take(rows), given=None if self.given is None else self.given[rows])
-
-    def joined(self, other: Self) -> Self:
-        given = None if self.given is None else np.concatenate([self.given, other.as_given])
-        return replace(super().joined(other), given=given)
+        return replace(self, known=np.where(np.isnan(values), self.known, values))
 
     def guess(self, weight: Array | None, count: int) -> Predictions:
         return Predictions(np.tile(self.mean(weight), (count, 1)))

@@ -10,6 +10,7 @@ import pandas as pd
 from nearwise._utils.messages import either, listing
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
+from nearwise._utils.words import name_words
 
 _FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _EVENT = re.compile(r"1\.0|(1: ?)?(dead|death|died|deceased|event)")
@@ -113,21 +114,17 @@ class Statuses:
 
 def names_censoring(name: Any) -> bool:
     """Whether a column's name says that its 1 is a censored time."""
-    return _NAMES_CENSORING.search(_words(name)) is not None
+    return _NAMES_CENSORING.search(name_words(name)) is not None
 
 
 def _is_reversed(name: Any, focus: float | str | None) -> bool:
     """Whether 0 is the event, as in CDISC's CNSR, whose other numbers are reasons for censoring."""
-    if focus is None and _NAMES_EITHER.search(_words(name)):
+    if focus is None and _NAMES_EITHER.search(name_words(name)):
         raise ValueError(
             f"Under the name {str(name)!r}, 1 is the event in some tables and censoring in others. "
             f"Say which with {either('event=1 or censored=1', '--event 1 or --censored 1')}."
         )
     return focus in (None, 0.0) and names_censoring(name)
-
-
-def _words(name: Any) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).casefold()
 
 
 def _key(value: Any) -> float | str:

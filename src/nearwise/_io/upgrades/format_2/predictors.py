@@ -133,9 +133,16 @@ def _predictor(old: Part) -> Part:
     return replace(old, fields={"calibrator": ABSENT} | new)
 
 
+def _numbers(old: Part) -> Part:
+    given = _given(old.fields["given"])
+    given = old.fields["known"] if given is None else given
+    return replace(old, fields=old.fields | {"given": given})
+
+
 UPGRADES: dict[str, Callable[[Part], Part]] = {
     # The few nearest cases stay as they were. A cohort must not follow the table's order.
     "case-store": lambda old: replace(old, fields=old.fields | {"least_shuffled": 20}),
+    "numbers-target": _numbers,
     "network": _network,
     "basis": _features,
     "ensemble": _joined_map,
