@@ -38,7 +38,7 @@ _HOMES = {
     "find_mistakes": "_evaluation.mistakes",
     "compare": "_evaluation.compare",
     "summarize_history": "_history.summary",
-    "report": "_report",
+    "report": "_report.writing",
     "read_table": "_io.tables",
     "read_pairs": "_io.judgements",
     "save": "_io.model_file",
