@@ -1,5 +1,6 @@
 """nearwise shifts: NMR chemical shifts from protein structures."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -16,21 +17,8 @@ _PICTURES = (".png", ".pdf", ".svg")
 _DECIMALS = 3
 
 # A missing structure is one bad file of a batch, so click must not refuse it.
-_structures = click.argument(
-    "structures",
-    metavar="STRUCTURE...",
-    nargs=-1,
-    required=True,
-    type=options.Input(readable=False, path_type=Path),
-)
-_model_and_structures = click.argument(
-    "files",
-    metavar="[MODEL] STRUCTURE...",
-    nargs=-1,
-    required=True,
-    type=options.Input(readable=False, path_type=Path),
-)
-_shifts = click.argument("shifts", type=options.Input(exists=True, path_type=Path))
+_files = partial(click.argument, nargs=-1, required=True, type=options.Input(readable=False))
+_shifts = click.argument("shifts", type=options.INPUT)
 _chain = click.option("--chain", metavar="NAME", help="Only this chain.")
 _conformer = click.option(
     "--conformer",
@@ -50,16 +38,16 @@ _homologues = click.option(
 )
 _trajectory = click.option(
     "--trajectory",
-    type=options.Input(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Use the frames of this .xtc, .trr, .dcd or .nc file, which has STRUCTURE's atoms.",
 )
 _stride = click.option(
     "--stride", metavar="N", type=options.COUNT, default=1, help="Use every Nth frame of it."
 )
-
-
-def _table_option(name: str, description: str) -> options.Decorator:
-    return click.option(name, type=options.OUTPUT, callback=options.table_name, help=description)
+_question = options.several(_side_chains, _chain, _conformer, _trajectory, _stride, _homologues)
+_unmatched = options.written_table(
+    "--unmatched", help="Write the shifts that were left out, with the reasons."
+)
 
 
 @click.group("shifts")
@@ -73,7 +61,7 @@ def command() -> None:
 
 
 @command.command()
-@_structures
+@_files("structures", metavar="STRUCTURE...")
 @_shifts
 @options.model_output
 @_side_chains
@@ -83,7 +71,7 @@ def command() -> None:
     help="Keep no training residue in the model. It then has no similar residues or homologues.",
 )
 @_conformer
-@_table_option("--unmatched", "Write the shifts that were left out, with the reasons.")
+@_unmatched
 @options.method
 @options.seed
 @options.jobs
@@ -92,29 +80,22 @@ def fit(
     structures: tuple[Path, ...],
     shifts: Path,
     output: Path,
-    side_chains: bool,
-    weights_only: bool,
-    conformer: int | None,
     unmatched: Path | None,
     method: str,
     seed: int,
     jobs: int | None,
     reading: options.Reading,
+    **asked: Any,
 ) -> None:
     """Learn a model of your own from structures and their measured shifts."""
     from nearwise._io.model_file import save
     from nearwise.shifts import ShiftPredictor
 
-    if weights_only and unmatched:
+    if asked["weights_only"] and unmatched:
         raise ValueError("--weights-only keeps no shift for --unmatched to list. Give one of them.")
     metric = None if method == "auto" else make_metric(method)
-    model = ShiftPredictor(metric, random_state=seed, n_jobs=jobs).fit(
-        structures,
-        _measured(shifts, reading, side_chains),
-        conformer=conformer,
-        side_chains=side_chains,
-        weights_only=weights_only,
-    )
+    model = ShiftPredictor(metric, random_state=seed, n_jobs=jobs)
+    model.fit(structures, _measured(shifts, reading, asked["side_chains"]), **asked)
     save(model, output)
     say(f"Wrote {output}, learned from {counted(sum(model.n_shifts_.values()), 'shift')}.")
     if unmatched:
@@ -123,21 +104,18 @@ def fit(
 
 
 @command.command()
-@_model_and_structures
+@_files("files", metavar="[MODEL] STRUCTURE...")
 @click.option(
     "-o",
     "--output",
     type=options.OUTPUT,
     help="Write to this file: NMR-STAR 3 (.str), NEF (.nef), or a table such as .csv.",
 )
-@_side_chains
-@_chain
-@_conformer
-@_trajectory
-@_stride
+@_question
 @click.option("--each-frame", is_flag=True, help="Write every model or frame, not their average.")
-@_homologues
-@_table_option("--neighbors", "Write each backbone shift's most similar training residues.")
+@options.written_table(
+    "--neighbors", help="Write each backbone shift's most similar training residues."
+)
 @options.count
 def predict(
     files: tuple[Path, ...],
@@ -171,23 +149,18 @@ def predict(
 
 
 @command.command()
-@_model_and_structures
+@_files("files", metavar="[MODEL] STRUCTURE...")
 @_shifts
 @options.output
-@_side_chains
-@_chain
-@_conformer
-@_trajectory
-@_stride
-@_homologues
+@_question
 @click.option(
     "--rereferenced",
     type=options.OUTPUT,
     help="Write the measured shifts without their offsets: .str, .nef or a table.",
 )
 @click.option("--plot", type=options.OUTPUT, help="Draw the comparison in this .png, .pdf or .svg.")
-@_table_option("--errors", "Write every measured shift beside its prediction.")
-@_table_option("--unmatched", "Write the shifts that were left out, with the reasons.")
+@options.written_table("--errors", help="Write every measured shift beside its prediction.")
+@_unmatched
 @reporting.report_options
 @options.reading
 def evaluate(

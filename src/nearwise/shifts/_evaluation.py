@@ -8,7 +8,7 @@ import pandas as pd
 
 from nearwise._utils.messages import import_extra
 from nearwise.shifts._measured import Shifts, gather
-from nearwise.shifts._side_atoms import ALL_NUCLEI, PARTNER, nucleus_of, side_number
+from nearwise.shifts._side_atoms import ALL_NUCLEI, PAIR, nucleus_of, side_number
 from nearwise.shifts._structure import LABELS
 from nearwise.shifts._text import Skipped
 
@@ -149,7 +149,7 @@ class Evaluation:
             figsize=(3.6 * n_columns, 3.7 * n_rows), layout="constrained"
         )
         for at, score in enumerate(self.scores.itertuples(), 1):
-            rows = self.shifts[nucleus_of(self.shifts) == score.nucleus]
+            rows = self.shifts[self.shifts["nucleus"] == score.nucleus]
             axes = figure.add_subplot(n_rows, n_columns, at, box_aspect=1)
             ends = rows[_PPM[:2]].min(axis=None), rows[_PPM[:2]].max(axis=None)
             axes.plot(ends, ends, color="0.6", linewidth=0.8, zorder=0)
@@ -179,35 +179,20 @@ class Evaluation:
 
 def compare(measured: pd.DataFrame, predicted: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measured beside predicted shifts, and the measured ones that have no prediction."""
+    number, keys, values = side_number(predicted), [*_RESIDUE, "pair"], _PPM[1:]
     predicted = predicted.rename(columns={"shift_ppm": "predicted_ppm"})
+    predicted["pair"] = np.where(number < 0, predicted["atom"], PAIR[number].astype(str))
     both = measured.merge(predicted, on=[*_RESIDUE, "atom"], how="left")
     known = both["predicted_ppm"].notna()
-    pairs = both[known].rename(columns={"shift_ppm": "measured_ppm"})
-    pairs["atom"] = pairs["atom"].replace({"HA2": "HA", "HA3": "HA"})
-    pairs = _in_order_of_size(pairs, predicted)
-    pairs = pairs.groupby([*_RESIDUE, "atom"], sort=False)[_PPM].mean().reset_index()
-    return pairs, both.loc[~known, measured.columns].assign(reason="not predicted")
-
-
-def _in_order_of_size(pairs: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    """Gives the larger measured shift of each pair of atoms the larger prediction."""
-
-    def twos(table: pd.DataFrame) -> pd.DataFrame:
-        atom = side_number(table)
-        other = np.append(PARTNER, -1)[atom]
-        return table.assign(pair=np.minimum(atom, other))[atom != other]
-
-    keys, values = [*_RESIDUE, "pair"], _PPM[1:]
-    if (own := twos(pairs)).empty:
-        return pairs
-    own = own.assign(pair=own.groupby(keys).ngroup(), first=own["pair"])
-    in_order = own.sort_values(["pair", "measured_ppm"]).index
-    pairs.loc[in_order, values] = own.sort_values(["pair", "predicted_ppm"])[values].to_numpy()
-    if len(alone := own[~own["pair"].duplicated(keep=False)]):
-        alone = alone.assign(pair=alone["first"])
-        means = twos(predicted).groupby(keys)[values].mean()
-        pairs.loc[alone.index, values] = alone[keys].join(means, on=keys)[values]
-    return pairs
+    found = both[known].rename(columns={"shift_ppm": "measured_ppm"})
+    # The larger shift of a pair of atoms gets the larger prediction, and a lone one their mean.
+    in_order = found.sort_values([*keys, "measured_ppm"]).index
+    found.loc[in_order, values] = found.sort_values([*keys, "predicted_ppm"])[values].to_numpy()
+    alone = found[keys].drop_duplicates(keep=False)
+    found.update(alone.join(predicted.groupby(keys)[values].mean(), on=keys)[values])
+    found["atom"] = found["atom"].replace({"HA2": "HA", "HA3": "HA"})
+    found = found.groupby([*_RESIDUE, "atom"], sort=False)[_PPM].mean().reset_index()
+    return found, both.loc[~known, measured.columns].assign(reason="not predicted")
 
 
 def evaluation_of(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nearwise._utils.messages import warn
 from nearwise._utils.types import Array
-from nearwise.shifts._chemistry import NAMES
+from nearwise.shifts._chemistry import LACKING, NAMES
 from nearwise.shifts._sequences import MAX_RESIDUES, align
 from nearwise.shifts._side_atoms import nucleus_of
 from nearwise.shifts._structure import LABELS, Structure
@@ -39,20 +39,18 @@ def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) 
     """Place one protein's tidy shifts, list by list, on the given chain or on the best."""
     chains = structure.chains() if chain is None else [chain]
     faults, placed, taken = structure.faults(), [], set[str]()
-    for (_, named), rows in shifts.groupby(["list", "chain"], sort=False):
+    for (*_, named), rows in shifts.groupby(["protein_id", "list", "chain"], sort=False):
         residues = rows.groupby(["res_num", "ins_code", "res_name"])
         listed = residues.size().index.to_frame(index=False)
-        # Of copies that fit about as well, the one that the list names, or else one still free.
-        preferred = [named] if named in chains else [c for c in chains if c not in taken]
-        best, partner = _best_chain(structure, listed, chains, preferred, named in chains)
+        best, partner = _best_chain(structure, listed, chains, named, taken)
         at = partner[residues.ngroup().to_numpy()]
         low, high = np.transpose(nucleus_of(rows).map(_POSSIBLE).tolist())
+        name, is_glycines = rows["res_name"], rows["atom"].isin(("HA2", "HA3"))
         reasons = {
             "the list fits no chain": np.full(len(rows), best is None),
             "not in the structure": at < 0,
-            "another residue type": structure.residues["res_name"].to_numpy()[at]
-            != rows["res_name"],
-            "no such atom": ~_has_atom(rows),
+            "another residue type": structure.residues["res_name"].to_numpy()[at] != name,
+            "no such atom": is_glycines & (name != "GLY") | (rows["atom"].map(LACKING) == name),
             "not a possible value": ~rows["shift_ppm"].between(low, high),
         }
         reason = np.select(list(reasons.values()), list(reasons), faults[at])
@@ -64,21 +62,23 @@ def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) 
                     f"{structure.source}: the shifts of chain {named} were matched to chain {best}."
                 )
     if not taken:
-        name = shifts["protein_id"].iloc[0] or "the table"
+        protein = shifts["protein_id"].iloc[0] or "the table"
         where = structure.source + ("" if chain is None else f", chain {chain}")
         raise ValueError(
-            f"The shifts of {name} do not match the sequence "
+            f"The shifts of {protein} do not match the sequence "
             f"of {where}. They seem to be of another protein: check the files and the chain."
         )
     return _split(structure, pd.concat(placed))
 
 
 def _best_chain(
-    structure: Structure, listed: pd.DataFrame, chains: list[str], preferred: list[str], named: bool
+    structure: Structure, listed: pd.DataFrame, chains: list[str], named: str, taken: set[str]
 ) -> tuple[str | None, Array]:
     """The chain that fits, and each listed residue's position in the structure or -1."""
     kinds, numbers = pd.Index(NAMES).get_indexer(listed["res_name"]), listed["res_num"].to_numpy()
     best, partner, highest = None, np.full(len(listed), -1), 0.0
+    # Of copies that fit about as well, the one that the list names, or else one still free.
+    preferred = {named} if named in chains else set(chains) - taken
     for chain in sorted(chains, key=lambda chain: chain not in preferred):
         rows = structure.rows(chain)
         if max(len(rows), len(listed)) > MAX_RESIDUES:
@@ -86,32 +86,17 @@ def _best_chain(
                 f"{structure.source}: chain {chain} or its shift list has over {MAX_RESIDUES:,} "
                 "residues. Split it."
             )
-        found = align(
-            kinds, numbers, structure.kind[rows], structure.residues["res_num"].to_numpy()[rows]
-        )
+        theirs = structure.kind[rows]
+        found = align(kinds, numbers, theirs, structure.residues["res_num"].to_numpy()[rows])
         aligned = found.partner >= 0
-        same = np.sum(aligned & (structure.kind[rows][found.partner] == kinds))
-        shorter = min(len(rows), len(listed))
-        needed = max(
-            _LEAST_IDENTITY * aligned.sum(),
-            _LEAST_COVER * shorter,
-            min(len(listed), _LEAST_RESIDUES),
-        )
+        same = np.sum(aligned & (theirs[found.partner] == kinds))
+        needed = max(_LEAST_IDENTITY * aligned.sum(), _LEAST_COVER * min(len(rows), len(listed)))
         score = found.score * (1.2 if chain in preferred else 1)
-        if same >= needed and score > highest + 1:
+        if same >= max(needed, min(len(listed), _LEAST_RESIDUES)) and score > highest + 1:
             best, partner, highest = chain, np.where(aligned, rows[found.partner], -1), score
-            if named and chain in preferred:
+            if chain == named:
                 break
     return best, partner
-
-
-def _has_atom(rows: pd.DataFrame) -> pd.Series:
-    glycine, atom = rows["res_name"] == "GLY", rows["atom"]
-    return ~(
-        (glycine & (atom == "CB"))
-        | (~glycine & atom.isin(("HA2", "HA3")))
-        | ((rows["res_name"] == "PRO") & (atom == "H"))
-    )
 
 
 def _split(structure: Structure, placed: pd.DataFrame) -> Match:
@@ -123,9 +108,6 @@ def _split(structure: Structure, placed: pd.DataFrame) -> Match:
     unmatched = pd.concat(
         [placed[placed["reason"] != ""], good[repeated].assign(reason="a second value")]
     )
-    good = good[~repeated].sort_values("at", kind="stable")
-    shifts = structure.residues.loc[good["at"], LABELS].reset_index(drop=True)
-    return Match(
-        shifts.assign(atom=good["atom"].to_numpy(), shift_ppm=good["shift_ppm"].to_numpy()),
-        unmatched[[*LABELS, "atom", "shift_ppm", "reason"]].sort_index(),
-    )
+    good, columns = good[~repeated].sort_values("at", kind="stable"), ["atom", "shift_ppm"]
+    shifts = good.set_index("at")[columns].join(structure.residues[LABELS]).reset_index(drop=True)
+    return Match(shifts[LABELS + columns], unmatched[[*LABELS, *columns, "reason"]].sort_index())

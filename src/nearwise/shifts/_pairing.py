@@ -75,10 +75,7 @@ def matched_proteins(
     for name, ids in _pairs(paths, lists, entries).items():
         with skipped.on_error(paths[name]):
             models = list(read_models(paths[name], conformer))
-            rows = pd.concat(
-                lists[key].assign(list=lists[key]["list"] * len(ids) + at)
-                for at, key in enumerate(ids)
-            )
+            rows = pd.concat(lists[key] for key in ids)
             placed, unmatched = (
                 own.assign(protein_id=name) for own in match(models[0], rows, chain)
             )
@@ -151,17 +148,11 @@ def _by_sequence(paths: dict[str, Path], lists: dict[str, pd.DataFrame]) -> dict
             names += [name] * len(structure.chains())
     if not names:
         return {}
-    residues = (
-        rows.drop_duplicates(["list", "res_num"]).sort_values(["list", "res_num"])
-        for rows in lists.values()
-    )
+    order, homes = ["list", "res_num"], {}
+    residues = (rows.drop_duplicates(order).sort_values(order) for rows in lists.values())
     sequences = [pd.Index(NAMES).get_indexer(rows["res_name"]) for rows in residues]
-    shares = shared_words(sequences, chains)
-    homes = {
-        key: names[np.argmax(share)]
-        for key, share in zip(lists, shares, strict=True)
-        if share.max() >= _LEAST_SHARED_WORDS
-    }
-    for key, name in homes.items():
-        progress(f"Paired {key} with {name}, by sequence.")
+    for key, share in zip(lists, shared_words(sequences, chains), strict=True):
+        if share.max() >= _LEAST_SHARED_WORDS:
+            homes[key] = names[np.argmax(share)]
+            progress(f"Paired {key} with {homes[key]}, by sequence.")
     return homes

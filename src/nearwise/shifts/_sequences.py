@@ -34,10 +34,8 @@ def align(kinds: Array, numbers: Array, chain_kinds: Array, chain_numbers: Array
     width = len(theirs)
     # The best alignment that ends on each diagonal, and at or before each residue of the chain,
     # with its last cell. Cell -1 is the start.
-    diagonal, diagonal_end = (
-        np.zeros(ours[-1] + theirs[-1] + 1),
-        np.full(ours[-1] + theirs[-1] + 1, -1),
-    )
+    n_diagonals = ours[-1] + theirs[-1] + 1
+    diagonal, diagonal_end = np.zeros(n_diagonals), np.full(n_diagonals, -1)
     before, before_end = np.zeros(width + 1), np.full(width + 1, -1)
     previous = np.empty((len(ours), width), np.int32)
     columns = np.arange(width + 1)
@@ -86,13 +84,8 @@ def families(sequences: list[Array]) -> Array:
 
 
 def _words(sequences: list[Array]) -> sparse.csr_array:
-    words = [
-        np.unique(sum((kinds[at : len(kinds) - 3 + at] + 1) * 21**at for at in range(4)))
-        if len(kinds) > 3
-        else np.empty(0, int)
-        for kinds in sequences
-    ]
+    digits = 21 ** np.arange(4)
+    words = [np.unique(np.convolve(kinds + 1, digits)[3:-3]) for kinds in sequences]
     starts = np.cumsum([0, *map(len, words)])
-    return sparse.csr_array(
-        (np.ones(starts[-1]), np.concatenate(words), starts), (len(words), 21**4)
-    )
+    entries = np.ones(starts[-1]), np.concatenate(words), starts
+    return sparse.csr_array(entries, (len(words), 21**4))

@@ -11,12 +11,12 @@ import pandas as pd
 from nearwise import __version__
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._utils.messages import listing
-from nearwise.shifts._side_atoms import FLIPPING, PAIRED, PARTNER, SIDE_ATOMS, side_number
+from nearwise.shifts._side_atoms import FLIPPING, PAIR, PAIRED, SIDE_ATOMS, side_number
 
-_ISOTOPES = {"H": 1, "C": 13, "N": 15}
+_ISOTOPES = {"H": "1", "C": "13", "N": "15"}
 _RESIDUE = ["chain", "res_num", "ins_code"]
 _ENTRY = "nearwise"  # BMRB gives the real one on deposition
-_THREE = np.array([*(atom.shape == "H3" for atom in SIDE_ATOMS), False])
+_THREE = np.array([atom.shape == "H3" for atom in SIDE_ATOMS])
 
 
 def write_star(shifts: pd.DataFrame, path: PathLike) -> None:
@@ -108,8 +108,24 @@ def _lists(shifts: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each list's protein and rows. The molecules of one measured list were numbered apart."""
     keys = ["protein_id", *["list"] * ("list" in shifts)]
     known = ["uncertainty_ppm", "shift_error_ppm", "ambiguity_code"]
-    shifts = shifts.reindex(columns=shifts.columns.union(known))
-    return [(key[0], rows.reset_index(drop=True)) for key, rows in shifts.groupby(keys, sort=False)]
+    rows = shifts.reset_index(drop=True).reindex(columns=shifts.columns.union(known))
+    number, atom = side_number(rows), rows["atom"]
+    is_side = number >= 0
+    is_paired = (is_side & PAIRED[number]) | atom.isin(("HA2", "HA3"))
+    # NMR-STAR's code. Unless the list said otherwise, a pair's atoms are not told apart.
+    ambiguity = rows["ambiguity_code"].fillna(1 + is_paired + (is_side & FLIPPING[number]))
+    error = rows["uncertainty_ppm"].round(3).fillna(rows["shift_error_ppm"])
+    rows = rows.assign(
+        is_unsure=is_paired & (ambiguity > 1),
+        is_second=(is_side & (PAIR[number] < number)) | (atom == "HA3"),
+        is_three=is_side & _THREE[number],
+        ambiguity=ambiguity.astype(int),
+        element=atom.str[0],
+        isotope_number=atom.str[0].map(_ISOTOPES).fillna("."),
+        value=rows["shift_ppm"].map("{:.3f}".format),
+        value_uncertainty=error.map("{:g}".format).replace(["nan", "inf"], "."),
+    )
+    return [(key[0], own) for key, own in rows.groupby(keys, sort=False)]
 
 
 def _write(lines: list[str], path: PathLike) -> None:
@@ -132,21 +148,10 @@ def _loop(category: str, table: pd.DataFrame) -> list[str]:
     return ["", "   loop_", *(f"      {category}.{tag}" for tag in table), "", *rows, "   stop_"]
 
 
-def _paired(rows: pd.DataFrame) -> Any:
-    return np.append(PAIRED, False)[side_number(rows)] | rows["atom"].isin(("HA2", "HA3"))
-
-
-def _ambiguity(rows: pd.DataFrame) -> pd.Series:
-    """NMR-STAR's code. Unless the list said otherwise, a pair's atoms are not told apart."""
-    usual = 1 + _paired(rows) + np.append(FLIPPING, 0)[side_number(rows)]
-    return rows["ambiguity_code"].fillna(usual).astype(int)
-
-
 def _star_rows(rows: pd.DataFrame, number: int) -> pd.DataFrame:
-    rows = rows.assign(ambiguity=_ambiguity(rows))
     # The dictionary has no pseudo-atoms: each hydrogen of a methyl has its row.
-    rows = rows.loc[rows.index.repeat(1 + 2 * _THREE[side_number(rows)])]
-    ends = (rows.groupby(level=0).cumcount() + 1).astype(str).where(_THREE[side_number(rows)], "")
+    rows = rows.loc[rows.index.repeat(1 + 2 * rows["is_three"])]
+    ends = (rows.groupby(level=0).cumcount() + 1).astype(str).where(rows["is_three"], "")
     rows = rows.assign(atom=rows["atom"] + ends).reset_index(drop=True)
     # Seq_ID counts from 1 and has no insertion codes; it keeps the gaps of the author's numbers.
     residues = rows.drop_duplicates(_RESIDUE)[[*_RESIDUE, "res_name"]]
@@ -167,7 +172,10 @@ def _star_rows(rows: pd.DataFrame, number: int) -> pd.DataFrame:
             "Seq_ID": rows["place"],
             "Comp_ID": rows["res_name"].map(_quoted),
             "Atom_ID": rows["atom"].map(_quoted),
-            **_values(rows, "Atom_type", "Atom_isotope_number", "Val", "Val_err"),
+            "Atom_type": rows["element"],
+            "Atom_isotope_number": rows["isotope_number"],
+            "Val": rows["value"],
+            "Val_err": rows["value_uncertainty"],
             "Ambiguity_code": rows["ambiguity"],
             "Auth_asym_ID": rows["chain"].map(_quoted),
             "Auth_seq_ID": rows["res_num"],
@@ -176,18 +184,6 @@ def _star_rows(rows: pd.DataFrame, number: int) -> pd.DataFrame:
             "Assigned_chem_shift_list_ID": number,
         }
     )
-
-
-def _values(rows: pd.DataFrame, *tags: str) -> dict[str, pd.Series]:
-    element = rows["atom"].str[0]
-    error = rows["uncertainty_ppm"].round(3).fillna(rows["shift_error_ppm"])
-    columns = (
-        element,
-        element.map(lambda symbol: _ISOTOPES.get(symbol, ".")),
-        rows["shift_ppm"].map("{:.3f}".format),
-        error.map("{:g}".format).replace(["nan", "inf"], "."),
-    )
-    return dict(zip(tags, columns, strict=True))
 
 
 def _nef_residues(rows: pd.DataFrame) -> dict[str, pd.Series]:
@@ -215,16 +211,10 @@ def _sequence(shifts: pd.DataFrame) -> pd.DataFrame:
 
 def _nef_rows(rows: pd.DataFrame) -> pd.DataFrame:
     """x and y say that two atoms are not told apart, and % that hydrogens share a shift."""
-    number, atom = side_number(rows), rows["atom"]
-    later = (np.append(PARTNER, 0)[number] < number) | (atom == "HA3")
-    unsure = _paired(rows) & (_ambiguity(rows) > 1)
-    atom = atom.mask(unsure, atom.str[:-1] + np.where(later, "y", "x"))
-    values = _values(rows, "element", "isotope_number", "value", "value_uncertainty")
-    table = pd.DataFrame(
-        _nef_residues(rows) | {"atom_name": (atom + np.where(_THREE[number], "%", "")).map(_quoted)}
-    )
-    order = ("value", "value_uncertainty", "element", "isotope_number")
-    return table.assign(**{tag: values[tag] for tag in order})
+    unsure = rows["atom"].str[:-1] + np.where(rows["is_second"], "y", "x")
+    atom = rows["atom"].mask(rows["is_unsure"], unsure) + np.where(rows["is_three"], "%", "")
+    table = pd.DataFrame(_nef_residues(rows) | {"atom_name": atom.map(_quoted)})
+    return table.join(rows[["value", "value_uncertainty", "element", "isotope_number"]])
 
 
 def _quoted(value: object) -> str:

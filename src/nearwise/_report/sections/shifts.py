@@ -9,7 +9,6 @@ from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, 
 from nearwise._report.dots import POOLED, diagonal, pooled
 from nearwise._report.subject import MOST_DOTS, Subject
 from nearwise._utils.checks import make_rng
-from nearwise.shifts._side_atoms import nucleus_of
 
 _ENOUGH_PROTEINS, _MOST_LISTED, _FAR = 10, 40, 4
 
@@ -19,7 +18,7 @@ def agreement(subject: Subject) -> Section:
     result, lines, charts, errors = subject.model, list[list[Cell]](), [], []
     by_protein = result.shifts["protein_id"].nunique() >= _ENOUGH_PROTEINS
     for score in result.scores.itertuples():
-        own = result.shifts[nucleus_of(result.shifts) == score.nucleus]
+        own = result.shifts[result.shifts["nucleus"] == score.nucleus]
         both = own[["predicted_ppm", "measured_ppm"]].to_numpy()
         draws = pd.factorize(own["protein_id"])[0] if by_protein else np.arange(len(own))
         value, error = measures.rmse(both[:, 1], both[:, 0], np.ones(len(own))).score(draws)
