@@ -10,6 +10,7 @@ import click
 from nearwise._cli import options, reporting
 from nearwise._cli.console import say, say_table
 from nearwise._cli.methods import make_metric
+from nearwise._io.atomic import write_whole
 from nearwise._utils.messages import counted
 
 _WRITERS = dict.fromkeys((".str", ".star", ".nmrstar"), "write_star") | {".nef": "write_nef"}
@@ -127,11 +128,10 @@ def predict(
     **asked: Any,
 ) -> None:
     """Predict H, HA, N, CA, CB and C, or side chains too, each with its uncertainty."""
-    from nearwise._io.tables import check_output, write_table
-
-    if each_frame or not _writer(output):
-        check_output(output)
     model, structures = _model_among(files)
+    from nearwise._io.tables import write_table
+
+    _check_name(output)
     if each_frame and (len(structures) > 1 or conformer is not None):
         raise ValueError("With --each-frame, give one structure and no --conformer.")
     if neighbors and asked["trajectory"]:
@@ -144,7 +144,7 @@ def predict(
         write_table((table.round(_DECIMALS) for table in frames), output)
     else:
         table = model.predict(structures, conformer=conformer, **asked)
-        _write_shifts(table, output)
+        _write(table, output)
         _end(table.attrs["skipped"])
 
 
@@ -176,11 +176,7 @@ def evaluate(
     **asked: Any,
 ) -> None:
     """Compare with measured shifts: RMSE, referencing offsets and doubtful assignments."""
-    from nearwise._io.atomic import write_whole
-    from nearwise._io.tables import check_output
-
-    if not _writer(rereferenced):
-        check_output(rereferenced)
+    _check_name(rereferenced)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"Cannot draw {plot}. End its name in {', '.join(_PICTURES)}.")
     model, structures = _model_among(files)
@@ -195,7 +191,7 @@ def evaluate(
     _say_findings(result)
     if rereferenced:
         corrected = result.rereferenced(_measured(shifts, reading, True))
-        _write_shifts(corrected, rereferenced)
+        _write(corrected, rereferenced)
         changed = int((corrected["correction_ppm"] != 0).sum())
         say(f"Wrote {rereferenced}, with {changed:,} of its {len(corrected):,} shifts corrected.")
     reporting.write(report, result, source=shifts.name)
@@ -234,11 +230,12 @@ def _model_among(files: tuple[Path, ...]) -> tuple[Any, tuple[Path, ...]]:
     from nearwise.shifts._structure_files import looks_like_structure
 
     first = files[0]
-    if looks_like_structure(first):
+    is_model = first.suffix.lower() == ".nw" or (first.is_file() and is_zipfile(first))
+    if not is_model and looks_like_structure(first):
         return ShiftPredictor.pretrained(), files
     if not first.exists():
         raise ValueError(f"{first} does not exist. Give a model or a structure.")
-    if first.suffix.lower() != ".nw" and not is_zipfile(first):
+    if not is_model:
         raise ValueError(
             f"{first} is neither a model nor a structure. Give a PDB, mmCIF, GRO or PQR file, "
             "after a model from `nearwise shifts fit` if you have one."
@@ -259,23 +256,22 @@ def _measured(shifts: Path, reading: options.Reading, side_chains: bool) -> Any:
     return shifts
 
 
-def _writer(path: Path | None) -> str | None:
-    return _WRITERS.get(path.suffix.lower()) if path else None
+def _check_name(path: Path | None) -> None:
+    """Refuse a name of no known format, before the work is done."""
+    from nearwise._io.tables import check_output
 
-
-def _write_shifts(table: Any, path: Path | None) -> None:
-    import nearwise.shifts
-
-    if name := _writer(path):
-        getattr(nearwise.shifts, name)(table, path)
-    else:
-        _write(table, path)
+    if path and path.suffix.lower() not in _WRITERS:
+        check_output(path)
 
 
 def _write(table: Any, path: Path | None) -> None:
+    import nearwise.shifts
     from nearwise._io.tables import write_table
 
-    write_table(table.round(_DECIMALS), path)
+    if path and (writer := _WRITERS.get(path.suffix.lower())):
+        getattr(nearwise.shifts, writer)(table, path)
+    else:
+        write_table(table.round(_DECIMALS), path)
 
 
 def _end(skipped: dict[str, str]) -> None:

@@ -5,6 +5,7 @@ The paper's features are such contributions, computed by the program SHIFTS. Her
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -62,9 +63,12 @@ def fit_contributions(
     Each block's penalty maximises the evidence, by MacKay's updates. Between them, referencing
     offsets and wrong assignments are taken out of the target.
     """
-    X, terms = _joined(parts, len(y))
+    parts = iter(parts)
+    terms = next(parts)
     kinds = list(terms)
     widths = [block.shape[1] for blocks in terms.values() for block in blocks]
+    every_row = chain.from_iterable(map(_stacked, chain([terms], parts)))
+    X = np.fromiter(every_row, (np.float32, sum(widths)), len(y))
     block = np.repeat(np.arange(len(widths)), widths)
     kind = np.repeat(np.arange(len(kinds)), [len(blocks) for blocks in terms.values()])[block]
     own = kind[:, None] == np.arange(len(kinds))
@@ -100,17 +104,6 @@ def fit_contributions(
 
 def _stacked(terms: TermBlocks) -> Array:
     return np.hstack([block for blocks in terms.values() for block in blocks], dtype=np.float32)
-
-
-def _joined(parts: Iterable[TermBlocks], n_rows: int) -> tuple[Array, TermBlocks]:
-    """All the rows as one table, and the last part, which shows how its columns are laid out."""
-    X, start = np.empty(0, np.float32), 0
-    for terms in parts:
-        rows = _stacked(terms)
-        X = X if start else np.empty((n_rows, rows.shape[1]), np.float32)
-        X[start : start + len(rows)] = rows
-        start += len(rows)
-    return X, terms
 
 
 def _folds(family: Array) -> list[Array]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 import numpy as np
 import pandas as pd
@@ -62,9 +61,9 @@ def looks_like_structure(path: Path) -> bool:
     """By its name, even one of a format that is refused; or else by having atoms."""
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if ending in (*_OTHER_FORMATS, *TRAJECTORY_ENDINGS) or STRUCTURE_FILES.search(path.name):
-        return not is_zipfile(path)
-    if not path.is_file() or is_zipfile(path) or ending == ".nw":
-        return path.exists() and not path.is_file()  # a folder or a pipe
+        return True
+    if not path.is_file():
+        return path.exists()  # a folder or a pipe
     return bool(re.search(r"^(ATOM  |_atom_site\.)", read_text(path), re.M))
 
 
