@@ -129,8 +129,6 @@ def predict(
 ) -> None:
     """Predict H, HA, N, CA, CB and C, or side chains too, each with its uncertainty."""
     model, structures = _model_among(files)
-    from nearwise._io.tables import write_table
-
     _check_name(output)
     if each_frame and (len(structures) > 1 or conformer is not None):
         raise ValueError("With --each-frame, give one structure and no --conformer.")
@@ -140,6 +138,8 @@ def predict(
         similar = model.neighbors(structures, count, chain=asked["chain"], conformer=conformer)
         _write(similar, neighbors)
     if each_frame:
+        from nearwise._io.tables import write_table
+
         frames = model.predict_frames(structures[0], **asked)
         write_table((table.round(_DECIMALS) for table in frames), output)
     else:

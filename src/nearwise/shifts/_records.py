@@ -125,12 +125,14 @@ def chain_names(atoms: list[Atom]) -> list[str]:
         run = list(group)
         alpha = next((atom for atom in run if atom.name == "CA"), None)
         if alpha and len(run) > 1 and residue.name not in SOLVENT:
-            key, place = residue[:2], (residue.number, residue.code, alpha.location)
+            key = residue.chain, residue.segment
+            place = residue.number, residue.code, alpha.location
             restarts[key] += place in places[*key, restarts[key]] and place[:2] != last
             part, last = (*key, restarts[key]), place[:2]
             places[part].add(place)
         parts += [part if part[0] == residue.chain else (residue.chain, "", -1)] * len(run)
-    names, taken = {}, {name for part in places for name in part[:2]}
+    names: dict[object, str] = {}
+    taken = {name for part in places for name in part[:2]}
     free = (own for own in _CHAIN_NAMES if own not in taken)
     for chain in dict.fromkeys(part[0] for part in places):
         own = {part: numbers for part, numbers in places.items() if part[0] == chain}
