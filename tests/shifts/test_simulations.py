@@ -172,18 +172,30 @@ def test_frames_are_streamed_and_average_to_the_whole(simulation, model, monkeyp
 
 @pytest.mark.filterwarnings("ignore:.*made whole")
 def test_a_trajectory_that_does_not_fit_is_refused(simulation, model, atoms, pdb):
-    models, write = simulation
+    _, write = simulation
     with pytest.raises(ValueError, match=r"run\.xtc has \d+ atoms and"):
         model.predict(pdb(atoms, name="other.pdb"), trajectory=write("xtc"))
     with pytest.raises(ValueError, match="is a trajectory"):
         model.predict(write("xtc"))
-    for ending in ("xtc", "trr", "dcd", "nc"):  # half a frame is never taken for a whole one
-        path = write(ending)
-        path.write_bytes(path.read_bytes()[:-200])
-        try:
-            assert len(list(read_frames(models, path))) == 4
-        except ValueError as error:
-            assert "truncated" in str(error)
+
+
+@pytest.mark.filterwarnings("ignore:.*made whole")
+@pytest.mark.parametrize("ending", ["xtc", "trr", "nc"])
+def test_a_trajectory_that_stops_within_a_frame_is_refused(ending, simulation):
+    models, write = simulation
+    path = write(ending)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(ValueError, match="truncated"):
+        list(read_frames(models, path))
+
+
+@pytest.mark.filterwarnings("ignore:.*made whole")
+def test_a_dcd_file_that_stops_within_a_frame_gives_its_whole_frames(simulation):
+    models, write = simulation
+    path = write("dcd")
+    whole = [frame.xyz for frame in read_frames(models, path)]
+    path.write_bytes(path.read_bytes()[:-200])
+    np.testing.assert_array_equal([frame.xyz for frame in read_frames(models, path)], whole[:4])
 
 
 def test_real_files_from_simulations(raw):

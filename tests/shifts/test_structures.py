@@ -55,6 +55,41 @@ def test_bonds_and_not_numbers_decide_where_a_chain_breaks(atoms, structure_of):
     assert np.bincount(structure_of(atoms[atoms.res_num != 10]).segment).tolist() == [9, 30]
 
 
+def test_of_two_residues_at_one_place_the_first_is_taken(atoms, structure_of):
+    other = moved(atoms[atoms.res_num == 5], (0.5, 0, 0), res_name="SEP", alt="B")
+    both = pd.concat([atoms, other]).sort_values("res_num", kind="stable")
+    assert_same(structure_of(both), structure_of(atoms))
+
+
+def test_numbers_past_9999_and_ions_without_an_element_are_read(atoms, tmp_path):
+    ions = [
+        f"HETATM    1 {atom} {name:>3} A{number}    {at:8.3f}  50.000  50.000"
+        for at, (atom, name, number) in enumerate([(" ZN ", "ZN", "A000"), ("CAL ", "CAL", "A001")])
+    ]
+    (tmp_path / "a.pdb").write_text(pdb_text(atoms).replace("ENDMDL", "\n".join([*ions, "ENDMDL"])))
+    found = next(read_models(tmp_path / "a.pdb"))
+    assert found.residues.res_num[-2:].tolist() == [10000, 10001]
+    assert found.element[-2:].tolist() == ["M", "M"]
+
+
+def test_an_end_record_parts_models_only_if_the_atoms_start_again(atoms, tmp_path):
+    first, second = (
+        [line for line in pdb_text(own).splitlines() if line.startswith("ATOM")] + ["END"]
+        for own in (atoms, moved(atoms, (0, 90, 0), chain="B"))
+    )
+    (tmp_path / "a.pdb").write_text("\n".join(2 * (first + second)))
+    found = [(own.number, own.chains()) for own in read_models(tmp_path / "a.pdb")]
+    assert found == [(1, ["A", "B"]), (2, ["A", "B"])]
+
+
+def test_a_coordinate_that_overflowed_is_refused(atoms, tmp_path):
+    lines = pdb_text(atoms).splitlines()
+    lines[9] = f"{lines[9][:30]}********{lines[9][38:]}"
+    (tmp_path / "a.pdb").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match=r"damaged: a line reads 'ATOM      8"):
+        next(read_models(tmp_path / "a.pdb"))
+
+
 def test_an_orphan_anisou_record_is_passed_over(atoms, structure_of, tmp_path):
     orphan = "ANISOU    1  H   ALA A   1     1000   1000   1000      0      0      0       H\n"
     (tmp_path / "a.pdb").write_text(pdb_text(atoms).replace("ATOM", orphan + "ATOM", 1))

@@ -10,6 +10,7 @@ import click
 from nearwise._cli import options, reporting
 from nearwise._cli.console import say, say_table
 from nearwise._cli.methods import make_metric
+from nearwise._cli.models import without_gc
 from nearwise._io.atomic import write_whole
 from nearwise._utils.messages import counted
 
@@ -176,10 +177,10 @@ def evaluate(
     **asked: Any,
 ) -> None:
     """Compare with measured shifts: RMSE, referencing offsets and doubtful assignments."""
+    model, structures = _model_among(files)
     _check_name(rereferenced)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"Cannot draw {plot}. End its name in {', '.join(_PICTURES)}.")
-    model, structures = _model_among(files)
     result = model.evaluate(structures, _measured(shifts, reading, asked["side_chains"]), **asked)
     _write(result.scores, output)
     for table, path in ((result.shifts, errors), (result.unmatched, unmatched)):
@@ -223,6 +224,7 @@ def _say_findings(result: Any) -> None:
     say_table(rows)
 
 
+@without_gc()
 def _model_among(files: tuple[Path, ...]) -> tuple[Any, tuple[Path, ...]]:
     """The model that the first file holds, or else the ready one; and the structures."""
     from nearwise._io.model_file import load
