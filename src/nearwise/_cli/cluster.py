@@ -12,6 +12,7 @@ from nearwise._cli.methods import make_metric
 from nearwise._utils.messages import counted
 
 _MOST_LISTED = 20
+_LINK = "a", "b", "similar"
 
 
 @click.command("cluster")
@@ -37,11 +38,7 @@ _MOST_LISTED = 20
 @options.drop_clashes
 @options.labels
 @options.group
-@options.ignore
-@options.categorical
-@options.numeric
-@options.free_text
-@options.pretrained
+@options.column_kinds
 @options.method
 @options.components
 @options.seed
@@ -92,7 +89,11 @@ def command(**given: Any) -> None:
     if answers is None:
         say("No --pairs were given, so nothing says which columns matter.")
     else:
-        _report_links(model.broken_links_, data.ids, given["broken"])
+        kinds = ("yes", model.broken_links_.similar), ("no", model.broken_links_.dissimilar)
+        rows = [(a, b, answer) for answer, ends in kinds for a, b in np.asarray(data.ids)[ends]]
+        if given["broken"]:
+            write_table(pd.DataFrame(rows, columns=_LINK), given["broken"])
+        _say_broken(rows)
     reporting.write(given["report"], model, data, told=arguments, seed=given["seed"])
     result = pd.DataFrame({"cluster": model.labels_})
     if data.id_column is not None:
@@ -104,19 +105,11 @@ def command(**given: Any) -> None:
     write_table(result, given["output"])
 
 
-def _report_links(broken: Any, ids: Any, path: Path | None) -> None:
-    import pandas as pd
-
-    from nearwise._io.tables import write_table
-
-    kinds = (("yes", broken.similar), ("no", broken.dissimilar))
-    rows = [(a, b, answer) for answer, ends in kinds for a, b in ids[ends]]
-    if path:
-        write_table(pd.DataFrame(rows, columns=["a", "b", "similar"]), path)
+def _say_broken(rows: list[tuple[str, str, str]]) -> None:
     if not rows:
         say("Every link is respected.")
         return
     say("Links that are not respected:")
-    say_table([("a", "b", "similar"), *rows[:_MOST_LISTED]])
+    say_table([_LINK, *rows[:_MOST_LISTED]])
     if len(rows) > _MOST_LISTED:
         say(f"  and {len(rows) - _MOST_LISTED:,} more. --broken FILE holds them all.")

@@ -1,7 +1,5 @@
 """From points and links to one cluster for every row."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -9,16 +7,13 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from nearwise._clustering.count import find_mixture
 from nearwise._clustering.links import Links, means_by, softmax
 from nearwise._clustering.mixture import fit_mixture, ward_cuts
-from nearwise._clustering.prototypes import Prototypes, voted_scores
+from nearwise._clustering.prototypes import Points, Prototypes, voted_scores
 from nearwise._math.linalg import pair_distances
+from nearwise._supervision.held_out_pairs import spread
 from nearwise._supervision.pairs import Pairs, linked_sets
-from nearwise._utils.blocks import slices
 from nearwise._utils.types import Array, Rng
 
 SAMPLE_ROWS = 2000  # Ward's method and the silhouette need all the distances among these
-_BLOCK_ROWS = 4096
-
-Points = Callable[[Array], Array]  # the centred points of some rows
 
 
 def find_clusters(
@@ -33,7 +28,8 @@ def find_clusters(
     sample = _sample(pairs, max(SAMPLE_ROWS, 3 * (n_clusters or 0)), rng)
     # The rows held at once: every row of a link, and the sample.
     held = np.union1d(judged, sample)
-    points, pairs, sample = points_of(held), pairs[held], np.searchsorted(held, sample)
+    located, pairs, sample = points_of(held), pairs[held], np.searchsorted(held, sample)
+    points = (located - located[sample].mean(axis=0)) / spread(located[sample])
     links = Links.read(pairs, points)
     if n_clusters is None:
         mixture = find_mixture(points[sample], links.take(sample), pairs[sample], rng)
@@ -46,25 +42,15 @@ def find_clusters(
     scores = voted_scores(mixture, points, links, sample)
     found = np.unique(_place_sets(scores, links, n_clusters), return_inverse=True)[1][links.sets]
     shown = np.union1d(sample, np.flatnonzero(~np.isin(found, found[sample])))
-    prototypes = Prototypes.of(points[shown], found[shown])
+    prototypes = Prototypes.of(located[shown], found[shown])
     # A row in no link is placed as a new one would be, unless that would empty a cluster.
-    placed = np.where(links.judged, found, prototypes.place(points))
-    found = placed if np.isin(found, placed).all() else found
-    labels = np.empty(n_rows, dtype=np.intp)
-    free = np.setdiff1d(np.arange(n_rows), held, assume_unique=True)
-    labels[free], labels[held] = place(prototypes, points_of, free), found
+    labels = prototypes.place(points_of, n_rows)
+    placed = np.where(links.judged, found, labels[held])
+    labels[held] = placed if np.isin(found, placed).all() else found
     order = np.argsort(np.unique(labels, return_index=True)[1])  # of the clusters' first rows
     number = np.argsort(order)
     prototypes = Prototypes(prototypes.centres, number[prototypes.clusters])
-    return number[labels], means_by(number[found], points), prototypes
-
-
-def place(prototypes: Prototypes, points_of: Points, rows: Array) -> Array:
-    """The cluster of each of these rows, links aside."""
-    labels = np.empty(len(rows), dtype=np.intp)
-    for block in slices(len(rows), _BLOCK_ROWS):
-        labels[block] = prototypes.place(points_of(rows[block]))
-    return labels
+    return number[labels], means_by(number[labels[held]], located), prototypes
 
 
 def _sample(pairs: Pairs, most: int, rng: Rng) -> Array:
@@ -91,9 +77,9 @@ def _place_sets(scores: Array, links: Links, n_clusters: int | None) -> Array:
     """Each set's cluster. If their number is free, more are opened until every link holds."""
     clusters = links.repair(links.believe(scores).argmax(axis=1), scores)
     if n_clusters is None:
-        return links.separate(clusters, scores)
+        return links.separate(clusters)
     misfit = -softmax(scores)[np.arange(len(scores)), clusters]
-    misfit[links.apart[np.equal(*clusters[links.apart].T)]] = np.inf
+    misfit[links.apart[links.broken(clusters)]] = np.inf
     for empty in np.setdiff1d(np.arange(n_clusters), clusters):
         movable = np.bincount(clusters)[clusters] > 1
         clusters[np.where(movable, misfit, -np.inf).argmax()] = empty

@@ -53,7 +53,7 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
             mixture, beliefs = fit_mixture(points, links, cuts[count])
             labels = beliefs.argmax(axis=1)
             losses = _losses(points, links, beliefs, ends, same, weight)
-            broken = links.weight @ np.equal(*links.per_set(labels)[links.apart].T)
+            broken = links.weight @ links.broken(links.per_set(labels))
             # Both measures flatter small clusters, which fit their own rows and links.
             linked = len(np.unique(labels[links.judged])) / len(points)
             cost = losses.sum() + 3 * broken + 4 * linked * weight[same].sum()
@@ -125,10 +125,8 @@ def _losses(
     left = np.maximum(mass - weighted[a] - weighted[b], 1e-3)
     from_a, from_b, cross = weighted[a] / left, weighted[b] / left, (to_a + to_b - between) / 2
     shift = from_a**2 * to_a + from_b**2 * to_b + 2 * from_a * from_b * cross
-    to_a, to_b = (
-        to_a + 2 * (from_a * to_a + from_b * cross) + shift,
-        to_b + 2 * (from_b * to_b + from_a * cross) + shift,
-    )
+    to_a = to_a + 2 * (from_a * to_a + from_b * cross) + shift
+    to_b = to_b + 2 * (from_b * to_b + from_a * cross) + shift
     both = [softmax(np.log(left) - to / (2 * mixture.variance)) for to in (to_a, to_b)]
     shares = np.mean(both, axis=(0, 1))
     # The cap bounds what a mixture can gain by putting nearly every judged row in one cluster.
@@ -144,18 +142,12 @@ def _excess(candidates: dict[int, _Candidate]) -> dict[int, float]:
     Numbers that go against far more of the answers than another does are left out.
     """
     bound = min(candidate.contradicted for candidate in candidates.values()) + _MOST_CONTRADICTED
-    candidates = {
-        count: candidate
-        for count, candidate in candidates.items()
-        if candidate.contradicted <= bound
+    allowed = {count: own for count, own in candidates.items() if own.contradicted <= bound}
+    best = min(allowed.values(), key=lambda own: own.cost)
+    return {
+        count: (own.cost - best.cost) / (2 + float(np.linalg.norm(own.losses - best.losses)))
+        for count, own in allowed.items()
     }
-    totals = {count: t.cost for count, t in candidates.items()}
-    best = min(totals, key=totals.__getitem__)
-    excess = {}
-    for count, candidate in candidates.items():
-        error = np.linalg.norm(candidate.losses - candidates[best].losses)
-        excess[count] = (totals[count] - totals[best]) / (2 + error)
-    return excess
 
 
 def _best(candidates: dict[int, _Candidate]) -> int:

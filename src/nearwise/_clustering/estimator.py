@@ -1,18 +1,18 @@
 """Clusters from an expert's links."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from nearwise._clustering.assignment import Points, find_clusters, place
+from nearwise._clustering.assignment import find_clusters
 from nearwise._clustering.count import MOST_FOUND
 from nearwise._clustering.prototypes import Prototypes
 from nearwise._metrics.auto.estimator import AutoMetric
 from nearwise._metrics.user import MetricUser
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.held_out_pairs import gauge_rows, spread
 from nearwise._supervision.pairs import Pairs, unchecked_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_count, make_rng
@@ -20,7 +20,7 @@ from nearwise._utils.messages import either, progress, warn
 from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
-from nearwise._utils.types import Array, Matrix, Seed, Table
+from nearwise._utils.types import Array, Seed, Table
 
 MOST_CLUSTERS = 1000
 _MANY_CLUSTERS, _FEW_ROWS = 20, 6  # so many, of fewer rows than this each, are entities
@@ -70,10 +70,8 @@ class MetricClustering(ClusterMixin, MetricUser):
 
     labels_: Annotated[Array, "labels: int[_]"]
     n_clusters_: Annotated[int, "n_clusters"]
-    cluster_centers_: Annotated[Array, "cluster_centers: float[_, width]"]
+    cluster_centers_: Annotated[Array, "cluster_centers: float[_, _]"]
     broken_links_: Annotated[Pairs, "broken_links"]
-    _origin: Annotated[Array, "origin: float[width]"]
-    _unit: Annotated[float, "unit"]
     _prototypes: Annotated[Prototypes, "prototypes"]
 
     def __init__(
@@ -138,15 +136,12 @@ class MetricClustering(ClusterMixin, MetricUser):
         )
         self._fit_metric(encoded, supervision.without_lone_dissimilar(), rng)
         links = _links(replace(supervision, pairs=pairs))
-        gauge = self._embed(encoded[gauge_rows(n_rows)]).astype(np.float64)
-        self._origin, self._unit = gauge.mean(axis=0), spread(gauge)
         progress("Finding the clusters")
+        points_of = partial(self.map_.embed_rows, encoded)
         with one_blas_thread():
-            self.labels_, centres, self._prototypes = find_clusters(
-                self._points(encoded), links, self.n_clusters, rng
-            )
-        self.n_clusters_ = len(centres)
-        self.cluster_centers_ = centres * self._unit + self._origin
+            found = find_clusters(points_of, links, self.n_clusters, rng)
+        self.labels_, self.cluster_centers_, self._prototypes = found
+        self.n_clusters_ = len(self.cluster_centers_)
         self.broken_links_ = _broken(links, self.labels_)
         if count := len(self.broken_links_.similar) + len(self.broken_links_.dissimilar):
             number = f" or do not fit in {self.n_clusters} clusters" if self.n_clusters else ""
@@ -181,14 +176,10 @@ class MetricClustering(ClusterMixin, MetricUser):
         array of shape (n_rows,)
         """
         encoded = self._encode(X)
-        rows = np.arange(encoded.shape[0])
-        return place(self._prototypes, self._points(encoded), rows)
+        return self._prototypes.place(partial(self.map_.embed_rows, encoded), encoded.shape[0])
 
     def _default_metric(self) -> Any:
         return AutoMetric(linear=True)
-
-    def _points(self, encoded: Matrix) -> Points:
-        return lambda rows: (self.map_.embed_rows(encoded, rows) - self._origin) / self._unit
 
 
 def _warn_of_entities(count: int, n_rows: int) -> None:

@@ -74,6 +74,10 @@ class Links(NamedTuple):
         result[self.sets] = values
         return result
 
+    def broken(self, clusters: Array) -> Array:
+        """Whether each edge of ``apart`` lies within one cluster, given each set's cluster."""
+        return np.asarray(np.equal(*clusters[self.apart].T))
+
     def believe(self, scores: Array, rounds: int = 6) -> Array:
         """Each set's probability of each cluster, by belief propagation along the dissimilar links.
 
@@ -88,9 +92,8 @@ class Links(NamedTuple):
         received, belief = np.zeros((len(ends), scores.shape[1])), own
         for _ in range(rounds):
             sent = np.log(slack + (1 - slack) * (1 - softmax(belief[ends] - received)))
-            received += 0.7 * (
-                np.roll(sent, len(self.apart), axis=0) - received
-            )  # damped, for loops
+            # Damped, for loops
+            received += 0.7 * (np.roll(sent, len(self.apart), axis=0) - received)
             belief = own + gather @ received
         scores = scores.copy()
         scores[linked] = belief
@@ -112,15 +115,10 @@ class Links(NamedTuple):
             cost = np.bincount(clusters[others[edges]], weight[edges % len(weight)], len(scores.T))
             to = int(np.lexsort((-scores[node], cost))[0])
             now = clusters[node]
-            return (
-                float(np.sign(cost[to] - cost[now])),
-                scores[node, now] - scores[node, to],
-                node,
-                to,
-            )
+            return np.sign(cost[to] - cost[now]), scores[node, now] - scores[node, to], node, to
 
         while True:
-            broken = np.flatnonzero(np.equal(*clusters[self.apart].T))
+            broken = np.flatnonzero(self.broken(clusters))
             if (total := self.weight[broken].sum()) < least:
                 best, least, idle = clusters.copy(), total, 0
             if not len(broken) or (idle and moves > _REPAIR_MOVES) or idle > 50:
@@ -134,18 +132,13 @@ class Links(NamedTuple):
                     else:
                         weight[edge] += self.weight[edge]
 
-    def separate(self, clusters: Array, scores: Array) -> Array:
-        """Mend every broken link by moving one of its sets, to a new cluster if it must be."""
+    def separate(self, clusters: Array) -> Array:
+        """Split clusters until every link holds: the smaller set of each broken link leaves."""
         clusters, sizes = clusters.copy(), self.sizes
-        ends = np.vstack([self.apart, self.apart[:, ::-1]])
-        graph = sparse.csr_array((np.ones(len(ends), dtype=bool), ends.T), (len(sizes),) * 2)
-        for edge in self.apart[np.equal(*clusters[self.apart].T)]:
-            if np.equal(*clusters[edge]):
-                node = edge[sizes[edge].argmin()]
-                barred = clusters[graph.indices[graph.indptr[node] : graph.indptr[node + 1]]]
-                allowed = np.setdiff1d(np.arange(len(barred) + len(scores.T)), barred)
-                old = allowed[allowed < len(scores.T)]
-                clusters[node] = old[scores[node, old].argmax()] if len(old) else allowed[0]
+        while len(ends := self.apart[self.broken(clusters)]):
+            leaving = np.where(sizes[ends[:, 0]] < sizes[ends[:, 1]], *ends.T)
+            clusters[leaving] += clusters.max() + 1
+            clusters = np.unique(clusters, return_inverse=True)[1]
         return clusters
 
 

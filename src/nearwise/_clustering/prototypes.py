@@ -1,5 +1,6 @@
 """Clusters that are not round: neighbours correct a mixture, and prototypes keep the outline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -15,11 +16,15 @@ from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _N_VOTERS = 10
+_LEAST_VOTE = 0.02
 _FEWEST_TO_VOTE = 6  # rows a cluster: with fewer, most of a row's neighbours are of other clusters
 _UNLINKED_VOTE = 0.1  # of a row in no similar link, beside one that is
 _MIXTURE_WEIGHT = 0.3  # beside the neighbours'
 _ROUNDS = 10
 _ROWS_PER_PROTOTYPE = 8
+_BLOCK_ROWS = 2048
+
+Points = Callable[[Array], Array]  # the points of some rows
 
 
 def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -> Array:
@@ -33,15 +38,11 @@ def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -
     round_scores = _MIXTURE_WEIGHT * np.log(softmax(mixture.scores(points)) + 1e-3)
     voters = _voters(points, links, sample)
     part, among = links.take(sample), voters[sample]
-
-    def combined(own: Array, votes: Array) -> Array:
-        return own + np.log(0.02 + votes)
-
     beliefs = part.believe(mixture.scores(part.totals(points[sample]), part.sizes))[part.sets]
     for _ in range(_ROUNDS):
-        scores = part.totals(combined(round_scores[sample], among @ beliefs))
+        scores = part.totals(round_scores[sample] + np.log(_LEAST_VOTE + among @ beliefs))
         beliefs = part.believe(scores, 3)[part.sets]
-    return links.totals(combined(round_scores, voters @ beliefs))
+    return links.totals(round_scores + np.log(_LEAST_VOTE + voters @ beliefs))
 
 
 def _voters(points: Array, links: Links, sample: Array) -> sparse.csr_array:
@@ -77,9 +78,11 @@ class Prototypes:
             clusters.append(np.full(parts.max() + 1, cluster))
         return cls(np.vstack(centres), np.concatenate(clusters))
 
-    def place(self, points: Array) -> Array:
-        """The cluster of each point: (n_points,)."""
-        nearest = np.empty(len(points), dtype=np.intp)
-        for block in slices(len(points), 2**18 // len(self.centres) + 1):
-            nearest[block] = squared_distances(points[block], self.centres).argmin(axis=1)
+    def place(self, points_of: Points, n_rows: int) -> Array:
+        """The cluster of each row, links aside: (n_rows,)."""
+        rows, nearest = np.arange(n_rows), np.empty(n_rows, dtype=np.intp)
+        origin = self.centres.mean(axis=0)
+        for block in slices(n_rows, _BLOCK_ROWS):
+            points = points_of(rows[block]) - origin
+            nearest[block] = squared_distances(points, self.centres - origin).argmin(axis=1)
         return self.clusters[nearest]

@@ -7,6 +7,7 @@ from nearwise._report.blocks import Bar, Bars, Block, Cell, Grid, Section, Text
 from nearwise._report.sections.columns import typical
 from nearwise._report.subject import Subject
 from nearwise._report.thumbnails import pictured, thumbnails
+from nearwise._utils.messages import counted
 
 _MOST_CLUSTERS, _MOST_LINKS, _N_COLUMNS, _SAMPLED_ROWS = 20, 30, 3, 500
 _N_PICTURES = 5
@@ -20,7 +21,7 @@ def clusters(subject: Subject) -> Section:
     largest = np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]
     lines: list[list[Cell]] = []
     gallery: list[list[Cell]] = []
-    for at in largest[sizes[largest] > 0]:
+    for at in largest:
         rows = subject.sample(_SAMPLED_ROWS, np.flatnonzero(model.labels_ == at))
         usual = [typical(subject, name, own) for name, own in subject.cells(rows, names).items()]
         lines.append([f"cluster {at}", *usual])
@@ -33,7 +34,7 @@ def clusters(subject: Subject) -> Section:
             gallery.append([f"cluster {at}", *shown, *[""] * (_N_PICTURES - len(shown))])
     how = "were asked for" if model.n_clusters else "were found"
     finding = (
-        f"{len(sizes):,} clusters {how}, of {sizes.min():,} to {words.count(sizes.max(), 'row')}."
+        f"{len(sizes):,} clusters {how}, of {sizes.min():,} to {counted(sizes.max(), 'row')}."
         if len(sizes) > 1
         else "All the rows are in one cluster."
     )
@@ -63,25 +64,18 @@ def broken_links(subject: Subject) -> Section | None:
             text = "No links were given, so nothing says which columns matter."
         return Section("links", "The links", [Text(text)], text)
     finding = (
-        f"The clusters break {words.count(n_broken, 'link')}, which others contradict"
+        f"The clusters break {counted(n_broken, 'link')}, which others contradict"
         f"{' or that number of clusters cannot hold' * bool(subject.model.n_clusters)}."
     )
+    kinds = ("similar", broken.similar), ("dissimilar", broken.dissimilar)
+    listed = [(pair, answer) for answer, ends in kinds for pair in ends[:_MOST_LINKS]]
     blocks: list[Block] = [Text(f"{finding} Those are worth judging again.")]
     if subject.rows:
-        kinds = (("similar", broken.similar), ("dissimilar", broken.dissimilar))
-        lines: list[list[Cell]] = [
-            [subject.name(a), subject.name(b), answer]
-            for answer, ends in kinds
-            for a, b in ends[:_MOST_LINKS]
-        ]
-        head: list[Cell] = ["one row", "the other", "judged"]
-        for name in pictured(subject)[:1]:
-            head += ["", ""]
-            for line, pair in zip(
-                lines, (pair for _, ends in kinds for pair in ends[:_MOST_LINKS]), strict=True
-            ):
-                line.extend(thumbnails(subject, name, pair))
-        blocks.append(Grid(head, lines, figures=False))
-        if len(lines) < n_broken:
-            blocks.append(Text(f"And {n_broken - len(lines):,} more.", "aside"))
+        images, lines = pictured(subject)[:1], []
+        for pair, answer in listed:
+            pictures = thumbnails(subject, images[0], pair) if images else []
+            lines.append([*map(subject.name, pair), answer, *pictures])
+        head = ["one row", "the other", "judged", *["", ""] * len(images)]
+        rest = f"And {n_broken - len(lines):,} more." * (len(lines) < n_broken)
+        blocks += [Grid(head, lines, figures=False), Text(rest, "aside")]
     return Section("links", "The links", blocks, finding)

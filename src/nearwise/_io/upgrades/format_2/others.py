@@ -30,6 +30,13 @@ def _auto_metric(part: Part) -> Part:
     return replace(part, fields=part.fields | {"retrieval_scores": scores})
 
 
+def _clustering(part: Part) -> Part:
+    """Its prototypes were centred and scaled."""
+    prototypes, origin, unit = part.fields["prototypes"], *map(part.fields.pop, ("origin", "unit"))
+    prototypes.fields["centres"] = origin + unit * prototypes.fields["centres"]
+    return part
+
+
 def _shift_predictor(part: Part) -> Part:
     """Every release has had the first version of the terms. The earliest had no side chains."""
     new = dict(part.fields)
@@ -41,5 +48,6 @@ def _shift_predictor(part: Part) -> Part:
 UPGRADES: dict[str, Callable[[Part], Part]] = {
     "AutoMetric": _auto_metric,
     "inverted-file": _inverted_file,
+    "MetricClustering": _clustering,
     "ShiftPredictor": _shift_predictor,
 }
