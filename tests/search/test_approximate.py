@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import nearwise as nw
 from nearwise._search import index as index_module
+from nearwise._search.exact import nearest_of
 from nearwise._search.index import Index
 
 
@@ -56,10 +57,12 @@ def test_a_few_rows_can_all_be_found(n_rows):
 
 @pytest.mark.parametrize(("n_cells", "count"), [(1, 500), (2, 7), (9, 64)])
 def test_rounded_cells_give_the_nearest_rows_of_the_nearest_cells(index, n_cells, count):
+    from nearwise._search.rounded import RoundedRows
+
     cells, queries = index.cells, blobs(37, seed=4)
-    rounded = index._scanner(1)
-    found = rounded.rank(queries, rounded.candidates(queries, n_cells, count + 4), count)[0]
     visited = cdist(queries, cells.centroids).argsort()[:, :n_cells]
+    rounded = RoundedRows(index.points, np.zeros(12), 1, cells.cell_of_row, len(cells.centroids))
+    found = nearest_of(*rounded.candidates(queries, count + 4, visited)[:2], count, None)[0]
     truth = cdist(queries, index.points)
     truth[(cells.cell_of_row != visited[..., None]).all(axis=1)] = np.inf
     np.testing.assert_allclose(found, np.sort(truth)[:, :count])

@@ -101,10 +101,16 @@ def test_the_loops_prove_their_answers_on_ordinary_rows(width, k, dtype):
 
     rows = np.random.default_rng(width).standard_t(5, size=(5101, width)).astype(dtype)
     points, queries = rows[:5000], rows[5000:]
-    distances, positions, left = RoundedRows(points, np.zeros(width), 1).nearest(
-        queries, k, None, 0, 1
-    )
+    candidates, squares, reach = RoundedRows(points, np.zeros(width), 1).candidates(queries, k)
+    distances, positions = exact.nearest_of(candidates, squares, k, None)
+    left = ~(distances[:, -1] <= reach)
     truth = cdist(queries[~left], points)
     assert left.mean() < 0.03
     np.testing.assert_array_equal(positions[~left], truth.argsort(kind="stable")[:, :k])
     np.testing.assert_allclose(distances[~left], np.sort(truth)[:, :k], rtol=1e-12)
+
+
+def test_rows_that_tie_come_in_their_order():
+    points = np.random.default_rng(0).integers(3, size=(900, 3)).astype(float)
+    distances, positions = ExactSearch(points).nearest(points[:50], 60)
+    assert ((np.diff(distances) > 0) | (np.diff(positions) > 0)).all()

@@ -8,7 +8,8 @@ A large job goes first to the compiled loops of ``rounded.py``, which leave only
 answer they cannot prove.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,25 +25,25 @@ _SPARE_RUNS = 2
 _COMPILED_ROWS, _COMPILED_PAIRS = 50_000, 2**26  # either repays loading Numba
 _MOST_COMPILED_NEIGHBORS = 1024
 
+Groups = tuple[Array, Array] | None  # the group numbers of the queries and of the rows
+
 
 class ExactSearch:
     """The rows of ``points``, prepared for exact Euclidean search.
 
     Without ``keep_copy`` they are prepared anew for each block of queries, which saves memory.
+    ``n_uses`` says how many searches of one size the whole job has.
     """
 
-    def __init__(self, points: Array, *, keep_copy: bool = True, dtype: type = np.float32) -> None:
-        self.points, self._dtype, self._keeps_copy = points, dtype, keep_copy
+    def __init__(
+        self, points: Array, *, keep_copy: bool = True, dtype: type = np.float32, n_uses: int = 1
+    ) -> None:
+        self.points, self._dtype, self._keeps_copy, self._n_uses = points, dtype, keep_copy, n_uses
         self.centre, self._scale = _robust_frame(points[:: max(1, len(points) // 1024)])
         self._kept_rounded: Any = None
 
     def nearest(
-        self,
-        queries: Array,
-        k: int,
-        *,
-        groups: tuple[Array, Array] | None = None,
-        n_jobs: int | None = None,
+        self, queries: Array, k: int, *, groups: Groups = None, n_jobs: int | None = None
     ) -> tuple[Array, Array]:
         """Distances and positions, each (n_queries, k), nearest first.
 
@@ -52,28 +53,24 @@ class ExactSearch:
         n_rows = len(self.points)
         largest = 0 if groups is None else int(np.bincount(groups[1]).max())
         if not (
-            (n_rows >= _COMPILED_ROWS or n_rows * len(queries) >= _COMPILED_PAIRS)
+            (n_rows >= _COMPILED_ROWS or n_rows * len(queries) * self._n_uses >= _COMPILED_PAIRS)
             and k + largest <= min(_MOST_COMPILED_NEIGHBORS, n_rows // 8)
             and self._dtype == np.float32
             and vector_bits() >= 256
         ):
-            return self._by_products(queries, k, groups, largest, n_jobs)
-        distances, positions, left = self._rounded(n_jobs).nearest(
-            queries, k, groups, largest, n_jobs
-        )
-        if left.any():
-            own = None if groups is None else (groups[0][left], groups[1])
-            distances[left], positions[left] = self._by_products(
-                queries[left], k, own, largest, n_jobs
-            )
-        return distances, positions
-
-    def _rounded(self, n_jobs: int | None) -> Any:
+            return self._by_products(queries, k, groups=groups, n_jobs=n_jobs)
         from nearwise._search.rounded import RoundedRows
 
-        rows = self._kept_rounded or RoundedRows(self.points, self.centre, n_jobs)
-        self._kept_rounded = rows if self._keeps_copy else None
-        return rows
+        rounded = self._kept_rounded or RoundedRows(self.points, self.centre, n_jobs)
+        self._kept_rounded = rounded if self._keeps_copy else None
+
+        def search(block: Array, own: Groups) -> tuple[Array, Array, Array]:
+            candidates, squares, reach = rounded.candidates(block, k + largest)
+            distances, positions = nearest_of(candidates, squares, k, own)
+            return distances, positions, ~(distances[:, -1] <= reach)
+
+        step = int(np.clip(2**22 // n_rows, 256, 1024))
+        return in_blocks(search, self._by_products, queries, k, groups, step, n_jobs)
 
     @cached_property
     def _copy(self) -> Array:
@@ -84,36 +81,21 @@ class ExactSearch:
         return prepared
 
     def _by_products(
-        self,
-        queries: Array,
-        k: int,
-        groups: tuple[Array, Array] | None,
-        largest: int,
-        n_jobs: int | None,
+        self, queries: Array, k: int, *, groups: Groups, n_jobs: int | None
     ) -> tuple[Array, Array]:
         n_rows, width = self.points.shape
+        largest = 0 if groups is None else int(np.bincount(groups[1]).max())
         # Looking past a small group costs less than masking it in every score.
         masked = largest > n_rows // 1000
         count = k + _SPARE_RUNS + (0 if masked else largest)
         run = int(np.clip(np.sqrt(2 * n_rows / (count * (width + 8))), 1, 64))
         step = int(np.clip(2**23 // (n_rows // run + 1), 16, 256))
-        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-        doubtful = np.zeros(len(queries), dtype=bool)
+        search = partial(self._search, k=k, run=run, count=count, masked=masked)
+        return in_blocks(search, self._in_float64, queries, k, groups, step, n_jobs)
 
-        def search(block: slice) -> None:
-            own = None if groups is None else (groups[0][block], groups[1])
-            distances[block], positions[block], doubtful[block] = self._search(
-                queries[block], k, run, count, own, masked
-            )
-
-        run_threads(search, slices(len(queries), step), n_jobs)
-        if doubtful.any() and self._dtype == np.float32:
-            own = None if groups is None else (groups[0][doubtful], groups[1])
-            finer = ExactSearch(self.points, keep_copy=False, dtype=np.float64)
-            distances[doubtful], positions[doubtful] = finer.nearest(
-                queries[doubtful], k, groups=own, n_jobs=n_jobs
-            )
-        return distances, positions
+    def _in_float64(self, queries: Array, k: int, **options: Any) -> tuple[Array, Array]:
+        finer = ExactSearch(self.points, keep_copy=False, dtype=np.float64)
+        return finer.nearest(queries, k, **options)
 
     def _near_origin(self, rows: Array) -> Array:
         return np.clip((rows - self.centre) * self._scale, -1e15, 1e15)
@@ -124,13 +106,7 @@ class ExactSearch:
         return np.column_stack([rows, np.einsum("ij,ij->i", rows, rows)])
 
     def _search(
-        self,
-        queries: Array,
-        k: int,
-        run: int,
-        count: int,
-        groups: tuple[Array, Array] | None,
-        masked: bool,
+        self, queries: Array, groups: Groups, k: int, run: int, count: int, masked: bool
     ) -> tuple[Array, Array, Array]:
         n_rows, width = self.points.shape
         centred = self._near_origin(queries)
@@ -141,23 +117,17 @@ class ExactSearch:
         firsts = runs // stride * (stride * run) + runs % stride
         candidates = (firsts[:, :, None] + stride * np.arange(run)).reshape(len(queries), -1)
         candidates.sort()  # so that rows which tie come in their order
-        barred = candidates >= n_rows
-        candidates[barred] = 0
-        if groups is not None:
-            barred |= groups[1][candidates] == groups[0][:, None]
-        distances, positions = rank_candidates(
-            self.points, queries, np.where(barred, -1, candidates), k
-        )
+        candidates[candidates >= n_rows] = -1
+        distances, positions = rank_candidates(self.points, queries, candidates, k, groups)
         norms, last = np.linalg.norm(centred, axis=1), distances[:, -1] * self._scale
         rounding = 2 * np.finfo(self._dtype).eps * (2 * norms + last) ** 2
         with np.errstate(invalid="ignore"):
             unproven = passed_over + norms**2 - rounding < last**2
         # Rows that tie to five digits are the same distance for every purpose.
-        return distances, positions, unproven & (last > 0) & (rounding > 2e-5 * last**2)
+        unproven &= (last > 0) & (rounding > 2e-5 * last**2)
+        return distances, positions, unproven & (self._dtype == np.float32)
 
-    def _best_of_runs(
-        self, centred: Array, run: int, stride: int, groups: tuple[Array, Array] | None
-    ) -> Array:
+    def _best_of_runs(self, centred: Array, run: int, stride: int, groups: Groups) -> Array:
         """The least of |row|² − 2 row·query over each run of rows: (n_runs, n_queries).
 
         A run's rows lie ``stride`` apart in their tile, so the minimum is of whole slabs of memory.
@@ -210,23 +180,58 @@ def _robust_frame(sample: Array) -> tuple[Array, float]:
     return centre, 1 / float(np.median(reach[reach > 0])) if reach.any() else 1.0
 
 
+def in_blocks(
+    search: Callable[[Array, Groups], tuple[Array, Array, Array]],
+    surer: Callable[..., tuple[Array, Array]],
+    queries: Array,
+    k: int,
+    groups: Groups,
+    step: int,
+    n_jobs: int | None,
+) -> tuple[Array, Array]:
+    """Distances and positions by ``search``, or by ``surer`` for the queries that it doubts."""
+    distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+    doubtful = np.empty(len(queries), dtype=bool)
+
+    def fill(block: slice) -> None:
+        own = groups and (groups[0][block], groups[1])
+        distances[block], positions[block], doubtful[block] = search(queries[block], own)
+
+    run_threads(fill, slices(len(queries), step), n_jobs)
+    if doubtful.any():
+        own = groups and (groups[0][doubtful], groups[1])
+        found = surer(queries[doubtful], k, groups=own, n_jobs=n_jobs)
+        distances[doubtful], positions[doubtful] = found
+    return distances, positions
+
+
 def rank_candidates(
-    points: Array, queries: Array, candidates: Array, k: int
+    points: Array, queries: Array, candidates: Array, k: int, groups: Groups = None
 ) -> tuple[Array, Array]:
     """The k nearest of each query's candidate rows, measured exactly. A candidate of -1 is none."""
-    squares = np.full((len(queries), max(k, candidates.shape[1])), np.inf)
-    dtype = np.result_type(points, queries, np.float32)
+    squares, dtype = np.empty(candidates.shape), np.result_type(points, queries, np.float32)
     for block in slices(len(queries), 2**17 // (candidates.shape[1] * points.shape[1])):
         gaps = points.take(candidates[block], axis=0).astype(dtype, copy=False)
         gaps -= queries[block, None]
-        squares[block, : candidates.shape[1]] = np.einsum("ijk,ijk->ij", gaps, gaps)
-    candidates = np.pad(
-        candidates, ((0, 0), (0, squares.shape[1] - candidates.shape[1])), constant_values=-1
-    )
+        squares[block] = np.einsum("ijk,ijk->ij", gaps, gaps)
+    return nearest_of(candidates, squares, k, groups)
+
+
+def nearest_of(candidates: Array, squares: Array, k: int, groups: Groups) -> tuple[Array, Array]:
+    """As ``rank_candidates``, given their squared distances. Those that tie keep their order."""
+    if (lacking := k - candidates.shape[1]) > 0:
+        padding = (0, 0), (0, lacking)
+        candidates, squares = (
+            np.pad(candidates, padding, constant_values=-1),
+            np.pad(squares, padding),
+        )
+    if groups is not None:
+        candidates = np.where(groups[1][candidates] == groups[0][:, None], -1, candidates)
     squares[candidates < 0] = np.inf
-    if squares.shape[1] > 2 * k:
-        kept = np.sort(np.argpartition(squares, k, axis=1)[:, :k])
-        squares, candidates = (np.take_along_axis(a, kept, axis=1) for a in (squares, candidates))
-    order = np.argsort(squares, axis=1, kind="stable")[:, :k]
-    squares, candidates = (np.take_along_axis(a, order, axis=1) for a in (squares, candidates))
-    return np.sqrt(squares), candidates
+    order = squares.argsort()[:, : k + 1]
+    starts = np.arange(0, squares.size, squares.shape[1])[:, None]
+    least = squares.take(starts + order)
+    # A stable sort is several times slower, so it is only for the queries that need it.
+    tied = (least[:, 1:] == least[:, :-1]).any(axis=1)
+    order[tied] = squares[tied].argsort(kind="stable")[:, : k + 1]
+    return np.sqrt(least[:, :k]), candidates.take(starts + order[:, :k])

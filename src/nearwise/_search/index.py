@@ -6,13 +6,12 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from nearwise._search.exact import ExactSearch
+from nearwise._search.exact import ExactSearch, Groups, in_blocks, nearest_of
 from nearwise._search.inverted_file import InvertedFile
-from nearwise._utils.blocks import slices
 from nearwise._utils.checks import check_choice
 from nearwise._utils.compiled import vector_bits
 from nearwise._utils.messages import progress, warn
-from nearwise._utils.parallel import map_rows, run_threads, thread_count
+from nearwise._utils.parallel import map_rows, thread_count
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
@@ -70,12 +69,7 @@ class Index:
         return self.measured_recall if self.kind == "approximate" else 1.0
 
     def nearest(
-        self,
-        queries: Array,
-        k: int,
-        *,
-        groups: tuple[Array, Array] | None = None,
-        n_jobs: int | None = None,
+        self, queries: Array, k: int, *, groups: Groups = None, n_jobs: int | None = None
     ) -> tuple[Array, Array]:
         """Distances and positions, each (n_queries, k), as ``ExactSearch.nearest`` gives them."""
         own, theirs = groups or (None, None)
@@ -122,14 +116,16 @@ class Index:
     def _exact(self) -> ExactSearch:
         return ExactSearch(self.points, keep_copy=self.kind == "exact")
 
-    def _scanner(self, n_jobs: int | None) -> Any:
-        from nearwise._search.rounded import RoundedCells
+    def _rounded(self, n_jobs: int | None) -> Any:
+        """The centroids, and the rows cell by cell."""
+        from nearwise._search.rounded import RoundedRows
 
         if "_built" not in vars(self):
             assert self.cells is not None
             self.cells.check(self.points)
-            cells = self.cells.centroids, self.cells.cell_of_row
-            self._built = RoundedCells(self.points, self._exact.centre, *cells, n_jobs)
+            centre = self._exact.centre
+            rows = RoundedRows(self.points, centre, n_jobs, self.cells.cell_of_row, self._n_cells)
+            self._built = RoundedRows(self.cells.centroids, centre, 1), rows
         return self._built
 
     def _give_up(self) -> None:
@@ -138,36 +134,23 @@ class Index:
         vars(self).pop("_exact", None)
 
     def _approximate(
-        self,
-        queries: Array,
-        k: int,
-        visits: int,
-        count: int,
-        groups: tuple[Array, Array] | None,
-        n_jobs: int | None,
+        self, queries: Array, k: int, visits: int, count: int, groups: Groups, n_jobs: int | None
     ) -> tuple[Array, Array]:
-        scanner = self._scanner(n_jobs)
+        centroids, rows = self._rounded(n_jobs)
         visits, count = np.clip([visits, count], 1, [self._n_cells, len(self.points)]).tolist()
-        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-        short = np.empty(len(queries), dtype=bool)
 
-        def search(block: slice) -> None:
-            found = scanner.candidates(queries[block], visits, count + 8 * (groups is not None))
-            crowded: Any = False
-            if groups is not None:
-                barred = (groups[1][found] == groups[0][block, None]) & (found >= 0)
-                found[barred], crowded = -1, barred.sum(axis=1) > 8 + count // 4
-            distances[block], positions[block] = scanner.rank(queries[block], found, k)
-            short[block] = crowded | (positions[block, -1] < 0)
+        def search(block: Array, own: Groups) -> tuple[Array, Array, Array]:
+            cells = nearest_of(*centroids.candidates(block, visits)[:2], visits, None)[1]
+            found, squares, _ = rows.candidates(block, count + 8 * (own is not None), cells)
+            distances, positions = nearest_of(found, squares, k, own)
+            short = positions[:, -1] < 0  # its cells are small
+            if own is not None:  # or full of its own group
+                barred = (own[1][found] == own[0][:, None]) & (found >= 0)
+                short |= barred.sum(axis=1) > 8 + count // 4
+            return distances, positions, short
 
         step = min(_BLOCK, 2**22 // count, max(512, len(queries) // thread_count(n_jobs) + 1))
-        run_threads(search, slices(len(queries), step), n_jobs)
-        if short.any():  # its cells are small, or full of its own group
-            own = None if groups is None else (groups[0][short], groups[1])
-            distances[short], positions[short] = self._exact.nearest(
-                queries[short], k, groups=own, n_jobs=n_jobs
-            )
-        return distances, positions
+        return in_blocks(search, self._exact.nearest, queries, k, groups, step, n_jobs)
 
     def tune(self, rng: Rng, n_jobs: int | None) -> None:
         """Find the least effort that reaches LEAST_RECALL, or else give the cells up."""

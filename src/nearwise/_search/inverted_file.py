@@ -57,4 +57,5 @@ class InvertedFile:
 
 
 def _nearest(centroids: Array, rows: Array, n_jobs: int | None) -> Array:
-    return ExactSearch(centroids).nearest(rows, 1, n_jobs=n_jobs)[1][:, 0].astype(np.int32)
+    search = ExactSearch(centroids, n_uses=_LLOYD_STEPS)
+    return search.nearest(rows, 1, n_jobs=n_jobs)[1][:, 0].astype(np.int32)
