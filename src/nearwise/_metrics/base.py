@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Annotated, Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
@@ -21,13 +23,17 @@ from nearwise._supervision.comparisons import Comparisons
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.blocks import dense
-from nearwise._utils.checks import check_count, make_rng
+from nearwise._utils.checks import check_count, check_number, make_rng
 from nearwise._utils.messages import warn
 from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.state import fresh_fit
 from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 MAX_WEIGHED_COLUMNS = 4096  # for a diagonal metric, which is never reduced
+
+# An argument means the same in every learner that has it, and so has one check.
+_COUNTS = ("n_components", "pca_components", "max_iter", "n_pairs", "n_neighbors", "n_members")
+_NUMBERS = ("tol", "ridge", "sparsity")
 
 # True while a wrapper fits its base: the wrapper reports convergence, once for all members.
 is_wrapped = ContextVar("is_wrapped", default=False)
@@ -51,14 +57,42 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-class NumericMetric(Metric):
-    """A learner on numeric columns. A subclass gives ``__init__``, ``_fit`` and ``_transform``."""
+class MatrixMixin:
+    """For a metric that is linear if it has ``components_``."""
 
-    n_components: int | None
-    target: str
-    random_state: Seed
-    n_iter_: Annotated[int, "n_iter?"]
-    converged_: Annotated[bool, "converged?"]
+    components_: Matrix
+
+    @available_if(lambda self: not hasattr(self, "members_"))
+    def get_mahalanobis_matrix(self) -> Array:
+        """The matrix M for which the squared distance is (a − b)ᵀ M (a − b), if the map is linear.
+
+        Returns
+        -------
+        array of shape (n_columns, n_columns)
+        """
+        check_is_fitted(self, "components_")
+        return dense(self.components_.T @ self.components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.n_outputs_ if hasattr(self, "n_outputs_") else self.components_.shape[0])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NumericMetric(Metric):
+    """A learner on numeric columns. A subclass gives ``_fit`` and ``_transform``.
+
+    Its arguments are these fields and, if it is a dataclass, its own.
+    """
+
+    n_components: int | None = None
+    target: str = "auto"
+    random_state: Seed = None
+
+    n_iter_: Annotated[int, "n_iter?"] = field(init=False)
+    converged_: Annotated[bool, "converged?"] = field(init=False)
+
+    _is_supervised = True
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
         """``sources`` gives each column's own in the raw table, if one was encoded."""
@@ -97,7 +131,9 @@ class NumericMetric(Metric):
         """
         encoder = X.encoder if isinstance(X, Encoded) else None
         X = check_numeric(self, X.rows if encoder else X, reset=True)
-        check_count("n_components", self.n_components, optional=True)
+        self._check_arguments()
+        if not self._is_supervised:
+            y = pairs = comparisons = groups = None
         supervision = Supervision.read(
             X.shape[0],
             y,
@@ -130,6 +166,14 @@ class NumericMetric(Metric):
         check_is_fitted(self, "n_features_in_")
         return self._transform(check_numeric(self, X, reset=False))
 
+    def _check_arguments(self) -> None:
+        """Check those that several learners share. One may be None if that is its default."""
+        for name, value in vars(self).items():
+            check = check_count if name in _COUNTS else check_number
+            is_unset = value is None and getattr(type(self), name, None) is None
+            if name in _COUNTS + _NUMBERS and not is_unset:
+                check(name, value)
+
     def _keep_stop(self, n_iter: int | None, converged: bool, who: str) -> None:
         """Record how an iterative solver stopped, and warn if that was at its limit."""
         if n_iter is not None:
@@ -142,15 +186,17 @@ class NumericMetric(Metric):
             )
 
 
-class LinearMetric(NumericMetric):
-    """A learner of one matrix. A subclass gives ``__init__`` and ``_learn``.
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearMetric(MatrixMixin, NumericMetric):
+    """A learner of one matrix. A subclass gives ``_learn``.
 
     ``_learn`` sees dense, standardised float64 columns, none constant, and never more columns than
     rows. Its map is turned back into the units of the input.
     """
 
-    pca_components: int | None
-    components_: Annotated[Matrix, "components: matrix[_, _]"]
+    pca_components: int | None = None
+
+    components_: Annotated[Matrix, "components: matrix[_, _]"] = field(init=False)
 
     @property
     def _weighs_columns(self) -> bool:
@@ -161,16 +207,7 @@ class LinearMetric(NumericMetric):
         raise NotImplementedError
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
-        check_count("pca_components", self.pca_components, optional=True)
         check_outputs(self.n_components, X.shape[1])
-        self._keep(self._solve(X, supervision, rng))
-
-    def _keep(self, solution: Solution) -> None:
-        """Set the fitted attributes."""
-        self.components_ = solution.components
-        self._keep_stop(solution.n_iter, solution.converged, type(self).__name__)
-
-    def _solve(self, X: Matrix, supervision: Supervision, rng: Rng) -> Solution:
         direct = self._weighs_columns and self.pca_components is None
         if direct and X.shape[1] > MAX_WEIGHED_COLUMNS:
             raise ValueError(
@@ -190,24 +227,11 @@ class LinearMetric(NumericMetric):
             )
         if self.n_components is not None:
             components = with_outputs(components, Z, self.n_components)
-        return solution._replace(components=np.asarray(components @ basis))
+        self.components_ = np.asarray(components @ basis)
+        self._keep_stop(solution.n_iter, solution.converged, type(self).__name__)
 
     def _transform(self, X: Matrix) -> Matrix:
         return linalg.apply_map(X, self.components_)
-
-    def get_mahalanobis_matrix(self) -> Array:
-        """The matrix M for which the squared distance is (a − b)ᵀ M (a − b).
-
-        Returns
-        -------
-        array of shape (n_columns, n_columns)
-        """
-        check_is_fitted(self, "components_")
-        return dense(self.components_.T @ self.components_)
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.components_.shape[0])
 
 
 def check_outputs(n_components: int | None, n_columns: int) -> None:

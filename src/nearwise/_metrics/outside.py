@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._math.linalg import apply_map
-from nearwise._metrics.base import Metric
+from nearwise._metrics.base import MatrixMixin, Metric
 from nearwise._metrics.numeric_input import check_numeric
 from nearwise._utils.blocks import dense
 from nearwise._utils.schema import stored
@@ -15,7 +15,7 @@ from nearwise._utils.types import Array, Table
 
 
 @stored("OutsideLearner")
-class OutsideLearner(Metric):
+class OutsideLearner(MatrixMixin, Metric):
     """The name of a user's own learner and, if it was fitted, its linear map."""
 
     components_: Annotated[Array, "components: float[outputs, columns]"]
@@ -60,13 +60,6 @@ class OutsideLearner(Metric):
     def transform(self, X: Table) -> Array:
         check_is_fitted(self, "components_")
         return apply_map(check_numeric(self, X, reset=False), self.components_) + self.offset_
-
-    def get_mahalanobis_matrix(self) -> Array:
-        return self.components_.T @ self.components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
 
 def stand_in(value: Any, where: str) -> OutsideLearner:

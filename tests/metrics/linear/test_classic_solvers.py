@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 from scipy.spatial.distance import cdist
 
-from nearwise._metrics.linear import lmnn_solver as lmnn
+from nearwise._metrics.linear import lmnn_loss as lmnn
 from nearwise._metrics.linear import scml_solver as scml
 from nearwise._metrics.linear.class_neighbors import has_alike, nearest_alike, nearest_unlike
-from nearwise._metrics.linear.itml_solver import solve_itml
-from nearwise._metrics.linear.lsml_solver import solve_lsml
+from nearwise._metrics.linear.itml import bound_loss
+from nearwise._metrics.linear.logdet import minimise_near_identity
+from nearwise._metrics.linear.lsml import residual_loss
 from nearwise._metrics.linear.sdml_solver import sdml_cost, solve_sdml
 from nearwise._metrics.linear.tsang_kwok_solver import solve_tsang_kwok
 
@@ -54,7 +55,8 @@ def test_itml_solves_the_papers_problem_with_slack():
         squares(NEAR, M) <= slack[:30],
         squares(FAR, M) >= slack[30:],
     )
-    solution = solve_itml(np.vstack([NEAR, FAR]), np.r_[WEIGHT, -WEIGHT], bounds, 0.05, 500, 1e-12)
+    loss = bound_loss(np.vstack([NEAR, FAR]), np.r_[WEIGHT, -WEIGHT], bounds)
+    solution = minimise_near_identity(loss, 3, 0.05, 500, 1e-12)
     np.testing.assert_allclose(matrix(solution), M.value, atol=1e-3)
 
 
@@ -64,7 +66,7 @@ def test_lsml_is_the_optimum():
     far = squares(FAR, M)
     roots = cp.hstack([cp.geo_mean(cp.hstack([slack[i], far[i]])) for i in range(30)])
     minimise(0.05 * divergence(M) + WEIGHT @ (slack + far - 2 * roots), slack >= squares(NEAR, M))
-    solution = solve_lsml(NEAR, FAR, WEIGHT, 0.05, 500, 1e-12)
+    solution = minimise_near_identity(residual_loss(NEAR, FAR, WEIGHT), 3, 0.05, 500, 1e-12)
     np.testing.assert_allclose(matrix(solution), M.value, atol=1e-3)
 
 
@@ -145,14 +147,16 @@ def test_lmnn_loss_counts_every_impostor_and_has_the_right_gradient(groups, tile
 def test_lmnn_is_the_optimum(tol, shortfall):
     arguments, objective = margin_problem(30)
     M = cp.Variable((3, 3), PSD=True)
-    solution = lmnn.solve_lmnn(*arguments, 0.01, 500, tol)
+    solution = minimise_near_identity(lmnn.margin_loss(*arguments), 3, 0.01, 500, tol)
     assert_reaches(objective(M) + 0.01 * divergence(M), M, solution, shortfall)
 
 
 def test_lmnn_from_comparisons_is_the_optimum():
     M = cp.Variable((3, 3), PSD=True)
     loss = 0.3 * squares(NEAR, M) + 0.7 * cp.pos(1 + squares(NEAR, M) - squares(FAR, M))
-    solution = lmnn.solve_given_margins(NEAR, FAR, WEIGHT, 0.7, 0.01, 500, 1e-9)
+    solution = minimise_near_identity(
+        lmnn.given_margin_loss(NEAR, FAR, WEIGHT, 0.7), 3, 0.01, 500, 1e-9
+    )
     assert_reaches(WEIGHT @ loss + 0.01 * divergence(M), M, solution, 2e-3)
 
 

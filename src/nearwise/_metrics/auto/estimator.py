@@ -1,5 +1,6 @@
 """The default metric: the best that we know for the supervision given."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 
 @stored("AutoMetric")
+@dataclass(eq=False, repr=False, kw_only=True)
 class AutoMetric(TableEstimator, Metric):
     """The default metric, with nothing to tune. It takes a raw table: text, dates and gaps.
 
@@ -74,33 +76,21 @@ class AutoMetric(TableEstimator, Metric):
     (150, 2)
     """
 
-    retrieval_scores_: Annotated[dict[str, Any] | None, "retrieval_scores?"]
-    shuffled_: Annotated[Matrix, "shuffled: matrix[_, _]"]  # a sample in which no row is real
+    linear: bool = False
+    task: str = "predict"
+    n_components: int | None = None
+    target: str = "auto"
+    categorical: Any = None
+    free_text: Any = None
+    pretrained: Any = None
+    ignore: Any = None
+    random_state: Seed = None
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        *,
-        linear: bool = False,
-        task: str = "predict",
-        n_components: int | None = None,
-        target: str = "auto",
-        categorical: Any = None,
-        free_text: Any = None,
-        pretrained: Any = None,
-        ignore: Any = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.linear = linear
-        self.task = task
-        self.n_components = n_components
-        self.target = target
-        self.categorical = categorical
-        self.free_text = free_text
-        self.pretrained = pretrained
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    retrieval_scores_: Annotated[dict[str, Any] | None, "retrieval_scores?"] = field(init=False)
+    shuffled_: Annotated[Matrix, "shuffled: matrix[_, _]"] = field(
+        init=False
+    )  # a sample in which no row is real
 
     @fresh_fit
     def fit(

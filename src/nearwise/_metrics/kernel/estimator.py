@@ -1,6 +1,8 @@
 """Any learner in a kernel's feature space: d(x, y)² = (φ(x) − φ(y))ᵀ M (φ(x) − φ(y))."""
 
 import inspect
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,12 +19,13 @@ from nearwise._utils.blocks import dense, map_blocks
 from nearwise._utils.checks import check_choice, check_count, check_number, draw_seeds
 from nearwise._utils.parallel import map_rows
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng, Seed
+from nearwise._utils.types import Array, Matrix, Rng
 
 MAX_LANDMARKS = 4096
 
 
 @stored("KernelMetric")
+@dataclass(eq=False, repr=False)
 class KernelMetric(NumericMetric):
     """Fits ``base`` to features φ(x) whose inner products are a kernel's values.
 
@@ -70,36 +73,22 @@ class KernelMetric(NumericMetric):
     True
     """
 
-    mean_: Annotated[Array, "mean?: float[columns]"]
-    scale_: Annotated[Array, "scale?: float[columns]"]
-    landmarks_: Annotated[Array, "landmarks?: float[_, columns]"]
-    gamma_: Annotated[float, "gamma?"]
-    feature_map_: Annotated[Any, "feature_map?"]
-    projection_: Annotated[Array | None, "projection: float[_, _]"]
-    base_: Annotated[Any, "base"]
-    reduction_: Annotated[Array | None, "reduction: float[_, _]"]
-    n_outputs_: Annotated[int, "n_outputs"]
+    base: Any = None
+    kernel: Any = "rbf"
+    _: KW_ONLY
+    gamma: float | None = None
+    degree: int = 3
+    n_landmarks: int = 200
 
-    def __init__(
-        self,
-        base: Any = None,
-        kernel: Any = "rbf",
-        *,
-        gamma: float | None = None,
-        degree: int = 3,
-        n_landmarks: int = 200,
-        n_components: int | None = None,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.base = base
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.n_landmarks = n_landmarks
-        self.n_components = n_components
-        self.target = target
-        self.random_state = random_state
+    mean_: Annotated[Array, "mean?: float[columns]"] = field(init=False)
+    scale_: Annotated[Array, "scale?: float[columns]"] = field(init=False)
+    landmarks_: Annotated[Array, "landmarks?: float[_, columns]"] = field(init=False)
+    gamma_: Annotated[float, "gamma?"] = field(init=False)
+    feature_map_: Annotated[Any, "feature_map?"] = field(init=False)
+    projection_: Annotated[Array | None, "projection: float[_, _]"] = field(init=False)
+    base_: Annotated[Any, "base"] = field(init=False)
+    reduction_: Annotated[Array | None, "reduction: float[_, _]"] = field(init=False)
+    n_outputs_: Annotated[int, "n_outputs"] = field(init=False)
 
     @property
     def __nearwise_sample__(self) -> str:  # type: ignore[override]
@@ -107,7 +96,7 @@ class KernelMetric(NumericMetric):
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
         base = NCA(task="search") if self.base is None else self.base
-        self._check_arguments(base)
+        base_learners.check_base(base)
         rows = supervision.sample_rows(min(most_rows(X), MAX_CELLS // self.n_landmarks), rng)
         X, supervision = X[rows], supervision.take(rows)
         mean, scale = standardising(X)
@@ -133,8 +122,8 @@ class KernelMetric(NumericMetric):
         self.n_outputs_ = self._mapped(X[:1]).shape[1]
         self._keep_stop(fitted.n_iter, fitted.converged, f"KernelMetric's {type(base).__name__}")
 
-    def _check_arguments(self, base: Any) -> None:
-        base_learners.check_base(base)
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
         if not callable(self.kernel) and not hasattr(self.kernel, "transform"):
             check_choice("kernel", self.kernel, kernels.KERNELS)
         if self.gamma is not None:
@@ -220,10 +209,8 @@ class KernelMetric(NumericMetric):
         return rows
 
     def _transform(self, X: Matrix) -> Matrix:
-        return map_rows(self._mapped_by_blocks, X, None)
-
-    def _mapped_by_blocks(self, X: Matrix) -> Array:
-        return map_blocks(X, self._mapped, self.n_outputs_, self._width(X))
+        sizes = {"n_outputs": self.n_outputs_, "width": self._width(X)}
+        return map_rows(partial(map_blocks, function=self._mapped, **sizes), X, None)
 
     @property
     def _n_features_out(self) -> int:

@@ -1,6 +1,6 @@
 """Mahalanobis's own distance, which needs no supervision."""
 
-from typing import Any, Self
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from nearwise._math.linalg import fix_signs
 from nearwise._metrics.base import LinearMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed, Table
+from nearwise._utils.types import Array, Rng
 
 
 @stored("Covariance")
+@dataclass(eq=False, repr=False, kw_only=True)
 class Covariance(LinearMetric):
     """Whitens the columns: M is the inverse of their covariance.
 
@@ -47,48 +47,12 @@ class Covariance(LinearMetric):
     True
     """
 
-    target = "auto"
+    ridge: float = 0.0
+    target: str = field(default="auto", init=False)
 
-    def __init__(
-        self,
-        *,
-        ridge: float = 0.0,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.ridge = ridge
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.random_state = random_state
-
-    def fit(
-        self,
-        X: Table,
-        y: Any = None,
-        *,
-        pairs: Any = None,
-        comparisons: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-    ) -> Self:
-        """Learn the weighted covariance of X.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of numbers, of shape (n_rows, n_columns)
-        y, pairs, comparisons : ignored
-        sample_weight : array-like of shape (n_rows,), optional
-        groups : ignored
-
-        Returns
-        -------
-        self
-        """
-        return super().fit(X, sample_weight=sample_weight)
+    _is_supervised = False
 
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
-        check_number("ridge", self.ridge)
         weight = np.ones(len(Z)) if supervision.weight is None else supervision.weight
         if np.count_nonzero(weight) < 2:
             raise ValueError("Covariance needs two rows whose sample_weight is above zero.")

@@ -1,18 +1,21 @@
-"""Information-theoretic metric learning."""
+"""Information-theoretic metric learning (Davis, Kulis, Jain, Sra and Dhillon, 2007)."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from nearwise._metrics.linear.inputs import pair_differences
-from nearwise._metrics.linear.itml_solver import solve_itml
+from nearwise._metrics.linear.logdet import Loss, minimise_near_identity, pair_loss
 from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 
 @stored("ITML")
+@dataclass(eq=False, repr=False, kw_only=True)
 class ITML(RefinedMetric):
     """The metric nearest to plain distance that keeps similar rows close and others far.
 
@@ -55,34 +58,16 @@ class ITML(RefinedMetric):
     True
     """
 
-    __nearwise_sample__ = "pairs"
+    regularization: float = 0.001
+    quantiles: tuple[float, float] = (0.1, 0.5)
+    n_pairs: int = 1000
+    max_iter: int = 500
+    tol: float = 1e-3
 
-    def __init__(
-        self,
-        *,
-        regularization: float = 0.001,
-        quantiles: tuple[float, float] = (0.1, 0.5),
-        n_pairs: int = 1000,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 500,
-        tol: float = 1e-3,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.regularization = regularization
-        self.quantiles = quantiles
-        self.n_pairs = n_pairs
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    __nearwise_sample__ = "pairs"
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_number("regularization", self.regularization, strict=True)
-        check_count("n_pairs", self.n_pairs)
         if not isinstance(self.quantiles, tuple | list) or len(self.quantiles) != 2:
             raise ValueError(f"quantiles must be two numbers, not {self.quantiles!r}.")
         check_number("quantiles[0]", self.quantiles[0], 0, 1)
@@ -91,14 +76,28 @@ class ITML(RefinedMetric):
         squares = np.concatenate([near.squares(), far.squares()])
         weight = np.concatenate([near.weight, -far.weight])
         low, high = _quantiles(squares, np.abs(weight), self.quantiles)
-        return solve_itml(
-            np.vstack([near.values, far.values]),
-            weight,
-            np.where(weight > 0, low, high),
-            self.regularization,
-            self.max_iter,
-            self.tol,
+        bounds = np.where(weight > 0, low, high)
+        loss = bound_loss(np.vstack([near.values, far.values]), weight, bounds)
+        return minimise_near_identity(
+            loss, Z.shape[1], self.regularization, self.max_iter, self.tol
         )
+
+
+def bound_loss(differences: Array, weight: Array, bounds: Array) -> Loss:
+    """Σ |weight| × D(ξ, bound), D being the LogDet divergence.
+
+    A pair of positive weight needs uᵀMu ≤ ξ, and one of negative weight uᵀMu ≥ ξ. The best slack ξ
+    is the bound for a pair that meets it and uᵀMu for one that does not. That leaves a smooth
+    problem in M alone, in place of the paper's projections onto one pair at a time.
+    """
+    size = np.abs(weight)
+    least, most = np.where(weight > 0, 1.0, 0.0), np.where(weight > 0, np.inf, 1.0)
+
+    def penalty(squares: Array) -> tuple[float, Array]:
+        ratio = np.minimum(np.maximum(squares / bounds, least), most)
+        return size @ (ratio - 1 - np.log(ratio)), size * (1 - 1 / ratio) / bounds
+
+    return pair_loss(differences, penalty)
 
 
 def _quantiles(squares: Array, weight: Array, shares: tuple[float, float]) -> Array:

@@ -1,22 +1,24 @@
 """Local Fisher discriminant analysis."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from nearwise._metrics.base import LinearMetric
 from nearwise._metrics.linear.inputs import class_rows, pair_differences
-from nearwise._metrics.linear.refined import from_plain_distance
+from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.scatters import fisher_directions, local_scatters
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.checks import check_choice
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 _PAIRS = 2000
 
 
 @stored("LFDA")
-class LFDA(LinearMetric):
+@dataclass(eq=False, repr=False, kw_only=True)
+class LFDA(RefinedMetric):
     """Fisher's discriminant for classes that may each form several clusters (Sugiyama, 2007).
 
     Only rows of a class that are already near each other are asked to stay so. That local scatter
@@ -52,34 +54,14 @@ class LFDA(LinearMetric):
     (178, 2)
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 30,
-        embedding: str = "weighted",
-        ridge: float = 0.001,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.embedding = embedding
-        self.ridge = ridge
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.target = target
-        self.random_state = random_state
+    n_neighbors: int = 30
+    embedding: str = "weighted"
+    ridge: float = 0.001
 
-    def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
-        check_count("n_neighbors", self.n_neighbors)
+    # At unit spread, the rows with a rare flag would have no neighbours. The local scatter along
+    # the flag would then vanish, and the flag would pass for a perfect discriminant.
+    def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_choice("embedding", self.embedding, ("weighted", "plain", "orthonormalized"))
-        check_number("ridge", self.ridge)
-        # At unit spread, the rows with a rare flag would have no neighbours. The local scatter
-        # along the flag would then vanish, and the flag would pass for a perfect discriminant.
-        return from_plain_distance(Z, lambda plain: self._discriminate(plain, supervision, rng))
-
-    def _discriminate(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         if supervision.kinds == ["y"]:
             classes = class_rows(Z, supervision, rng, "LFDA", most=None)
             between, within = local_scatters(*classes, self.n_neighbors, rng)

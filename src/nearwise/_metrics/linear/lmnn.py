@@ -1,5 +1,7 @@
 """Large-margin nearest neighbours."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nearwise._metrics.linear.class_neighbors import nearest_alike
@@ -10,19 +12,21 @@ from nearwise._metrics.linear.inputs import (
     comparison_rows,
     prior_strength,
 )
-from nearwise._metrics.linear.lmnn_solver import solve_given_margins, solve_lmnn
+from nearwise._metrics.linear.lmnn_loss import given_margin_loss, margin_loss
+from nearwise._metrics.linear.logdet import minimise_near_identity
 from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 _COMPARISONS = 2000
 _START = 4.0  # the mean squared distance of the targets, or farther pairs, against a margin of 1
 
 
 @stored("LMNN")
+@dataclass(eq=False, repr=False, kw_only=True)
 class LMNN(RefinedMetric):
     """Pulls each row's nearest rows of its class in, and pushes other classes out past them.
 
@@ -65,46 +69,23 @@ class LMNN(RefinedMetric):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 3,
-        push: float = 0.5,
-        regularization: float = 0.1,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 500,
-        tol: float = 1e-3,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.push = push
-        self.regularization = regularization
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    n_neighbors: int = 3
+    push: float = 0.5
+    regularization: float = 0.1
+    max_iter: int = 500
+    tol: float = 1e-3
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
-        check_count("n_neighbors", self.n_neighbors)
         check_number("push", self.push, 0, 1)
         check_number("regularization", self.regularization)
         if supervision.kinds == ["y"]:
             return self._from_classes(class_rows(Z, supervision, rng, "LMNN"))
         rows, weight = comparison_rows(Z, supervision, _COMPARISONS, rng, "LMNN")
         near, far = comparison_differences(Z, rows, weight)
-        return solve_given_margins(
-            near.values * np.sqrt(_START),
-            far.values * np.sqrt(_START),
-            far.weight,
-            self.push,
-            prior_strength(self.regularization, near, far),
-            self.max_iter,
-            self.tol,
-        )
+        scale = np.sqrt(_START)
+        loss = given_margin_loss(near.values * scale, far.values * scale, far.weight, self.push)
+        strength = prior_strength(self.regularization, near, far)
+        return minimise_near_identity(loss, Z.shape[1], strength, self.max_iter, self.tol)
 
     def _from_classes(self, classes: ClassRows) -> Solution:
         Z, labels, weight, groups = classes
@@ -115,15 +96,7 @@ class LMNN(RefinedMetric):
         spread = np.vdot(weight, np.where(targets < 0, 0, distances) ** 2)
         # Copies of a row are its targets, which would leave no distance to set the margin by.
         scale = np.sqrt(_START / max(spread, 1e-3 * Z.var(axis=0).sum(), 1e-12))
-        solution = solve_lmnn(
-            Z * scale,
-            labels,
-            targets,
-            weight,
-            groups,
-            self.push,
-            self.regularization * Z.shape[1] / len(Z),
-            self.max_iter,
-            self.tol,
-        )
+        loss = margin_loss(Z * scale, labels, targets, weight, groups, self.push)
+        strength = self.regularization * Z.shape[1] / len(Z)
+        solution = minimise_near_identity(loss, Z.shape[1], strength, self.max_iter, self.tol)
         return solution._replace(components=solution.components * scale)

@@ -28,7 +28,7 @@ def minimise_near_identity(
 ) -> Solution:
     """Minimise loss(M) + strength × (trace M − log det M − n_columns).
 
-    The stopping measure is the relative fall of that objective over the last two steps.
+    It stops when two steps lower that objective by less than the share ``tol``.
     """
     identity = np.eye(n_columns)
 
@@ -40,7 +40,7 @@ def minimise_near_identity(
     L, logdet = identity, 0.0
     value, gradient = objective(L, logdet)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    earlier = measure = np.inf
+    earlier = np.inf
     for n_iter in range(1, max_iter + 1):
         direction = _direction(gradient, memory)
         rates, axes = np.linalg.eigh(direction)
@@ -61,11 +61,11 @@ def minimise_near_identity(
         step, change = size * direction, new_gradient - gradient
         if (curvature := np.vdot(step, change)) > 0:
             memory.append((step, change, curvature))
-        measure = (earlier - new_value) / max(new_value, 1e-12)
+        fall = (earlier - new_value) / max(new_value, 1e-12)
         L, logdet, earlier, value, gradient = moved, moved_logdet, value, new_value, new_gradient
-        if measure < tol:
-            return Solution(L, n_iter, True, measure)
-    return Solution(L, max_iter, False, measure)
+        if fall < tol:
+            return Solution(L, n_iter)
+    return Solution(L, max_iter, False)
 
 
 def _direction(gradient: Array, memory: deque[tuple[Array, Array, float]]) -> Array:

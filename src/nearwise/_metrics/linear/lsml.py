@@ -1,16 +1,21 @@
-"""Metric learning from comparisons by least squares."""
+"""Metric learning from comparisons by least squares (Liu, Guo, Zhang, Wang and Liu, 2012)."""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from nearwise._metrics.linear.inputs import comparison_differences, comparison_rows, prior_strength
-from nearwise._metrics.linear.lsml_solver import solve_lsml
+from nearwise._metrics.linear.logdet import Loss, minimise_near_identity, pair_loss
 from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 
 @stored("LSML")
+@dataclass(eq=False, repr=False, kw_only=True)
 class LSML(RefinedMetric):
     """Learns from comparisons: a is nearer to b than c is to d.
 
@@ -50,33 +55,33 @@ class LSML(RefinedMetric):
     True
     """
 
-    __nearwise_sample__ = "pairs"
+    regularization: float = 0.01
+    n_pairs: int = 2000
+    max_iter: int = 500
+    tol: float = 1e-4
 
-    def __init__(
-        self,
-        *,
-        regularization: float = 0.01,
-        n_pairs: int = 2000,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 500,
-        tol: float = 1e-4,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.regularization = regularization
-        self.n_pairs = n_pairs
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    __nearwise_sample__ = "pairs"
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_number("regularization", self.regularization, strict=True)
-        check_count("n_pairs", self.n_pairs)
         rows, weight = comparison_rows(Z, supervision, self.n_pairs, rng, "LSML")
         near, far = comparison_differences(Z, rows, weight)
+        loss = residual_loss(near.values, far.values, far.weight)
         strength = prior_strength(self.regularization, near, far)
-        return solve_lsml(near.values, far.values, far.weight, strength, self.max_iter, self.tol)
+        return minimise_near_identity(loss, Z.shape[1], strength, self.max_iter, self.tol)
+
+
+def residual_loss(near: Array, far: Array, weight: Array) -> Loss:
+    """Σ weight × max(0, ‖near‖ − ‖far‖)², lengths being under M.
+
+    ``near`` and ``far`` are differences of rows, each of shape (n_comparisons, n_columns).
+    """
+
+    def penalty(squares: Array) -> tuple[float, Array]:
+        lengths = np.sqrt(squares).reshape(2, -1)
+        excess = np.maximum(lengths[0] - lengths[1], 0)
+        slopes = weight * excess / np.maximum(lengths, 1e-100)
+        slopes[1] *= -1
+        return weight @ excess**2, slopes.ravel()
+
+    return pair_loss(np.vstack([near, far]), penalty)

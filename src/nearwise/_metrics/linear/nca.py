@@ -1,15 +1,25 @@
 """Neighbourhood components analysis, for classes, numbers and judgements."""
 
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from nearwise._math.linalg import strongest_directions
+from nearwise._math.optimize import UntilLevel, descend
 from nearwise._metrics.base import LinearMetric
-from nearwise._metrics.linear.nca_solver import solve_nca
+from nearwise._metrics.linear.nca_loss import loss_terms
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.checks import check_choice
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
+
+_START_SPREAD = 4.0  # the first map's root mean square length of a row
+_RATE, _SCALE_RATE = 0.1, 0.05
 
 
 @stored("NCA")
+@dataclass(eq=False, repr=False)
 class NCA(LinearMetric):
     """Learns the metric under which a row's soft neighbours predict it best.
 
@@ -53,28 +63,38 @@ class NCA(LinearMetric):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        task: str = "predict",
-        pca_components: int | None = None,
-        max_iter: int = 1000,
-        tol: float = 0.02,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.n_components = n_components
-        self.task = task
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    n_components: int | None = None
+    _: KW_ONLY
+    task: str = "predict"
+    max_iter: int = 1000
+    tol: float = 0.02
 
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_choice("task", self.task, ("predict", "search"))
-        check_count("max_iter", self.max_iter)
-        check_number("tol", self.tol)
-        search = self.task == "search"
-        return solve_nca(Z, supervision, rng, self.n_components, search, self.max_iter, self.tol)
+        Z = np.ascontiguousarray(Z, dtype=np.float32)
+        terms = loss_terms(Z, supervision, rng, self.task == "search")
+        # The map is W · diag(exp s), so that a useless column can be switched off in a few steps.
+        W = _first_map(Z[:: len(Z) // 4096 + 1], self.n_components)
+        log_scale = np.zeros(Z.shape[1], np.float32)
+        schedule = UntilLevel(self.max_iter, self.tol)
+
+        def gradients() -> tuple[Array, Array]:
+            scale = np.exp(log_scale)
+            losses, parts = zip(*(term(W * scale) for term in terms), strict=True)
+            gradient = sum(parts[1:], parts[0]) * scale
+            schedule.losses.append(sum(losses))
+            return gradient, np.einsum("ij,ij->j", gradient, W)
+
+        # Adam moves every entry alike, so the rate follows the size of a typical entry.
+        rates = _RATE * float(np.sqrt(np.square(W).mean())), _SCALE_RATE
+        descend(gradients, (W, log_scale), rates, schedule)
+        return Solution(W * np.exp(log_scale), len(schedule.losses), schedule.levelled)
+
+
+def _first_map(Z: Array, n_components: int | None) -> Array:
+    """The identity, or the principal axes."""
+    start = np.eye(Z.shape[1])
+    if n_components is not None and n_components < len(start):
+        start = strongest_directions(start, Z, n_components)
+    spread = np.sqrt(np.square(Z @ start.T.astype(np.float32)).sum(axis=1).mean()) or 1.0
+    return (start * (_START_SPREAD / spread)).astype(np.float32)

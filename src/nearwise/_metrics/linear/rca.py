@@ -1,7 +1,7 @@
 """Relevant components analysis."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from nearwise._metrics.linear.scatters import within_scatter
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.pairs import unchecked_pairs
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 _SHRINKAGE = 2.0
 _LEVELS = 16  # pairs' weights are rounded down to at most this many values
 
 
 @stored("RCA")
+@dataclass(eq=False, repr=False, kw_only=True)
 class RCA(LinearMetric):
     """Shrinks the directions in which rows known to be alike vary (Bar-Hillel and others, 2005).
 
@@ -56,24 +56,9 @@ class RCA(LinearMetric):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        ridge: float | None = None,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.ridge = ridge
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.target = target
-        self.random_state = random_state
+    ridge: float | None = None
 
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
-        if self.ridge is not None:
-            check_number("ridge", self.ridge)
         within, freedom, total = np.zeros((Z.shape[1],) * 2), 0.0, 0.0
         for share, links in _by_strength(supervision):
             chunklets = class_rows(Z, links, rng, "RCA", most=None)

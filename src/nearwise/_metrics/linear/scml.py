@@ -1,5 +1,7 @@
 """Sparse compositional metric learning."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nearwise._metrics.linear.class_neighbors import has_alike, nearest_alike, nearest_unlike
@@ -13,9 +15,9 @@ from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.scml_solver import class_bases, comparison_bases, solve_scml
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_count
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 _TARGETS, _IMPOSTORS = 3, 10
 _ROUGH_TOL = 1e-2
@@ -23,6 +25,7 @@ _TRIPLETS_PER_ANCHOR = 6
 
 
 @stored("SCML")
+@dataclass(eq=False, repr=False, kw_only=True)
 class SCML(RefinedMetric):
     """A weighted sum of a few rank-one metrics, chosen from many locally discriminative ones.
 
@@ -64,33 +67,14 @@ class SCML(RefinedMetric):
     (4, 4)
     """
 
-    def __init__(
-        self,
-        *,
-        n_bases: int = 100,
-        sparsity: float = 1e-4,
-        n_pairs: int = 6000,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 1000,
-        tol: float = 1e-3,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.n_bases = n_bases
-        self.sparsity = sparsity
-        self.n_pairs = n_pairs
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    n_bases: int = 100
+    sparsity: float = 1e-4
+    n_pairs: int = 6000
+    max_iter: int = 1000
+    tol: float = 1e-3
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_count("n_bases", self.n_bases)
-        check_number("sparsity", self.sparsity)
-        check_count("n_pairs", self.n_pairs)
         if supervision.kinds == ["y"]:
             return self._from_classes(class_rows(Z, supervision, rng, "SCML"), rng)
         rows, weight = comparison_rows(Z, supervision, self.n_pairs, rng, "SCML")

@@ -70,7 +70,7 @@ def solve_scml(gains: Array, weight: Array, sparsity: float, max_iter: int, tol:
     """Minimise Σ weight × hinge(1 − gains @ w) + sparsity × Σ w over w ≥ 0.
 
     ``gains``, (n_comparisons, n_bases), is the farther pair's squared length along each basis less
-    the nearer pair's. The components are w as one row. The measure is the last relative fall.
+    the nearer pair's. The components are w as one row.
     """
     scale = reciprocal(np.sqrt(np.einsum("ij,ij->j", gains, gains) / len(gains)))
     weight = weight.astype(gains.dtype)
@@ -84,12 +84,9 @@ def solve_scml(gains: Array, weight: Array, sparsity: float, max_iter: int, tol:
         value = float(pushes @ (excess - SMOOTHING / 2 * slope)) + sparsity * w.sum()
         return value, (sparsity - (pushes @ gains).astype(np.float64)) * scale
 
-    def fall() -> float:
-        return (history[-6] - history[-1]) / history[-1] if len(history) > 5 else np.inf
-
     def watch(intermediate_result: OptimizeResult) -> None:
         history.append(intermediate_result.fun)
-        if fall() < tol:
+        if len(history) > 5 and history[-6] - history[-1] < tol * history[-1]:
             raise StopIteration
 
     options = {"maxiter": max_iter, "maxfun": 100 * max_iter, "ftol": 0, "gtol": 1e-10}
@@ -103,5 +100,5 @@ def solve_scml(gains: Array, weight: Array, sparsity: float, max_iter: int, tol:
         options=options,
         callback=watch,
     )
-    converged = result.nit < max_iter or fall() < tol
-    return Solution((result.x * scale)[None], max(1, result.nit), converged, fall())
+    converged = result.status != 1  # which says that it reached a limit
+    return Solution((result.x * scale)[None], max(1, result.nit), converged)

@@ -1,16 +1,19 @@
 """Sparse distance metric learning."""
 
+from dataclasses import dataclass
+
 from nearwise._metrics.linear.inputs import pair_differences
 from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.sdml_solver import sdml_cost, solve_sdml
 from nearwise._metrics.linear.solution import Solution
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 
 @stored("SDML")
+@dataclass(eq=False, repr=False, kw_only=True)
 class SDML(RefinedMetric):
     """A metric in which few columns interact: most of M off its diagonal is zero.
 
@@ -53,35 +56,16 @@ class SDML(RefinedMetric):
     True
     """
 
-    __nearwise_sample__ = "pairs"
+    balance: float = 0.9
+    sparsity: float = 0.01
+    n_pairs: int = 5000
+    max_iter: int = 1000
+    tol: float = 1e-5
 
-    def __init__(
-        self,
-        *,
-        balance: float = 0.9,
-        sparsity: float = 0.01,
-        n_pairs: int = 5000,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 1000,
-        tol: float = 1e-5,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.balance = balance
-        self.sparsity = sparsity
-        self.n_pairs = n_pairs
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    __nearwise_sample__ = "pairs"
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_number("balance", self.balance, 0, 1, strict=True)
-        check_number("sparsity", self.sparsity)
-        check_count("n_pairs", self.n_pairs)
         near, far = pair_differences(Z, supervision, self.n_pairs, rng, "SDML")
         cost = sdml_cost(near.scatter(), far.scatter(), self.balance)
         return solve_sdml(cost, self.sparsity, self.max_iter, self.tol)

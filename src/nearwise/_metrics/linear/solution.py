@@ -11,4 +11,4 @@ class Solution(NamedTuple):
     components: Array  # (n_outputs, n_columns)
     n_iter: int | None = None
     converged: bool = True
-    measure: float = 0.0  # the solver's stopping measure at the end, such as a relative gap
+    gap: float = 0.0  # how far from the optimum it may be, if the solver can tell

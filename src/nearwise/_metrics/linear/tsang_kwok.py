@@ -1,16 +1,19 @@
 """A large-margin metric from pairs, after Tsang and Kwok."""
 
+from dataclasses import dataclass
+
 from nearwise._metrics.linear.inputs import pair_differences
 from nearwise._metrics.linear.refined import RefinedMetric
 from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.linear.tsang_kwok_solver import solve_tsang_kwok
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_count, check_number
+from nearwise._utils.checks import check_number
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 
 @stored("TsangKwok")
+@dataclass(eq=False, repr=False, kw_only=True)
 class TsangKwok(RefinedMetric):
     """Keeps similar rows close, and all but a share ``nu`` of dissimilar rows beyond a margin.
 
@@ -53,35 +56,17 @@ class TsangKwok(RefinedMetric):
     True
     """
 
-    __nearwise_sample__ = "pairs"
+    nu: float = 0.1
+    pull: float = 0.5
+    n_pairs: int = 1000
+    max_iter: int = 2000
+    tol: float = 1e-2
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.1,
-        pull: float = 0.5,
-        n_pairs: int = 1000,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 2000,
-        tol: float = 1e-2,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.nu = nu
-        self.pull = pull
-        self.n_pairs = n_pairs
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
+    __nearwise_sample__ = "pairs"
 
     def _refine(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_number("nu", self.nu, 1e-6, 1)
         check_number("pull", self.pull, 0, 0.99)
-        check_count("n_pairs", self.n_pairs)
         near, far = pair_differences(Z, supervision, self.n_pairs, rng, "TsangKwok")
         return solve_tsang_kwok(
             near.scatter(), far.values, far.weight, self.pull, self.nu, self.max_iter, self.tol

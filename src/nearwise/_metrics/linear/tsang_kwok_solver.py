@@ -34,7 +34,7 @@ def solve_tsang_kwok(
     """The solution and c, for the scatter S and differences ``far`` whose weights sum to 1.
 
     The optimum is M = 0 once c reaches the largest low(M) / ⟨S, M⟩. So c is ``pull`` times that
-    ratio at the best M so far, and rises until it settles. The measure is the relative duality gap.
+    ratio at the best M so far, and rises until it settles. The gap is the relative duality gap.
     """
     caps = weight / nu
     floor = 1e-9 * (weight @ np.einsum("ij,ij->i", far, far))

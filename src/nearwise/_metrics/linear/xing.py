@@ -1,5 +1,6 @@
 """The metric of Xing, Ng, Jordan and Russell (2002)."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 from typing import Annotated
 
@@ -12,12 +13,13 @@ from nearwise._metrics.linear.solution import Solution
 from nearwise._metrics.linear.xing_solver import solve_diagonal, solve_full
 from nearwise._supervision.derive import derive_pairs
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.checks import check_choice, check_count, check_number
+from nearwise._utils.checks import check_choice
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Rng, Seed
+from nearwise._utils.types import Array, Rng
 
 
 @stored("Xing")
+@dataclass(eq=False, repr=False)
 class Xing(LinearMetric):
     """Pushes dissimilar rows apart as far as a fixed spread of the similar ones allows.
 
@@ -62,31 +64,16 @@ class Xing(LinearMetric):
     [1.0, 0.0]
     """
 
-    gap_: Annotated[float, "gap"]
+    diagonal: bool = False
+    _: KW_ONLY
+    ridge: float | None = None
+    max_iter: int = 2000
+    tol: float = 1e-4
+
+    gap_: Annotated[float, "gap"] = field(init=False)
 
     __nearwise_sample__ = "pairs"
     __nearwise_member_defaults__ = MappingProxyType({"ridge": 0.1})
-
-    def __init__(
-        self,
-        diagonal: bool = False,
-        *,
-        ridge: float | None = None,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        max_iter: int = 2000,
-        tol: float = 1e-4,
-        target: str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        self.diagonal = diagonal
-        self.ridge = ridge
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.target = target
-        self.random_state = random_state
 
     @property
     def _weighs_columns(self) -> bool:
@@ -94,19 +81,15 @@ class Xing(LinearMetric):
 
     def _learn(self, Z: Array, supervision: Supervision, rng: Rng) -> Solution:
         check_choice("diagonal", self.diagonal, (False, True))
-        ridge = 0.0 if self.ridge is None else self.ridge
-        check_number("ridge", ridge)
-        check_count("max_iter", self.max_iter)
-        check_number("tol", self.tol)
         pairs = derive_pairs(supervision, max(2000, 20 * Z.shape[1]), rng, "Xing")
         similar = _scaled_differences(Z, pairs.similar, np.sqrt(pairs.similar_weight), rng)
         dissimilar = _scaled_differences(Z, pairs.dissimilar, pairs.dissimilar_weight, rng)
         solve = solve_diagonal if self.diagonal else solve_full
-        return solve(similar, dissimilar, ridge=ridge, max_iter=self.max_iter, tol=self.tol)
-
-    def _keep(self, solution: Solution) -> None:
-        super()._keep(solution)
-        self.gap_ = float(solution.measure)
+        solution = solve(
+            similar, dissimilar, ridge=self.ridge or 0.0, max_iter=self.max_iter, tol=self.tol
+        )
+        self.gap_ = solution.gap
+        return solution
 
 
 def _scaled_differences(Z: Array, pairs: Array, scale: Array, rng: Rng) -> Array:

@@ -30,7 +30,7 @@ def solve_full(
     """The optimal square map, from differences of shape (n_pairs, n_columns).
 
     With M = LᵀL, the step L ← LG / ‖LG‖ never lowers f. Momentum speeds it, and is dropped
-    whenever it overshoots. ``measure`` is the gap: the optimum is at most (1 + gap) f.
+    whenever it overshoots. The optimum is at most (1 + gap) f.
     """
     values, vectors = np.linalg.eigh(similar.T @ similar)
     whiten = (vectors / np.sqrt(_with_ridge(values, ridge))).T

@@ -1,28 +1,28 @@
 """The randomized ensemble: a sum of metrics, each learned on a random sample and subspace."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise._math import linalg
 from nearwise._math.standardisation import most_rows, standardise, standardising
 from nearwise._metrics import base_learners
-from nearwise._metrics.base import NumericMetric, check_outputs
+from nearwise._metrics.base import MatrixMixin, NumericMetric, check_outputs
 from nearwise._metrics.linear.xing import Xing
 from nearwise._metrics.random import sampling
 from nearwise._metrics.random.members import RandomMember, fit_member, linear_sum, strongest_outputs
 from nearwise._metrics.random.space import Space
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense, map_blocks
-from nearwise._utils.checks import check_choice, check_count, draw_seeds
+from nearwise._utils.blocks import map_blocks
+from nearwise._utils.checks import check_choice, draw_seeds
 from nearwise._utils.messages import warn
 from nearwise._utils.parallel import map_rows, run_light_tasks, run_tasks
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix, Rng, Seed
+from nearwise._utils.types import Array, Matrix, Rng
 
 MAX_OUTPUTS = 256  # of joined non-linear members
 _MOST_SAMPLES, _MOST_COLUMNS = 20_000, 512  # bounds on the default sizes
@@ -30,7 +30,8 @@ _SURVEY_ROWS = 2048  # rows from which the strongest outputs are found
 
 
 @stored("RandomMetric")
-class RandomMetric(NumericMetric):
+@dataclass(eq=False, repr=False)
+class RandomMetric(MatrixMixin, NumericMetric):
     """The identity plus many metrics, each learned by ``base`` on a random sample and subspace.
 
     Parameters
@@ -82,44 +83,26 @@ class RandomMetric(NumericMetric):
     True
     """
 
-    n_members_: Annotated[int, "n_members"]
-    components_: Annotated[Matrix, "components?: matrix[_, _]"]
-    # Or, for a base that is not linear:
-    members_: Annotated[list[tuple[Array, Any, float]], "members?"]  # columns, map and factor
-    mean_: Annotated[Array, "mean?: float[columns]"]
-    scale_: Annotated[Array, "scale?: float[columns]"]
-    basis_: Annotated[Array | None, "basis?: matrix[columns, _]"]
-    projection_: Annotated[Array | None, "projection?: float[_, _]"]
-    n_outputs_: Annotated[int, "n_outputs?"]
+    base: Any = None
+    n_members: int = 20
+    max_samples: float | None = None
+    max_features: float | None = None
+    _: KW_ONLY
+    literal: bool = False
+    pca_components: int | None = None
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        base: Any = None,
-        n_members: int = 20,
-        max_samples: float | None = None,
-        max_features: float | None = None,
-        *,
-        literal: bool = False,
-        n_components: int | None = None,
-        pca_components: int | None = None,
-        target: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.base = base
-        self.n_members = n_members
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.literal = literal
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.target = target
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_members_: Annotated[int, "n_members"] = field(init=False)
+    components_: Annotated[Matrix, "components?: matrix[_, _]"] = field(init=False)
+    # Or, for a base that is not linear, each member's columns, map and factor, and:
+    members_: Annotated[list[tuple[Array, Any, float]], "members?"] = field(init=False)
+    mean_: Annotated[Array, "mean?: float[columns]"] = field(init=False)
+    scale_: Annotated[Array, "scale?: float[columns]"] = field(init=False)
+    basis_: Annotated[Array | None, "basis?: matrix[columns, _]"] = field(init=False)
+    projection_: Annotated[Array | None, "projection?: float[_, _]"] = field(init=False)
+    n_outputs_: Annotated[int, "n_outputs?"] = field(init=False)
 
     def _fit(self, X: Matrix, supervision: Supervision, rng: Rng, sources: Array | None) -> None:
-        check_count("n_members", self.n_members)
-        check_count("pca_components", self.pca_components, optional=True)
         check_choice("literal", self.literal, (False, True))
         base = Xing() if self.base is None else self.base
         base_learners.check_base(base)
@@ -171,11 +154,8 @@ class RandomMetric(NumericMetric):
         if not by_pairs:
             return sampling.sample_rows, b, base_learners.as_rows(base, supervision)
         count = max(b, min(b * self.n_members, 10 * _MOST_SAMPLES))
-        return (
-            sampling.sample_judgements,
-            b,
-            base_learners.as_judgements(base, supervision, count, rng),
-        )
+        judgements = base_learners.as_judgements(base, supervision, count, rng)
+        return sampling.sample_judgements, b, judgements
 
     def _subspaces(self, space: Space, sources: Array | None) -> tuple[Array, int]:
         """Each column's source, or -1 if it is constant, and how many sources a member draws.
@@ -249,30 +229,15 @@ class RandomMetric(NumericMetric):
     def _transform(self, X: Matrix) -> Matrix:
         if hasattr(self, "components_"):
             return _apply_linear(X, self.components_)
-        return map_rows(self._mapped, X, self.n_jobs)
-
-    def _mapped(self, X: Matrix) -> Array:
         width = self.n_outputs_ if self.projection_ is None else self.projection_.shape[1]
-        return map_blocks(X, self._projected, self.n_outputs_, width)
+        mapped = partial(
+            map_blocks, function=self._projected, n_outputs=self.n_outputs_, width=width
+        )
+        return map_rows(mapped, X, self.n_jobs)
 
     def _projected(self, X: Matrix) -> Matrix:
         joined = self._joined(X)
         return joined if self.projection_ is None else joined @ self.projection_.T
-
-    @available_if(lambda self: not hasattr(self, "members_"))
-    def get_mahalanobis_matrix(self) -> Array:
-        """The matrix M for which the squared distance is (a − b)ᵀ M (a − b), for a linear base.
-
-        Returns
-        -------
-        array of shape (n_columns, n_columns)
-        """
-        check_is_fitted(self, "components_")
-        return dense(self.components_.T @ self.components_)
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.n_outputs_ if hasattr(self, "members_") else self.components_.shape[0])
 
 
 def _apply_linear(X: Matrix, components: Matrix) -> Matrix:

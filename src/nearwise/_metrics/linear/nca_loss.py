@@ -1,7 +1,7 @@
-"""Neighbourhood components analysis by minibatches: a step's cost does not grow with the rows.
+"""NCA's loss by minibatches, so that a step's cost does not grow with the rows.
 
-The map is W · diag(exp s), so that a useless column can be switched off in a few steps. Each kind
-of supervision gives a term: a function from the map to its loss and gradient on a fresh minibatch.
+Each kind of supervision gives a term: a function from the map to its loss and gradient on a fresh
+minibatch.
 """
 
 from collections.abc import Callable
@@ -9,15 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearwise._math.linalg import reciprocal, strongest_directions
-from nearwise._math.neighbor_losses import (
-    Batch,
-    comparison_loss,
-    make_buffers,
-    neighbor_loss,
-)
-from nearwise._math.optimize import UntilLevel, descend
-from nearwise._metrics.linear.solution import Solution
+from nearwise._math.linalg import reciprocal
+from nearwise._math.neighbor_losses import Batch, comparison_loss, make_buffers, neighbor_loss
 from nearwise._supervision.derive import derive_comparisons, partner_by_class, require_supervision
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import Supervision
@@ -26,51 +19,13 @@ from nearwise._utils.types import Array, Rng
 Term = Callable[[Array], tuple[float, Array]]
 
 _N_COMPARISONS = 768  # in a step
-_START_SPREAD = 4.0  # the first map's root mean square length of a row
-_RATE, _SCALE_RATE = 0.1, 0.05
 
 
-def _batch_size(n_columns: int) -> tuple[int, int]:
-    """Anchors and candidates. A narrow map has few entries, so a smaller batch settles them."""
-    return (128, 512) if n_columns <= 64 else (256, 768)
-
-
-def solve_nca(
-    Z: Array,
-    supervision: Supervision,
-    rng: Rng,
-    n_components: int | None,
-    search: bool,
-    max_iter: int,
-    tol: float,
-) -> Solution:
-    """A map under which rows' soft neighbours are like them. Z is (n_rows, n_columns), centred.
+def loss_terms(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> list[Term]:
+    """The terms of the loss: for the target, for the sets that pairs link, and for judgements.
 
     ``search`` draws every row of a class near, where the default needs only some to be.
     """
-    Z = np.ascontiguousarray(Z, dtype=np.float32)
-    terms = _terms(Z, supervision, rng, search)
-    W = _first_map(Z[:: len(Z) // 4096 + 1], n_components)
-    log_scale = np.zeros(Z.shape[1], np.float32)
-
-    schedule = UntilLevel(max_iter, tol)
-
-    def evaluate() -> tuple[Array, Array]:
-        scale = np.exp(log_scale)
-        losses, gradients = zip(*(term(W * scale) for term in terms), strict=True)
-        gradient = sum(gradients[1:], gradients[0]) * scale
-        schedule.losses.append(sum(losses))
-        return gradient, np.einsum("ij,ij->j", gradient, W)
-
-    # Adam moves every entry alike, so the rate follows the size of a typical entry.
-    rates = _RATE * float(np.sqrt(np.square(W).mean())), _SCALE_RATE
-    descend(evaluate, (W, log_scale), rates, schedule)
-    stop = len(schedule.losses), schedule.levelled, schedule.last_fall
-    return Solution(W * np.exp(log_scale), *stop)
-
-
-def _terms(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> list[Term]:
-    """The terms of the loss: for the target, for the sets that pairs link, and for judgements."""
     require_supervision(supervision, "NCA")
     terms = []
     if supervision.has_target:
@@ -80,15 +35,6 @@ def _terms(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> list[T
     if (linked := _linked_as_classes(supervision)) is not None:
         terms.append(_neighbor_term(Z, linked, rng, search))
     return [*terms, _comparison_term(Z, supervision, rng)]
-
-
-def _first_map(Z: Array, n_components: int | None) -> Array:
-    """The identity, or the principal axes."""
-    start = np.eye(Z.shape[1])
-    if n_components is not None and n_components < len(start):
-        start = strongest_directions(start, Z, n_components)
-    spread = np.sqrt(np.square(Z @ start.T.astype(np.float32)).sum(axis=1).mean()) or 1.0
-    return (start * (_START_SPREAD / spread)).astype(np.float32)
 
 
 def _neighbor_term(Z: Array, supervision: Supervision, rng: Rng, search: bool) -> Term:
@@ -112,7 +58,8 @@ def _neighbor_term(Z: Array, supervision: Supervision, rng: Rng, search: bool) -
         targets = (values / np.sqrt(values.shape[1])).astype(Z.dtype)
     weight = None if supervision.weight is None else supervision.weight[rows].astype(Z.dtype)
     groups = None if supervision.groups is None else supervision.groups[rows].astype(np.int32)
-    n_anchors, n_candidates = _batch_size(Z.shape[1])
+    # A narrow map has few entries, so a smaller batch settles them.
+    n_anchors, n_candidates = (128, 512) if Z.shape[1] <= 64 else (256, 768)
     size = min(len(rows), n_candidates)
     draw = _batch_drawer(targets, n_anchors, size, rng)
     buffers = make_buffers(size, min(size, n_anchors), Z.dtype.type)

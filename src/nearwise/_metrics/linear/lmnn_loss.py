@@ -1,4 +1,4 @@
-"""Large-margin nearest neighbours (Weinberger and Saul, 2009).
+"""The loss of large-margin nearest neighbours (Weinberger and Saul, 2009).
 
 Every row is tested as an impostor at every step, but by one float32 product in tiles that fit the
 processor's cache. Only the few pairs that break a margin are kept.
@@ -9,8 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from nearwise._metrics.linear.logdet import Loss, minimise_near_identity, pair_loss
-from nearwise._metrics.linear.solution import Solution
+from nearwise._metrics.linear.logdet import Loss, pair_loss
 from nearwise._utils.blocks import slices
 from nearwise._utils.types import Array
 
@@ -56,7 +55,7 @@ def margin_loss(
     return loss
 
 
-def _intruders(mapped: Array, labels: Array, reach: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _intruders(mapped: Array, labels: Array, reach: Array) -> Iterator[tuple[Array, ...]]:
     """Batches of (i, l, reachᵢ − d²ᵢₗ) where that is positive; l may share i's class."""
     n_rows = len(mapped)
     norms, ones = np.einsum("ij,ij->i", mapped, mapped), np.ones(n_rows)
@@ -64,24 +63,16 @@ def _intruders(mapped: Array, labels: Array, reach: Array) -> Iterator[tuple[Arr
     dtype = np.float32 if norms.max() < 1e5 else np.float64
     left: Array = np.column_stack([2 * mapped, reach - norms, ones]).astype(dtype)
     right: Array = np.vstack([mapped.T, ones, -norms]).astype(dtype)
-    found: list[tuple[Array, Array, Array]] = []
-    held = 0
-    for rows, columns in _tiles(labels):
+    found, held, tiles = [], 0, list(_tiles(labels))
+    for rows, columns in tiles:
         depth = left[rows] @ right[:, columns]
         cells = np.flatnonzero(depth > 0)
         row, column = np.divmod(cells, depth.shape[1])
         found.append((row + rows.start, column + columns.start, depth.ravel()[cells]))
         held += len(cells)
-        if held > _BATCH:
-            yield _joined(found)
+        if held > _BATCH or (rows, columns) == tiles[-1]:
+            yield tuple(map(np.concatenate, zip(*found, strict=True)))
             found, held = [], 0
-    if held:
-        yield _joined(found)
-
-
-def _joined(found: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
-    anchors, impostors, depth = map(np.concatenate, zip(*found, strict=True))
-    return anchors, impostors, depth
 
 
 def _tiles(labels: Array) -> Iterator[tuple[slice, slice]]:
@@ -103,26 +94,8 @@ def _scatter(rows: Array, first: Array, second: Array, weight: Array) -> Array:
     return (rows.T * degree) @ rows - cross - cross.T
 
 
-def solve_lmnn(
-    Z: Array,
-    labels: Array,
-    targets: Array,
-    weight: Array,
-    groups: Array | None,
-    push: float,
-    strength: float,
-    max_iter: int,
-    tol: float,
-) -> Solution:
-    """Minimise :func:`margin_loss` + strength × D(M, I), D being the LogDet divergence."""
-    loss = margin_loss(Z, labels, targets, weight, groups, push)
-    return minimise_near_identity(loss, Z.shape[1], strength, max_iter, tol)
-
-
-def solve_given_margins(
-    near: Array, far: Array, weight: Array, push: float, strength: float, max_iter: int, tol: float
-) -> Solution:
-    """As :func:`solve_lmnn`, with one given farther pair in place of each pair's impostors."""
+def given_margin_loss(near: Array, far: Array, weight: Array, push: float) -> Loss:
+    """As :func:`margin_loss`, with one given farther pair in place of each pair's impostors."""
 
     def penalty(squares: Array) -> tuple[float, Array]:
         nearer, farther = squares.reshape(2, -1)
@@ -130,5 +103,4 @@ def solve_given_margins(
         pushes, pulls = push * weight * (excess > 0), (1 - push) * weight
         return pulls @ nearer + pushes @ excess, np.concatenate([pulls + pushes, -pushes])
 
-    loss = pair_loss(np.vstack([near, far]), penalty)
-    return minimise_near_identity(loss, near.shape[1], strength, max_iter, tol)
+    return pair_loss(np.vstack([near, far]), penalty)
