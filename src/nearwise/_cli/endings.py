@@ -3,9 +3,8 @@
 import os
 import signal
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
@@ -90,11 +89,8 @@ def clean_endings() -> Iterator[None]:
     def terminate(*_: object) -> None:
         raise Ending(TERMINATED, "Terminated.")
 
-    if threading.current_thread() is not threading.main_thread():  # only it may handle signals
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread may handle signals
+            before = signal.signal(signal.SIGTERM, terminate)
+            stack.callback(signal.signal, signal.SIGTERM, before)
         yield
-        return
-    before = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

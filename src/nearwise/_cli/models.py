@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ def without_gc() -> Iterator[None]:
 def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
     """A saved model that has the method ``needs``, set to use this run's threads."""
     with without_gc():
+        import_module("nearwise._utils.blas")  # first, as it looks through each library yet loaded
         model = nearwise.load(path)
     if type(model).__module__.startswith("nearwise.shifts"):
         raise ValueError(f"{path} is a model of chemical shifts. Use: nearwise shifts predict")

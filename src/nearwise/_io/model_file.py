@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
-from nearwise._io.model_tree import UnknownTag, build, map_parts, to_data, to_tree
+from nearwise._io.model_tree import Refusal, build, to_data, to_tree
 from nearwise._utils.schema import stored_class
 from nearwise._utils.types import Array
 
@@ -35,10 +35,6 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
-
-
-class _Refusal(Exception):
-    """The file is sound, but this release will not open it."""
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -115,12 +111,8 @@ def load(path: PathLike) -> Any:
             with zipfile.ZipFile(stream) as archive:
                 _check_size(archive)
                 return _read(archive)
-        except _Refusal as refusal:
+        except Refusal as refusal:
             raise ValueError(f"{path} {refusal}.") from None
-        except UnknownTag as name:
-            raise ValueError(
-                f"{path} holds a {name}, which this release does not have. Upgrade nearwise."
-            ) from None
         except _DAMAGE as error:
             raise ValueError(
                 f"{path} is damaged, or is not a nearwise model. Copy it again, or fit again."
@@ -131,15 +123,15 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     unpacked = sum(member.file_size for member in archive.infolist())
     packed = sum(member.compress_size for member in archive.infolist())
     if unpacked > MAX_BYTES or archive.getinfo("model.json").file_size > MAX_JSON_BYTES:
-        raise _Refusal(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB (1 GiB of JSON)")
+        raise Refusal(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB (1 GiB of JSON)")
     if unpacked > max(MAX_PACKING * packed, _SMALL_BYTES):
-        raise _Refusal(f"unpacks to more than the limit of {MAX_PACKING} times its size")
+        raise Refusal(f"unpacks to more than the limit of {MAX_PACKING} times its size")
 
 
 def _read(archive: zipfile.ZipFile) -> Any:
     document = json.loads(archive.read("model.json"))
     if document["format"] > FORMAT:
-        raise _Refusal(
+        raise Refusal(
             f"is in format {document['format']}, from a newer release; this one reads format "
             f"{FORMAT}. Upgrade nearwise"
         )
@@ -159,6 +151,7 @@ def _read(archive: zipfile.ZipFile) -> Any:
         from nearwise._io.upgrades import upgraded
 
         return upgraded(document, read_array)
-    data = to_data(document["model"], read_array)
-    stored_class(data.tag)  # first, as its module brings the classes of most parts and no others
-    return map_parts(data, build)
+    tree = document["model"]
+    if "frozen" not in tree:  # its class first, whose module brings most parts' and no others
+        stored_class(tree["part"][0])
+    return to_data(tree, read_array, build)

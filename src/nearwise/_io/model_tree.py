@@ -40,8 +40,8 @@ _TEXTS: dict[str, tuple[type, Callable[[str], Any]]] = {
 }
 
 
-class UnknownTag(Exception):
-    """The tree names a kind of part that this release does not have."""
+class Refusal(Exception):
+    """The file is sound, but this release will not open it."""
 
 
 @dataclass(eq=False)
@@ -138,13 +138,15 @@ def _contents(part: Any) -> list[dict[str, Any]]:
     return [held, arguments, {k: v for k, v in state.items() if k not in ours}]
 
 
-def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
-    """The tree as plain values and ``Part``s."""
-    parts: list[Part] = []
+def to_data(
+    tree: Any, read_array: Callable[[int], Array], finish: Callable[[Part], Any] = lambda part: part
+) -> Any:
+    """The tree as plain values and ``Part``s, or what ``finish`` makes of each part."""
+    parts: list[Any] = []
 
     def value(node: Any) -> Any:
         match node:
-            case None | bool() | int() | float() | str():
+            case str() | float() | int() | None:
                 return node
             case list():
                 return [value(item) for item in node]
@@ -177,38 +179,19 @@ def to_data(tree: Any, read_array: Callable[[int], Array]) -> Any:
                 bits.state = value(state)
                 return np.random.Generator(bits)
             case {"frozen": estimator}:
-                return Part(FROZEN, {"estimator": value(estimator)})
+                return finish(Part(FROZEN, {"estimator": value(estimator)}))
             case {"same": position}:
                 return parts[position]
             case {"part": [tag, *held]}:
-                parts.append(part := Part(tag, {}))
-                for name, own in zip(("fields", "arguments", "notes"), held, strict=False):
-                    setattr(part, name, {key: value(item) for key, item in own.items()})
-                return part
+                position = len(parts)
+                parts.append(None)  # a part is numbered before those within it
+                named = ({key: value(item) for key, item in own.items()} for own in held)
+                parts[position] = finish(Part(tag, *named))
+                return parts[position]
         ((kind, text),) = node.items()
         return _TEXTS[kind][1](text)
 
     return value(tree)
-
-
-def map_parts(data: Any, change: Callable[[Part], Any]) -> Any:
-    """The data with each ``Part`` changed once, after those within it."""
-    changed: dict[int, Any] = {}
-
-    def walk(value: Any) -> Any:
-        match value:
-            case list() | tuple():
-                return type(value)(map(walk, value))
-            case dict():
-                return {key: walk(item) for key, item in value.items()}
-            case Part():
-                if id(value) not in changed:
-                    held = walk([value.fields, value.arguments, value.notes])
-                    changed[id(value)] = change(Part(value.tag, *held))
-                return changed[id(value)]
-        return value
-
-    return walk(data)
 
 
 def build(part: Part) -> Any:
@@ -217,7 +200,7 @@ def build(part: Part) -> Any:
         return FrozenEstimator(**part.fields)
     cls: Any = stored_class(part.tag)
     if cls is None:
-        raise UnknownTag(part.tag)
+        raise Refusal(f"holds a {part.tag}, which this release does not have. Upgrade nearwise")
     is_estimator, declared, sizes = issubclass(cls, BaseEstimator), fields(cls), dict[str, int]()
     # An estimator goes through its constructor, so that arguments added later get their defaults.
     built = cls(**part.arguments) if is_estimator else cls.__new__(cls)

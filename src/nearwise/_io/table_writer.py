@@ -6,6 +6,7 @@ import io
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -42,9 +43,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
     frames = chain([first], frames)
     if path is None or str(path) == "-":
         sys.stdout.flush()
-        raw = getattr(sys.stdout, "buffer", None)  # UTF-8, as in a file, whatever the locale
-        for piece in _lines(frames, ","):
-            raw.write(piece) if raw else sys.stdout.write(piece.decode())
+        write(frames, sys.stdout.buffer)  # UTF-8, as in a file, whatever the locale
         sys.stdout.flush()
         return
     check_is_result(Path(path), current_run().columns, map(str, first.columns))
@@ -55,8 +54,6 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
 def check_output(path: PathLike | None) -> Callable[[Frames, Any], None]:
     """The writer for this name. Call it before long work, to refuse a bad name early."""
     file = Path(path or "-")
-    if file.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file to write.")
     if str(file) != "-":
         check_writable(file)
     packed = file.suffix.lower() == ".gz"
@@ -72,11 +69,9 @@ def check_output(path: PathLike | None) -> Callable[[Frames, Any], None]:
 
 
 def _write_text(frames: Frames, stream: Any, separator: str, packed: bool) -> None:
-    if packed:  # no name and no time inside, so that the same table is the same bytes
-        with gzip.GzipFile("", "wb", 3, stream, mtime=0) as inner:
-            inner.writelines(_lines(frames, separator))
-    else:
-        stream.writelines(_lines(frames, separator))
+    # The archive has no name and no time inside, so that the same table is the same bytes.
+    with gzip.GzipFile("", "wb", 3, stream, mtime=0) if packed else nullcontext(stream) as out:
+        out.writelines(_lines(frames, separator))
 
 
 def _lines(frames: Frames, separator: str) -> Iterator[bytes]:

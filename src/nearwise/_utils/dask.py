@@ -1,12 +1,10 @@
 """A Dask cluster: connecting to its scheduler, and running tasks so that a worker may be lost."""
 
 import asyncio
-import inspect
 import logging
 import operator
 import pickle
 import pkgutil
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -24,7 +22,7 @@ CONNECT_SECONDS = 4
 WORKER_SECONDS = 30  # workers that were started with the scheduler take a while to join it
 
 _VERSION = "nearwise:__version__"
-# For each backend, what the last shared method was made of, and its copy on the cluster.
+# For each backend, what the last shared function was made of, and its copy on the cluster.
 _SENT: WeakKeyDictionary[Any, tuple[list[Any], Any]] = WeakKeyDictionary()
 
 
@@ -91,7 +89,7 @@ def _check_workers(client: Any, address: str) -> None:
 
 def is_dask(backend: Any) -> bool:
     """Whether this backend of joblib is Dask's."""
-    return "distributed" in sys.modules and hasattr(backend, "client")
+    return hasattr(backend, "client")
 
 
 def run_calls(backend: Any, calls: Iterable[Callable[..., Any]], shared: Any = None) -> list[Any]:
@@ -105,7 +103,8 @@ def run_calls(backend: Any, calls: Iterable[Callable[..., Any]], shared: Any = N
     import distributed
 
     given = () if shared is None else (shared,)
-    if _on_worker():  # a task of an outer search: the other workers are busy with its siblings
+    # In a task of an outer search, the other workers are busy with its siblings.
+    if _on_worker(distributed):
         return [call(*given) for call in calls]
     client = backend.client
     ahead = 2 * backend.effective_n_jobs(-1) + 2  # bounds the memory of tasks that wait
@@ -163,9 +162,8 @@ def _send(backend: Any, value: Any, submit: Callable[..., Any]) -> Any:
 
     A long file is predicted block by block, and the model can weigh far more than a block.
     """
-    if not inspect.ismethod(value):
-        return submit(partial(_same, value))
-    parts = [value.__func__, value.__self__, *vars(value.__self__).values()]
+    owner = getattr(value, "__self__", value)
+    parts = [getattr(value, "__func__", None), owner, *vars(owner).values()]
     before, future = _SENT.get(backend, ([], None))
     unchanged = len(before) == len(parts) and all(map(operator.is_, before, parts))
     if not unchanged or future.status not in ("pending", "finished", "lost"):
@@ -174,9 +172,9 @@ def _send(backend: Any, value: Any, submit: Callable[..., Any]) -> Any:
     return future
 
 
-def _on_worker() -> bool:
+def _on_worker(distributed: Any) -> bool:
     try:
-        sys.modules["distributed"].get_worker()
+        distributed.get_worker()
     except ValueError:
         return False
     return True

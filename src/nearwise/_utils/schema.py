@@ -29,6 +29,7 @@ CLASSES: dict[str, type] = {}
 TAGS: dict[type, str] = {}  # of these very classes: a subclass is its author's code
 
 _DECLARATION = re.compile(r"(\w+)(\?)?(?:: (\w+)(?:\[(.*)\])?)?")
+_CONTAINERS = (list, tuple, dict)
 _DTYPES = {"float": "f", "int": "iu", "bool": "b", "matrix": "fiub", "array": "fiubOUSmM"}
 
 
@@ -111,4 +112,8 @@ def _is_of(value: Any, kind: Any) -> bool:
         return all(_is_of(k, parts[0]) and _is_of(v, parts[1]) for k, v in value.items())
     if origin is tuple:
         return len(value) == len(parts) and all(map(_is_of, value, parts))
-    return origin is not list or all(_is_of(item, parts[0]) for item in value)
+    if origin is not list:
+        return True
+    # A list may hold a million IDs, of which one of each class speaks for the rest.
+    unlike = {id(own) if isinstance(own, _CONTAINERS) else type(own): own for own in value}
+    return all(_is_of(item, parts[0]) for item in unlike.values())

@@ -94,7 +94,7 @@ def read_queries(
         chunks = chunks_with_labels(chunks, table, labels, types, reading)
     if width:
         chunks = (own.iloc[at] for own in chunks for at in slices(len(own), _MOST_CELLS // width))
-    n_rows, empty, source = 0, list(inputs), source_name(table, labels)
+    n_rows, empty, source = 0, pd.Index(list(inputs)), source_name(table, labels)
     for chunk in chunks:
         names = [str(name) for name in chunk.columns]
         found = match_columns(types, names)
@@ -108,20 +108,14 @@ def read_queries(
                 frame[name] = frame[find_column(name, frame.columns, source)]
         current_run().columns = [str(name) for name in frame.columns]
         X = frame[list(inputs)] if inputs else _by_position(model, frame, others, source)
-        empty = _empty_among(empty, frame)
+        empty = empty[frame[empty].isna().all().to_numpy(bool)]
         roles = [name if name in frame else None for name in (id_column, known.group)]
         yield NewRows(frame, X, *roles)
         n_rows += len(frame)
     if not n_rows:
         raise ValueError(f"{table} has no rows.")
-    if empty and n_rows >= _MANY_ROWS:
+    if len(empty) and n_rows >= _MANY_ROWS:
         warn(f"{source}: the model uses the column {listing(empty)}, which is empty in every row.")
-
-
-def _empty_among(names: list[str], frame: pd.DataFrame) -> list[str]:
-    """The first row rules out most."""
-    gaps = frame.iloc[:1][names].isna().all()
-    return [name for name in gaps.index[gaps] if frame[name].isna().all()]
 
 
 def _input_types(model: Any) -> dict[str, str]:
