@@ -184,6 +184,8 @@ def test_a_rescaled_numeric_target_with_gaps_is_a_copy():
     [
         (pd.DataFrame({"a": [1, np.inf]}), "'a' holds an infinity .* row 1"),
         (pd.DataFrame({"a": ["1", "inf"]}), "'a' holds an infinity"),
+        (sparse.csr_array([[np.nan, 0], [0, -np.inf]]), "'x1' holds an infinity .* row 1"),
+        (np.float32([[np.nan, 0], [0, np.inf]]), "'x1' holds an infinity .* row 1"),
         (pd.DataFrame({"a": []}), "no rows"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "More than one column is named 'a'"),
         (pd.DataFrame({"a": [[1], [1, 2]]}), "all of one length"),

@@ -89,7 +89,7 @@ def holds_image_names(cells: pd.Series) -> bool:
     """Whether a column begins with names of images. It is quick on any table."""
     if cells.dtype.kind != "O":
         return False
-    first = cells.iloc[:1000].dropna().iloc[:_SURVEYED].tolist()
+    first = cells.iloc[:1000].dropna().iloc[:_SURVEYED].to_numpy(object)
     return are_image_names([str(own) if isinstance(own, str | Path) else "" for own in first])
 
 

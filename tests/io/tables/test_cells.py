@@ -234,6 +234,15 @@ def test_dates_as_programs_write_them(read, cells, moment):
         assert read(sold=[cell], n=1)["sold"] == [pd.Timestamp(moment)], cell
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["%m/%d/%Y %I:%M:%S.%f %p", "%d %b %Y, %H:%M:%S.%f", "%d.%m.%y %H:%M:%S,%f", "%Y/%m/%dT%X.%f9"],
+)
+def test_a_day_and_its_clock_add_up_to_the_microsecond(read, form):
+    moments = pd.date_range("2021-01-01", periods=200, freq="123456789012us")
+    assert read(at=moments.strftime(form), n=1)["at"] == moments.tolist()
+
+
 def test_iso_weeks_are_the_calendars(read):
     days = pd.date_range("1999-12-20", periods=300, freq="23D").tolist()
     assert read(x=["{}-W{:02}-{}".format(*day.isocalendar()) for day in days])["x"] == days

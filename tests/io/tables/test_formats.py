@@ -104,10 +104,8 @@ def test_a_number_too_large_for_its_date_format(tmp_path):
 
     assert read(3_000_000, "yyyy-mm-dd") == [3_000_000]
     for value, form in ((-1e20, "yyyy-mm-dd"), (1e12, "[h]:mm")):
-        try:
-            assert read(value, form) == [value]
-        except ValueError as error:
-            assert "t.xlsx is damaged" in str(error)
+        with pytest.raises(ValueError, match=r"t\.xlsx is damaged"):
+            read(value, form)
 
 
 def test_sparks_dates_beyond_2262(tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nearwise as nw
-from nearwise._io.tables import read_chunks, sample_table, write_table
+from nearwise._io.tables import read_chunks, read_whole, sample_table, write_table
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("small_blocks")]
 N = 300
@@ -53,6 +53,13 @@ def test_spellings_agree_between_chunks(saved):
     path = saved("a,b\n" + "1,Yes\n" * N + "1,yes\n" * N + "1,no\n")
     for types in (None, {"b": "category"}):
         assert set(nw.read_table(path, types=types)["b"]) == {"Yes", "no"}
+
+
+def test_one_type_for_all_other_columns(saved):
+    table = read_whole(
+        saved("a,b,c\n" + "1.50,2,01/02/2024\n" * N), types={"b": "number"}, others="text"
+    )
+    assert table.drop_duplicates().to_numpy().tolist() == [["1.50", 2, "01/02/2024"]]
 
 
 def test_a_sample_is_even_seeded_and_true(tmp_path, table):

@@ -41,13 +41,14 @@ def are_codes(text: Text, name: str) -> bool:
     digits = pc.ascii_is_decimal(text)
     if digits.false_count > digits.true_count / 4:
         return False
-    widths = pc.binary_length(text).fill_null(0).to_numpy() * np.asarray(digits.fill_null(False))
+    text = text if digits.true_count == len(text) else text.filter(digits)
+    widths = np.asarray(pc.binary_length(text))
     if widths.max(initial=0) > 15:  # more digits than a float keeps
         return True
-    padded = widths[np.asarray(pc.starts_with(text, "0").fill_null(False))].max(initial=0)
-    if padded != 2:  # 01 to 12 may as well be months
-        return bool(padded > 2)
-    return names_an_id(name) or len(text.filter(digits).unique()) == digits.true_count
+    padded = (widths * np.asarray(pc.starts_with(text, "0"))).max(initial=0)
+    if padded == 2:  # 01 to 12 may as well be months
+        return names_an_id(name) or len(text.unique()) == len(text)
+    return bool(padded > 2)
 
 
 def _are_dotted_codes(cells: Text, name: str) -> bool:

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ class Column:
     offsets: Array | float = 0  # of dates: the local clock less UTC, in days
     strays: Array = field(default_factory=no_rows)  # unreadable rows
 
-    @cached_property
+    @property
     def codes(self) -> Array:
         """Each row's position among the labels, and -1 for a gap."""
         return np.where(np.isnan(self.values), -1, self.values).astype(np.intp)
@@ -68,7 +67,7 @@ class Column:
         """The rows of each label."""
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
-    @cached_property
+    @property
     def gaps(self) -> Array:
         """Which rows have a gap: (n_rows,)."""
         if self.values.ndim == 1:

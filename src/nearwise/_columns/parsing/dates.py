@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from nearwise._columns.parsing.numbers import captured, cast_all
 from nearwise._columns.parsing.readings import Readings, read_distinct
-from nearwise._columns.parsing.text import Text, matches
+from nearwise._columns.parsing.text import Text, distinct, matches, rewritten
 from nearwise._utils.types import Array
 
 MONTH_FIRST, DAY_FIRST = "month first", "day first"
@@ -20,6 +20,10 @@ DAY_NUMBER = r"^(?P<days>[1-6]\d{4}(?:\.\d+)?)$"
 _SERIAL_OF_1970 = 25_569
 
 _TIME = r"((?:,? +|T)\d\d?:\d\d.{0,40})?$"  # bounded, as dateutil is slow over a long cell
+_CLOCK = (  # the usual times, which need not go to dateutil
+    r"(?i)(?:,?(?: at)? +|T)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d{1,6}|\b))\d*)?(?:\pZ*[ap]\.?m\.?)?$"
+)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _NAMED = (
@@ -90,6 +94,16 @@ def microseconds(times: Array) -> Array:
     """NumPy dates or durations as floats, NaN for a gap."""
     ticks = times.astype(f"{times.dtype.char}8[us]").view(np.int64)
     return np.where(np.isnat(times), np.nan, ticks)
+
+
+def clock_seconds(cells: Text, pattern: str) -> Array:
+    """Since midnight, from a pattern's hour, minute and second. NaN if no clock shows that."""
+    hour, minute, second = captured(cells, pattern, "hour", "minute", "second")
+    morning, evening = (matches(cells, rf"(?i){half}\.? ?m\.?$") for half in "ap")
+    is_wrong = (morning & (hour > 12)) | (evening & (hour > 23))
+    hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
+    seconds = 3600 * hour + 60 * minute + second
+    return np.where(is_wrong | (seconds > DAY / 1e6), np.nan, seconds)
 
 
 def zone_offsets(cells: Text) -> Array:
@@ -166,14 +180,17 @@ def _years_ahead(name: str) -> int:
 def _parse(cells: Text) -> dict[str, Array]:
     offsets = zone_offsets(cells)
     cells = cells if np.isnan(offsets).all() else without_zone(cells)
-    may_be_a_programs = matches(cells, "|".join(f"(?:{pattern})" for pattern, _ in _OF_PROGRAMS))
-    for pattern, replacement in _OF_PROGRAMS * bool(may_be_a_programs.any()) + _TIDYING:
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    if matches(cells, "|".join(f"(?:{pattern})" for pattern, _ in _OF_PROGRAMS)).any():
+        cells = rewritten(cells, _OF_PROGRAMS)
+    # Timestamps seldom repeat, but their days do.
+    clock = np.round(clock_seconds(cells, _CLOCK) * 1e6)
+    days = pc.if_else(np.isnan(clock), cells, pc.replace_substring_regex(cells, _CLOCK, ""))
+    codes, days = distinct(days)
+    days, shift = rewritten(days, _TIDYING), np.nan_to_num(clock) - np.nan_to_num(offsets)
+    named = np.fmax.reduce([_convert(days, _NAMED, "mixed"), _serials(days), _weeks(days)])
     orders = {MONTH_FIRST: r"\3-\1-\2\4", DAY_FIRST: r"\3-\2-\1\4"}
-    named = np.fmax.reduce([_convert(cells, _NAMED, "mixed"), _serials(cells), _weeks(cells)])
     return {
-        order: np.fmax(named, _year_first(pc.replace_substring_regex(cells, _YEAR_LAST, swap)))
-        - np.nan_to_num(offsets)
+        order: np.fmax(named, _year_first(rewritten(days, [(_YEAR_LAST, swap)])))[codes] + shift
         for order, swap in orders.items()
     }
 

@@ -51,9 +51,7 @@ class Parser:
         """The short way for numbers as programs write them, which need no trimming. Else None."""
         if self.kind not in (None, "number") or not (readings := read_plain_numbers(cells)):
             return None
-        if self.kind is None and np.isnan(readings.values[POINT]).all():
-            return None
-        if self.kind is None and are_codes(cells, self.name):
+        if self.kind is None and (not readings.n_read or are_codes(cells, self.name)):
             return None
         self.kind = "number"
         return replace(readings, where=where)

@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.readings import Readings, read_distinct
-from nearwise._columns.parsing.text import PADDING, Text, matches
+from nearwise._columns.parsing.text import PADDING, Text, matches, rewritten
 from nearwise._utils.types import Array
 
 POINT, COMMA = ".", ","
-LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 
 # A result beyond what an assay measures, or a capped age: its number is the nearest value known.
 LIMIT = r"^(?:=?[<>≤≥⩽⩾＜＞]=?|(?i:(?:less|more|greater) than|under|over|below|above) )\pZ*|\b\+$"
@@ -44,14 +43,14 @@ def read_plain_numbers(text: Text) -> Readings | None:
         return None
     points = plain.to_numpy(zero_copy_only=False)
     head = np.abs(points[:256][np.abs(points[:256]) < 1e15])  # no infinity
-    if not (dotted := pc.match_substring(text, ".")).true_count:
-        commas = points
-    elif np.any((head > 0) & (head < 1)) or np.any(np.abs(head.round(3) - head) > 1e-9):
+    if ((head > 0) & (head < 1)).any() or (np.abs(head.round(3) - head) > 1e-9).any():
         commas = np.full(len(text), np.nan)  # no point here can be grouping thousands
+    elif not ((dots := np.asarray(pc.find_substring(text, "."))) >= 0).any():
+        commas = points
     else:
-        commas = np.where(dotted.fill_null(False), np.nan, points)
-        grouped = matches(text, LIKE_THOUSANDS)
-        commas[grouped] = np.round(1000 * points[grouped])
+        has_three = np.asarray(pc.binary_length(text)) - dots == 4
+        may_group = has_three & (np.abs(points) >= 1) & (np.abs(points) < 1000)
+        commas = np.select([dots < 0, may_group], [points, np.round(1000 * points)], np.nan)
     return Readings(text, {POINT: points, COMMA: commas})
 
 
@@ -78,8 +77,7 @@ def _parse(cells: Text) -> dict[str, Array]:
             cells = pc.if_else(matches(cells, _FULL_WIDTH), pc.utf8_normalize(cells, "NFKC"), cells)
         cells = _without_unit(pc.replace_substring_regex(cells, LIMIT, ""))
         scale[matches(cells, r"%\)?$")] = 100
-        for pattern, replacement in _TIDYING:
-            cells = pc.replace_substring_regex(cells, pattern, replacement)
+        cells = rewritten(cells, _TIDYING)
     return {mark: _with_mark(cells, mark) / scale for mark in (POINT, COMMA)}
 
 

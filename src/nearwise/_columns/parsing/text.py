@@ -74,6 +74,13 @@ def matches(text: Text, pattern: str) -> Array:
     return found.to_numpy(zero_copy_only=False)
 
 
+def rewritten(text: Text, rules: Iterable[tuple[str, str]]) -> Text:
+    """The cells after each pattern in turn has been replaced."""
+    for pattern, replacement in rules:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
 def spell(value: Any) -> str:
     """A value of any type as a person would type it, so 1.0 is "1"."""
     if isinstance(value, float | np.floating):

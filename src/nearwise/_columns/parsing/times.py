@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearwise._columns.parsing.dates import without_zone
+from nearwise._columns.parsing.dates import clock_seconds, without_zone
 from nearwise._columns.parsing.numbers import captured
 from nearwise._columns.parsing.readings import Readings, read_distinct
 from nearwise._columns.parsing.text import Text, matches
@@ -30,13 +30,7 @@ def are_times(readings: Readings) -> bool:
 
 
 def _parse(cells: Text) -> Array:
-    is_marked, cells = matches(cells, _MARKED), without_zone(cells)
-    hour, minute, second = captured(cells, _CLOCK, "hour", "minute", "second")
-    morning, evening = matches(cells, "(?i)a"), matches(cells, "(?i)p")
-    is_time = is_marked & ~(morning & (hour > 12)) & ~(evening & (hour > 23))
-    hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
-    seconds = 3600 * hour + 60 * minute + second
-    seconds[~is_time | (seconds > _SECONDS)] = np.nan
+    seconds = np.where(matches(cells, _MARKED), clock_seconds(without_zone(cells), _CLOCK), np.nan)
     seconds = np.fmax(seconds, np.round(captured(cells, _FRACTION, "day")[0] * _SECONDS))
     seconds[matches(cells, r"(?i)^(12 )?noon$")] = _SECONDS / 2
     seconds[matches(cells, r"(?i)^(12 )?midnight$")] = 0

@@ -32,7 +32,7 @@ class Labels:
     def restored(self, cells: Text, text: Text) -> Text:
         """``text``, the trimmed ``cells``, with the labels back that trimming took for gaps."""
         if self.allowed is None and cells.null_count < text.null_count < len(text):
-            self.allowed = meant_as_labels(text.drop_null().unique()[:1000].to_pylist(), self.name)
+            self.allowed = meant_as_labels(text.unique().drop_null()[:1000].to_pylist(), self.name)
         if not self.allowed or text.null_count == cells.null_count:
             return text
         cells = pc.utf8_trim(cells, PADDING)
@@ -41,7 +41,7 @@ class Labels:
         if words and self.is_guess and not self.found:
             warn(
                 f"{self.subject}: {listing(sorted(words))} is read as a label, like "
-                f"{listing(text.drop_null().unique()[:2].to_pylist())}. If it means missing, add "
+                f"{listing(text.unique().drop_null()[:2].to_pylist())}. If it means missing, add "
                 f"{either('keep_na=False', '--no-keep-na')}; if not, "
                 f"{either('keep_na=True', '--keep-na')}."
             )

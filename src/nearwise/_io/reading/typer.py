@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from nearwise._columns.image_files import named_images
 from nearwise._columns.kinds.base import parsed_as
 from nearwise._columns.names import column_positions, respelled
-from nearwise._columns.parsing.codes import names_labels
+from nearwise._columns.parsing.codes import are_codes, names_labels
 from nearwise._columns.parsing.column import IMAGE_FOLDER
 from nearwise._columns.parsing.convention import UNKNOWN, Convention
 from nearwise._columns.parsing.dates import read_dates
 from nearwise._columns.parsing.guess import Parser, decimal_option
-from nearwise._columns.parsing.numbers import COMMA
+from nearwise._columns.parsing.numbers import COMMA, cast_all
 from nearwise._columns.parsing.readings import Readings
 from nearwise._columns.parsing.text import (
     GAP_WORDS,
@@ -158,6 +158,9 @@ class Typer:
         if parser.kind == "id":
             text = pc.utf8_trim(unguard(cells) if block.separator else cells, PADDING)
             return values.strings(pc.if_else(pc.equal(text, ""), None, text))
+        if _are_counts(parser, cells) and (whole := cast_all(cells, pa.int64())) is not None:
+            parser.kind = "number"
+            return whole.to_numpy(zero_copy_only=False)
         if not (readings := parser.read_plain(cells, block.where)):
             text = _clean(cells, guarded=bool(block.separator))
             if parser.kind is None and text.null_count == len(text):
@@ -181,9 +184,10 @@ class Typer:
 
     def _list_kind(self, text: Text, subject: str, block: Block) -> str | None:
         """The kind of cells that hold several numbers: [0.1, 0.2], or the ticked options 2,3."""
-        if matches(text.drop_null()[:8], values.VECTOR).all():
+        known = text.drop_null()
+        if matches(known[:8], values.VECTOR).all():
             return "vector"
-        if not are_ticked_numbers(text):
+        if not are_ticked_numbers(known):
             return None
         decimals, mark = matches(text, LIKE_A_DECIMAL), self.conventions.given["number"]
         doubtful = decimals.sum() == matches(text, r"\D").sum()
@@ -221,6 +225,13 @@ def _series(cells: pa.Array) -> pd.Series:
     if isinstance(cells.type, pa.BaseExtensionType):
         return pd.Series(values.native(cells))
     return cells.to_pandas(integer_object_nulls=True)
+
+
+def _are_counts(parser: Parser, cells: Text) -> bool:
+    """Whether numbers are digits alone, which mean the same in every convention."""
+    if parser.kind not in (None, "number") or not pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return False
+    return parser.kind is not None or not are_codes(cells, parser.name)
 
 
 def _clean(cells: Text, guarded: bool) -> Text:

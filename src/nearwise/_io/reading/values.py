@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearwise._columns.parsing.dates import DAY, datetimes
-from nearwise._columns.parsing.numbers import LIKE_THOUSANDS
 from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
 
 VECTOR = r"(?i)^\[(\s*(-?\d*\.?\d+\.?(e[-+]?\d+)?|nan)[\s,]*)+\]$"
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -116,7 +116,7 @@ def _as_text(cell: Any) -> str:
     if isinstance(cell, list) and not all(isinstance(item, str) for item in cell):
         return json.dumps(cell, ensure_ascii=False)
     text = spell(cell)
-    return text + "0" if re.match(LIKE_THOUSANDS, text) else text
+    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
 
 
 def strings(text: Text) -> Any:
