@@ -1,5 +1,6 @@
 """How long the command takes to start, beside importing pandas."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from _common import best_times, parser, print_machine, print_table
 
+import nearwise as nw
 from nearwise.datasets import make_sepsis
 
 
@@ -17,6 +19,7 @@ def main():
     arguments.add_argument("--repeats", type=int, default=7)
     repeats = arguments.parse_args().repeats
     nearwise = shutil.which("nearwise", path=Path(sys.executable).parent) or "nearwise"
+    compileall.compile_dir(Path(nw.__file__).parent, quiet=1)  # as pip does when it installs
     folder = tempfile.TemporaryDirectory()
     run = partial(subprocess.run, check=True, capture_output=True, cwd=folder.name)
     X, outcome = make_sepsis(600, random_state=0)
@@ -30,6 +33,7 @@ def main():
         "nearwise --help": [nearwise, "--help"],
         "nearwise fit --help": [nearwise, "fit", "--help"],
         "nearwise predict model.nw one.csv": [nearwise, "predict", "model.nw", "one.csv"],
+        "the same, with -o out.csv": [nearwise, "predict", "model.nw", "one.csv", "-o", "out.csv"],
     }
     runs = [partial(run, words) for words in commands.values()]
     seconds = [best for best, _ in best_times(runs, repeats)]

@@ -9,6 +9,7 @@ import nearwise
 from nearwise._cli import options, reporting
 from nearwise._cli.console import legible, say
 from nearwise._cli.methods import make_metric
+from nearwise._cli.models import save_with_rows, say_search, without_gc
 
 
 @click.command("fit")
@@ -96,19 +97,16 @@ def command(**given: Any) -> None:
       nearwise fit patients.csv --target days --status died -o model.nw
       nearwise fit patients.csv --pairs answers.csv --id patient -o model.nw
     """
-    is_supervised = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
-    if options.name_images(given) and not is_supervised and any(given["table"].glob("[!.]*/")):
-        given["targets"] = ("folder",)
-    _check(given)
+    _settle(given)
 
-    from nearwise._cases.records import numbering_column
-    from nearwise._cli.models import save_with_rows, say_search
-    from nearwise._cli.summary import say_columns, say_importances, say_outcomes
-    from nearwise._columns.encoder import column_types
-    from nearwise._columns.names import find_column
-    from nearwise._evaluation.thresholds import score_table
-    from nearwise._io.tables import write_table
-    from nearwise._workflows.training import read_training
+    with without_gc():
+        from nearwise._cases.records import numbering_column
+        from nearwise._cli.summary import say_columns, say_importances, say_outcomes
+        from nearwise._columns.encoder import column_types
+        from nearwise._columns.names import find_column
+        from nearwise._evaluation.thresholds import score_table
+        from nearwise._io.tables import write_table
+        from nearwise._workflows.training import read_training
 
     training = read_training(given)
     data, outcomes = training.data, training.outcomes
@@ -139,12 +137,14 @@ def command(**given: Any) -> None:
     save_with_rows(model, given["output"], len(data.frame))
 
 
-def _check(given: dict[str, Any]) -> None:
-    """Refuse options that do not go together, before any slow import or reading."""
+def _settle(given: dict[str, Any]) -> None:
+    """Add the options that others imply, and refuse those that clash, before any slow work."""
+    is_supervised = any(given[name] for name in ("targets", "pair_files", "grades", "labels"))
+    if options.name_images(given) and not is_supervised and any(given["table"].glob("[!.]*/")):
+        given["targets"], is_supervised = ("folder",), True
     method, searches = given["method"], given["task"] == "search"
     if given["grades"] and not given["task"] and method == "auto":
         given["task"], searches = "search", True
-    is_supervised = given["targets"] or given["pair_files"] or given["grades"] or given["labels"]
     predicts = (given["targets"] or given["labels"]) and not searches
     is_plain = predicts and not given["status"]
     may_be_classes = is_plain and len(given["targets"]) <= 1 and given["target_type"] != "numbers"

@@ -14,13 +14,14 @@ from nearwise._utils.messages import counted
 
 @contextmanager
 def without_gc() -> Iterator[None]:
-    """For loading a model, which imports the libraries. So let it come before any such import.
+    """For a command's first import of the libraries, such as that which loading a model makes.
 
     Their objects are no garbage, and searching them for some, now and at exit, would take a
     quarter of a short run.
     """
     gc.disable()
     try:
+        import_module("nearwise._utils.blas")  # first, as it looks through each library yet loaded
         yield
         gc.freeze()
     finally:
@@ -30,7 +31,6 @@ def without_gc() -> Iterator[None]:
 def open_model(path: Path, jobs: int | None, needs: str, advice: str) -> Any:
     """A saved model that has the method ``needs``, set to use this run's threads."""
     with without_gc():
-        import_module("nearwise._utils.blas")  # first, as it looks through each library yet loaded
         model = nearwise.load(path)
     if type(model).__module__.startswith("nearwise.shifts"):
         raise ValueError(f"{path} is a model of chemical shifts. Use: nearwise shifts predict")

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from nearwise._cli.methods import METHODS, method_name
+from nearwise._cli.models import without_gc
 from nearwise._io.atomic import will_read, will_write
 from nearwise._io.replacing import MODEL
 
@@ -87,7 +88,8 @@ def name_images(given: dict[str, Any]) -> bool:
 def table_name(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     """The callback of an option that names a table to write: its format must be known."""
     if path is not None:
-        from nearwise._io.tables import check_output
+        with without_gc():
+            from nearwise._io.tables import check_output
 
         check_output(path)
     return path
