@@ -107,8 +107,8 @@ def test_a_sample_keeps_a_class_of_three_rows(run):
     table = deaths(3000)
     table.loc[[5, 1500, 2900], "fate"] = "unknown"
     table.to_csv("t.csv", index=False)
-    said = run("fit t.csv --target fate --method lfda --max-rows 100 --no-score -o m.nw").stderr
-    assert "unknown" in nw.load("m.nw").classes_ or re.search("Warning: .*unknown", said)
+    run("fit t.csv --target fate --method lfda --max-rows 100 --no-score -o m.nw")
+    assert "unknown" in nw.load("m.nw").classes_
 
 
 @pytest.mark.parametrize("flags", ["", "--ignore CustomerNo", "--id CustomerNo"])
