@@ -52,9 +52,9 @@ def had(outcome: Any, target: str) -> str:
 
 def share_sentence(line: Any, start: str, verb: str) -> str:
     """For a line whose figures are shares."""
-    observed, lower, upper = map(_percent, (line.observed, line.lower, line.upper))
+    observed, lower, upper = map(chance, (line.observed, line.lower, line.upper))
     text = f"{start}, {observed} {verb} ({lower} to {upper})"
-    return _closed(line, text, _percent(line.predicted))
+    return _closed(line, text, chance(line.predicted))
 
 
 def mean_sentence(line: Any, start: str, name: str) -> str:
@@ -84,7 +84,8 @@ def _closed(line: Any, text: str, predicted: str) -> str:
     return f"{text}. The model says {predicted}{verdict}."
 
 
-def _percent(share: float) -> str:
+def chance(share: float) -> str:
+    """A probability for one person: in whole percent, unless it is near an end."""
     if 0 < (edge := min(share, 1 - share)) < 0.0005:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.{int(0 < edge < 0.01)}%}"

@@ -418,7 +418,7 @@ class Predictor(CaseEstimator):
 
     @cached_property
     def _shapley(self) -> Shapley:
-        return Shapley.of(self.cases_, self._explained_scores, self.encoder_, self._column_effects)
+        return Shapley(self.cases_, self._explained_scores, self.encoder_, self._column_effects)
 
     def _explained_scores(self, encoded: Matrix) -> Array:
         return self._explained(self._encoded_scores(encoded))

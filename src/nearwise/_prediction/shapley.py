@@ -1,9 +1,7 @@
 """Each column's signed part in a score: Shapley values, by sampled orders of the columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -20,27 +18,17 @@ _N_WALKS, _N_DRAWS = 16, 200
 _MOST_CELLS = 2**22
 
 
-@dataclass(frozen=True, eq=False)
 class Shapley:
     """A path starts at a case, and takes on the row's values one column at a time.
 
     Every row walks the same paths, so its parts do not depend on the rows that it is sent with.
     """
 
-    cases: CaseStore
-    score: Callable[[Matrix], Array]
-    encoder: Encoder
-    player: Array  # of each used column
-    turns: Array  # (n_paths, n_players): when each player moves
-    starts: Array  # (n_paths,) training rows
-    references: Array  # (n, n_paths) training rows
-
-    @classmethod
-    def of(
-        cls, cases: CaseStore, score: Callable[[Matrix], Array], encoder: Encoder, effects: Array
-    ) -> Self:
+    def __init__(
+        self, cases: CaseStore, score: Callable[[Matrix], Array], encoder: Encoder, effects: Array
+    ) -> None:
         """``effects`` holds each column's part in the distance."""
-        rng, player = make_rng(0), np.arange(len(effects))
+        rng, player = make_rng(0), np.arange(len(effects))  # of each used column
         if len(player) > _MOST_PLAYERS:
             alone = _MOST_PLAYERS * 3 // 4
             rank = np.argsort(-effects, kind="stable").argsort()
@@ -55,8 +43,9 @@ class Shapley:
         drawn = drawn[np.square(means - means.mean(axis=0)).sum(axis=1).argsort()[: 1 + _N_WALKS]]
         # An order and its reverse start alike, and so split what two columns do together evenly.
         drawn = np.tile(cases.positions[drawn], 2)
-        turns = np.vstack([turns, n_players - 1 - turns])
-        return cls(cases, score, encoder, player, turns, drawn[0], drawn[1:])
+        self.turns = np.vstack([turns, n_players - 1 - turns])  # on each path, when each moves
+        self.starts, self.references = drawn[0], drawn[1:]  # training rows, one for each path
+        self.cases, self.score, self.encoder, self.player = cases, score, encoder, player
 
     @one_blas_thread()
     def contributions(self, encoded: Matrix, gaps: dict[int, Array], scores: Array) -> Array:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy import sparse
 
 from nearwise._cases.store import CaseStore
 from nearwise._utils.blocks import slices
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix
+from nearwise._utils.types import Array
 
 
 @stored("vote")
@@ -28,7 +27,7 @@ class Vote:
         depth, is_done = k if self.tolerance is None else k + 4, np.zeros(len(points), bool)
         while len(waiting := np.flatnonzero(~is_done)):
             depth = min(depth, most)
-            for block in slices(len(waiting), 2**21 // depth):
+            for block in slices(len(waiting), 2**21 // (depth * scores.shape[1])):
                 own = waiting[block]
                 if self.by_person:
                     search = cases.search(points[own], None, n_jobs)
@@ -37,19 +36,17 @@ class Vote:
                     distances, found = cases.index.nearest(points[own], depth, n_jobs=n_jobs)
                 is_tied = np.isclose(distances[:, -1], distances[:, k - 1], self.tolerance or 0, 0)
                 is_done[own] = ~is_tied | (depth in (k, most))
-                scores[own] = cases.outcomes.sums(self._votes(cases, distances, found, k))
+                scores[own] = self._mean(cases, distances, found, k)
             depth *= 8
         return scores[which.ravel()]
 
-    def _votes(self, cases: CaseStore, distances: Array, found: Array, k: int) -> Matrix:
-        """The weights, (n_queries, n_cases), from each query's nearest cases in order."""
+    def _mean(self, cases: CaseStore, distances: Array, found: Array, k: int) -> Array:
+        """The voters' mean target, from each query's nearest cases in order."""
         votes = 1.0 * (np.arange(found.shape[1]) < k) * (found >= 0)
         if self.tolerance is not None:
             tied = np.isclose(distances, distances[:, [k - 1]], self.tolerance, 0) & (found >= 0)
             left = (votes * tied).sum(axis=1, keepdims=True)
             votes = np.where(tied, left / np.maximum(tied.sum(axis=1, keepdims=True), 1), votes)
         votes *= cases.sample_weight(found)
-        votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-300)
-        cast = votes > 0
-        entries = votes[cast], found[cast], np.append(0, cast.sum(axis=1).cumsum())
-        return sparse.csr_array(entries, shape=(len(found), len(cases)))
+        sums = (votes[..., None] * cases.outcomes.coded(found)).sum(axis=1)
+        return sums / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300)

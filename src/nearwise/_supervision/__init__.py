@@ -1,1 +1,1 @@
-"""What a fit is told of its rows: targets, pairs, comparisons, groups; and their splits."""
+"""What a fit is given about its rows: targets, pairs, comparisons, groups; and their splits."""

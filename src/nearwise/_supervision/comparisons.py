@@ -1,12 +1,12 @@
 """Judgements that one pair of rows is nearer than another."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from nearwise._supervision.grades import Grades
-from nearwise._supervision.judgements import Judgements, check_weights, positions_of, read_only
+from nearwise._supervision.judgements import Judgements, positions_of
 from nearwise._supervision.pairs import pair_keys
 from nearwise._utils.checks import check_count
 from nearwise._utils.schema import stored
@@ -40,6 +40,7 @@ class Comparisons(Judgements):
     rows: Annotated[Array, "rows: int[n, 4]"]
     weight: Annotated[Array, "weight: float[n]"]
     grades: Annotated[Grades | None, "grades"]  # those that the comparisons were drawn from
+    _weights: ClassVar = {"rows": "weight"}
 
     def __init__(self, rows: Any, *, n_rows: int, weight: Any = None) -> None:
         super().__init__(n_rows)
@@ -52,10 +53,8 @@ class Comparisons(Judgements):
                 f"Comparison {np.flatnonzero(impossible)[0]} (from 0) cannot hold: its farther "
                 "pair is its nearer pair, or one row twice."
             )
-        weights = check_weights("weight", weight, len(positions))
+        self._hold("rows", positions, weight)
         self.grades = None
-        self.rows = read_only(positions[weights > 0])
-        self.weight = read_only(weights[weights > 0])
 
     @classmethod
     def from_ids(cls, ids: Any, rows: Any, *, weight: Any = None) -> Self:
@@ -118,13 +117,9 @@ class Comparisons(Judgements):
     def __repr__(self) -> str:
         return f"Comparisons({len(self.rows)} comparisons, n_rows={self.n_rows})"
 
-    def _renumbered(self, position: Array, n_rows: int) -> Self:
-        rows = position[self.rows]
-        inside = (rows >= 0).all(axis=1)
-        part = type(self)(rows[inside], n_rows=n_rows, weight=self.weight[inside])
-        if self.grades is not None:
-            part.grades = self.grades.renumbered(position, n_rows)
-        return part
+    def _renumber(self, position: Array, n_rows: int) -> None:
+        super()._renumber(position, n_rows)
+        self.grades = self.grades and self.grades.renumbered(position, n_rows)
 
 
 def _as_positions(named: pd.DataFrame, n_rows: Any) -> Array:

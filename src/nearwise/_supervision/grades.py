@@ -15,7 +15,7 @@ _RIVALS = 4  # worse documents that each relevant one is compared with
 @stored("grades")
 @dataclass(eq=False)
 class Grades:
-    """One grade for each judged (query, document), sorted by query and then best first."""
+    """One grade for each judged (query, document)."""
 
     query: Annotated[Array, "query: int[n]"]
     document: Annotated[Array, "document: int[n]"]
@@ -37,18 +37,15 @@ class Grades:
             raise ValueError("Every grade is 0. A relevant document needs a grade above 0.")
         keys, which = np.unique(ends[:, 0].astype(np.int64) * n_rows + ends[:, 1], False, True)
         grade = np.bincount(which, numbers) / np.bincount(which)
-        return cls._sorted(*np.divmod(keys, n_rows), grade, n_rows)
-
-    @classmethod
-    def _sorted(cls, query: Array, document: Array, grade: Array, n_rows: int) -> Self:
-        order = np.lexsort((-grade, query))
+        query, document = np.divmod(keys, n_rows)
+        order = np.lexsort((-grade, query))  # ``triplets`` needs each query's, best first
         return cls(query[order], document[order], grade[order], n_rows)
 
     def renumbered(self, position: Array, n_rows: int) -> Self:
         """The grades among the rows whose new ``position`` is not -1."""
         query, document = position[self.query], position[self.document]
         inside = (query >= 0) & (document >= 0)
-        return self._sorted(query[inside], document[inside], self.grade[inside], n_rows)
+        return type(self)(query[inside], document[inside], self.grade[inside], n_rows)
 
     def only_queries(self) -> Array:
         """The rows that ask, and that are never judged as a document."""

@@ -1,6 +1,7 @@
 """What Pairs and Comparisons share: judgements about rows that follow those rows."""
 
-from typing import Annotated, Any, NoReturn, Self
+import copy
+from typing import Annotated, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ class Judgements:
     """
 
     n_rows: Annotated[int, "n_rows"]
+    _weights: ClassVar[dict[str, str]]  # for each attribute that holds rows, that of their weights
 
     def __init__(self, n_rows: int) -> None:
         check_count("n_rows", n_rows, 0)
@@ -45,13 +47,25 @@ class Judgements:
             raise TypeError(f"Index {type(self).__name__} by several rows, a mask or a slice.")
         position = np.full(self.n_rows, -1)
         position[chosen[::-1]] = np.arange(len(chosen))[::-1]  # a repeated row: its first copy
-        return self._renumbered(position, len(chosen))
+        part = copy.copy(self)
+        part._renumber(position, len(chosen))  # noqa: SLF001
+        return part
 
-    def _renumbered(self, position: Array, n_rows: int) -> Self:
-        raise NotImplementedError
+    def _renumber(self, position: Array, n_rows: int) -> None:
+        self.n_rows = n_rows
+        for name, weight in self._weights.items():
+            rows = position[getattr(self, name)]
+            self._hold(name, rows, getattr(self, weight) * (rows >= 0).all(axis=1))
+
+    def _hold(self, name: str, rows: Array, weights: Any) -> None:
+        """Keep those that have weight, locked: they are validated once, so they must not change."""
+        weight = check_weights(self._weights[name], weights, len(rows))
+        for attribute, array in (name, rows[weight > 0]), (self._weights[name], weight[weight > 0]):
+            array.flags.writeable = False
+            setattr(self, attribute, array)
 
     def _positions(self, name: str, rows: Any, widths: tuple[int, ...]) -> Array:
-        """Validated row positions, as a read-only array of one judgement per line."""
+        """Validated row positions, one judgement per line."""
         if rows is None:
             rows = []
         try:
@@ -76,13 +90,7 @@ class Judgements:
                 f"{name} holds {tuple(array[outside][0].tolist())}, but positions run from 0 to "
                 f"{self.n_rows - 1}. For IDs, use {type(self).__name__}.from_ids."
             )
-        return read_only(array.astype(np.intp))
-
-
-def read_only(array: Array) -> Array:
-    """The array, locked: judgements are validated once, so they must not change."""
-    array.flags.writeable = False
-    return array
+        return array.astype(np.intp)
 
 
 def check_weights(name: str, weights: Any, count: int) -> Array:

@@ -1,13 +1,13 @@
 """Pairs of rows judged alike or unlike."""
 
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from nearwise._supervision.judgements import Judgements, check_weights, positions_of, read_only
+from nearwise._supervision.judgements import Judgements, positions_of
 from nearwise._utils.messages import warn
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -41,6 +41,7 @@ class Pairs(Judgements):
     dissimilar: Annotated[Array, "dissimilar: int[dissimilar, 2]"]
     similar_weight: Annotated[Array, "similar_weight: float[similar]"]
     dissimilar_weight: Annotated[Array, "dissimilar_weight: float[dissimilar]"]
+    _weights: ClassVar = {"similar": "similar_weight", "dissimilar": "dissimilar_weight"}
 
     def __init__(
         self,
@@ -118,19 +119,8 @@ class Pairs(Judgements):
         self, near: Any, far: Any, n_rows: int, near_weight: Any = None, far_weight: Any = None
     ) -> None:
         super().__init__(n_rows)
-        self.similar, self.similar_weight = self._weighted("similar", near, near_weight)
-        self.dissimilar, self.dissimilar_weight = self._weighted("dissimilar", far, far_weight)
-
-    def _weighted(self, name: str, rows: Any, weights: Any) -> tuple[Array, Array]:
-        positions = self._positions(name, rows, (2,))
-        weight = check_weights(f"{name}_weight", weights, len(positions))
-        return read_only(positions[weight > 0]), read_only(weight[weight > 0])
-
-    def _renumbered(self, position: Array, n_rows: int) -> Self:
-        similar, dissimilar = position[self.similar], position[self.dissimilar]
-        alike, unlike = (similar >= 0).all(axis=1), (dissimilar >= 0).all(axis=1)
-        weights = self.similar_weight[alike], self.dissimilar_weight[unlike]
-        return cast(Self, unchecked_pairs(similar[alike], dissimilar[unlike], n_rows, *weights))
+        self._hold("similar", self._positions("similar", near, (2,)), near_weight)
+        self._hold("dissimilar", self._positions("dissimilar", far, (2,)), far_weight)
 
 
 def unchecked_pairs(similar: Any, dissimilar: Any, n_rows: int, *weights: Any) -> Pairs:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearwise._supervision.comparisons import Comparisons
-from nearwise._supervision.pairs import Pairs, answers
+from nearwise._supervision.pairs import answers
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -100,10 +100,9 @@ class ByJudgement(Relevance):
         super().__init__(weight * self._gains.max(axis=1).toarray().ravel(), documents, groups)
 
     def gain(self, queries: Array, rows: Array) -> Array:
-        found = (
-            self._gains[queries][:, rows] if rows.ndim == 1 else self._gains[queries[:, None], rows]
-        )
-        return np.asarray(found.toarray())
+        if rows.ndim == 1:
+            return self._gains[queries][:, rows].toarray()
+        return self._gains[queries[:, None], rows].toarray()
 
     def answers(self, queries: Array, rng: Rng) -> Array:
         return _one_of_each(self._gains, queries, rng)
@@ -134,7 +133,9 @@ def relevances(supervision: Supervision) -> list[Relevance]:
     if supervision.comparisons is not None:
         found.append(ByJudgement(*_graded(supervision.comparisons), weight, groups))
     if supervision.pairs is not None:
-        found.append(ByJudgement(*_both_ways(supervision.pairs), weight, groups))
+        ends, is_similar, pair_weight = answers(supervision.pairs)
+        both_ways = np.concatenate([ends, ends[:, ::-1]]), np.tile(pair_weight * is_similar, 2)
+        found.append(ByJudgement(*both_ways, weight, groups))
     if len(supervision.labelled()):
         found.append(ByClass(_classes(supervision), weight, groups))
     return [relevance for relevance in found if relevance.n_queries]
@@ -147,11 +148,6 @@ def _graded(comparisons: Comparisons) -> tuple[Array, Array]:
     ends, which = np.unique(comparisons.rows.reshape(-1, 2), axis=0, return_inverse=True)
     won = np.bincount(which.ravel()[::2], comparisons.weight, len(ends))
     return ends, won / np.bincount(which.ravel(), comparisons.weight.repeat(2), len(ends))
-
-
-def _both_ways(pairs: Pairs) -> tuple[Array, Array]:
-    ends, is_similar, weight = answers(pairs)
-    return np.concatenate([ends, ends[:, ::-1]]), np.tile(weight * is_similar, 2)
 
 
 def _classes(supervision: Supervision) -> Array:

@@ -1,4 +1,4 @@
-"""All that a fit is told about its rows, checked once and held as row positions."""
+"""All that a fit is given about its rows, checked once and held as row positions."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

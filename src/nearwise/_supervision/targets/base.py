@@ -10,7 +10,7 @@ from scipy import sparse
 
 from nearwise._math.measures import Measure
 from nearwise._utils.schema import stored
-from nearwise._utils.types import Array, Matrix
+from nearwise._utils.types import Array
 
 
 class Predictions(NamedTuple):
@@ -92,10 +92,6 @@ class Target:
     def coded(self, rows: Array | slice = slice(None)) -> Array:
         """The numbers that scores are sums of: (..., n_outputs)."""
         return self.known[rows]
-
-    def sums(self, weights: Matrix) -> Array:
-        """``weights @ coded()``, for sparse weights of shape (n_queries, n_rows)."""
-        return np.asarray(weights @ self.known)
 
     def mean(self, weight: Array | None) -> Array:
         """The mean of ``coded()``: (n_outputs,). Every row must be labelled."""

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from nearwise._math.measures import Measure, auc, average, average_precision, mean
 from nearwise._supervision.targets.base import (
@@ -19,7 +18,7 @@ from nearwise._supervision.targets.base import (
     target_kind,
 )
 from nearwise._utils.messages import listing
-from nearwise._utils.types import Array, Matrix
+from nearwise._utils.types import Array
 
 
 @target_kind
@@ -108,10 +107,6 @@ class Classes(Target):
     def coded(self, rows: Array | slice = slice(None)) -> Array:
         """A class is a 1 in its own column."""
         return np.asarray(self.known[rows][..., None] == np.arange(self.n_outputs), np.float64)
-
-    def sums(self, weights: Matrix) -> Array:
-        entries = weights.data, self.known[weights.indices], weights.indptr
-        return sparse.csr_array(entries, shape=(weights.shape[0], self.n_outputs)).toarray()
 
     def mean(self, weight: Array | None) -> Array:
         counts = np.bincount(self.known, weight, self.n_outputs)

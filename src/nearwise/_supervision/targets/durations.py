@@ -72,8 +72,7 @@ class Durations(Target):
         return y if isinstance(y, type(self)) else self.parse(y, n_rows, self.statuses)
 
     def joined(self, other: Self) -> Self:
-        own, other = self.with_residuals(), other.with_residuals()
-        return Target.joined(own, other).with_residuals()
+        return super().joined(other).with_residuals()
 
     def with_residuals(self) -> Self:
         """With ``known`` as these rows alone give it."""

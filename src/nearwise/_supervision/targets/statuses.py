@@ -40,13 +40,13 @@ class Statuses:
     @classmethod
     def infer(cls, cells: pd.Series, event: Any = None, censored: Any = None) -> Self:
         """From a column's values and its name, and what the user said of them."""
-        values = {_key(value): _label(value) for value in cells.dropna().unique()[::-1]}
+        values = {label_key(value): _label(value) for value in cells.dropna().unique()[::-1]}
         values = dict(sorted(values.items(), key=lambda item: (isinstance(item[0], str), item[0])))
-        focus = None if event is None else _find(event, values, either("event=", "--event"))
+        focus = None if event is None else find_label(event, values, either("event=", "--event"))
         if censored is not None:
             named = censored if isinstance(censored, list | tuple) else [censored]
             values |= {"": ""} if "" in named else {}
-            lost = [_find(one, values, either("censored=", "--censored")) for one in named]
+            lost = [find_label(one, values, either("censored=", "--censored")) for one in named]
             if focus in lost:
                 raise ValueError(f"The status {values[focus]!r} cannot be the event and censoring.")
         elif all(isinstance(key, float) for key in values) and _is_reversed(cells.name, focus):
@@ -74,11 +74,11 @@ class Statuses:
 
     def codes(self, cells: pd.Series) -> Array:
         """0 for a censored time, each cause's place from 1, and NaN for a gap."""
-        known = {_key(value): 0 for value in self.censored or []}
-        known |= {_key(value): code for code, value in enumerate(self.causes, 1)}
+        known = {label_key(value): 0 for value in self.censored or []}
+        known |= {label_key(value): code for code, value in enumerate(self.causes, 1)}
 
         def code(value: Any) -> int:
-            if (key := _key(value)) in known:
+            if (key := label_key(value)) in known:
                 return known[key]
             if self.censored is None or _plain(key) == 0:
                 return 0
@@ -103,7 +103,7 @@ class Statuses:
     @property
     def says_censored(self) -> bool:
         """Whether the value that is taken for censoring is plainly that."""
-        return self.censored is None or any(_plain(_key(one)) == 0 for one in self.censored)
+        return self.censored is None or any(_plain(label_key(one)) == 0 for one in self.censored)
 
     @property
     def sorted_order(self) -> list[int]:
@@ -127,7 +127,7 @@ def _is_reversed(name: Any, focus: float | str | None) -> bool:
     return focus in (None, 0.0) and names_censoring(name)
 
 
-def _key(value: Any) -> float | str:
+def label_key(value: Any) -> float | str:
     """What 1, "1.0", True and "Yes" share."""
     text = str(value).strip().casefold()
     try:
@@ -137,7 +137,7 @@ def _key(value: Any) -> float | str:
 
 
 def _label(value: Any) -> int | float | str:
-    key = _key(value)
+    key = label_key(value)
     if isinstance(key, str) or str(value).strip().casefold() in _FLAGS:
         return str(value).strip()
     return int(key) if key.is_integer() else key
@@ -148,9 +148,12 @@ def _plain(key: float | str) -> int | None:
     return 1 if _EVENT.fullmatch(str(key)) else 0 if _CENSORING.fullmatch(str(key)) else None
 
 
-def _find(value: Any, values: dict[float | str, Any], option: str) -> float | str:
-    if (key := _key(value)) not in values:
+def find_label(
+    value: Any, values: dict[float | str, Any], option: str, among: str = "statuses"
+) -> float | str:
+    """The key of the one of ``values`` that an option names."""
+    if (key := label_key(value)) not in values:
         raise ValueError(
-            f"{option} names {str(value)!r}, but the statuses are {listing(values.values(), 12)}."
+            f"{option} names {str(value)!r}, but the {among} are {listing(values.values(), 12)}."
         )
     return key
