@@ -174,11 +174,11 @@ def competing_scores(method, X, y, X_test, y_test):
     ]
 
 
-def compare_competing(tables, memory):
+def compare_competing(tables, memory, peers):
     rows = []
     for name, parts in tables:
         runs = {"nearwise": competing_scores}
-        runs |= dict.fromkeys(("Cox", "SurvivalBoost"), memory.cache(competing_scores))
+        runs |= dict.fromkeys(peers, memory.cache(competing_scores))
         found = {key: np.mean([run(key, *own) for own in parts], 0) for key, run in runs.items()}
         rows.append(
             {"table": name}
@@ -225,6 +225,8 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--sizes", nargs="+", type=int, default=[300, 1000, 5000])
     parser.add_argument("--cache", type=Path, help="Keep the peers' scores in this folder.")
+    peers = ["Cox", "SurvivalBoost"]
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="For competing.")
     arguments = parser.parse_args()
     memory = Memory(arguments.cache, verbose=0)
     warnings.simplefilter("ignore")
@@ -233,7 +235,7 @@ def main():
         "everyday": lambda: compare(everyday(arguments.data), memory),
         "packaged": lambda: compare(packaged(), memory),
         "others": lambda: compare(of_r(OTHERS), memory),
-        "competing": lambda: compare_competing(of_r(COMPETING), memory),
+        "competing": lambda: compare_competing(of_r(COMPETING), memory, arguments.peers),
         "calibration": lambda: calibration(arguments.sizes),
     }
     for part in arguments.parts:

@@ -79,10 +79,9 @@ def test_the_file_holds_nothing_of_a_row_of_weight_zero(kind, tmp_path):
     model = kind(nw.AutoMetric(linear=True), random_state=0).fit(X, y, sample_weight=weight, **told)
     numbers = [CELLS["age"], CELLS["dose"], y[GONE]]
     assert not traces(model, tmp_path / "m", numbers)
-    if kind is nw.MetricRegressor:
-        with pytest.warns(nw.NearwiseWarning, match="not seen"):
-            model.add_cases(X[15:20], y[15:20], weight[15:20], ids=told["ids"][15:20])
-        assert not traces(model, tmp_path / "m", numbers) and len(model.positions_) == N_ROWS + 3
+    with pytest.warns(nw.NearwiseWarning, match="not seen"):
+        model.add_cases(X[15:20], y[15:20], weight[15:20], ids=told["ids"][15:20])
+    assert not traces(model, tmp_path / "m", numbers) and len(model.positions_) == N_ROWS + 3
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_neighbors": 3}])
@@ -163,7 +162,6 @@ def test_a_class_that_only_a_removed_row_had_loses_its_name(kind, tmp_path):
 
 
 def test_approximate_search_forgets_too():
-    pytest.importorskip("faiss")
     X = np.random.default_rng(0).normal(size=(2000, 4))
     finder = nw.MetricNeighbors(search="approximate", random_state=0).fit(X)
     found = finder.remove_cases(np.arange(10)).kneighbors(X[:50], 1)[1][:, 0]

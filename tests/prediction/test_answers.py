@@ -138,3 +138,19 @@ def test_scikit_learns_pandas_output_changes_no_answer(kind, target, metric, tra
     np.testing.assert_array_equal(frame, points)
     for ours, theirs in zip(tables, expected, strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("method", "given", "kind"),
+    [
+        ("predict_table", {"horizons": [5]}, "times to an event"),
+        ("cohort", {"entry": 1}, "times to an event"),
+        ("predict_table", {"threshold": (1, 0.5)}, "classes"),
+        ("explain_table", {"of_class": 1}, "classes"),
+    ],
+)
+def test_an_argument_for_another_kind_of_target_is_refused(method, given, kind):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    model = nw.MetricRegressor(nw.Covariance(), random_state=0).fit(X, X.sum(axis=1))
+    with pytest.raises(ValueError, match=f"is for a model that predicts {kind}"):
+        getattr(model, method)(X[:2], **given)
