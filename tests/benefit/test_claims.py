@@ -156,6 +156,16 @@ def test_a_patients_visits_count_once(named_by):
     assert sum(claims) <= 1
 
 
+@pytest.mark.filterwarnings("ignore:Column 'site_id' repeats")
+def test_a_site_is_the_group_only_if_its_patients_share_their_arm(null):
+    X, y, treatment, model = null
+    stratified = fit(X.assign(site_id=X.index % 8), y, treatment)
+    assert stratified.column_types_["site_id"] != "ignored" and stratified.cases_.groups is None
+    assert stratified.evidence_[1].average.error < 1.1 * model.evidence_[1].average.error
+    clustered = fit(X.assign(site_id=X.index % 20), y, X.index % 2)
+    assert clustered.column_types_["site_id"] == "ignored" and clustered.cases_.n_people == 20
+
+
 def test_a_column_that_gives_away_a_trials_arm_is_refused(null):
     X, y, treatment, _ = null
     with pytest.raises(ValueError, match=r"differ in 'dose' .* ignore="):

@@ -53,6 +53,10 @@ def test_a_saved_model_serves_new_patients(run, table_of, trial):
     assert set(out.similar_control[0].split("; ")) <= set(trial.patient[trial.care == "usual"])
     assert out.effect.to_numpy() == pytest.approx(nw.load("benefit.nw").predict(new), rel=1e-4)
     assert "Assumptions" in run("predict benefit.nw new.csv").stderr
+    assert "unreadable" not in out
+    new.assign(age=["80", "forty"], ward=["east", "north"]).to_csv("new.csv", index=False)
+    marks = table_of("predict benefit.nw new.csv").unreadable
+    assert marks.fillna("").tolist() == ["", "age; ward"]
 
 
 def test_an_outcome_in_words_and_the_assumed_direction(run, trial):
@@ -74,6 +78,12 @@ def test_a_repeated_patient_is_the_group_and_never_its_own_cohort(run, table_of,
     first = trial.loc[cases.neighbor_id[:20]]
     assert set(first.care) == {"usual"} and len(set(first.index // 3)) == 20
     assert summary.observed[0] == pytest.approx(first.days.mean(), rel=1e-4)
+
+
+def test_a_site_that_gives_both_arms_is_a_column(run, trial):
+    trial.assign(site_id=trial.index % 6).to_csv("trial.csv", index=False)
+    run(f"{LINE} --treated pill --randomized --save benefit.nw")
+    assert nw.load("benefit.nw").column_types_["site_id"] == "category"
 
 
 def test_several_treatments(table_of, trial):

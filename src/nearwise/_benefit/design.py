@@ -10,6 +10,7 @@ from scipy.special import softmax
 from nearwise._benefit.basis import make_basis
 from nearwise._benefit.regression import SparseRegression, fit_regression
 from nearwise._benefit.study import Study
+from nearwise._columns.encoder import Encoded
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._supervision.splits import N_FOLDS, deal_folds
 from nearwise._utils.blocks import dense
@@ -56,8 +57,12 @@ class Scaler:
 class Design:
     """A study's patients, who must be in random order, with their standardised columns Z."""
 
-    def __init__(self, Z: Array, study: Study, rng: Rng, n_jobs: int | None) -> None:
-        self.Z, self.study, self.folds = Z, study, deal_folds(study.groups, N_FOLDS, rng, study.arm)
+    def __init__(
+        self, table: Encoded, scaler: Scaler, study: Study, rng: Rng, n_jobs: int | None
+    ) -> None:
+        self.encoded, self.names, self.scaler = table.rows, table.encoder.names, scaler
+        self.study, self.folds = study, deal_folds(study.groups, N_FOLDS, rng, study.arm)
+        self.Z = Z = scaler(table.rows)
         self.n_jobs = min(thread_count(n_jobs), len(Z) // _THREADED_ROWS + 1)
         self.most_rows = min(MAX_LEARNING_ROWS, _MOST_LEARNING_CELLS // Z.shape[1])
         # Knots come from the columns alone, so sharing them between folds leaks no outcome.
@@ -88,7 +93,7 @@ class Design:
         basis, log_prior = self._bases[treated]
         return fit_regression(basis, log_prior, Z, y, weight, design_effect=dispersion, **kind)
 
-    def check_balance(self, names: list[str]) -> None:
+    def check_balance(self) -> None:
         """Refuse a column that tells a trial's arms apart: adjusting for it hides the effect."""
         for rows in self.samples(self.study.arm >= 0):
             Z, arm = self.Z[rows] - self.Z[rows].mean(axis=0), self.study.arm[rows] > 0
@@ -97,8 +102,8 @@ class Design:
             error = np.linalg.norm(np.bincount(self.study.groups[rows], parts[:, at])) / len(rows)
             if abs(correlations[at]) > max(0.3, 5.5 * error):
                 raise ValueError(
-                    f"The arms differ in {names[at]!r} far more than randomized ones can. If it "
-                    f"was measured after treatment, name it in {either('ignore=', '--ignore')}. "
+                    f"The arms differ in {self.names[at]!r} far more than randomized ones can. If "
+                    f"it was measured after treatment, name it in {either('ignore=', '--ignore')}. "
                     f"If not, leave out {either('randomized=', '--randomized')} or name the groups."
                 )
 
@@ -119,9 +124,9 @@ class Support:
     high: Annotated[Array, "high: float[n]"]
 
     @classmethod
-    def fit(cls, design: Design, names: list[str]) -> Self:
+    def fit(cls, design: Design) -> Self:
         """Warn of each treatment whose arm and the control's hardly overlap."""
-        Z, study = design.Z, design.study
+        Z, names, study = design.Z, design.names, design.study
         thin = lacks_overlap(design.propensity, study.shares)
         models = design.propensity_models(study.arm >= 0) if thin.any() else []
         for arm, model, share in zip(study.arms[1:], models, thin.mean(axis=0), strict=False):

@@ -78,14 +78,14 @@ class Endpoint:
 class NetBenefit:
     """The sum of the outcomes' gains, each times its weight."""
 
-    factors: Annotated[Array, "factors: float[n]"]  # the weights, negative where lower is better
     # Of the weighted gains' errors, for each treatment
     correlations: Annotated[Array, "correlations: float[_, n, n]"]
     evidence: Annotated[list[Evidence], "evidence"]
 
     def estimate(self, parts: list[Array]) -> Array:
         """As ``Endpoint.estimate``, from what that gave for each outcome."""
-        gains = np.stack(parts, axis=2) * self.factors[:, None]
+        factors = np.array(list(self.evidence[0].protocol.factors.values()))
+        gains = np.stack(parts, axis=2) * factors[:, None]
         offsets = np.sort(gains[..., 1:] - gains[..., :1], axis=-1)
         margins = np.sqrt(np.einsum("rtis,tij,rtjs->rts", offsets, self.correlations, offsets))
         net = gains[..., :1].sum(axis=2)

@@ -1,6 +1,5 @@
 """The estimator of each patient's gain from a treatment."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -9,7 +8,7 @@ import pandas as pd
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise._benefit.analysis import Analysis
+from nearwise._benefit.analysis import fit_endpoint, net_benefit
 from nearwise._benefit.design import Design, Scaler, Support
 from nearwise._benefit.endpoints import Endpoint, NetBenefit
 from nearwise._benefit.evidence import Evidence
@@ -18,26 +17,28 @@ from nearwise._benefit.metric import JoinedMetric
 from nearwise._benefit.outcomes import (
     NET,
     Outcome,
-    read_outcome_weights,
+    Protocol,
+    read_net_benefit,
     read_outcomes,
     refuse_parted_times,
 )
 from nearwise._benefit.similar import ArmOutcomes, sentences
-from nearwise._benefit.study import Study, read_study, shuffle
+from nearwise._benefit.study import read_study, shuffle
 from nearwise._benefit.wording import describe
 from nearwise._cases.cohort import Cohort
+from nearwise._cases.profiles import with_unreadable
 from nearwise._cases.records import checked_ids
 from nearwise._cases.similar import warn_of_too_few
-from nearwise._columns.encoder import column_options
+from nearwise._columns.encoder import Encoded, column_options
 from nearwise._columns.inputs import as_table
 from nearwise._columns.repeated_ids import find_group
-from nearwise._metrics.table_estimator import roles_of
+from nearwise._metrics.influence import by_input_column
 from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
 from nearwise._utils.messages import either
 from nearwise._utils.parallel import one_blas_thread
 from nearwise._utils.schema import stored
 from nearwise._utils.state import fresh_fit
-from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
+from nearwise._utils.types import Array, Rng, Seed, Table
 
 
 @stored("BenefitEstimator")
@@ -183,7 +184,8 @@ class BenefitEstimator(ArmFinder):
             The known chance of treatment. For several treatments, a dict or frame of one for each.
         sample_weight, groups : array-like of shape (n_rows,), optional
             Rows of one group share a fold, and count as one patient in every interval. So do rows
-            that are copies. By default the group is an ID that repeats, in ``ids`` or in X.
+            that are copies. By default the group is an ID that repeats, in ``ids`` or in X. A
+            site's ID is the group only if its patients share their arm.
         ids : array-like of shape (n_rows,), optional
             Each patient's name in ``predict_table``.
 
@@ -195,10 +197,10 @@ class BenefitEstimator(ArmFinder):
         table, rng = as_table(X)[0], make_rng(self.random_state)
         n_rows, said = table.shape[0], self.get_params(deep=False)
         outcomes = read_outcomes(y, n_rows, said)
-        weights = read_outcome_weights(self.outcome_weights, [own.name for own in outcomes])
+        net = read_net_benefit(self.outcome_weights, outcomes)
         repeats = ids is not None and checked_ids(ids, n_rows).dropna().duplicated().any()
         groups = ids if repeats and groups is None else groups
-        column, groups, options = find_group(table, None, groups, column_options(self))
+        column, groups, options = find_group(table, None, groups, column_options(self), treatment)
         refuse_parted_times(outcomes, table, options)
         known = np.any([own.is_known for own in outcomes], axis=0)
         study = read_study(known, treatment, propensity, sample_weight, groups, said)
@@ -211,42 +213,39 @@ class BenefitEstimator(ArmFinder):
         kept = X if len(cells) == n_rows else _safe_indexing(table, study.rows)
         encoded = self._fit_encoder(kept, cells.dropna(axis=1, how="all"), options)
         records = self._records(X, n_rows, ids, None)
-        if isinstance(name := column or getattr(groups, "name", None), str):
-            self.roles_ = replace(roles_of(self), group=name)
+        self._note_group(column, groups)
         self._scaler = Scaler.fit(encoded)
         study, order = shuffle(study, encoded, self._scaler(encoded), cells.to_numpy(), rng)
-        self._analyse(encoded[order], study, [own.take(order) for own in outcomes], weights, rng)
+        with one_blas_thread():
+            shuffled = Encoded(encoded[order], self.encoder_)
+            design = Design(shuffled, self._scaler, study, rng, self.n_jobs)
+            self._analyse(design, [own.take(order) for own in outcomes], net, rng)
         study = study.take(order.argsort())
         seen, times = np.transpose([(own.seen, own.time) for own in outcomes], (1, 2, 0))
         target = ArmOutcomes(seen, times, study.arm, study.arms, [own.name for own in outcomes])
         self._keep_patients(encoded, study, groups, records, rng, target=target)
         return self
 
-    @one_blas_thread()
     def _analyse(
-        self, encoded: Matrix, study: Study, outcomes: list[Outcome], weights: Any, rng: Rng
+        self, design: Design, outcomes: list[Outcome], net: Protocol | None, rng: Rng
     ) -> None:
-        design, encoder = Design(self._scaler(encoded), study, rng, self.n_jobs), self.encoder_
         if self.randomized:
-            design.check_balance(encoder.names)
-        self._support = Support.fit(design, encoder.names)
-        learn = None if self.metric is None else partial(self._learn_metric, rng=rng)
-        n_outcomes = len(outcomes) + (weights is not None)
-        analysis = Analysis(design, encoded, encoder.names, self._scaler, n_outcomes, learn)
-        endpoints, metrics, held_out = zip(*map(analysis.fit, outcomes), strict=True)
-        self.endpoints_, self.net_ = list(endpoints), None
-        if weights is not None:
-            self.net_ = analysis.net_benefit(held_out, weights * self._signs())
+            design.check_balance()
+        self._support = Support.fit(design)
+        learner = None if self.metric is None else partial(self._learn_metric, rng=rng)
+        fits = [fit_endpoint(design, own, len(outcomes) + bool(net), learner) for own in outcomes]
+        endpoints, metrics, held_out = map(list, zip(*fits, strict=True))
+        self.endpoints_, self.net_ = endpoints, net_benefit(held_out, net) if net else None
         self.metric_, self.map_ = metrics[0], endpoints[0].map
         if len(outcomes) > 1:
             self.metric_ = dict(zip(self.outcomes_, metrics, strict=False))
             self.map_ = JoinedMetric([own.map for own in endpoints])
-        shares = np.zeros(len(encoder.names))
+        encoder, shares = self.encoder_, np.zeros(len(design.names))
         for own, held in zip(endpoints, held_out, strict=True):  # each outcome counts the same
-            part = held.importances[[one.varies for one in own.evidence]].sum(axis=0)
+            part = np.dot([e.varies for e in own.evidence], [one.importances for one in held])
             shares += part / (part.sum() or 1.0)
-        sums = pd.Series(np.bincount(encoder.source, shares / (shares.sum() or 1)), encoder.columns)
-        self._importances = sums.reindex(list(encoder.column_types), fill_value=0.0).to_numpy()
+        sums = np.bincount(encoder.source, shares)
+        self._importances = by_input_column(sums, encoder.columns, list(encoder.column_types))
 
     @property
     def outcomes_(self) -> list[str]:
@@ -348,14 +347,11 @@ class BenefitEstimator(ArmFinder):
             )
         similar, Z = self._similar(X, count, False, **filters), self._scaler(self._encode(X))
         warn_of_too_few(similar.found, count * len(similar.arms))
-        effects = self._estimates(X)[..., 0].transpose(2, 0, 1)
-        expected = [
-            own.expected(Z, one) for own, one in zip(self.endpoints_, effects, strict=False)
-        ]
+        effects = self._estimates(X)[..., 0]
+        expected = [own.expected(Z, effects[..., at]) for at, own in enumerate(self.endpoints_)]
         summary = similar.summary(self.endpoints_, expected, coverage)
-        found = self._cohort(
-            X, similar.found, show, summary, partial(sentences, self.endpoints_, len(Z))
-        )
+        in_words = partial(sentences, self.endpoints_, len(Z))
+        found = self._cohort(X, similar.found, show, summary, in_words)
         found.cases["rank"] = (found.cases["rank"] - 1) % count + 1
         return found
 
@@ -389,7 +385,8 @@ class BenefitEstimator(ArmFinder):
             The columns effect, lower, upper, verdict ("helped", "harmed" or "unclear", by the
             interval), similar_treated and outcome_treated (their mean), then similar_control,
             outcome_control, recommended and caution. Those of an outcome or a treatment repeat if
-            there are several, ending in _OUTCOME and _TREATMENT.
+            there are several, ending in _OUTCOME and _TREATMENT. If some cell cannot be used, the
+            column unreadable names each row's such columns.
         """
         estimates, records = self._estimates(X, coverage), self.cases_.records
         names = np.asarray(records.names(np.arange(records.n_rows)) if names is None else names)
@@ -410,15 +407,15 @@ class BenefitEstimator(ArmFinder):
             for at, ending in enumerate(of.values()):
                 heads = (head + ending for head in ("effect", "lower", "upper", "verdict"))
                 own |= dict(zip(heads, [*estimates[:, t, at].T, verdicts[:, t, at]], strict=True))
+            own |= patients(t + 1, "treated")
             ending = f"_{treatment}" * (len(self.treatments_) > 1)
-            columns |= {
-                key + ending: one for key, one in (own | patients(t + 1, "treated")).items()
-            }
+            columns |= {key + ending: cells for key, cells in own.items()}
         columns |= patients(0, "control")
         if self._can_choose():
             columns["recommended"] = self._best_arm(estimates[..., 0])
         columns["caution"] = self._support.cautions(self._scaler(self._encode(X)))
-        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+        table = pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+        return with_unreadable(table, self.encoder_, X)
 
     def summary(self) -> str:
         """The evidence in words.
@@ -430,7 +427,7 @@ class BenefitEstimator(ArmFinder):
         """
         check_is_fitted(self, "endpoints_")
         rows = "patients" if self.cases_.n_people == len(self.cases_) else "rows"
-        return describe(self.endpoints_, self.net_, self.design_, rows)
+        return describe(list(self.evidence_.values()), self.design_, rows)
 
     def _estimates(self, X: Table, coverage: float | None = None) -> Array:
         """``Endpoint.estimate`` for each of ``outcomes_``, which are the third axis."""

@@ -1,13 +1,16 @@
 """What patients held out of the fit say about one treatment."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from nearwise._benefit.design import lacks_overlap, leading
 from nearwise._benefit.intervals import LEVEL, Estimate
+from nearwise._benefit.outcomes import Protocol
 from nearwise._benefit.scores import Scores
+from nearwise._utils.blocks import dense
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
@@ -80,6 +83,7 @@ class Evidence:
     thin_overlap: Annotated[float, "thin_overlap"]
     outcome: Annotated[str | None, "outcome"]
     n_tests: Annotated[int, "n_tests"]
+    protocol: Annotated[Protocol, "protocol"] = field(repr=False)
 
     @property
     def verdict(self) -> str:
@@ -106,14 +110,10 @@ class Evidence:
         figures = {name: getattr(self, name) for name in _FIGURES}
         figures |= {f"uplift_{100 * at // N_STEPS}": e for at, e in enumerate(self.uplift)}
         figures |= {f"quarter_{at}": e for at, e in enumerate(self.subgroups, 1)}
-        rows = [
-            (name, e.value, e.lower, e.upper)
-            if isinstance(e, Estimate)
-            else (name, e, np.nan, np.nan)
-            for name, e in figures.items()
-        ]
-        columns = ["treated", "control", "measure", "value", "lower", "upper"]
-        frame = pd.DataFrame([(self.treated, self.control, *row) for row in rows], columns=columns)
+        values = {name: _ends(own) for name, own in figures.items()}
+        frame = pd.DataFrame(values, ["value", "lower", "upper"]).T.reset_index(names="measure")
+        frame.insert(0, "control", self.control)
+        frame.insert(0, "treated", self.treated)
         return frame if self.outcome is None else frame.assign(outcome=self.outcome)
 
     def uplift_frame(self) -> pd.DataFrame:
@@ -125,7 +125,8 @@ class Evidence:
             The columns share_treated, gain, lower, upper, and at_random: a blind choice's gain.
         """
         share = np.linspace(0, 1, len(self.uplift))
-        frame = pd.DataFrame({"share_treated": share, **_columns("gain", self.uplift)})
+        frame = pd.DataFrame(map(_ends, self.uplift), columns=["gain", "lower", "upper"])
+        frame.insert(0, "share_treated", share)
         return frame.assign(at_random=share * self.uplift[-1].value)
 
     def subgroup_frame(self) -> pd.DataFrame:
@@ -136,19 +137,31 @@ class Evidence:
         DataFrame with n_subgroups rows
             The columns quarter, effect, lower and upper, then "mean NAME" for each profile.
         """
-        quarters = np.arange(len(self.subgroups)) + 1
-        means = {f"mean {name}": values for name, values in self.profiles.items()}
-        return pd.DataFrame({"quarter": quarters, **_columns("effect", self.subgroups), **means})
+        frame = pd.DataFrame(map(_ends, self.subgroups), columns=["effect", "lower", "upper"])
+        frame.insert(0, "quarter", frame.index + 1)
+        return frame.join(pd.DataFrame(self.profiles).add_prefix("mean "))
 
 
-def weigh_evidence(
-    scores: Scores, estimates: Array, sign: int, columns: dict[str, Array], **known: Any
-) -> Evidence:
-    """From held-out ``estimates``. ``sign`` is 1 if a higher outcome is better, else -1.
+class HeldOut(NamedTuple):
+    """What the evidence on one treatment and one outcome is made of."""
 
-    ``columns`` describe the subgroups, and ``known`` holds the fields that need no scores.
-    """
-    weight, folds = scores.design.study.weight, scores.design.folds
+    scores: Scores
+    estimates: Array  # (n,) of the effect
+    means: Array  # (n_arms,) with no regard to the columns
+    importances: Array  # (n_encoded,) the variance of the effects that each carries
+
+    @classmethod
+    def weighted_sum(cls, parts: list[Self], factors: Array) -> Self:
+        """Of a sum of outcomes."""
+        scores, estimates, means, importances = map(list, zip(*parts, strict=True))
+        sums = factors @ estimates, factors @ means, factors**2 @ importances
+        return cls(Scores.weighted_sum(scores, factors), *sums)
+
+
+def weigh_evidence(held: HeldOut, protocol: Protocol, name: str, n_outcomes: int) -> Evidence:
+    """On the outcome of this name, which shares the level of its tests with the others."""
+    scores, design, study = held.scores, held.scores.design, held.scores.design.study
+    weight, folds, sign = study.weight, design.folds, protocol.sign
 
     def mean(values: Array, rows: Array | bool = True) -> float:
         return float(np.average(values, weights=weight * rows))
@@ -157,17 +170,24 @@ def weigh_evidence(
         value = mean(np.where(treated, scores.outcomes[1], scores.outcomes[0]))
         return float(np.clip(value, *scores.bounds or (-np.inf, np.inf)))
 
-    chosen, p_value = sign * estimates > 0, scores.test_variation(estimates)
-    varies = p_value < LEVEL / known["n_tests"]
+    p_value, n_tests = scores.test_variation(held.estimates), n_outcomes * (len(study.arms) - 1)
+    chosen, varies = sign * held.estimates > 0, p_value < LEVEL / n_tests
     # The share of its fold's weight that comes before each row. Ties stay in their random order.
-    order = np.argsort(-sign * estimates, kind="stable")
+    order = np.argsort(-sign * held.estimates, kind="stable")
     before = pd.Series(weight[order], order).groupby(folds[order]).cumsum().sort_index().to_numpy()
     rank = np.minimum((before - weight / 2) / np.bincount(folds, weight)[folds], 1 - 1e-12)
     quarters = [rank * 4 // 1 == at for at in np.unique(rank * 4 // 1) if varies]
-    profiles = {name: np.array([mean(own, q) for q in quarters]) for name, own in columns.items()}
+    profiles = {}
+    for at in leading(held.importances) if varies else ():
+        cells = dense(design.encoded[:, [at]]).ravel()
+        profiles[design.names[at]] = np.array([mean(cells, rows) for rows in quarters])
     return Evidence(
+        treated=study.arms[scores.arm],
+        control=study.arms[0],
         n_treated=int(np.count_nonzero(scores.inverses[1])),
         n_control=int(np.count_nonzero(scores.inverses[0])),
+        mean_treated=float(held.means[scores.arm]),
+        mean_control=float(held.means[0]),
         average=scores.mean_effect(),
         p_value=p_value,
         varies=varies,
@@ -179,11 +199,16 @@ def weigh_evidence(
         gain_over_all=scores.mean_effect(-sign * ~chosen),
         uplift=[scores.mean_effect(sign * (rank < step / N_STEPS)) for step in range(N_STEPS + 1)],
         subgroups=[scores.mean_effect(rows=rows) for rows in quarters],
-        profiles=profiles if varies else {},
-        **known,
+        profiles=profiles,
+        thin_overlap=mean(lacks_overlap(design.propensity, study.shares)[:, scores.arm - 1]),
+        outcome=name if n_outcomes > 1 else None,
+        n_tests=n_tests,
+        protocol=protocol,
     )
 
 
-def _columns(name: str, estimates: list[Estimate]) -> dict[str, Array]:
-    table = np.array([(e.value, e.lower, e.upper) for e in estimates]).reshape(-1, 3)
-    return dict(zip((name, "lower", "upper"), table.T, strict=True))
+def _ends(figure: Estimate | float) -> tuple[float, float, float]:
+    """The value, and its interval if it has one."""
+    if isinstance(figure, Estimate):
+        return figure.value, figure.lower, figure.upper
+    return figure, np.nan, np.nan

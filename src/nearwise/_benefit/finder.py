@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise._benefit.similar import ArmOutcomes, SimilarPatients
 from nearwise._benefit.study import Study
 from nearwise._cases.finder import CaseFinder
-from nearwise._cases.profiles import Profile, profiles
 from nearwise._cases.records import Records
 from nearwise._cases.similar import Found, find_cases
 from nearwise._utils.checks import check_count
@@ -73,7 +72,6 @@ class ArmFinder(CaseFinder):
     def _similar(self, X: Table, count: int, training: bool, **chosen: Any) -> SimilarPatients:
         check_count("n_cases", count)
         points, store = self._locate(X), self.cases_
-        self._check_filters(chosen)
         if training and len(points) != store.records.n_rows:
             raise ValueError(
                 f"training=True is for the table given to fit, which has {store.records.n_rows} "
@@ -91,19 +89,6 @@ class ArmFinder(CaseFinder):
             places = slice(arm * count, arm * count + near.shape[1])
             cases[:, places], distances[:, places] = np.append(members, -1)[near], gaps
         return SimilarPatients(Found(store, names, cases, distances))
-
-    def _find(self, X: Table, count: int, **chosen: Any) -> Found:
-        self._check_filters(chosen)
-        return super()._find(X, count, **chosen)
-
-    def _check_filters(self, chosen: dict[str, Any]) -> None:
-        compares = any(chosen.get(name) is not None for name in ("same", "before", "emphasize"))
-        if not self.cases_.rows.shape[1] and compares:
-            raise ValueError("The model keeps none of its patients' columns. Fit it again.")
-
-    @cached_property
-    def _profiles(self) -> list[Profile]:
-        return profiles(self.cases_, self.encoder_) if self.cases_.rows.shape[1] else []
 
     @cached_property
     def _arms(self) -> list[tuple[Self, Array]]:

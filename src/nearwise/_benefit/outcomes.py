@@ -38,6 +38,8 @@ class Protocol:
     event: Annotated[Any, "event"]  # the outcome or status that counts as 1, if they are words
     horizon: Annotated[float | None, "horizon"] = None  # if it is censored
     cautions: Annotated[list[str], "cautions"] = field(default_factory=list)
+    # Only the net benefit has these: each outcome's weight, negative where lower is better.
+    factors: Annotated[dict[str, float], "factors"] = field(default_factory=dict)
 
     @property
     def sign(self) -> int:
@@ -137,7 +139,7 @@ def read_outcomes(y: Any, n_rows: int, said: dict[str, Any]) -> list[Outcome]:
     if len(names) > 1 and np.isscalar(said["event"]):
         remedy = either("event={NAME: VALUE}", "--event COL=VALUE")
         raise ValueError(f"With several outcomes, say whose event that is: {remedy}.")
-    each = [for_each(key, said[key], names) for key in ("better", "event", "censored", "horizon")]
+    each = [_for_each(key, said[key], names) for key in ("better", "event", "censored", "horizon")]
     outcomes = [
         _read(name, cells, n_rows, *own) for (name, cells), *own in zip(parts, *each, strict=True)
     ]
@@ -147,12 +149,10 @@ def read_outcomes(y: Any, n_rows: int, said: dict[str, Any]) -> list[Outcome]:
     return outcomes
 
 
-def for_each(argument: str, value: Any, names: list[str]) -> list[Any]:
+def _for_each(argument: str, value: Any, names: list[str]) -> list[Any]:
     """An argument's value for each outcome: from a dict by name, a list, or one for all."""
     if isinstance(value, Mapping | pd.Series):
         named = {find_column(str(n), names, f"y (see {argument})"): v for n, v in value.items()}
-        if argument == "outcome_weights" and (absent := [n for n in names if n not in named]):
-            raise ValueError(f"{argument} says nothing of the outcome {listing(absent)}. Add it.")
         return [named.get(name) for name in names]
     if not isinstance(value, list | tuple | np.ndarray) or argument == "censored":
         return [value] * len(names)
@@ -163,8 +163,9 @@ def for_each(argument: str, value: Any, names: list[str]) -> list[Any]:
     return list(value)
 
 
-def read_outcome_weights(weights: Any, names: list[str]) -> Array | None:
-    """What a gain of one unit in each outcome is worth: (n_outcomes,)."""
+def read_net_benefit(weights: Any, outcomes: list[Outcome]) -> Protocol | None:
+    """The sum of the outcomes, if ``weights`` say what a gain of one unit in each is worth."""
+    names = [own.name for own in outcomes]
     if weights is None:
         return None
     if len(names) < 2:
@@ -172,14 +173,15 @@ def read_outcome_weights(weights: Any, names: list[str]) -> Array | None:
         raise ValueError(f"{argument} weighs several outcomes, but there is only {names[0]!r}.")
     if NET in names:
         raise ValueError(f"{NET!r} is the name of the net benefit. Rename that outcome.")
-    values = for_each("outcome_weights", weights, names)
-    for name, value in zip(names, values, strict=True):
-        check_number(
-            f"The weight of {name!r}, whose sign {either('better=', '--better')} gives,", value
-        )
-    if not any(values):
+    factors, sign_by = {}, either("better=", "--better")
+    for own, weight in zip(outcomes, _for_each("outcome_weights", weights, names), strict=True):
+        if weight is None:
+            raise ValueError(f"outcome_weights says nothing of the outcome {own.name!r}. Add it.")
+        check_number(f"The weight of {own.name!r}, whose sign {sign_by} gives,", weight)
+        factors[own.name] = own.protocol.sign * float(weight)
+    if not any(factors.values()):
         raise ValueError("Every outcome's weight is zero. At least one must be above zero.")
-    return np.array(values, dtype=float)
+    return Protocol("higher", None, factors=factors)
 
 
 def refuse_parted_times(outcomes: list[Outcome], X: Table, options: dict[str, Any]) -> None:
@@ -187,13 +189,10 @@ def refuse_parted_times(outcomes: list[Outcome], X: Table, options: dict[str, An
     plain = {own.name: pd.Series(own.values) for own in outcomes if np.isnan(own.time).all()}
     times = [name for name, cells in plain.items() if _TIME.search(name) and cells.nunique() > 2]
     if times and isinstance(X, pd.DataFrame):
-        names = list(map(str, X))
-        said = [
-            chosen_columns(key, options.get(key), names, X) for key in ("ignore", "categorical")
-        ]
-        plain |= {
-            name: X.iloc[:, at] for at, name in enumerate(names) if at not in said[0] | said[1]
-        }
+        names, said = list(map(str, X)), set[int]()
+        for option in "ignore", "categorical":
+            said |= chosen_columns(option, options.get(option), names, X)
+        plain |= {name: X.iloc[:, at] for at, name in enumerate(names) if at not in said}
     flags = [name for name in plain if _STATUS.fullmatch(name) and 1 < plain[name].nunique() < 5]
     if flags and times:
         pair = either("give the two in y as 'time' and 'event'", f"add --status {flags[0]}")
@@ -223,20 +222,13 @@ def _named_parts(y: Any) -> list[tuple[str, Any]]:
     return parts
 
 
-def _is_pair(cells: Any) -> bool:
-    return (
-        Durations.claims(cells)
-        or isinstance(cells, Mapping)
-        or getattr(cells, "shape", ())[1:] > (1,)
-    )
-
-
 def _read(
     name: str, cells: Any, n_rows: int, better: Any, event: Any, censored: Any, horizon: Any
 ) -> Outcome:
     if better is not None:
         check_choice("better", better, ("higher", "lower"))
-    if not _is_pair(cells):
+    has_columns = isinstance(cells, Mapping) or getattr(cells, "shape", ())[1:] > (1,)
+    if not (has_columns or Durations.claims(cells)):
         values, event = _as_numbers(as_column(f"The outcome {name!r}", cells, n_rows), name, event)
         is_harm = _HARM.fullmatch(str(event)) or (_HARM.fullmatch(name) and event is None)
         protocol = Protocol(better or ("lower" if is_harm else "higher"), event)

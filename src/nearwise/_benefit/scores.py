@@ -18,12 +18,11 @@ class Scores:
     """One treatment and one outcome, in its units. A pair is the control, then the treatment."""
 
     design: Design
+    arm: int  # the treatment's
     expected: Array  # (2, n) the modelled outcomes
     inverses: Array  # (2, n) of the propensity of the arm; 0 for a patient who is not in it
     residuals: Array  # (2, n) the outcome less the modelled one
-    targets: (
-        Array  # (n,) the R-learner's: less noisy measures of the effect than doubly robust ones
-    )
+    targets: Array  # (n,) the R-learner's measures of the effect, less noisy than doubly robust
     precision: Array  # (n,) their weights
     bounds: tuple[float, float] | None = None  # the two values of a binary outcome
     inflation: tuple[float, float] = (1.0, 1.0)  # how many events a seen one stands for
@@ -43,9 +42,8 @@ class Scores:
         shares = propensity / propensity.sum(axis=0)
         surprise = members[1] - shares[1]
         targets = (shares * residuals).sum(axis=0) / surprise
-        return cls(
-            design, expected, inverses, residuals, targets, weight * members.any(0) * surprise**2
-        )
+        precision = weight * members.any(axis=0) * surprise**2
+        return cls(design, arm, expected, inverses, residuals, targets, precision)
 
     @classmethod
     def weighted_sum(cls, parts: list[Self], factors: Array) -> Self:
@@ -60,7 +58,7 @@ class Scores:
         expected = total([own.expected for own in parts])
         residuals = total([own.inverses * own.residuals for own in parts], inverses)
         targets = total([own.errors for own in parts], precision / precision.sum())
-        return cls(parts[0].design, expected, inverses, residuals, targets, precision)
+        return cls(parts[0].design, parts[0].arm, expected, inverses, residuals, targets, precision)
 
     @cached_property
     def outcomes(self) -> Array:
@@ -76,10 +74,8 @@ class Scores:
         """The mean over ``rows`` of each patient's effect times ``factor``, which is 1, 0 or -1."""
         share = self.design.study.weight * rows
         share = share / share.sum()
-        counted, modelled = (
-            _SIDES * (share * factor),
-            factor * (self.expected[1] - self.expected[0]),
-        )
+        counted = _SIDES * (share * factor)
+        modelled = factor * (self.expected[1] - self.expected[0])
         pulls, smooth = counted * self.inverses, share * (modelled - share @ modelled)
         unseen = [  # where none of an arm counts, any event of it may be unseen
             float(own[np.abs(own).argmax()] / members.mean()) * self._event_size(arm, 1.0 * members)

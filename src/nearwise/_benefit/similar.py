@@ -56,11 +56,8 @@ class SimilarPatients:
         """``found`` has as many places for each arm, one arm after another."""
         self.found, target = found, found.store.target
         assert isinstance(target, ArmOutcomes)
-        self._target, self.arms, shape = (
-            target,
-            target.arms,
-            (len(found.cases), len(target.arms), -1),
-        )
+        self._target, self.arms = target, target.arms
+        shape = len(found.cases), len(target.arms), -1
         self._cases, self.distances = found.cases.reshape(shape), found.distances.reshape(shape)
         self.positions = np.append(found.store.positions, -1)[self._cases]
         pad = np.where(self._cases < 0, np.nan, 0)[..., None]
@@ -110,9 +107,8 @@ class SimilarPatients:
                 figures = sum_up(np.nan_to_num(seen)[..., None], counts, level)
             else:
                 cause = (seen == 0) + 2 * ((seen == 1) & (time < horizon))
-                risks = aalen_johansen(
-                    np.nan_to_num(time), cause, np.r_[horizon], counts, None, level
-                )
+                time = np.nan_to_num(time)
+                risks = aalen_johansen(time, cause, np.r_[horizon], counts, coverage=level)
                 ends = np.where(counts.any(axis=1, keepdims=True), 1 - np.array(risks[:3]), np.nan)
                 figures = dict(zip(("observed", "upper", "lower"), ends, strict=True))
                 figures["horizon"] = np.full(predicted.shape, horizon)
@@ -137,10 +133,9 @@ def sentences(endpoints: list[Endpoint], n_rows: int, summary: pd.DataFrame) -> 
         start = f"{wording.opening(line, 'patients', n_rows == 1)} in the arm {str(line.arm)!r}"
         if own.bounds != (0, 1):
             return wording.mean_sentence(line, start, own.name)
-        if own.protocol.horizon is None:
-            return wording.share_sentence(
-                line, start, wording.had(own.protocol.event or 1, own.name)
-            )
-        return wording.share_sentence(line, start, f"reached {survived(own.protocol)}")
+        verb = wording.had(own.protocol.event or 1, own.name)
+        if own.protocol.horizon is not None:
+            verb = f"reached {survived(own.protocol)}"
+        return wording.share_sentence(line, start, verb)
 
     return [" ".join(map(sentence, lines)) for lines in wording.by_query(summary, n_rows)]

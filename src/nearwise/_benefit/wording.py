@@ -3,11 +3,11 @@
 import math
 import textwrap
 
-from nearwise._benefit.endpoints import Endpoint, NetBenefit
-from nearwise._benefit.evidence import Evidence
+from nearwise._benefit.evidence import N_STEPS, Evidence
 from nearwise._benefit.intervals import number
-from nearwise._benefit.outcomes import NET, Protocol
+from nearwise._benefit.outcomes import Protocol
 
+_WIDTH = 96
 _SHARED = (
     "Every column was measured before treatment, and one patient's treatment does not change "
     "another's outcome. An estimate is the mean effect among patients like this one, not what "
@@ -36,37 +36,45 @@ _ASSUMPTIONS = {
 }
 
 
-def describe(endpoints: list[Endpoint], net: NetBenefit | None, design: str, rows: str) -> str:
+def describe(every: list[Evidence], design: str, rows: str) -> str:
     """A paragraph for each treatment and outcome, then their table and the assumptions.
 
     ``rows`` is what the rows are called: they may be visits, not patients.
     """
     lines = []
-    for own in endpoints:
-        named = f"Outcome {own.name!r}. " * (len(endpoints) > 1)
-        lines += ["", *_wrapped(named + meaning(own.protocol))]
-        for caution in own.protocol.cautions:
-            lines += _wrapped(caution)
-        for one in own.evidence:
-            lines += ["", *_comparison(one, rows)]
-    if net is not None:
-        lines += ["", *_wrapped(net_meaning(endpoints, net))]
-        for one in net.evidence:
-            lines += ["", *_comparison(one, rows, is_net=True)]
-    if len(endpoints) > 1:
-        lines += _side_by_side(endpoints, net)
-    return "\n".join([*lines[1:], "", *_wrapped(f"Assumptions: {assumed(endpoints, design)}")])
+    for own in grouped(every, "outcome"):
+        lines.append("")
+        for text in meaning(own[0]), *own[0].protocol.cautions:
+            lines += textwrap.wrap(text, _WIDTH)
+        for e in own:
+            lines += ["", *_comparison(e, rows)]
+    for own in grouped(every, "treated") if every[0].outcome else ():
+        title = f"Side by side, {str(own[0].treated)!r} against {str(own[0].control)!r}:"
+        lines += ["", title, *_table(outcome_table(own), "  ")]
+    lines += ["", *textwrap.wrap(f"Assumptions: {assumed(every, design)}", _WIDTH)]
+    return "\n".join(lines[1:])
 
 
-def assumed(endpoints: list[Endpoint], design: str) -> str:
+def grouped(every: list[Evidence], by: str) -> list[list[Evidence]]:
+    """The evidence on each "outcome", or on each arm that is "treated"."""
+    keys = dict.fromkeys(getattr(e, by) for e in every)
+    return [[e for e in every if getattr(e, by) == key] for key in keys]
+
+
+def assumed(every: list[Evidence], design: str) -> str:
     """What must hold for the effects to be causal."""
-    censored = any(own.protocol.horizon is not None for own in endpoints)
+    censored = any(e.protocol.horizon is not None for e in every)
     return _ASSUMPTIONS[design] + f" {_CENSORING}" * censored
 
 
-def meaning(protocol: Protocol) -> str:
+def meaning(e: Evidence) -> str:
     """What an outcome's numbers stand for, and which way is good."""
-    direction, event = f"A {protocol.better} outcome is better.", protocol.event
+    protocol, event = e.protocol, e.protocol.event
+    if protocol.factors:
+        terms = " + ".join(f"{own:g} x {name!r}" for name, own in protocol.factors.items() if own)
+        return f"The net benefit is the effect on {terms.replace('+ -', '- ')}. Higher is better."
+    named = f"Outcome {e.outcome!r}. " * bool(e.outcome)
+    direction = f"{named}A {protocol.better} outcome is better."
     if protocol.horizon is not None:
         return f"{direction} It is survival: the chance of reaching {survived(protocol)}."
     return direction + f" It is 1 for {str(event)!r}, and 0 otherwise." * (event is not None)
@@ -78,21 +86,24 @@ def survived(protocol: Protocol) -> str:
     return f"time {protocol.horizon:g} without the event{named}"
 
 
-def net_meaning(endpoints: list[Endpoint], net: NetBenefit) -> str:
-    """The net benefit as a formula."""
-    terms = zip(net.factors, endpoints, strict=True)
-    formula = " ".join(
-        f"{'-' if f < 0 else '+'} {abs(f):g} x {own.name!r}" for f, own in terms if f
-    )
-    return f"The net benefit is the effect on {formula.removeprefix('+ ')}. Higher is better."
-
-
-def p_of_variation(e: Evidence) -> str:
-    """Such as "p = 0.03, in one of 4 tests"."""
+def variation(e: Evidence) -> str:
+    """Whether the effect varies, and what follows if it does not."""
     p_value = "p < 0.001" if e.p_value < 0.001 else f"p = {e.p_value:.2g}"
-    return p_value + f", in one of {e.n_tests} tests" * (
-        e.n_tests > 1 and 0.001 <= e.p_value < 0.05
+    if e.n_tests > 1 and 0.001 <= e.p_value < 0.05:
+        p_value += f", in one of {e.n_tests} tests"
+    if e.varies:
+        return f"The effect varies between patients ({p_value})."
+    everyone = "" if e.protocol.factors else ", and every patient gets the average effect"
+    return (
+        f"No evidence that the effect varies between patients ({p_value}).\n"
+        f"  No subgroup is named{everyone}."
     )
+
+
+def overlap(e: Evidence) -> str:
+    """A caution if the arms' patients differ much, and otherwise nothing."""
+    text = f"The arms hardly overlap for {e.thin_overlap:.0%} of the patients."
+    return f"{text} Their estimates rest on little." * (e.thin_overlap >= 0.005)
 
 
 def number_needed(e: Evidence) -> str:
@@ -106,28 +117,15 @@ def number_needed(e: Evidence) -> str:
     return f"number needed to {verb} {usual:,}, from {fewest:,} to {most:,}"
 
 
-def _side_by_side(endpoints: list[Endpoint], net: NetBenefit | None) -> list[str]:
-    every = [(own.name, own.protocol.better, own.evidence) for own in endpoints]
-    every += [] if net is None else [(NET, "higher", net.evidence)]
-    lines = []
-    for t, first in enumerate(endpoints[0].evidence):
-        rows = [["outcome", "better", "control", "treated", "average effect", "verdict", "varies"]]
-        for name, better, evidence in every:
-            e = evidence[t]
-            means = (
-                number(mean) * (net is None or name != NET)
-                for mean in (e.outcome_if_none, e.outcome_if_all)
-            )
-            rows.append(
-                [name, better, *means, str(e.average), e.verdict, "yes" if e.varies else "no"]
-            )
-        title = f"Side by side, {str(first.treated)!r} against {str(first.control)!r}:"
-        lines += ["", title, *_table(rows, "  ")]
-    return lines
-
-
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, 96)
+def outcome_table(own: list[Evidence]) -> list[list[str]]:
+    """One treatment's outcomes side by side, under a line of headings."""
+    rows = [["outcome", "better", "control", "treated", "average effect", "verdict", "varies"]]
+    for e in own:
+        means = [number(e.outcome_if_none), number(e.outcome_if_all)]
+        means = ["", ""] if e.protocol.factors else means
+        varies = "yes" if e.varies else "no"
+        rows.append([str(e.outcome), e.protocol.better, *means, str(e.average), e.verdict, varies])
+    return rows
 
 
 def _table(rows: list[list[str]], indent: str) -> list[str]:
@@ -135,50 +133,28 @@ def _table(rows: list[list[str]], indent: str) -> list[str]:
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _comparison(e: Evidence, rows: str, is_net: bool = False) -> list[str]:
+def _comparison(e: Evidence, rows: str) -> list[str]:
+    quarters = enumerate(e.uplift[N_STEPS // 4 :: N_STEPS // 4], 1)
+    uplift = ", ".join(f"{at / 4:.0%}: {number(gain.value, '+')}" for at, gain in quarters)
+    policy = "Treating by the estimate" if e.varies else "Choosing patients all the same"
+    needed = number_needed(e).capitalize()
     lines = [
         f"Treated means {str(e.treated)!r} ({e.n_treated:,} {rows}); "
         f"the control is {str(e.control)!r} ({e.n_control:,}). Intervals are 95%.",
         f"  Mean outcome: {number(e.mean_treated)} treated, {number(e.mean_control)} control; "
         f"plain difference {number(e.plain_difference, '+')}",
         f"  Average effect, doubly robust: {e.average}. {_VERDICTS[e.verdict]}",
-    ]
-    if needed := number_needed(e):
-        lines.append(f"  {needed.capitalize()}.")
-    if e.thin_overlap >= 0.005:
-        lines.append(f"  The arms hardly overlap for {e.thin_overlap:.0%} of the patients.")
-    p_value = p_of_variation(e)
-    if e.varies:
-        lines.append(f"  The effect varies between patients ({p_value}).")
-    else:
-        lines += [
-            f"  No evidence that the effect varies between patients ({p_value}).",
-            "  No subgroup is named"
-            + ", and every patient gets the average effect" * (not is_net)
-            + ".",
-        ]
-    uplift = ", ".join(
-        f"{share:.0%}: {number(e.uplift[round(share * (len(e.uplift) - 1))].value, '+')}"
-        for share in (0.25, 0.5, 0.75, 1)
-    )
-    policy = "Treating by the estimate" if e.varies else "Choosing patients all the same"
-    lines += [
+        *(f"  {text}" for text in (needed and f"{needed}.", overlap(e), variation(e)) if text),
         f"  {policy}, on held-out patients ({e.share_chosen:.0%} treated):",
         f"    mean outcome {number(e.outcome_if_chosen)}, against {number(e.outcome_if_all)} for "
         f"treating all and {number(e.outcome_if_none)} for treating none",
         f"    gain over all {e.gain_over_all}, over none {e.gain_over_none}",
         f"    uplift, by the share treated: {uplift}",
     ]
-    return lines + _subgroups(e)
-
-
-def _subgroups(e: Evidence) -> list[str]:
     if not e.subgroups:
-        return []
-    rows = [["quarter", "effect", *e.profiles]]
+        return lines
+    table = [["quarter", "effect", *e.profiles]]
     for at, effect in enumerate(e.subgroups):
-        rows.append([str(at + 1), str(effect), *(number(v[at]) for v in e.profiles.values())])
-    return [
-        "  Held-out patients from the most to the least expected gain, with their means:",
-        *_table(rows, "    "),
-    ]
+        table.append([str(at + 1), str(effect), *(number(v[at]) for v in e.profiles.values())])
+    title = "  Held-out patients from the most to the least expected gain, with their means:"
+    return [*lines, title, *_table(table, "    ")]

@@ -18,14 +18,10 @@ _GOOD = {"alive", "lived", "survived", "cured", "healed", "improved", "recovered
 
 @click.command("benefit")
 @options.table
-@click.option(
-    "--target",
-    metavar="COL",
-    required=True,
-    multiple=True,
-    help="An outcome: binary, numeric or, with --status, a time. Repeatable.",
+@options.columns(
+    "--target", "targets", required=True, help="A binary, numeric or censored outcome."
 )
-@click.option("--treatment", metavar="COL", required=True, help="The column of each row's arm.")
+@options.column("--treatment", required=True, help="The column of each row's arm.")
 @click.option(
     "--better",
     metavar="higher|lower",
@@ -33,10 +29,8 @@ _GOOD = {"alive", "lived", "survived", "cured", "healed", "improved", "recovered
     help="Which outcome is the good one. With several targets, COL=lower. [default: higher, "
     "but lower for a death or a relapse]",
 )
-@click.option(
+@options.columns(
     "--status",
-    metavar="COL",
-    multiple=True,
     help="Whether the target's time ended in the event or was censored. The outcome is then "
     "survival to the horizon. With several times, TIME=COL for each.",
 )
@@ -69,9 +63,8 @@ _GOOD = {"alive", "lived", "survived", "cured", "healed", "improved", "recovered
     "With several times, TIME=VALUE.",
 )
 @click.option("--randomized", is_flag=True, help="All patients had the same chances of each arm.")
-@click.option(
+@options.column(
     "--propensity",
-    metavar="COL",
     multiple=True,
     help="The known chance of treatment: a column or a number. With several treatments, "
     "VALUE=COL for each. [default: estimated]",
@@ -91,11 +84,7 @@ _GOOD = {"alive", "lived", "survived", "cured", "healed", "improved", "recovered
 @options.id_column
 @options.group
 @options.weight
-@options.ignore
-@options.categorical
-@options.numeric
-@options.free_text
-@options.pretrained
+@options.column_kinds
 @options.method
 @options.seed
 @options.jobs
@@ -124,7 +113,8 @@ def command(**given: Any) -> None:
     from nearwise._workflows.dataset import with_group
 
     data, treatment, propensity, statuses = _read(given)
-    data, said = with_group(data, None), _of_outcomes(given, data, statuses)
+    said = _of_outcomes(given, data, statuses)
+    data = with_group(data, None, data.frame[treatment])
     outcomes = {name: data.frame[name] for name in data.targets}
     outcomes |= {time: data.frame[[status, time]] for time, status in statuses.items()}
     model = nearwise.BenefitEstimator(
@@ -167,11 +157,9 @@ def command(**given: Any) -> None:
 def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     """The table, its column of arms, the propensities as ``fit`` takes them, each time's status."""
     from nearwise._columns.names import find_column, match_columns
-    from nearwise._workflows.dataset import COLUMN_OPTIONS, Dataset, load_table
+    from nearwise._workflows.dataset import read_dataset
 
-    named = "id_column", "group", "weight", *COLUMN_OPTIONS
-    roles = {name: given[name] for name in named}
-    data = load_table(given["table"], given["reading"], targets=given["target"], **roles)
+    data = read_dataset(given)
     parts: dict[str, str] = {}
 
     def column(name: str, role: str) -> str:
@@ -205,19 +193,9 @@ def _read(given: dict[str, Any]) -> tuple[Any, str, Any, dict[str, str]]:
     for text in given["status"]:
         named_time, status = _named(text, data, plain=text in data.frame)
         statuses[named_time or _only_time(data, text)] = column(status, "status")
-
-    class StudyData(Dataset):
-        @property
-        def roles(self) -> dict[str, str]:
-            return super().roles | parts
-
     categorical = [name for name in data.categorical if name not in parts]
-    return (
-        StudyData(**vars(replace(data, categorical=categorical))),
-        treatment,
-        propensity,
-        statuses,
-    )
+    data = replace(data, categorical=categorical, other_roles=parts)
+    return data, treatment, propensity, statuses
 
 
 def _of_outcomes(given: dict[str, Any], data: Any, statuses: dict[str, str]) -> dict[str, Any]:

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nearwise._benefit.wording import assumed, meaning, net_meaning, number_needed, p_of_variation
+from nearwise._benefit import wording
+from nearwise._benefit.evidence import Evidence
+from nearwise._benefit.intervals import Estimate
 from nearwise._report import words
 from nearwise._report.blocks import (
     Block,
     Cell,
     Chart,
+    Curve,
     Example,
     Figures,
     Grid,
@@ -24,7 +27,7 @@ from nearwise._report.sections.influence import shares
 from nearwise._report.sections.picture import before_and_after, by_value
 from nearwise._report.subject import FEWEST, MOST_DOTS, Subject
 
-_MOST_TREATMENTS, _N_SIMILAR = 8, 2
+_N_SIMILAR = 2
 _VERBS = {
     "helps": "improves",
     "harms": "worsens",
@@ -32,76 +35,52 @@ _VERBS = {
     "may harm": "may worsen",
     "unclear": "has no clear effect on",
 }
+_signed = partial(words.number, sign="+")
 
 
 def treatments(subject: Subject) -> list[Section]:
     """Several outcomes side by side, then a section for each treatment and outcome."""
-    every = [e for e in subject.model.evidence_.values() if e.treated in _shown(subject)]
+    every = list(subject.model.evidence_.values())
     sections = [_treatment(subject, e, f"effect-{at}") for at, e in enumerate(every, 1)]
-    return [_side_by_side(subject, every), *sections] if every[0].outcome else sections
+    return [_outcomes(every), *sections] if every[0].outcome else sections
 
 
-def _shown(subject: Subject) -> list[Any]:
-    return list(subject.model.treatments_[:_MOST_TREATMENTS])
-
-
-def _protocol(subject: Subject, e: Any) -> Any:
-    """None for the net benefit."""
-    found = (own for own in subject.model.endpoints_ if e.outcome in (None, own.name))
-    return next((own.protocol for own in found), None)
-
-
-def _changed(subject: Subject, e: Any) -> str:
+def _changed(e: Evidence) -> str:
     """What a treatment changes, as the object of a sentence."""
-    protocol = _protocol(subject, e)
-    if protocol is None:
+    if e.protocol.factors:
         return "the net benefit"
-    if protocol.horizon is None:
+    if e.protocol.horizon is None:
         return "the outcome" if e.outcome is None else words.quoted(e.outcome)
     of = "" if e.outcome is None else f" ({words.quoted(e.outcome)})"
-    return f"survival to time {words.number(protocol.horizon, 6)}{of}"
+    return f"survival to time {words.number(e.protocol.horizon, 6)}{of}"
 
 
-def _on_average(subject: Subject, e: Any) -> str:
+def _on_average(e: Evidence) -> str:
     """The verdict, the effect and any number needed to treat or to harm, after a subject."""
-    value, interval = _estimate(e.average)
-    figures = "; ".join(filter(None, [f"{value}, 95% interval {interval}", number_needed(e)]))
-    return f"{_VERBS[e.verdict]} {_changed(subject, e)} ({figures})"
+    figures = ", 95% interval ".join(_estimate(e.average)), wording.number_needed(e)
+    return f"{_VERBS[e.verdict]} {_changed(e)} ({'; '.join(filter(None, figures))})"
 
 
-def _extremes(subject: Subject, e: Any) -> str:
+def _extremes(e: Evidence) -> str:
     """What an average hides: the quarters of the patients who are helped and harmed most."""
-    protocol, said = _protocol(subject, e), []
-    for verb, side, at in (("helps", 1, 0), ("harms", -1, -1)) if e.subgroups else ():
-        own, sign = e.subgroups[at], side * (protocol.sign if protocol else 1)
+    said = []
+    for verb, side, rank, at in ("helps", 1, "most", 0), ("harms", -1, "least", -1):
+        own, sign = e.subgroups[at], side * e.protocol.sign
         if min(sign * own.lower, sign * own.upper) > 0:
-            rank = "most" if side > 0 else "least"
-            said.append(f"{verb} the quarter expected to gain {rank} ({_estimate(own)[0]})")
+            said.append(f"{verb} the quarter expected to gain {rank} ({_signed(own.value)})")
     return f" It {words.joined(said)}." if said else ""
 
 
-def _side_by_side(subject: Subject, every: list[Any]) -> Section:
-    model, findings = subject.model, []
-    blocks: list[Block] = []
-    for treated in _shown(subject):
-        own, lines = [e for e in every if e.treated == treated], list[list[Cell]]()
-        for e in own:
-            protocol = _protocol(subject, e)
-            name = "net benefit" if protocol is None else words.cell(e.outcome)
-            means = [
-                words.number(m) * bool(protocol) for m in (e.outcome_if_none, e.outcome_if_all)
-            ]
-            better = f"{'higher' if protocol is None else protocol.better} is better"
-            if protocol is not None and protocol.horizon is not None:
-                better = f"survival to {words.number(protocol.horizon, 6)}; {better}"
-            lines.append([(name, better), *means, _estimate(e.average), e.verdict])
-        said = words.joined(_on_average(subject, e) for e in own)
-        findings.append(f"On average, {words.quoted(treated)} {said}.")
-        head: list[Cell] = ["outcome", "control", "treated", "effect", "verdict"]
+def _outcomes(every: list[Evidence]) -> Section:
+    findings, blocks = [], list[Block]()
+    for own in wording.grouped(every, "treated"):
+        said = words.joined(map(_on_average, own))
+        findings.append(f"On average, {words.quoted(own[0].treated)} {said}.")
+        head, *lines = wording.outcome_table(own)
         blocks += [Text(findings[-1]), Grid(head, lines)]
     weighing = "No weights were given, so there is no net benefit and no arm is recommended."
-    if model.net_ is not None:
-        weighing = f"{net_meaning(model.endpoints_, model.net_)} The weights are the analyst's."
+    if every[-1].protocol.factors:
+        weighing = f"{wording.meaning(every[-1])} The weights are the analyst's."
     aside = (
         "The outcomes are those expected if all patients had each arm, and the intervals are 95%. "
         "A verdict with “may” could be chance, among so many comparisons."
@@ -110,74 +89,46 @@ def _side_by_side(subject: Subject, every: list[Any]) -> Section:
     return Section("outcomes", "Benefit against harm", blocks, " ".join(findings))
 
 
-def _estimate(estimate: Any) -> tuple[str, str]:
-    return words.number(estimate.value, sign="+"), _interval(estimate.lower, estimate.upper)
+def _estimate(own: Estimate) -> tuple[str, str]:
+    return _signed(own.value), f"{_signed(own.lower)} to {_signed(own.upper)}"
 
 
-def _range(label: str, estimate: Any) -> Range:
-    value = estimate.value
-    return Range(label, value, estimate.lower, estimate.upper, words.number(value, sign="+"))
-
-
-def _interval(low: float, high: float) -> str:
-    return f"{words.number(low, sign='+')} to {words.number(high, sign='+')}"
-
-
-def _treatment(subject: Subject, e: Any, anchor: str) -> Section:
-    treated, control, protocol = (
-        words.quoted(e.treated),
-        words.quoted(e.control),
-        _protocol(subject, e),
-    )
-    p_value, store = p_of_variation(e), subject.model.cases_
-    varies = (
-        f"The effect varies between patients ({p_value}).{_extremes(subject, e)}"
-        if e.varies
-        else f"There is no evidence that the effect varies between patients ({p_value})"
-        f"{', so every patient is given the average' * bool(protocol)}."
-    )
-    average = f"On average, against {control}, treatment {treated} {_on_average(subject, e)}."
-    arms: list[list[Cell]] = [
+def _treatment(subject: Subject, e: Evidence, anchor: str) -> Section:
+    treated, control, store = words.quoted(e.treated), words.quoted(e.control), subject.model.cases_
+    varies = wording.variation(e) + (_extremes(e) if e.varies else "")
+    text = finding = f"On average, against {control}, {treated} {_on_average(e)}. {varies}"
+    title = f"The effect of {treated}" if len(subject.model.treatments_) > 1 else "The effect"
+    if e.outcome is not None:  # the averages are found side by side
+        title += f" on {_changed(e)}"
+        finding = varies.replace("The effect", title, 1) * e.varies
+    arms = [
         [f"treated: {treated}", f"{e.n_treated:,}", words.number(e.mean_treated)],
         [f"control: {control}", f"{e.n_control:,}", words.number(e.mean_control)],
     ]
+    aside = (
+        f"The plain difference of the arms is {_signed(e.plain_difference)}. The estimate above "
+        "also allows for how their patients differ."
+    )
     blocks: list[Block] = [
-        Text(f"{average} {varies}"),
+        Text(text),
         Grid(["arm", "rows" if store.n_people < len(store) else "patients", "mean outcome"], arms),
-        Text(
-            f"The plain difference of the arms is {words.number(e.plain_difference, sign='+')}. "
-            "The estimate above also allows for how their patients differ.",
-            "aside",
-        ),
+        Text(aside, "aside"),
+        *(Text(caution, "caution") for caution in (wording.overlap(e), *e.protocol.cautions)),
     ]
-    if e.thin_overlap >= 0.005:
-        text = (
-            f"{e.thin_overlap:.0%} of the patients are unlike nearly everyone in one of the arms. "
-            "Their estimates rest on little."
-        )
-        blocks.append(Text(text, "caution"))
-    blocks += [Text(text, "caution") for text in (protocol.cautions if protocol else ())]
-    title = f"The effect of {treated}" if len(subject.model.treatments_) > 1 else "The effect"
-    finding = f"{average} {varies}"
-    if e.outcome is not None:  # the averages are found side by side
-        title += f" on {_changed(subject, e)}"
-        finding = (
-            f"The effect of {treated} on {_changed(subject, e)} varies ({p_value})."
-            f"{_extremes(subject, e)}"
-        ) * e.varies
     return Section(anchor, title, blocks + _quarters(subject, e) + _choosing(e), finding)
 
 
-def _quarters(subject: Subject, e: Any) -> list[Block]:
+def _quarters(subject: Subject, e: Evidence) -> list[Block]:
     if not e.subgroups:
         return []
-    names = [f"quarter {at}" for at in range(1, len(e.subgroups) + 1)]
-    lines: list[list[Cell]] = [
-        [words.cell(name), *map(words.number, means)]
-        for name, means in e.profiles.items()
-        if subject.rows or not _is_rare(subject, subject.encoder.names.index(name))
+    ranges = [
+        Range(f"quarter {at}", own.value, own.lower, own.upper, _signed(own.value))
+        for at, own in enumerate(e.subgroups, 1)
     ]
-    effects = [_estimate(subgroup) for subgroup in e.subgroups]
+    lines: list[list[Cell]] = [["effect", *map(_estimate, e.subgroups)]]
+    for name, means in e.profiles.items():
+        if subject.rows or not _is_rare(subject, subject.encoder.names.index(name)):
+            lines.append([words.cell(name), *map(words.number, means)])
     return [
         Text("Who gains most", "heading"),
         Text(
@@ -185,8 +136,8 @@ def _quarters(subject: Subject, e: Any) -> list[Block]:
             "(quarter 1) to the least. These are the effects then measured in each quarter. The "
             "upright line is no effect."
         ),
-        Ranges([_range(*each) for each in zip(names, e.subgroups, strict=True)], zero=True),
-        Grid(["mean of", *names], [["effect", *effects], *lines]),
+        Ranges(ranges, zero=True),
+        Grid(["mean of", *(own.label for own in ranges)], lines),
     ]
 
 
@@ -198,23 +149,19 @@ def _is_rare(subject: Subject, column: int) -> bool:
     return subject.n_people(rows[subject.encoded(rows)[:, [column]].nonzero()[0]]) < FEWEST
 
 
-def _choosing(e: Any) -> list[Block]:
+def _choosing(e: Evidence) -> list[Block]:
     curve = e.uplift_frame()[["share_treated", "gain", "lower", "upper"]].to_numpy(copy=True)
     curve[:, 0] *= 100
     chart = Chart(
         "Treating those with the most expected gain first",
         ("patients treated (%)", "mean gain over all patients"),
-        curve=curve,
+        curves=[Curve(curve, style="marked")],
         guide=curve[[0, -1], :2],
     )
-
-    def rival(name: str, outcome: float, gain: Any) -> list[Cell]:
-        return [name, words.number(outcome), _estimate(gain)]
-
     lines: list[list[Cell]] = [
         [f"those expected to gain ({e.share_chosen:.0%})", words.number(e.outcome_if_chosen), ""],
-        rival("everybody", e.outcome_if_all, e.gain_over_all),
-        rival("nobody", e.outcome_if_none, e.gain_over_none),
+        ["everybody", words.number(e.outcome_if_all), _estimate(e.gain_over_all)],
+        ["nobody", words.number(e.outcome_if_none), _estimate(e.gain_over_none)],
     ]
     return [
         Text("Does choosing patients pay?", "heading"),
@@ -230,15 +177,12 @@ def _choosing(e: Any) -> list[Block]:
 
 def assumptions(subject: Subject) -> Section:
     """What must hold for the effects to be causal."""
-    model = subject.model
-    several = len(model.endpoints_) > 1
-    direction = " ".join(
-        f"{words.quoted(own.name)}: " * several + meaning(own.protocol) for own in model.endpoints_
-    )
+    model, every = subject.model, list(subject.model.evidence_.values())
+    direction = " ".join(wording.meaning(own.evidence[0]) for own in model.endpoints_)
     observed = " The arms were not randomized, so hidden differences could explain the effects."
-    blocks: list[Block] = [Text(direction), Text(assumed(model.endpoints_, model.design_))]
-    finding = (direction * (not several) + observed * (model.design_ == "estimated")).strip()
-    return Section("assumptions", "What this assumes", blocks, finding)
+    blocks = [Text(direction), Text(wording.assumed(every, model.design_))]
+    finding = direction * (not every[0].outcome) + observed * (model.design_ == "estimated")
+    return Section("assumptions", "What this assumes", blocks, finding.strip())
 
 
 def modifiers(subject: Subject) -> Section | None:
@@ -258,22 +202,19 @@ def patients(subject: Subject) -> list[Section]:
     effects = model.predict(subject.table(rows)).reshape(len(rows), -1)
     # An effect that differs between patients, and the net benefit before any other.
     differs = np.ptp(effects, axis=0) > 0
-    at = max(range(len(every)), key=lambda at: (differs[at], _protocol(subject, every[at]) is None))
-    e, protocol = every[at], _protocol(subject, every[at])
-    on = f" on {_changed(subject, e)}" * (e.outcome is not None)
-    name = f"estimated effect of {words.quoted(e.treated)}{on}"
+    at = max(range(len(every)), key=lambda at: (differs[at], bool(every[at].protocol.factors)))
+    e = every[at]
+    name = f"estimated effect of {words.quoted(e.treated)}" + f" on {_changed(e)}" * bool(e.outcome)
     sections = [before_and_after(subject, rows, by_value(effects[:, at], name))]
     if subject.rows:
-        order = np.argsort(-(protocol.sign if protocol else 1) * effects[:, at], kind="stable")
+        order = np.argsort(-e.protocol.sign * effects[:, at], kind="stable")
         which = "with much, middling and little expected gain" if differs[at] else "drawn at random"
-        blocks: list[Block] = [
-            Text(
-                f"Patients {which}, beside the most similar treated and untreated patients. "
-                "An estimate rests on many more than these few."
-            ),
-            *(_patient(subject, rows[row], e.treated) for row in order[[0, len(order) // 2, -1]]),
-        ]
-        sections.append(Section("examples", "Examples", blocks))
+        text = (
+            f"Patients {which}, beside the most similar treated and untreated patients. "
+            "An estimate rests on many more than these few."
+        )
+        shown = [_patient(subject, row, e.treated) for row in rows[order[[0, len(rows) // 2, -1]]]]
+        sections.append(Section("examples", "Examples", [Text(text), *shown]))
     return sections
 
 
@@ -288,22 +229,19 @@ def _patient(subject: Subject, row: int, treated: Any) -> Example:
         captions += [caption] * len(found[:_N_SIMILAR])
     cases = np.searchsorted(store.positions, shown)
     first: list[list[Cell]] = [["arm", *(words.cell(arms[at]) for at in known.arm[cases])]]
-    for own, y, times in zip(
-        model.endpoints_, known.known[cases].T, known.times[cases].T, strict=True
-    ):
+    for at, own in enumerate(model.endpoints_):
         name = words.cell(own.name) if len(model.endpoints_) > 1 else "outcome"
-        first.append([name, *map(partial(_fate, own.protocol.horizon), y, times)])
-    answers = model.predict(table).ravel(), model.predict_interval(table).reshape(-1, 2)
+        fate = partial(_fate, own.protocol.horizon)
+        first.append([name, *map(fate, known.known[cases, at], known.times[cases, at])])
+    answers = model.predict(table).ravel(), *model.predict_interval(table).reshape(-1, 2).T
     changes = words.joined(
-        f"{_changed(subject, e)} by {words.number(effect, sign='+')} "
-        f"(95% interval {_interval(*ends)})"
-        for e, effect, ends in zip(model.evidence_.values(), *answers, strict=True)
+        f"{_changed(e)} by {_signed(effect)} (95% interval {_signed(low)} to {_signed(high)})"
+        for e, effect, low, high in zip(model.evidence_.values(), *answers, strict=True)
         if e.treated == treated
     )
     verdict = f"Among such patients, {words.quoted(treated)} changes {changes}."
-    return Example(
-        subject.name(row), verdict, side_by_side(subject, np.array(shown), captions, first)
-    )
+    grid = side_by_side(subject, np.array(shown), captions, first)
+    return Example(subject.name(row), verdict, grid)
 
 
 def _fate(horizon: float, y: float, time: float) -> Cell:

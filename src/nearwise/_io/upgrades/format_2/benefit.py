@@ -24,6 +24,11 @@ def _first_stage(part: Part) -> Part:
     return part
 
 
+def _protocol(part: Part) -> Part:
+    part.fields["factors"] = {}
+    return part
+
+
 def _scaler(part: Part) -> Part:
     del part.fields["tail"]
     return part
@@ -48,9 +53,15 @@ def _estimator(part: Part) -> Part:
         endpoint.fields |= effects | {"origin": float(origin)}
         for evidence in endpoint.fields["evidence"]:
             evidence.fields["average"].fields["most"] = most
+            evidence.fields["protocol"] = endpoint.fields["protocol"]
     target = {"known": old["y"][order], "times": old["times"][order], "arm": old["arm"][order]}
     target["arms"] = [new["control"], *new["treatments"]]
     target["names"] = [endpoint.fields["name"] for endpoint in new["endpoints"]]
+    if new["net"] is not None:
+        factors = dict(zip(target["names"], new["net"].fields.pop("factors").tolist(), strict=True))
+        net = {"better": "higher", "event": None, "horizon": None, "cautions": []}
+        for evidence in new["net"].fields["evidence"]:
+            evidence.fields["protocol"] = Part("protocol", net | {"factors": factors})
     index = {"points": points, "cells": None, "effort": None, "measured_recall": 1.0}
     store = {"rows": sparse.csr_array((n_rows, 0)), "records": new.pop("records"), "groups": groups}
     store |= {"group_names": np.empty(0), "positions": rows, "weight": None, "weight_unit": 1.0}
@@ -69,6 +80,7 @@ def _estimator(part: Part) -> Part:
 UPGRADES: dict[str, Callable[[Part], Part]] = {
     "interval-estimate": _estimate,
     "first-stage": _first_stage,
+    "protocol": _protocol,
     "tail-scaler": _scaler,
     "support": _support,
     "BenefitEstimator": _estimator,
