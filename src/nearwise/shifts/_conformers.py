@@ -33,7 +33,7 @@ class Conformers:
         parts = []
         for chain, model in product(chains, models):
             if chain in model.chains():
-                table = model.residues.assign(kind=model.kind, fault=model.faults())
+                table = model.residues.assign(kind=model.kind, fault=model.faults)
                 table = table.assign(protein_id=name, frame=model.number).iloc[model.rows(chain)]
                 table = table.assign(repeat=table.groupby(LABELS).cumcount())
                 parts.append(cls(table, measure(model, chain, side_chains)))

@@ -35,7 +35,8 @@ class Contributions:
 
     def of(self, terms: TermBlocks) -> Array:
         """(n_rows, n_kinds) in ppm."""
-        return (_stacked(terms).clip(*self.bounds) - self.centre) @ self.weights
+        X = _stacked(terms)
+        return (X.clip(*self.bounds, out=X) - self.centre) @ self.weights
 
 
 class Fit(NamedTuple):

@@ -38,7 +38,7 @@ class Match(NamedTuple):
 def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) -> Match:
     """Place one protein's tidy shifts, list by list, on the given chain or on the best."""
     chains = structure.chains() if chain is None else [chain]
-    faults, placed, taken = structure.faults(), [], set[str]()
+    placed, taken = [], set[str]()
     for (*_, named), rows in shifts.groupby(["protein_id", "list", "chain"], sort=False):
         residues = rows.groupby(["res_num", "ins_code", "res_name"])
         listed = residues.size().index.to_frame(index=False)
@@ -53,7 +53,7 @@ def match(structure: Structure, shifts: pd.DataFrame, chain: str | None = None) 
             "no such atom": is_glycines & (name != "GLY") | (rows["atom"].map(LACKING) == name),
             "not a possible value": ~rows["shift_ppm"].between(low, high),
         }
-        reason = np.select(list(reasons.values()), list(reasons), faults[at])
+        reason = np.select(list(reasons.values()), list(reasons), structure.faults[at])
         placed.append(rows.assign(at=at, reason=reason))
         if best is not None:
             taken.add(best)

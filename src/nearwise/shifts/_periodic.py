@@ -41,7 +41,7 @@ def made_whole(
         xyz = structure.xyz
         if box is not None and abs(box.diagonal()).min() > _NARROWEST_BOX:
             xyz, molecule = _joined(structure, box)
-            if simulated or (xyz != structure.xyz).any():
+            if molecule.any() and (simulated or (xyz != structure.xyz).any()):
                 xyz = _gathered(xyz, molecule, box)
         whole = replace(structure, xyz=xyz)
         _check(whole)

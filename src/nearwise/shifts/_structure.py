@@ -77,6 +77,7 @@ class Structure:
         columns = self.name[atoms], self.element[atoms], self.xyz[atoms]
         return Structure(self.source, residues, owner, *columns, self.number)
 
+    @cached_property
     def faults(self) -> Array:
         """(n_residues,): why each amino acid has no shifts to learn or predict, or ""."""
         backbone = np.hstack([self.atom(name) for name in ("N", "CA", "C")])
