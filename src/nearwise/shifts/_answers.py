@@ -25,6 +25,9 @@ COLUMNS = [*PLACE, "atom", "shift_ppm", "uncertainty_ppm", "ins_code"]
 
 _RESIDUES_AT_ONCE = 2048
 _AVERAGED = ["shift_ppm", "uncertainty_ppm", "gap", "plddt"]
+_NO_SHIFTS = pd.DataFrame(
+    {"atom": "", "shift_ppm": 0.0, "uncertainty_ppm": 0.0, "gap": 0.0}, range(0)
+)
 
 
 @dataclass
@@ -90,8 +93,7 @@ class ShiftModels:
         for at, together in enumerate(self._batches(name, models)):
             links = self._links(name, together, announce=not at)
             ensemble = replace(together, is_apart=True)
-            parts = [pd.DataFrame({"atom": np.empty(0, str)} | dict.fromkeys(_AVERAGED[:3], 0.0))]
-            parts += [own.predict(ensemble, links) for own in self.sides.values()]
+            parts = [_NO_SHIFTS, *(own.predict(ensemble, links) for own in self.sides.values())]
             for fitted, residues in self._predictable(ensemble):
                 secondary, uncertainty = fitted.predict(ensemble, residues, links)
                 shift = fitted.means[ensemble.residues["kind"][residues]] + secondary

@@ -5,7 +5,7 @@ import pandas as pd
 
 from nearwise._math import measures
 from nearwise._report import words
-from nearwise._report.blocks import Block, Cell, Chart, Figures, Grid, Section, Text
+from nearwise._report.blocks import Cell, Chart, Figures, Grid, Section, Text
 from nearwise._report.dots import POOLED, diagonal, pooled
 from nearwise._report.subject import MOST_DOTS, Subject
 from nearwise._utils.checks import make_rng
@@ -39,13 +39,12 @@ def agreement(subject: Subject) -> Section:
             dots, far = pooled(dots)
         axes = "predicted (ppm)", "measured (ppm)"
         charts.append(Chart(score.nucleus, axes, dots, far, guide=diagonal(dots)))
-    head: list[Cell] = ["", "RMSE", "without offsets", "by residue type", "within 2σ"]
-    blocks: list[Block] = [
+    blocks = (
         Text(
             "RMSE is the typical gap between prediction and measurement, in ppm. It is a fair test "
             "only for proteins that the model was not fitted on, and that are unlike those it was."
         ),
-        Grid(head, lines),
+        Grid(["", "RMSE", "without offsets", "by residue type", "within 2σ"], lines),
         Text(
             f"Small figures are 95% intervals, with each {'protein' if by_protein else 'shift'} as "
             "one draw. “Without offsets” first takes out each protein's referencing offset. “By "
@@ -55,8 +54,8 @@ def agreement(subject: Subject) -> Section:
             "aside",
         ),
         Figures(charts, ["as expected", f"over {_FAR} uncertainties off"] * subject.rows),
-        *[Text(POOLED, "aside")] * (not subject.rows),
-    ]
+        None if subject.rows else Text(POOLED, "aside"),
+    )
     finding = f"The typical error (RMSE) in ppm is {words.joined(errors)}."
     return Section("scores", "How well prediction and measurement agree", blocks, finding)
 
@@ -81,20 +80,14 @@ def offsets(subject: Subject) -> Section:
         f"A referencing offset is likely in {words.count(len(doubtful), 'set')} of shifts, out of "
         f"{len(every):,}. A set is one nucleus of one protein."
     )
-    blocks: list[Block] = [Text(f"{finding} To correct one, subtract it from the measured shifts.")]
-    if subject.rows:
-        clearest = (doubtful["offset_ppm"] / doubtful["offset_error_ppm"]).abs()
-        lines: list[list[Cell]] = [
-            [
-                words.cell(row.protein_id),
-                row.nucleus,
-                f"{row.offset_ppm:+.2f} ± {row.offset_error_ppm:.2f}",
-                f"{row.n_shifts:,}",
-            ]
-            for row in doubtful.loc[clearest.nlargest(_MOST_LISTED).index].itertuples()
-        ]
-        blocks.append(Grid(["protein", "nucleus", "offset (ppm)", "shifts"], lines))
-    return Section("offsets", "Referencing", blocks, finding)
+    clearest = (doubtful["offset_ppm"] / doubtful["offset_error_ppm"]).abs()
+    lines = []
+    for row in doubtful.loc[clearest.nlargest(_MOST_LISTED).index].itertuples():
+        offset = f"{row.offset_ppm:+.2f} ± {row.offset_error_ppm:.2f}"
+        lines.append([words.cell(row.protein_id), row.nucleus, offset, f"{row.n_shifts:,}"])
+    grid = Grid(["protein", "nucleus", "offset (ppm)", "shifts"], lines) if subject.rows else None
+    advice = Text(f"{finding} To correct one, subtract it from the measured shifts.")
+    return Section("offsets", "Referencing", [advice, grid], finding)
 
 
 def worst_residues(subject: Subject) -> Section | None:
@@ -114,15 +107,13 @@ def worst_residues(subject: Subject) -> Section | None:
         ]
         for row in subject.model.worst_residues().itertuples()
     ]
-    blocks: list[Block] = [
-        Text(
-            "These may be wrongly assigned, or differ between the structure and the solution. The "
-            "gap is over all of a residue's shifts, in uncertainties, once any referencing offset "
-            "is taken out. The residue's worst shift is shown."
-        ),
-        Grid(["residue", "gap", "atom", "measured", "predicted"], lines),
-    ]
-    return Section("examples", "The residues that disagree most", blocks)
+    text = (
+        "These may be wrongly assigned, or differ between the structure and the solution. The "
+        "gap is over all of a residue's shifts, in uncertainties, once any referencing offset "
+        "is taken out. The residue's worst shift is shown."
+    )
+    grid = Grid(["residue", "gap", "atom", "measured", "predicted"], lines)
+    return Section("examples", "The residues that disagree most", [Text(text), grid])
 
 
 def left_out(subject: Subject) -> Section | None:
@@ -132,12 +123,9 @@ def left_out(subject: Subject) -> Section | None:
         return None
     counts = {"measured shift": len(unmatched), "file": len(skipped)}
     finding = f"Left out: {words.joined(words.count(n, what) for what, n in counts.items() if n)}."
-    blocks: list[Block] = [Text(finding)]
-    if len(unmatched):
-        reasons = unmatched["reason"].value_counts()[:_MOST_LISTED].items()
-        lines: list[list[Cell]] = [[words.short(str(why), 200), f"{n:,}"] for why, n in reasons]
-        blocks.append(Grid(["reason", "shifts"], lines))
-    if subject.rows:
-        faults = list(skipped.values())[:_MOST_LISTED]
-        blocks += [Text(words.short(fault, 400), "caution") for fault in faults]
-    return Section("left-out", "What was left out", blocks, finding)
+    reasons = unmatched["reason"].value_counts()[:_MOST_LISTED].items()
+    lines = [[words.short(str(why), 200), f"{n:,}"] for why, n in reasons]
+    grid = Grid(["reason", "shifts"], lines) if lines else None
+    faults = list(skipped.values())[:_MOST_LISTED] if subject.rows else []
+    cautions = [Text(words.short(fault, 400), "caution") for fault in faults]
+    return Section("left-out", "What was left out", [Text(finding), grid, *cautions], finding)
