@@ -123,7 +123,7 @@ class Encoder:
         """Whether each encoded column is a 0/1 flag."""
         flags = np.arange(len(self.source)) >= self.edges[-1]
         for _, own, span in self.spans():
-            flags[span] = own.indicators(span.stop - span.start)
+            flags[span.start : span.start + own.n_flags] = True
         return flags
 
     @cached_property

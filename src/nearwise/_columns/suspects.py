@@ -40,7 +40,7 @@ def coded_columns(X: Table, names: list[str]) -> set[str]:
 
 def warn_if_id(column: Column) -> bool:
     """Whether categories hardly repeat, as in an ID or free text, so that no two rows share one."""
-    n_known, n_labels = np.count_nonzero(~column.gaps), len(column.labels)
+    n_known, n_labels = int(np.count_nonzero(~column.gaps)), len(column.labels)
     if names_an_id(column.name):
         is_id = n_labels > max(2, n_known / 2)
     else:
@@ -53,7 +53,7 @@ def warn_if_id(column: Column) -> bool:
             f"Column {column.name!r} is ignored: its values hardly repeat, as in an ID. If it is "
             f"{remedy}."
         )
-    return bool(is_id)
+    return is_id
 
 
 def warn_of_suspects(parts: ParsedTable, names: Sequence[str], y: Any) -> None:

@@ -85,6 +85,10 @@ def test_a_column_that_overturns_anothers_reading_is_named(read):
         assert read(";", dose=["7,25"], pay=["1.687"])["pay"] == [1687]
 
 
+def test_an_exponent_shows_no_decimal_mark(read):
+    assert read(";", p=["1e-3"], dose=["7,25"], pay=["56.000"])["pay"] == [56_000]
+
+
 def test_points_beside_larger_whole_numbers_are_not_taken_for_decimals(read):
     with pytest.raises(ValueError, match=r"'1.838' in line 2 can be read in two ways"):
         read(";", days=["1.838", "403", "1.603"], n=1)

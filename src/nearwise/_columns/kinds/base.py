@@ -49,9 +49,10 @@ class ColumnEncoder:
         """
         return None
 
-    def indicators(self, width: int) -> Array:
-        """Which of its ``width`` encoded columns are 0/1 flags."""
-        return np.zeros(width, bool)
+    @property
+    def n_flags(self) -> int:
+        """How many of its encoded columns are 0/1 flags. They come first."""
+        return 0
 
     def scales(self, spreads: Array) -> Array:
         """The factor of each encoded column in plain distance, given their standard deviations."""

@@ -80,9 +80,6 @@ class CategoryEncoder(ColumnEncoder):
             *(f"{name} mean {at}" for at in means),
         ]
 
-    def indicators(self, width: int) -> Array:
-        return np.arange(width) < self.n_flags
-
     def levels_of(self, width: int) -> Array:
         places = np.arange(width)[:, None]
         return 1.0 * (places == self.n_flags) if self.ranked else places + 1.0
@@ -150,9 +147,10 @@ class CategoryEncoder(ColumnEncoder):
 
     def scales(self, spreads: Array) -> Array:
         """How common a level is says nothing of which rows are alike."""
-        return reciprocal(spreads) * (
-            np.arange(len(spreads)) != (self.n_flags if self.has_many else -1)
-        )
+        scales = reciprocal(spreads)
+        if self.has_many:
+            scales[self.n_flags] = 0
+        return scales
 
     def describe(self) -> list[dict[str, Any]]:
         if len(self.levels) == 2:

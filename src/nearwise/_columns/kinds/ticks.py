@@ -64,8 +64,9 @@ class TicksEncoder(ColumnEncoder):
         scores = range(0 if self.weights is None else self.weights.shape[1])
         return [f"{name}={one}" for one in self.options] + [f"{name} score {at}" for at in scores]
 
-    def indicators(self, width: int) -> Array:
-        return np.arange(width) < len(self.options)
+    @property
+    def n_flags(self) -> int:
+        return len(self.options)
 
     def unknown(self, column: Column) -> list[str]:
         return [label for label in column.labels if self._unseen(label)] if self.is_complete else []

@@ -43,10 +43,11 @@ def read_plain_numbers(text: Text) -> Readings | None:
         return None
     points = plain.to_numpy(zero_copy_only=False)
     head = np.abs(points[:256][np.abs(points[:256]) < 1e15])  # no infinity
-    if ((head > 0) & (head < 1)).any() or (np.abs(head.round(3) - head) > 1e-9).any():
-        commas = np.full(len(text), np.nan)  # no point here can be grouping thousands
-    elif not ((dots := np.asarray(pc.find_substring(text, "."))) >= 0).any():
+    dots = np.asarray(pc.find_substring(text, "."))
+    if not (dots >= 0).any():
         commas = points
+    elif ((head > 0) & (head < 1)).any() or (np.abs(head.round(3) - head) > 1e-9).any():
+        commas = np.full(len(text), np.nan)  # no point here can be grouping thousands
     else:
         has_three = np.asarray(pc.binary_length(text)) - dots == 4
         may_group = has_three & (np.abs(points) >= 1) & (np.abs(points) < 1000)
