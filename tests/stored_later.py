@@ -217,10 +217,14 @@ def _matcher(n_judged, linked=False, **settings):
     def ask(model):
         new = pd.concat([people(6, 140, copy=True), people(2, 900)], ignore_index=True)
         source = {"source": ["theirs"] * 8} if linked else {}
+        both = pd.concat([people(4, 140), new], ignore_index=True)
+        pairs = [(0, 4), (1, 5), (2, 6), (3, 7), (0, 5), (2, 11)]
         yield "labels", model.labels_[::9]
-        yield "best matches", model.best_matches()[["entity", "match", "probability"]][::18]
-        # New rows are scored anew. Format 2's linked matcher took the two strangers for others.
-        yield "predict", model.predict(new, **source)[: 6 if linked else 8]
+        yield "best matches", model.best_matches()[::18]
+        yield "predict", model.predict(new, **source)
+        yield "best matches of new rows", model.best_matches(new, **source)
+        yield "pairs", model.predict_pairs_proba(both, pairs)
+        yield "explain pairs", model.explain_pairs(both, pairs)
 
     return fit, ask
 

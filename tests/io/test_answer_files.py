@@ -29,7 +29,8 @@ def read(tmp_path):
 )
 def test_spellings_of_an_answer(read, words, counts):
     answers = read("a,b,similar\n" + "".join(f"2,1,{word}\n" for word in words))
-    assert (len(answers.pairs.similar), len(answers.pairs.dissimilar), answers.n_skipped) == counts
+    n_yes, n_no = len(answers.pairs.similar), len(answers.pairs.dissimilar)
+    assert (n_yes, n_no, len(answers.asked) - n_yes - n_no) == counts
     assert answers.asked.tolist() == [[2, 5]] * len(words)
 
 
@@ -71,7 +72,7 @@ def test_a_clash_is_refused_or_listed_and_dropped(read):
         [[1, 3]],
         [[0, 5]],
     )
-    assert (answers.n_dropped, len(answers.asked)) == (2, 4)
+    assert len(answers.asked) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, fbeta_score, recall_score
@@ -14,7 +12,6 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import nearwise as nw
-from nearwise._evaluation.pairs import score_pairs
 from nearwise._matching.thresholds import best_threshold, fit_curve
 
 
@@ -66,39 +63,6 @@ def test_search_over_pairs(hidden, links, routing):
     assert search.best_index_ == 1
     assert scores.mean() == pytest.approx(search.best_score_)
     assert search.best_score_ > 0.9
-
-
-class Witness(BaseEstimator):
-    """Maps every row that it was fitted on, or whose group was, to the same far point."""
-
-    def fit(self, X, y=None, pairs=None, groups=None):
-        assert len(pairs.similar)
-        self.seen_ = X[:, 0]
-        return self
-
-    def transform(self, X):
-        return np.where(np.isin(X[:, :1], self.seen_), 1e3, X[:, 1:])
-
-
-@pytest.mark.parametrize("size", [1, 3])
-def test_no_tested_row_or_group_reaches_training(links, size):
-    groups, y = np.arange(300) // size, np.arange(300) % 5
-    X = np.column_stack([groups, y]).astype(float)
-    score = score_pairs(Witness(), X, links(y, 80), groups=groups, random_state=0)
-    assert score.auc == pytest.approx(1)
-    assert score.plain_auc < 0.9
-    assert score.n_tested > 70  # random folds would test 32
-    assert f"{score.n_tested} of 160" in str(score)
-
-
-def test_the_score_of_noise_is_chance_and_few_pairs_have_none(links):
-    rng = np.random.default_rng(0)
-    X, y = pd.DataFrame(rng.normal(size=(300, 40))), rng.integers(2, size=300)
-    metric = nw.AutoMetric(random_state=0)
-    assert score_pairs(metric, X, links(y, 100), random_state=0).auc == pytest.approx(0.5, abs=0.12)
-    few = score_pairs(metric, X, links(y, 4))
-    assert few.auc is None
-    assert str(few).startswith("Too few")
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

@@ -11,10 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import nearwise as nw
 from nearwise._matching.records import kernels
+from nearwise._matching.records.candidates import prepare
 from nearwise._matching.records.cells import Cells, Groups
 from nearwise._matching.records.entities import average_linkage
 from nearwise._matching.records.fields import read_fields
-from nearwise._matching.records.prepared import Prepared
 from nearwise._matching.records.resolution import read_links
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.sampling import lowest_pairs
@@ -22,15 +22,15 @@ from nearwise._matching.records.sampling import lowest_pairs
 
 def test_candidates_are_few_and_hold_what_brute_force_finds():
     X, truth = people(600)
-    table = Prepared.read(X, None, False, None, 1)
+    table = prepare(X, None, False, None, 1)
     text = X.fillna("").agg(" ".join, axis=1)
     vectors = TfidfVectorizer(analyzer="char", ngram_range=(3, 3)).fit_transform(text)
     nearest = (vectors @ vectors.T - 2 * np.eye(len(X))).A.argmax(axis=1)
-    found = {frozenset(pair) for pair in table.candidates.tolist()}
+    found = {frozenset(pair) for pair in table.ends.tolist()}
     held = [frozenset(pair) in found for pair in enumerate(nearest)]
     assert np.mean(held) > 0.95
     assert np.all(held, where=np.bincount(truth)[truth] > 1)
-    assert len(table.candidates) <= 12 * len(X)
+    assert len(table.ends) <= 12 * len(X)
 
 
 def levels_of(texts, ends):
@@ -95,8 +95,8 @@ def test_a_rival_is_the_best_other_partner():
 def test_many_answers_give_probabilities_that_come_true(tmp_path):
     X, truth = people(500)
     X = X[["name"]].apply(lambda names: names.str[:9])  # too little to be sure of
-    table = Prepared.read(X, None, False, None, 1)
-    ends = table.candidates[np.argsort(-table.guessed)[:900]]
+    table = prepare(X, None, False, None, 1)
+    ends = table.ends[np.argsort(-table.log_odds)[:900]]
     taught, tested = np.split(np.random.default_rng(0).permutation(ends), [400])
     model = nw.RecordMatcher(random_state=0).fit(X, pairs=answered(taught, truth))
     nw.save(model, tmp_path / "m.nw")

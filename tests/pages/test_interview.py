@@ -19,7 +19,7 @@ from nearwise._pages.judge.cards import Cards
 from nearwise._pages.judge.differences import mark
 from nearwise._pages.judge.interview import Interview
 from nearwise._pages.judge.journal import Journal
-from nearwise._workflows.dataset import load_table
+from nearwise._workflows.dataset import read_dataset
 
 pytest.importorskip("flask")
 from flask import Blueprint
@@ -35,7 +35,9 @@ def start(tmp_path, people):
     """A client of a new server, which needs no socket."""
 
     def start(table="people.csv", answers="answers.csv", earlier=None):
-        data = load_table(tmp_path / table, {}, id_column="ref" if "." in table else None)
+        data = read_dataset(
+            {"table": tmp_path / table, "reading": {}, "id_column": "ref" * ("." in table)}
+        )
         task = "match" if table == "people.csv" else "metric"
         advisor = advisor_for(data.frame, task=task, ignore=list(data.roles), random_state=0)
         earlier = earlier and read_answers([tmp_path / earlier], data.ids)

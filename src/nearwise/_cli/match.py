@@ -15,18 +15,12 @@ _OF_A_FIT = {"other": "second table", "pair_files": "--pairs", "one_to_one": "--
     name: f"--{name}"
     for name in ("within", "ignore", "previous", "merged", "review", "explain", "save", "report")
 }
-
-
-def source(command: Any) -> Any:
-    """The options that say which rows may match."""
-    column = "In place of OTHER: the column that says which table a row is from."
-    within = "With several tables, also seek duplicates inside each."
-    command = click.option("--within", is_flag=True, help=within)(command)
-    return click.option("--source", "source_column", metavar="COL", help=column)(command)
-
-
-def _table(name: str, text: str) -> Any:
-    return click.option(name, type=options.OUTPUT, callback=options.table_name, help=text)
+source = options.several(
+    options.column(
+        "--source", "source_column", help="In place of OTHER: the column of each row's table."
+    ),
+    click.option("--within", is_flag=True, help="Also seek duplicates inside each table."),
+)
 
 
 @click.command("match")
@@ -51,8 +45,8 @@ def _table(name: str, text: str) -> Any:
     type=options.FILE,
     help="The result of an earlier run, whose entities keep their numbers.",
 )
-@_table("--merged", "Write one row for each entity: its commonest values, and their rows.")
-@_table("--review", "Write the doubtful pairs as a sheet to judge, most consequential first.")
+@options.written_table("--merged", help="Write each entity's commonest values, and their rows.")
+@options.written_table("--review", help="Write the doubtful pairs to judge, the weightiest first.")
 @click.option(
     "--explain",
     metavar="A B",
@@ -71,7 +65,7 @@ def _table(name: str, text: str) -> Any:
 @options.ignore
 @options.seed
 @options.jobs
-@options.scheduler
+@options.on_cluster
 @options.reading
 def command(**given: Any) -> None:
     """Find the rows that are the same person, product or place.
@@ -92,10 +86,8 @@ def command(**given: Any) -> None:
 
     from nearwise._columns.names import with_columns
     from nearwise._io.tables import write_table
-    from nearwise._utils.dask import on_cluster
 
-    with on_cluster(given["scheduler"]):
-        tables, found = _against_saved(given) if given["model_file"] else _fit(given)
+    tables, found = _against_saved(given) if given["model_file"] else _fit(given)
     if given["explain"]:
         return write_table(legible(found), given["output"])
     if tables.source is not None:
@@ -105,19 +97,19 @@ def command(**given: Any) -> None:
 
 
 def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
-    from nearwise._cli.answers import load_answered_records, require_an_answer
+    from nearwise._cli.answers import answers_about, require_an_answer
     from nearwise._io.question_sheet import write_sheet
     from nearwise._io.tables import write_table
     from nearwise._matching.records import wording
-    from nearwise._matching.records.prepared import read_source
     from nearwise._matching.suggestions import checked_ids
-    from nearwise._workflows.record_tables import find_row, read_previous
+    from nearwise._workflows.record_tables import find_row, load_records, read_previous
 
-    tables, answers = load_answered_records(given)
+    data, source, places = tables = load_records(given)
+    answers = answers_about(data, source, given)
     require_an_answer(given, answers)
-    data, told = tables.data, {"pairs": answers and answers.pairs, "source": tables.source}
+    told = {"pairs": answers and answers.pairs, "source": source}
     if given["previous"] or given["review"]:
-        checked_ids(tables.names, read_source(tables.source, len(data.frame))[0])
+        checked_ids(tables.names, source, len(data.frame))
     previous = given["previous"] and read_previous(given["previous"], tables)
     asked = [[find_row(tables, name) for name in pair] for pair in given["explain"]]
     model = nearwise.RecordMatcher(
@@ -129,19 +121,17 @@ def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
     )
     model.fit(data.X, ids=tables.names, previous=previous, **told)
     say(wording.describe_scores(model.scores_))
-    say(wording.describe_entities(model.labels_, tables.source))
+    say(wording.describe_entities(model.labels_, source))
     compared = [name for name, kind in model.column_types_.items() if kind != "ignored"]
     say(f"Compared: {', '.join(compared)}. {wording.in_doubt(model.scores_)}")
     if given["previous"]:
         say(wording.describe_changes(model.scores_))
     if given["merged"]:
-        left_out = [name for name in (data.id_column, given["source_column"]) if name]
-        write_table(
-            model.merged(data.frame.drop(columns=left_out, errors="ignore")), given["merged"]
-        )
+        others = data.frame.drop(columns=[data.id_column, given["source_column"]], errors="ignore")
+        write_table(model.merged(others), given["merged"])
     if given["review"]:
         write_sheet(model.doubtful_pairs(data.X), given["review"])
-    placed = replace(data, frame=data.frame.set_axis(tables.places))  # as the result counts rows
+    placed = replace(data, frame=data.frame.set_axis(places))  # as the result counts rows
     reporting.write(given["report"], model, placed, told=told, seed=given["seed"])
     if given["save"]:
         model.roles_ = data.remembered()
@@ -161,11 +151,10 @@ def _against_saved(given: dict[str, Any]) -> tuple[Any, Any]:
     advice = "does not match records. Save one with `nearwise match --save`."
     model = open_model(given["model_file"], given["jobs"], "best_matches", advice)
     model.threshold = given["threshold"] or model.threshold
-    roles = {name: given[name] for name in ("id_column", "source_column")}
-    tables = load_records(given["table"], (), given["reading"], **roles)
+    tables = load_records(given)
     columns, known = list(tables.data.frame.columns), roles_of(model).id
     if known and not given["id_column"] and (found := match_columns([known], columns)):
-        tables = replace(tables, data=replace(tables.data, id_column=columns[found[known]]))
+        tables = tables._replace(data=replace(tables.data, id_column=columns[found[known]]))
     matches = model.best_matches(tables.data.X, source=tables.source)
     n_found = int((matches["entity"] >= 0).sum())
     say(f"{n_found:,} of {counted(len(matches), 'row')} match. The others have the entity -1.")

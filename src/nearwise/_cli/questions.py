@@ -1,36 +1,28 @@
 """What ``suggest`` and ``judge`` share: the options that choose pairs, and what they lead to."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from nearwise._cli import options
+from nearwise._cli import match, options
 from nearwise._cli.methods import make_metric
 
 _FOR_A_METRIC = ("categorical", "numeric", "free_text", "pretrained")
 
-task = click.option(
+_task = click.option(
     "--task",
     type=click.Choice(["metric", "match"]),
     default="metric",
     help="What the answers are for: `fit` and `cluster`, or `match`. [default: metric]",
 )
-show = click.option(
-    "--show",
-    metavar="COL",
-    multiple=True,
-    help="Show the expert only this column. Repeatable. [default: all but vectors and the ignored]",
+_show = options.columns(
+    "--show", help="Show the expert only this column, not all but vectors and the ignored."
 )
-
-
-def columns(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options that say how to read the columns, and how to learn from them."""
-    reading = options.ignore, options.categorical, options.numeric, options.free_text
-    learning = options.pretrained, options.method, options.seed, options.jobs
-    for option in reversed([options.labels, options.group, *reading, *learning]):
-        command = option(command)
-    return command
+tables = options.several(options.table, match.other, options.id_column, options.pairs, _task)
+_columns = options.labels, options.group, options.column_kinds, options.method
+choosing = options.several(
+    _show, options.drop_clashes, match.source, *_columns, options.seed, options.jobs
+)
 
 
 def check(given: dict[str, Any]) -> None:
@@ -49,30 +41,21 @@ def check(given: dict[str, Any]) -> None:
 
 def load(given: dict[str, Any]) -> tuple[Any, Any, list[str] | None, dict[str, Any]]:
     """The table, the answers so far, the columns to show, and the arguments that choose pairs."""
-    from nearwise._cli.answers import load_answered, load_answered_records
+    from nearwise._cli.answers import answers_about
     from nearwise._columns.names import find_column
     from nearwise._matching.suggestions import shown_columns
+    from nearwise._workflows.dataset import read_dataset
+    from nearwise._workflows.record_tables import load_records
 
     if given["task"] == "match":
-        tables, answers = load_answered_records(given)
-        data, settings = tables.data, {"source": tables.source, "within": given["within"]}
+        data, source, _ = load_records(given)
+        settings = {"source": source, "within": given["within"]}
     else:
-        data, answers = load_answered(given)
+        data, source = read_dataset(given), None
         settings = {"metric": make_metric(given["method"], linear=True)}
+    settings |= {"task": given["task"], "random_state": given["seed"], "n_jobs": given["jobs"]}
+    settings |= {"groups": data.groups, "ignore": list(data.roles), **data.column_options}
     shown = [find_column(name, data.frame.columns, data.source) for name in given["show"]]
     if not shown and data.id_column in data.images:  # such as those from which vectors were made
         shown = [data.id_column, *shown_columns(data.frame, None, list(data.roles))]
-    return (
-        data,
-        answers,
-        shown or None,
-        settings
-        | data.column_options
-        | {
-            "task": given["task"],
-            "groups": data.groups,
-            "ignore": list(data.roles),
-            "random_state": given["seed"],
-            "n_jobs": given["jobs"],
-        },
-    )
+    return data, answers_about(data, source, given), shown or None, settings

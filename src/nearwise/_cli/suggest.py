@@ -5,17 +5,13 @@ from typing import Any
 import click
 
 import nearwise
-from nearwise._cli import match, options, questions
+from nearwise._cli import options, questions
 from nearwise._cli.console import say
 from nearwise._utils.messages import counted
 
 
 @click.command("suggest")
-@options.table
-@match.other
-@options.id_column
-@options.pairs
-@questions.task
+@questions.tables
 @click.option(
     "-n",
     "n_pairs",
@@ -25,11 +21,8 @@ from nearwise._utils.messages import counted
     help="How many pairs to suggest. [default: 25]",
 )
 @options.output
-@questions.show
-@options.drop_clashes
-@match.source
-@questions.columns
-@options.scheduler
+@questions.choosing
+@options.on_cluster
 @options.reading
 def command(**given: Any) -> None:
     """Suggest which pairs of rows an expert should judge next.
@@ -46,18 +39,10 @@ def command(**given: Any) -> None:
     questions.check(given)
 
     from nearwise._io.question_sheet import write_sheet
-    from nearwise._utils.dask import on_cluster
 
     data, answers, shown, settings = questions.load(given)
-    with on_cluster(given["scheduler"]):
-        sheet = nearwise.suggest_pairs(
-            data.frame,
-            answers and answers.pairs,
-            given["n_pairs"],
-            asked=answers and answers.asked,
-            ids=data.ids,
-            show=shown,
-            **settings,
-        )
+    pairs, asked, _ = answers or (None, None, None)
+    settings |= {"asked": asked, "ids": data.ids, "show": shown}
+    sheet = nearwise.suggest_pairs(data.frame, pairs, given["n_pairs"], **settings)
     write_sheet(sheet, given["output"])
     say(f"Suggested {counted(len(sheet), 'pair')}. In the column similar, write yes, no or unsure.")

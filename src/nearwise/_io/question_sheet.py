@@ -16,8 +16,8 @@ from nearwise._utils.types import Array
 ANSWERS = ("yes", "no", "unsure")
 _ANSWER_COLUMN = 2
 _NARROWEST, _WIDEST = 9, 40  # in characters; longer cells wrap
-_LINE_POINTS, _MOST_LINES = 15, 8
-_PICTURE, _PICTURE_WIDTH, _PICTURE_LINES = 160, 24, 9  # in pixels, characters and lines
+_PICTURE, _PICTURE_WIDTH, _TALLEST = 160, 24, 135  # in pixels, characters and points
+_LONG = 8 * _WIDEST  # characters, of which a row shows no more
 
 
 def write_sheet(sheet: pd.DataFrame, path: PathLike | None) -> None:
@@ -36,19 +36,14 @@ def write_sheet(sheet: pd.DataFrame, path: PathLike | None) -> None:
 
 
 def _lay_out(book: Any, sheet: pd.DataFrame) -> None:
-    page, wrapped = (
-        book.add_worksheet("pairs"),
-        {"text_wrap": True, "valign": "top", "align": "left"},
-    )
+    page = book.add_worksheet("pairs")
+    wrapped = {"text_wrap": True, "valign": "top", "align": "left"}
     heading = book.add_format(wrapped | {"bold": True, "bottom": 1})
     # A line before each "a" column holds the two sides of a field together.
     first, second = book.add_format(wrapped | {"left": 1}), book.add_format(wrapped)
-    answer = book.add_format(
-        wrapped | {"bg_color": "#FFF2CC", "border": 1, "border_color": "#BFBFBF"}
-    )
+    answer = book.add_format(wrapped | {"bg_color": "#FFF2CC", "border": 7})
     caption = book.add_format({"valign": "bottom", "shrink": True})
     pictures = image_columns(sheet.iloc[:, _ANSWER_COLUMN + 1 :])
-    lines = [1] * len(sheet)
     for at, (name, column) in enumerate(sheet.items()):
         cells = [_shown(cell) for cell in column.tolist()]
         longest = max(len(str(cell)) for cell in [name, *cells])
@@ -56,21 +51,15 @@ def _lay_out(book: Any, sheet: pd.DataFrame) -> None:
         style = answer if at == _ANSWER_COLUMN else first if at > 2 and at % 2 else second
         if name in pictures:
             width, style = _PICTURE_WIDTH, caption
+            _insert(page, at, pictures[name])
         page.set_column(at, at, width)
         page.write_string(0, at, str(name), heading)
-        for row, cell in enumerate(cells):
+        for row, cell in enumerate(cells, 1):
             # The library's general call would take "=..." for a formula.
             write = page.write_number if isinstance(cell, Real) else page.write_string
-            (page.write_blank if cell == "" else write)(row + 1, at, cell, style)
-            lines[row] = max(
-                lines[row], sum(len(part) // (width - 1) + 1 for part in str(cell).split("\n"))
-            )
-    for row, count in enumerate(lines):
-        page.set_row(
-            row + 1, _LINE_POINTS * (_PICTURE_LINES if pictures else min(count, _MOST_LINES))
-        )
-    for name, paths in pictures.items():
-        _insert(page, list(sheet).index(name), paths)
+            (page.write_blank if cell == "" else write)(row, at, cell, style)
+            if pictures or len(str(cell)) > _LONG:  # any other row is fitted to its text
+                page.set_row(row, _TALLEST)
     page.freeze_panes(1, _ANSWER_COLUMN + 1)
     choice = {"validate": "list", "source": list(ANSWERS), "error_type": "warning"}
     choice["error_message"] = "Choose yes, no or unsure."

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise._matching.records.resolution import read_links
 from nearwise._supervision.pairs import Pairs, answers, unchecked_pairs
-from nearwise._supervision.supervision import Supervision, read_groups
-from nearwise._utils.types import Array
+from nearwise._supervision.supervision import read_groups
+from nearwise._utils.checks import draw_seeds
+from nearwise._utils.types import Array, Rng
 
 FEWEST_ANSWERS, FEWEST_OF_A_KIND = 50, 5  # before the answers can be said to be enough
-N_PARTS = 4  # what a quarter of the answers taught stands for what as many more would
 
 
 class Outlook(NamedTuple):
@@ -23,21 +24,23 @@ class Outlook(NamedTuple):
 class Advisor(ABC):
     """Chooses the pairs to judge next.
 
-    ``tell`` and ``next_pairs`` are quick. ``learn`` may take seconds, and may run in one other
-    thread meanwhile: until it ends, pairs are chosen from the answers by what was learned before.
+    ``learn`` comes before the first ``next_pairs``. It may take seconds, and may later run in one
+    other thread: until it ends, pairs are chosen from the answers by what was learned before.
     """
 
-    def __init__(self, n_rows: int, groups: Any) -> None:
+    outlook: Outlook
+
+    def __init__(self, n_rows: int, groups: Any, rng: Rng) -> None:
         self.n_rows, self.groups = n_rows, read_groups(groups, n_rows)
-        self.pairs, self.asked = Pairs([], n_rows=n_rows), np.empty((0, 2), dtype=np.intp)
-        self.outlook = self.too_few(self.pairs) or Outlook(True, "")
+        self.seed = draw_seeds(rng, 1)[0]
+        self.tell(None)
 
     def tell(self, pairs: Pairs | None, asked: Any = None) -> None:
         """Take all the answers so far, so one may be taken back, and pairs not to ask again."""
-        Supervision.read(self.n_rows, pairs=pairs)
         pairs = Pairs([], n_rows=self.n_rows) if pairs is None else pairs
         unanswered = unchecked_pairs(asked, None, self.n_rows).similar
         self.pairs, self.asked = pairs, np.vstack([answers(pairs)[0], unanswered])
+        self.links = read_links(pairs)
 
     @abstractmethod
     def learn(self) -> None:

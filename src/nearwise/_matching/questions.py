@@ -12,7 +12,6 @@ import numpy as np
 
 from nearwise._clustering.links import Links
 from nearwise._clustering.mixture import squared_distances
-from nearwise._supervision.pairs import Pairs
 from nearwise._utils.types import Array, Rng
 
 _N_VOTERS = 20
@@ -22,71 +21,49 @@ _AFTER_REFUSAL = 0.7  # what a question is still worth after each "no" from anot
 _LEAST_WORTH = 0.3  # times the sets per judged row: where kinds are many, few sets belong together
 
 
-def choose_questions(
-    points: Array, pairs: Pairs, asked: Array, groups: Array, count: int, rng: Rng
-) -> Array:
-    """At most ``count`` pairs, most useful first: (n_chosen, 2). None is ``asked``, lies within a
-    group, or follows from the answers. It holds all the distances among ``points``."""
-    board = _Board(points, pairs, asked, groups)
-    chosen: list[tuple[int, int]] = []
-    for pair in board.questions(rng):
-        chosen.append(pair)
-        if len(chosen) == count:
-            break
-    return np.array(chosen, dtype=np.intp).reshape(-1, 2)
+class Board:
+    """What is known of some rows, and what this round has asked. It holds all their distances."""
 
-
-class _Board:
-    """What is known of the rows, and what this round has asked so far."""
-
-    def __init__(self, points: Array, pairs: Pairs, asked: Array, groups: Array) -> None:
+    def __init__(self, points: Array, links: Links, asked: Array, groups: Array) -> None:
         centred = points - points.mean(axis=0)
         centred = (centred / (centred.std() or 1.0)).astype(np.float32)
         self.squares = squared_distances(centred, centred)
-        self.links = Links.read(pairs, points)
-        self.sets, self.sizes, self.known = self.links.sets, self.links.sizes, self.links.judged
+        self.sets, self.sizes, self.known = links.sets, links.sizes, links.judged
         self.barred = groups[:, None] == groups
         self.barred[asked[:, 0], asked[:, 1]] = self.barred[asked[:, 1], asked[:, 0]] = True
         self.settled = np.eye(len(self.sizes), dtype=bool)  # of two sets: answered, or being asked
-        first, second = self.links.apart.T
+        first, second = links.apart.T
         self.settled[first, second] = self.settled[second, first] = True
 
     def questions(self, rng: Rng) -> Iterator[tuple[int, int]]:
-        if self.known.any():
-            yield from self._between_sets()
+        """Most useful first. None was asked, lies within a group, or follows from the answers."""
+        yield from self._between_sets()
         yield from self._for_new_rows(rng)
         # Every row has had its turn: each set now asks its nearest open set, until none is left.
         waiting = np.argsort(-self.sizes, kind="stable").tolist()
         while waiting:
             turn, waiting = waiting, []
             for own in turn:
-                if pair := self._ask(own, ~self.settled[own, self.sets]):
+                if pair := self._ask(own, np.ones(len(self.sets), bool)):
                     waiting.append(own)
                     yield pair
 
-    def _weights(self, named: Array) -> Array:
-        """The votes of neighbours, nearest first along the last axis, for the sets ``named``."""
-        return np.exp(-np.arange(named.shape[-1]) / 4) * np.sqrt(self.sizes[named])
-
-    def _votes(self) -> Array:
-        """For each judged set, how much its rows' nearest judged rows speak for each other set."""
-        known = np.flatnonzero(self.known)
-        sets = self.sets[known]
-        squares = np.where(sets[:, None] == sets, np.inf, self.squares[np.ix_(known, known)])
-        count = min(_N_VOTERS, len(known))
-        nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
-        order = np.argsort(np.take_along_axis(squares, nearest, axis=1), axis=1, kind="stable")
-        named = sets[np.take_along_axis(nearest, order, axis=1)]
-        own, position = np.unique(sets, return_inverse=True)
-        votes = np.zeros((len(own), len(self.sizes)), np.float32)
-        np.add.at(votes, (position[:, None], named), self._weights(named))
-        shares = np.bincount(sets, minlength=len(self.sizes)) / len(known)
-        votes += _UNSEEN_VOTE * votes.sum(axis=1, keepdims=True) * shares
-        return votes
+    def _votes(self, rows: Array, voters: Array) -> Array:
+        """How much the voters that are nearest to each of these rows speak for each set."""
+        nearest = np.argsort(self.squares[np.ix_(rows, voters)], axis=1)[:, :_N_VOTERS]
+        named = self.sets[voters][nearest]
+        weights = np.exp(-np.arange(named.shape[1]) / 4) * np.sqrt(self.sizes[named])
+        return np.bincount(named.ravel(), weights.ravel(), len(self.sizes))
 
     def _between_sets(self) -> Iterator[tuple[int, int]]:
         """Each judged set asks the likeliest of those as large, if a "yes" is likely enough."""
-        own, votes = np.unique(self.sets[self.known]), self._votes()
+        own = np.unique(self.sets[self.known])
+        if len(own) < 2:
+            return
+        members = self.sets == own[:, None]
+        votes = np.array([self._votes(rows, self.known & ~rows) for rows in members])
+        shares = np.bincount(self.sets, self.known) / self.known.sum()
+        votes += _UNSEEN_VOTE * votes.sum(axis=1, keepdims=True) * shares
         settled, larger = self.settled[own], self.sizes >= self.sizes[own, None]
         open_votes = votes * ~settled
         offers = open_votes * larger
@@ -97,9 +74,7 @@ class _Board:
         worth = chance * _AFTER_REFUSAL**refusals * np.sqrt(self.sizes[own])
         least = _LEAST_WORTH * len(own) / self.known.sum()
         for at in np.argsort(-worth, kind="stable")[: (worth > least).sum()]:
-            if not self.settled[own[at], other[at]] and (
-                pair := self._ask(own[at], self.sets == other[at])
-            ):
+            if pair := self._ask(own[at], self.sets == other[at]):
                 yield pair
 
     def _for_new_rows(self, rng: Rng) -> Iterator[tuple[int, int]]:
@@ -113,19 +88,15 @@ class _Board:
             reach = np.minimum(gap, 2 * np.median(gap[~placed])) + 1e-6
             odds = np.cumsum(np.sqrt(reach) * ~placed, dtype=np.float64)
             row = int(np.searchsorted(odds, rng.uniform(1e-9, 1) * odds[-1]))
-            near = np.flatnonzero(placed & ~self.barred[row])
-            if len(near):
-                order = np.argsort(self.squares[row, near], kind="stable")
-                named = self.sets[near[order[:_N_VOTERS]]]
-                likeliest = np.bincount(named, self._weights(named)).argmax()
-                if pair := self._ask(self.sets[row], self.sets == likeliest):
-                    yield pair
+            likeliest = self._votes(np.array([row]), placed & ~self.barred[row]).argmax()
+            if pair := self._ask(self.sets[row], self.sets == likeliest):
+                yield pair
             placed[row] = True
             gap = np.minimum(gap, self.squares[row])
 
     def _ask(self, own: int, among: Array) -> tuple[int, int] | None:
         """The closest pair that may be asked between a set and some rows: the easiest to judge."""
-        rows = np.flatnonzero(self.sets == own)
+        rows, among = np.flatnonzero(self.sets == own), among & ~self.settled[own, self.sets]
         squares = np.where(self.barred[rows] | ~among, np.inf, self.squares[rows])
         at, b = divmod(int(squares.argmin()), len(among))
         if np.isinf(squares[at, b]):

@@ -9,14 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise._matching.records.candidates import prepare, read_source
 from nearwise._matching.records.fields import Field, as_frame, read_like
 from nearwise._matching.records.learning import learn
 from nearwise._matching.records.model import RecordModel
-from nearwise._matching.records.prepared import Prepared, read_source
-from nearwise._matching.records.queries import Located, best_old
 from nearwise._matching.records.resolution import Linker, Resolution, settled
 from nearwise._matching.records.stewardship import merged_rows, renumbered
-from nearwise._matching.records.wording import held_out_scores, reasons
+from nearwise._matching.records.wording import reasons
 from nearwise._matching.suggestions import make_sheet, shown_columns
 from nearwise._metrics.table_estimator import Roles
 from nearwise._supervision.pairs import Pairs, answers, unchecked_pairs
@@ -146,9 +145,7 @@ class RecordMatcher(BaseEstimator):
         if y is not None:
             raise ValueError("RecordMatcher learns from pairs, given by name: fit(X, pairs=pairs).")
         if self.one_to_one and (source is None or self.within):
-            needed = either(
-                "source=, and no within=", "a second table or --source, and no --within"
-            )
+            needed = either("source=, and no within=", "two tables or --source, and no --within")
             raise ValueError(f"One-to-one linking needs {needed}.")
         rng, n_rows = make_rng(self.random_state), len(as_frame(X))
         Supervision.read(n_rows, pairs=pairs)
@@ -156,15 +153,10 @@ class RecordMatcher(BaseEstimator):
         if ids is not None and np.shape(ids) != (n_rows,):
             raise ValueError(f"ids must hold {n_rows} values, but has shape {np.shape(ids)}.")
         with one_blas_thread():
-            table = Prepared.read(X, source, self.within, self.ignore, self.n_jobs)
-            learned = learn(table, pairs, rng)
-            linker = Linker(learned, table.candidates, self.threshold, self.one_to_one)
-            self._found, labels, scores = Resolution.of(linker, pairs)
-        ends, same, _ = answers(pairs)
-        if learned.tested and "precision" not in scores:
-            called = expit(learned.tested.features) >= self.threshold
-            scores |= held_out_scores(called, learned.tested.same)
-        self._model, self.scores_ = learned.model, {"n_judged": len(ends), **scores}
+            table = learn(prepare(X, source, self.within, self.ignore, self.n_jobs), pairs, rng)
+            linker = Linker(table, self.threshold, self.one_to_one)
+            self._found, labels, self.scores_ = Resolution.of(linker, pairs)
+        self._model, (ends, same, _) = table.model, answers(pairs)
         self._ids = None if ids is None else np.asarray(ids)
         self.labels_, self.n_entities_ = labels, int(labels.max()) + 1
         if previous is not None:
@@ -230,9 +222,8 @@ class RecordMatcher(BaseEstimator):
         check_is_fitted(self, "labels_")
         if X is None:
             rows, log_odds, entity = self._found.partner, self._found.log_odds, self.labels_
-            evidence = self._model.evidence(
-                np.column_stack([np.arange(len(rows)), rows])[rows >= 0]
-            )
+            ends = np.column_stack([np.arange(len(rows)), rows])
+            evidence = self._model.evidence(ends[rows >= 0])
         else:
             rows, log_odds, evidence = self._best_old(X, source)
             entity, evidence = np.where(rows < 0, -1, self.labels_[rows]), evidence[rows >= 0]
@@ -240,11 +231,10 @@ class RecordMatcher(BaseEstimator):
         names = self._names[rows[found]]
         names = pd.array(names) if self._ids is None else names.astype(object)
         columns = {"match": names, "probability": expit(log_odds[found].astype(np.float64))}
-        columns |= reasons(evidence, [field.name for field in self._model.fields])
+        compared = [field.name for field in self._model.fields]
+        columns |= reasons(evidence, compared, self._model.weakest_reason)
         if len(self._sources) > 1 + self._model.across:  # then an ID may not say which table
-            columns["match_source"] = np.array(self._sources, object)[
-                self._model.source[rows[found]]
-            ]
+            columns["match_source"] = self._tables[rows[found]]
         return pd.DataFrame({"entity": entity}).join(pd.DataFrame(columns, found))
 
     def predict_pairs(self, X: Table, pairs: Any) -> Array:
@@ -259,12 +249,10 @@ class RecordMatcher(BaseEstimator):
         -------
         array of shape (n_pairs,), of True or False
         """
-        located = self._locate(X, pairs)
-        matches = self._chances(located) >= self.threshold
-        if self.one_to_one:
-            known = ((old := located.old[located.ends]) >= 0).all(axis=1)
-            matches[known] = np.equal(*self.labels_[old[known]].T)
-        return matches
+        chances, copied = self._chances(X, pairs)
+        is_linked = np.equal(*self.labels_[copied].T)
+        is_settled = self.one_to_one & (copied >= 0).all(axis=1)
+        return np.where(is_settled, is_linked, chances >= self.threshold)
 
     def predict_pairs_proba(self, X: Table, pairs: Any) -> Array:
         """Each pair's probability of being a match. It is 0 or 1 where the answers settle it.
@@ -280,7 +268,7 @@ class RecordMatcher(BaseEstimator):
         -------
         array of shape (n_pairs,)
         """
-        return self._chances(self._locate(X, pairs))
+        return self._chances(X, pairs)[0]
 
     def explain_pairs(self, X: Table, pairs: Any) -> pd.DataFrame:
         """Each column's evidence for a match in bits, or if negative against it.
@@ -296,8 +284,8 @@ class RecordMatcher(BaseEstimator):
             One bit doubles the odds, and a gap gives 0. The probability also rests on the table's
             size, and on the other rows of the two entities.
         """
-        evidence = self._locate(X, pairs).measured(self._model, "evidence")
-        return pd.DataFrame(evidence, columns=[field.name for field in self._model.fields])
+        _, model, ends = self._locate(X, pairs)
+        return pd.DataFrame(model.evidence(ends), columns=[field.name for field in model.fields])
 
     def merged(self, X: Table) -> pd.DataFrame:
         """One row for each entity: in each column its commonest value or, among equals, the first.
@@ -317,8 +305,7 @@ class RecordMatcher(BaseEstimator):
         """
         frame, names = self._fitted(X), self._names
         if self._sources:
-            tables = np.array([f"{name}:" for name in self._sources], object)
-            names = tables[self._model.source] + names.astype(str).astype(object)
+            names = self._tables.astype(str).astype(object) + ":" + names.astype(str).astype(object)
         return merged_rows(frame, self._model.fields, self.labels_, names)
 
     def doubtful_pairs(self, X: Table) -> pd.DataFrame:
@@ -336,10 +323,8 @@ class RecordMatcher(BaseEstimator):
             ``rows`` and ``probability``.
         """
         frame, found = self._fitted(X), self._found
-        source = np.array(self._sources, object)[self._model.source] if self._sources else None
-        shown = shown_columns(
-            frame, None, [name for name in frame if self.column_types_.get(name) == "ignored"]
-        )
+        ignored = [name for name in frame if self.column_types_.get(name) == "ignored"]
+        shown, source = shown_columns(frame, None, ignored), self._tables if self._sources else None
         sheet = make_sheet(frame, found.doubtful, self._names, shown, source)
         sheet.attrs = {"rows": found.doubtful.tolist(), "probability": found.doubts.tolist()}
         return sheet
@@ -347,6 +332,10 @@ class RecordMatcher(BaseEstimator):
     @property
     def _names(self) -> Array:
         return np.arange(len(self.labels_)) if self._ids is None else self._ids
+
+    @property
+    def _tables(self) -> Array:
+        return np.array(self._sources, object)[self._model.source]
 
     def _fitted(self, X: Table) -> pd.DataFrame:
         check_is_fitted(self, "labels_")
@@ -362,19 +351,18 @@ class RecordMatcher(BaseEstimator):
         self._model.n_jobs = self.n_jobs
         return read_like(frame, self._model.fields, list(self.column_types_), by_name, source)
 
-    def _locate(self, X: Table, pairs: Any) -> Located:
+    def _locate(self, X: Table, pairs: Any) -> tuple[Array, RecordModel, Array]:
         fields = self._read(X)
         n_rows = len(fields[0].codes)
         pairs = pairs if isinstance(pairs, Pairs) else unchecked_pairs(pairs, None, n_rows)
         Supervision.read(n_rows, pairs=pairs)
-        return Located.of(self._model, fields, answers(pairs)[0])
+        return self._model.locate(fields, answers(pairs)[0])
 
-    def _chances(self, located: Located) -> Array:
-        chances, old = expit(located.measured(self._model, "log_odds")), located.old[located.ends]
-        known = np.flatnonzero((old >= 0).all(axis=1))
-        verdict = settled(old[known], self._found.pairs, self._found.links)
-        chances[known] = np.where(verdict, verdict > 0, chances[known])
-        return np.asarray(chances, dtype=np.float64)
+    def _chances(self, X: Table, pairs: Any) -> tuple[Array, Array]:
+        """Each pair's probability, and the fitted rows of which its rows are copies, or -1."""
+        copied, model, ends = self._locate(X, pairs)
+        verdict = settled(copied, self._found.pairs, self._found.links) * (copied >= 0).all(axis=1)
+        return np.where(verdict, verdict > 0, expit(model.log_odds(ends))).astype(float), copied
 
     def _best_old(self, X: Table, source: Any) -> tuple[Array, Array, Array]:
         """Each row's match among the fitted rows or -1, its log odds, and each field's evidence."""
@@ -386,11 +374,10 @@ class RecordMatcher(BaseEstimator):
             given = np.broadcast_to(np.asarray(source, dtype=object), n_rows)
             sides = pd.Index(self._sources, dtype=object).get_indexer(given)[:, None]
             if (sides < 0).any():
-                raise ValueError(
-                    f"source must be among those of fit: {listing(self._sources) or 'none'}."
-                )
+                known = listing(self._sources) or "none"
+                raise ValueError(f"source must be among those of fit: {known}.")
         with one_blas_thread():
-            rows, log_odds, evidence = best_old(self._model, fields, sides)
+            rows, log_odds, evidence = self._model.best_old(fields, sides)
         return np.where(expit(log_odds) >= self.threshold, rows, -1), log_odds, evidence
 
     def __sklearn_tags__(self) -> Tags:

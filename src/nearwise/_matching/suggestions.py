@@ -11,7 +11,7 @@ from nearwise._columns.parsing.column import IMAGE_FOLDER, holds_vectors
 from nearwise._matching.advice import Advisor
 from nearwise._matching.metric_advisor import MetricAdvisor
 from nearwise._matching.records.advisor import MatchAdvisor
-from nearwise._matching.records.prepared import read_source
+from nearwise._matching.records.candidates import prepare, read_source
 from nearwise._supervision.pairs import Pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import check_choice, check_count, make_rng
@@ -103,7 +103,7 @@ def suggest_pairs(
         raise ValueError(f"A round holds at most {MOST_PAIRS:,} pairs, not {n_pairs:,}.")
     table = as_table(X)[0]
     n_rows, shown = table.shape[0], shown_columns(X, show, ignore)
-    names = np.arange(n_rows) if ids is None else checked_ids(ids, read_source(source, n_rows)[0])
+    names = np.arange(n_rows) if ids is None else checked_ids(ids, source, n_rows)
     Supervision.read(n_rows, pairs=pairs)
     if not shown and show is None:
         remedy = either("X, and name them in ignore= and show=", "the table with --labels")
@@ -111,9 +111,9 @@ def suggest_pairs(
             "The sheet leaves out raw vectors, so it shows only IDs. Add columns to read to "
             f"{remedy}."
         )
+    columns = {"categorical": categorical, "free_text": free_text, "pretrained": pretrained}
     settings = {"groups": groups, "metric": metric, "random_state": random_state, "n_jobs": n_jobs}
-    settings |= {"categorical": categorical, "free_text": free_text, "pretrained": pretrained}
-    advisor = advisor_for(X, task, source=source, within=within, ignore=ignore, **settings)
+    advisor = advisor_for(X, task, source, within, ignore=ignore, **columns, **settings)
     advisor.tell(pairs, asked)
     advisor.learn()
     ends = advisor.next_pairs(n_pairs)
@@ -121,10 +121,8 @@ def suggest_pairs(
         warn(f"Only {len(ends):,} pair(s) are left: the rest were asked, or follow from answers.")
     progress(advisor.outlook.text)
     sheet = make_sheet(table, ends, names, shown, source)
-    sheet.attrs = {
-        "helps": advisor.outlook.helps and len(ends) > 0,
-        "outlook": advisor.outlook.text,
-    }
+    helps, outlook = advisor.outlook
+    sheet.attrs = {"helps": helps and len(ends) > 0, "outlook": outlook}
     if folder := getattr(table, "attrs", {}).get(IMAGE_FOLDER):
         sheet.attrs[IMAGE_FOLDER] = folder
     return sheet
@@ -133,7 +131,6 @@ def suggest_pairs(
 def advisor_for(
     X: Table,
     task: str,
-    *,
     source: Any = None,
     within: bool = False,
     groups: Any = None,
@@ -144,15 +141,15 @@ def advisor_for(
 ) -> Advisor:
     """Prepare a table for round after round. The arguments are those of ``suggest_pairs``."""
     check_choice("task", task, TASKS)
-    shared: dict[str, Any] = {"groups": groups, "rng": make_rng(random_state), "n_jobs": n_jobs}
+    rng = make_rng(random_state)
     if task == "match":
         if metric is not None:
             raise ValueError(f"Matching takes no {either('metric=', '--method')}.")
-        return MatchAdvisor(X, source=source, within=within, ignore=columns.get("ignore"), **shared)
+        return MatchAdvisor(prepare(X, source, within, columns.get("ignore"), n_jobs), groups, rng)
     if source is not None:
         remedy = either('task="match"', "--task match")
         raise ValueError(f"Several tables are for matching. Add {remedy}.")
-    return MetricAdvisor(as_table(X)[0], metric=metric, columns=columns, **shared)
+    return MetricAdvisor(as_table(X)[0], metric, columns, groups, rng, n_jobs)
 
 
 def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
@@ -166,18 +163,16 @@ def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
     numbered = stems.map(stems.value_counts()) >= _FEWEST_IN_A_VECTOR
     if isinstance(table, pd.DataFrame):
         numbered &= np.array([dtype.kind in "iuf" for dtype in table.dtypes])
-        hidden |= {
-            at for at in np.flatnonzero(~numbered).tolist() if holds_vectors(table.iloc[:, at])
-        }
+        hidden |= {at for at in np.flatnonzero(~numbered) if holds_vectors(table.iloc[:, at])}
     shown = [at for at in np.flatnonzero(~numbered).tolist() if at not in hidden]
     return {headers[at]: at for at in shown[:MOST_SHOWN]}
 
 
-def checked_ids(ids: Any, source: Array) -> Array:
+def checked_ids(ids: Any, source: Any, n_rows: int) -> Array:
     """IDs by which a pair can name its rows. Those of one source may stand again in another."""
-    names = pd.Series(np.asarray(ids))
-    if len(names) != len(source):
-        raise ValueError(f"ids must hold {len(source)} values, not {len(names)}.")
+    names, source = pd.Series(np.asarray(ids)), read_source(source, n_rows)[0]
+    if len(names) != n_rows:
+        raise ValueError(f"ids must hold {n_rows} values, not {len(names)}.")
     if names.isna().any():
         raise ValueError(f"Data row {names.isna().argmax() + 1} has no ID, so no pair can name it.")
     twice = pd.DataFrame({"id": names, "source": source}).duplicated()
@@ -190,20 +185,14 @@ def make_sheet(
     table: Table, ends: Array, names: Array, shown: dict[str, int], source: Any
 ) -> pd.DataFrame:
     """Pairs of rows with their values side by side, and the names of their tables."""
-
-    def values(rows: Array) -> pd.DataFrame:
-        if isinstance(table, pd.DataFrame):
-            return table.iloc[rows, list(shown.values())].reset_index(drop=True)
-        cells = table[rows][:, list(shown.values())]
-        return pd.DataFrame(cells.toarray() if sparse.issparse(cells) else cells)
-
-    sides = [
-        values(rows).set_axis([f"{name} ({side})" for name in shown], axis=1)
-        for side, rows in zip("ab", ends.T, strict=True)
-    ]
-    head = pd.DataFrame({"a": names[ends[:, 0]], "b": names[ends[:, 1]], "similar": ""})
-    order = [name for both in zip(*(side.columns for side in sides), strict=True) for name in both]
-    sheet = pd.concat([head, *sides], axis=1)[[*head, *order]]
-    if source is None:
-        return sheet
-    return sheet.assign(**dict(zip(TABLES, np.asarray(source)[ends.T], strict=True)))
+    rows, places = ends.T.ravel(), list(shown.values())
+    is_frame = isinstance(table, pd.DataFrame)
+    cells = table.iloc[rows, places] if is_frame else table[rows][:, places]
+    cells = pd.DataFrame(cells.toarray() if sparse.issparse(cells) else cells)
+    sheet = {"a": names[ends[:, 0]], "b": names[ends[:, 1]], "similar": ""}
+    for name, (_, column) in zip(shown, cells.items(), strict=True):
+        sheet[f"{name} (a)"] = column.array[: len(ends)]
+        sheet[f"{name} (b)"] = column.array[len(ends) :]
+    if source is not None:
+        sheet |= zip(TABLES, np.asarray(source)[ends.T], strict=True)
+    return pd.DataFrame(sheet)

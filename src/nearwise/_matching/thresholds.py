@@ -16,16 +16,11 @@ def fit_curve(score: Array, same: Array, weight: Array) -> tuple[float, float]:
     """
     n_same, n_other = weight[same].sum(), weight[~same].sum()
     wanted = np.where(same, (n_same + 1) / (n_same + 2), 1 / (n_other + 2))
-    rate = np.average(wanted, weights=weight)
-    flat = float(np.log(rate / (1 - rate)))
-    centre, spread = score.mean(), score.std()
-    if spread <= 1e-12 * abs(centre):
-        return 0.0, flat
+    centre = score.mean()
+    spread = max(score.std(), 1e-9 * abs(centre)) or 1.0  # less is rounding
     design = np.column_stack([(score - centre) / spread, np.ones(len(score))])
-    line = fit_logistic(design, wanted, weight)
-    if line[0] <= 0:
-        return 0.0, flat
-    return float(line[0] / spread), float(line[1] - line[0] * centre / spread)
+    slope, intercept = fit_logistic(design, wanted, weight, lowest=np.array([0, -np.inf]))
+    return float(slope / spread), float(intercept - slope * centre / spread)
 
 
 def best_threshold(
@@ -43,8 +38,6 @@ def best_threshold(
         "max_tpr": np.where(tnr >= min_rate - 1e-12, tpr + 1e-9 * tnr, -1),
         "max_tnr": np.where(tpr >= min_rate - 1e-12, tnr + 1e-9 * tpr, -1),
     }[strategy]
-    cuts = np.concatenate(
-        [[np.nextafter(values[0], -1)], values[:-1] + np.diff(values) / 2, values[-1:]]
-    )
+    cuts = np.r_[np.nextafter(values[0], -1), values[:-1] + np.diff(values) / 2, values[-1]]
     best = np.flatnonzero(merit == merit.max())
     return float(cuts[best[len(best) // 2]])

@@ -1,9 +1,8 @@
 """The tables whose rows are to be matched: one, or several set one below the other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,13 @@ import pandas as pd
 from nearwise._columns.names import find_column, match_columns
 from nearwise._columns.parsing.text import text_of
 from nearwise._io.reading.images import is_of_images
-from nearwise._io.reading.source import open_source
-from nearwise._io.tables import read_table
-from nearwise._utils.messages import listing, quietly, warn
+from nearwise._io.tables import read_table, read_whole
+from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
-from nearwise._workflows.dataset import Dataset, load_table
-from nearwise._workflows.labels import check_lengths, read_labels, with_labels
+from nearwise._workflows.dataset import Dataset, read_dataset
 
 
-@dataclass(frozen=True)
-class RecordTables:
+class RecordTables(NamedTuple):
     """``source`` names each row's table, if there are several."""
 
     data: Dataset
@@ -34,40 +30,29 @@ class RecordTables:
         return self.places if ids is None else ids
 
 
-def load_records(
-    path: Path,
-    others: Sequence[Path],
-    reading: dict[str, Any],
-    *,
-    source_column: str | None = None,
-    ignore: Sequence[str] = (),
-    labels: Path | None = None,
-    **roles: Any,
-) -> RecordTables:
-    """``roles`` are those of ``load_table``. A column to ignore may be in any table."""
-    for own in filter(is_of_images, [path, *others]):
+def load_records(given: dict[str, Any]) -> RecordTables:
+    """The ``table`` and ``other`` tables of a command. A column to ignore may be in any."""
+    paths, column = [given["table"], *given["other"]], given["source_column"]
+    for own in filter(is_of_images, paths):
         raise ValueError(f"{own} holds images, and matching compares text. Use `nearwise cluster`.")
-    if not others:
-        left_out = [*ignore, *filter(None, [source_column])]
-        read = labelled_reader(labels, read_as_typed)
-        data = load_table(path, reading, ignore=left_out, read=read, labels=labels, **roles)
-        named = source_column and find_column(source_column, data.frame.columns, data.source)
-        return RecordTables(
-            data, text_of(data.frame[named]) if named else None, np.arange(len(data.frame))
-        )
-    if source_column or labels:
+    if len(paths) == 1:
+        left_out = [*given["ignore"], *filter(None, [column])]
+        data = read_dataset(given | {"ignore": left_out}, read_as_typed)
+        source = column and text_of(data.frame[find_column(column, data.frame.columns)])
+        return RecordTables(data, source, np.arange(len(data.frame)))
+    if column or given.get("labels"):
         raise ValueError("--source and --labels are for one table, and several are given.")
-    paths = [path, *others]
     for twice in np.array(paths)[pd.Index([own.resolve() for own in paths]).duplicated()]:
         raise ValueError(f"{twice} is given twice. To find its duplicates, give it once.")
-    first, *rest = (load_table(own, reading, read=read_as_typed, **roles) for own in paths)
+    each = (given | {"table": own, "ignore": ()} for own in paths)
+    first, *rest = (read_dataset(own, read_as_typed) for own in each)
     frames = [first.frame]
     for own in (table.frame for table in rest):
         known = dict.fromkeys(name for frame in frames for name in frame)
         found = match_columns(list(known), list(own.columns))
         frames.append(own.rename(columns={own.columns[at]: name for name, at in found.items()}))
     frame = pd.concat(frames, ignore_index=True)
-    left_out = [find_column(name, frame.columns, listing(paths)) for name in ignore]
+    left_out = [find_column(name, frame.columns, listing(paths)) for name in given["ignore"]]
     data = replace(first, frame=frame, ignore=left_out)
     if lone := [name for name in data.X if sum(name in own for own in frames) == 1]:
         warn(
@@ -85,9 +70,8 @@ def read_previous(path: Path, tables: RecordTables) -> pd.Series:
     id_column = str(tables.data.id_column)
     types = dict.fromkeys([id_column, "source", "entity"], "id")
     frame = read_table(path, types=types, columns=list(types))
-    ids, entity = (
-        text_of(frame[find_column(own, frame.columns, path)]) for own in (id_column, "entity")
-    )
+    ids = text_of(frame[find_column(id_column, frame.columns, path)])
+    entity = text_of(frame[find_column("entity", frame.columns, path)])
     if tables.source is None or (pd.Index(ids).is_unique and pd.Index(tables.names).is_unique):
         return pd.Series(entity, ids)
     source = text_of(frame[find_column("source", frame.columns, path)])
@@ -109,20 +93,6 @@ def find_row(tables: RecordTables, name: str) -> int:
     return int(rows[0])
 
 
-def labelled_reader(labels: Path | None, read: Any = read_table) -> Any:
-    """A reader for ``load_table`` that sets the columns of ``--labels`` beside the table's."""
-
-    def read_both(path: Path, *, types: dict[str, str], **reading: Any) -> pd.DataFrame:
-        frame = read(path, types=types, **reading)
-        if labels is None:
-            return frame
-        more = read_labels(labels, types, reading)
-        check_lengths(path, len(frame), labels, len(more))
-        return with_labels(frame, more)
-
-    return read_both
-
-
 def read_as_typed(path: Path, *, types: dict[str, str], **reading: Any) -> pd.DataFrame:
     """As ``read_table``, but as text: a mistyped date or telephone number still tells who it is.
 
@@ -130,10 +100,5 @@ def read_as_typed(path: Path, *, types: dict[str, str], **reading: Any) -> pd.Da
     """
     if {"decimal", "dayfirst"} & reading.keys():
         return read_table(path, types=types, **reading)
-    with open_source(path, reading.get("sheet"), reading.get("encoding"), whole=False) as source:
-        if source.format != "array":
-            with quietly():
-                names = next((block.names for block in source.blocks()), [])
-            named = {name: "id" for name, kind in types.items() if kind != "ignored"}
-            types = dict.fromkeys(names, "text") | named
-        return read_table(source.path if source.is_copy else path, types=types, **reading)
+    named = {name: "id" for name, kind in types.items() if kind != "ignored"}
+    return read_whole(path, types=named, others="text", **reading)

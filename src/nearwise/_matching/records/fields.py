@@ -14,8 +14,8 @@ from scipy import sparse
 
 from nearwise._columns.inputs import as_table, chosen_columns
 from nearwise._columns.names import match_columns
+from nearwise._columns.parsing import dates
 from nearwise._columns.parsing.column import holds_vectors
-from nearwise._columns.parsing.dates import DAY
 from nearwise._columns.parsing.guess import READERS
 from nearwise._columns.parsing.text import (
     Text,
@@ -30,12 +30,13 @@ from nearwise._utils.messages import listing, progress
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Table
+from nearwise._utils.words import name_words
 
 MOST_FIELDS = 100
 MOST_CHARACTERS = 2000  # of a cell, the rest is not compared
 _SURVEYED = 300
 _READABLE = 0.8  # of a column's cells, for it to hold numbers or dates
-_PHONE = re.compile(r"phone|\b(tel|mobile|cell|fax|telefon\w*|телефон)\b")
+_PHONE = re.compile(r"phone|\b(tel|mobile|cell|fax|telefon\w*|телефон)\d*\b")
 # What is typed where nothing is known, as it reads once it is tidied.
 _PLACEHOLDERS = "|".join(
     [
@@ -65,6 +66,7 @@ class Field:
     name: Annotated[str, "name"]
     kind: Annotated[str, "kind"]  # "text", "number" or "date"
     convention: Annotated[str | None, "convention"]  # a decimal mark, a date's order, or "phone"
+    last_year: Annotated[int | None, "last_year"]  # that a year of two digits stands for
     texts: Annotated[Array, "texts: array[values]"]  # a gap is ""
     numbers: Annotated[Array, "numbers: float[values]"]  # NaN where a text is no number or date
     codes: Annotated[Array, "codes: int[_]"]  # each row's position among the values
@@ -89,22 +91,39 @@ class Field:
     def read(self, cells: pd.Series) -> Self:
         """Other cells, read as this column's were."""
         codes, text = distinct(_trimmed(cells))
-        text, numbers, convention = _in_latin(text), np.full(len(text), np.nan), self.convention
-        if convention == "phone":
-            text = _national_numbers(text)
+        text, numbers = self._normalized(text), np.full(len(text), np.nan)
+        convention, last_year = self.convention, self.last_year
         if self.kind != "text" and len(text):
             readings = READERS[self.kind](text)
             # Typing errors give false evidence, so the convention that reads most cells is taken.
             counts = {name: np.isfinite(read).sum() for name, read in readings.values.items()}
             if len(set(counts.values())) > 1:
                 convention = max(counts, key=counts.__getitem__)
-            numbers = readings.under(convention) / (DAY if self.kind == "date" else 1)
+            numbers = readings.under(convention)
+            short = readings.each(dates.has_two_digit_year, False) & np.isfinite(numbers)
+            if self.kind == "date" and short.any():
+                years = dates.years_of(numbers[short])
+                last_year = last_year or dates.settle_century(years, self.name)[0]
+                numbers = np.where(short, dates.up_to_year(numbers, last_year), numbers)
+            numbers = numbers / (dates.DAY if self.kind == "date" else 1)
             numbers = np.where(np.abs(numbers) < 1e15, numbers, np.nan)
             text = _respelled(text, numbers, self.kind)
-        texts = np.append(_plain(text).to_numpy(zero_copy_only=False), "")
-        return replace(
-            self._holding(texts, np.append(numbers, np.nan), codes), convention=convention
-        )
+        texts = np.append(self._plain(text).to_numpy(zero_copy_only=False), "")
+        field = self._holding(texts, np.append(numbers, np.nan), codes)
+        return replace(field, convention=convention, last_year=last_year)
+
+    def _normalized(self, text: Text) -> Text:
+        return _national_numbers(_in_latin(text)) if self.convention == "phone" else _in_latin(text)
+
+    @staticmethod
+    def _plain(text: Text) -> Text:
+        text = pc.utf8_lower(pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS))
+        is_ascii = not pc.string_is_ascii(text).false_count
+        for pattern, replacement in _TIDYING:
+            if is_ascii:  # Unicode's classes take longer to compile than a small table to read
+                pattern = pattern.replace(r"\pL\pN", "a-z0-9").replace(r"\pM", "")
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        return text
 
     def _holding(self, texts: Array, numbers: Array, codes: Array) -> Self:
         """With each value once."""
@@ -128,7 +147,7 @@ def read_fields(X: Table, ignore: Any, source: Array, n_jobs: int | None) -> lis
     used, fields = [name for name in used if not holds_vectors(frame[name])], []
 
     def read(cells: pd.Series) -> Field:
-        blank = Field(str(cells.name), *_kind(cells), np.empty(0), np.empty(0), np.empty(0))
+        blank = Field(str(cells.name), *_kind(cells), None, *np.empty((3, 0)))
         return _read_each_source(blank, cells, source)
 
     for field in run_threads(read, [frame[name] for name in used], n_jobs):
@@ -189,19 +208,12 @@ def _trimmed(cells: pd.Series) -> Text:
     return trim(pa.array(cells.to_numpy(object), pa.string(), from_pandas=True))
 
 
-def header_words(name: str) -> str:
-    """A column's name as words in lower case: "first name" for firstName and FIRST_NAME_1."""
-    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
 def _kind(cells: pd.Series) -> tuple[str, str | None]:
     known = cells.dropna()
     text = _in_latin(_trimmed(known.iloc[:: len(known) // _SURVEYED + 1]).drop_null())
     found, best = "text", _READABLE * len(text)
-    is_dialled = (
-        _PHONE.search(header_words(str(cells.name)))
-        or matches(text, r"^\+\d{1,3}[ (-]*\d{2}").any()
-    )
+    is_dialled = matches(text, r"^\+\d{1,3}[ (-]*\d{2}").any()
+    is_dialled |= bool(_PHONE.search(name_words(cells.name)))
     if is_dialled and matches(text, r"^\W*(\d[\s()./-]*){7}").sum() > len(text) / 2:
         return "text", "phone"
     digits = matches(text, r"\d").sum()  # spares the readers a column of names
@@ -244,17 +256,6 @@ def _respelled(text: Text, numbers: Array, kind: str) -> Text:
         chosen &= ~matches(text, r"^\d+$")
         spelled = [spell(round(number, 9)) for number in numbers[chosen].tolist()]
     return pc.replace_with_mask(text, pa.array(chosen), pa.array(spelled, text.type))
-
-
-def _plain(text: Text) -> Text:
-    text = pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS)
-    is_ascii = not pc.string_is_ascii(text).false_count
-    text = pc.utf8_lower(text)
-    for pattern, replacement in _TIDYING:
-        if is_ascii:  # Unicode's classes take longer to compile than a small table does to read
-            pattern = pattern.replace(r"\pL\pN", "a-z0-9").replace(r"\pM", "")
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
 
 
 def _useless(field: Field, source: Array) -> str:

@@ -26,54 +26,6 @@ _FIRM = 8.0  # log odds from which a row is not placed again
 _MOST_KEPT = 150_000  # candidates that are not worth merging: answers may speak for them yet
 
 
-@dataclass
-class Comparer:
-    """Scores pairs of clusters, by their labels. Row i alone is cluster ``n_rows + i``."""
-
-    cells: Cells
-    rarity: Rarity
-    weights: Weights
-    labels: Array
-    larger: Array  # the share of the entities that have more rows than 0, 1 and so on
-    n_jobs: int | None
-
-    @cached_property
-    def groups(self) -> Groups:
-        return Groups.of(self.labels)
-
-    def compare(self, pairs: Array) -> tuple[Array, Array]:
-        return self.cells.compare(self.rarity, self.weights.odds, self.groups, pairs, self.n_jobs)
-
-    def of_rows(self, ends: Array) -> Array:
-        """The log odds of pairs of rows, by their own cells alone."""
-        return self.weights.log_odds(*self.compare(len(self.labels) + ends))
-
-    def of_clusters(self, pairs: Array) -> Array:
-        """Where few rows are alone, one that is likely belongs somewhere. And where few entities
-        are large, two large clusters that look alike are likely one."""
-        one, two = np.diff(self.groups.starts)[pairs].T - 1
-        first, second, both = (self.larger.take(n, mode="clip") for n in (one, two, one + two))
-        lone = min(8, 1 / (1.01 - self.larger[1]))
-        by_size = np.where((one == 0) ^ (two == 0), lone, np.maximum(both / first / second, 1))
-        return np.asarray(self.weights.log_odds(*self.compare(pairs)) + np.log(by_size))
-
-    def between(self, labels: Array, pairs: Array, *_: Array) -> Array:
-        """The same, under other labels."""
-        return replace(self, labels=labels).of_clusters(pairs)
-
-    def place(self, rows: Array, clusters: Array) -> tuple[Array, Array, Array]:
-        """Each of these rows once, the likeliest of its clusters, and the log odds of that one
-        against all the others and against none. A row does not count as part of its own cluster."""
-        n_rows = len(self.labels)
-        rows, clusters = np.divmod(sorted_once(rows.astype(np.int64) * n_rows + clusters), n_rows)
-        scores = self.of_clusters(np.column_stack([n_rows + rows, clusters]))
-        order = np.lexsort((-scores, rows))
-        rows, clusters, scores = rows[order], clusters[order], scores[order]
-        is_best = np.diff(rows, prepend=-1) > 0
-        rivals = np.bincount(is_best.cumsum() - 1, np.exp(scores.clip(max=99)) * ~is_best)
-        return rows[is_best], clusters[is_best], scores[is_best] - np.log1p(rivals)
-
-
 @stored("first guess")
 @dataclass(frozen=True)
 class Guess:
@@ -82,7 +34,7 @@ class Guess:
     weights: Annotated[Weights, "weights"]
     labels: Annotated[Array, "labels: int[rows]"]
     hold: Annotated[Array, "hold: float[rows]"]
-    larger: Annotated[Array, "larger: float[_]"]
+    larger: Annotated[Array, "larger: float[_]"]  # the share of entities with over 0, 1, ... rows
 
     @classmethod
     def of(
@@ -99,13 +51,13 @@ class Guess:
         named = np.column_stack([many, Groups.of(namesakes).draw(namesakes[many], rng)])
         candidates = np.vstack([candidates, named[np.not_equal(*index.sides[named].T)]])
         is_open, more = np.ones(len(candidates), bool), candidates[:0]
-        scores = np.empty(len(candidates), np.float32)
+        scores, hold = np.empty(len(candidates), np.float32), np.full(len(order), SURE)
         for _ in range(_N_ROUNDS - (len(order) > _LARGE)):
             rarity = cells.rarity(counted, n_jobs)
             weights = Weights.fit(
                 cells, rarity, meanings, candidates, labels, namesakes, rng, n_jobs
             )
-            comparer = Comparer(cells, rarity, weights, labels, _larger(labels), n_jobs)
+            comparer = Comparer(cells, rarity, cls(weights, labels, hold, _larger(labels)), n_jobs)
             scores[is_open] = comparer.of_rows(candidates[is_open])
             is_open, ends = scores > _WORTH_MERGING - 3, candidates[scores > _WORTH_MERGING]
             sure = candidates[scores > SURE]
@@ -116,34 +68,76 @@ class Guess:
             more = np.vstack([more, found[comparer.between(labels, found) > _WORTH_MERGING]])
             labels, again = agglomerate(labels, more, comparer.between)
             counted, hold = labels, np.minimum(hold, again)
-        labels, hold = _placed(replace(comparer, labels=labels), hold, np.vstack([ends, more]))
+        labels, hold = _placed(comparer, labels, hold, np.vstack([ends, more]))
         kept = scores > min(_WORTH_MERGING, np.sort(np.append(scores, -np.inf))[-_MOST_KEPT:][0])
         candidates = np.vstack([candidates[kept], more])
         candidates = candidates[np.unique(pair_keys(candidates, len(order)), return_index=True)[1]]
         place = np.argsort(order)
-        return cls(weights, by_first_row(labels[place]), hold[place], _larger(labels)), order[
-            candidates
-        ]
+        guess = cls(weights, by_first_row(labels[place]), hold[place], _larger(labels))
+        return guess, order[candidates]
 
-    def log_odds(self, comparer: Comparer, ends: Array, n_fitted: int) -> Array:
+
+@dataclass
+class Comparer:
+    """Scores pairs of a guess's clusters, by their labels. Row i alone is cluster n_rows + i."""
+
+    cells: Cells
+    rarity: Rarity
+    guess: Guess
+    n_jobs: int | None
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.of(self.guess.labels)
+
+    def compare(self, pairs: Array) -> tuple[Array, Array]:
+        odds = self.guess.weights.odds
+        return self.cells.compare(self.rarity, odds, self.groups, pairs, self.n_jobs)
+
+    def of_rows(self, ends: Array) -> Array:
+        """The log odds of pairs of rows, by their own cells alone."""
+        return self.guess.weights.log_odds(*self.compare(self.cells.n_rows + ends))
+
+    def of_clusters(self, pairs: Array) -> Array:
+        """Where few rows are alone, one that is likely belongs somewhere. And where few entities
+        are large, two large clusters that look alike are likely one."""
+        (one, two), larger = np.diff(self.groups.starts)[pairs].T - 1, self.guess.larger
+        first, second, both = (larger.take(n, mode="clip") for n in (one, two, one + two))
+        lone = min(8, 1 / (1.01 - larger[1]))
+        by_size = np.where((one == 0) ^ (two == 0), lone, np.maximum(both / first / second, 1))
+        return np.asarray(self.guess.weights.log_odds(*self.compare(pairs)) + np.log(by_size))
+
+    def between(self, labels: Array, pairs: Array, *_: Array) -> Array:
+        """The same, under other labels."""
+        return replace(self, guess=replace(self.guess, labels=labels)).of_clusters(pairs)
+
+    def log_odds(self, ends: Array, n_fitted: int) -> Array:
         """That pairs of rows are one entity. Clusters of the first ``n_fitted`` rows stay apart."""
-        scores, sides = comparer.of_rows(ends), self.labels[ends]
-        inside = sides[:, 0] == sides[:, 1]
-        scores[inside] = np.maximum(scores[inside], self.hold[ends[inside]].min(axis=1))
-        near = ~inside & ((scores > 2 * _WORTH_MERGING) | (ends.max(axis=1) >= n_fitted))
-        keys, which = np.unique(pair_keys(sides[near], len(self.labels)), return_inverse=True)
-        pairs = np.column_stack(np.divmod(keys, len(self.labels)))
-        scores[near] = comparer.of_clusters(pairs)[which]
-        return np.where(inside | (ends.max(axis=1) >= n_fitted), scores, np.minimum(scores, -0.1))
+        scores, sides, n_rows = self.of_rows(ends), self.guess.labels[ends], self.cells.n_rows
+        inside, is_new = sides[:, 0] == sides[:, 1], ends.max(axis=1) >= n_fitted
+        scores[inside] = np.maximum(scores[inside], self.guess.hold[ends[inside]].min(axis=1))
+        near = ~inside & ((scores > 2 * _WORTH_MERGING) | is_new)
+        keys, which = np.unique(pair_keys(sides[near], n_rows), return_inverse=True)
+        scores[near] = self.of_clusters(np.column_stack(np.divmod(keys, n_rows)))[which]
+        return np.where(inside | is_new, scores, np.minimum(scores, -0.1))
 
 
-def _placed(comparer: Comparer, hold: Array, ends: Array) -> tuple[Array, Array]:
-    """A row that holds loosely goes to its likeliest cluster or, if several are as likely, none."""
-    labels, hold, ends = comparer.labels.copy(), hold.copy(), np.vstack([ends, ends[:, ::-1]])
-    ends = ends[((hold < _FIRM) | (np.bincount(labels)[labels] == 1))[ends[:, 0]]]
-    rows, clusters, odds = comparer.place(ends[:, 0], labels[ends[:, 1]])
+def _placed(comparer: Comparer, labels: Array, hold: Array, ends: Array) -> tuple[Array, Array]:
+    """A row that holds loosely goes to its likeliest cluster or, if several are as likely, none.
+
+    A row does not count as part of its own cluster.
+    """
+    n_rows, ends = len(labels), np.vstack([ends, ends[:, ::-1]]).astype(np.int64)
+    rows, others = ends[((hold < _FIRM) | (np.bincount(labels)[labels] == 1))[ends[:, 0]]].T
+    rows, clusters = np.divmod(sorted_once(rows * n_rows + labels[others]), n_rows)
+    scores = comparer.between(labels, np.column_stack([n_rows + rows, clusters]))
+    order = np.lexsort((-scores, rows))
+    rows, clusters, scores = rows[order], clusters[order], scores[order]
+    is_best = np.diff(rows, prepend=-1) > 0
+    rivals = np.bincount(is_best.cumsum() - 1, np.exp(scores.clip(max=99)) * ~is_best)
+    rows, clusters, odds = rows[is_best], clusters[is_best], scores[is_best] - np.log1p(rivals)
     odds = np.where(clusters == labels[rows], np.minimum(odds, hold[rows]), odds)
-    labels[rows] = np.where(odds > 0, clusters, len(labels) + rows)
+    labels[rows] = np.where(odds > 0, clusters, n_rows + rows)
     hold[rows] = np.where(odds > 0, np.minimum(odds, SURE), SURE)
     return labels, hold
 

@@ -230,18 +230,3 @@ def most_shared(asked: Any, index: Any, own: Array, sides: Array, window: int, c
                     place -= 1
                 best[place], found[query, place] = score, holder
     return found, scores
-
-
-@jit
-def shared_weight(one: Any, two: Any, ends: Array, weights: Array) -> Array:
-    """The weight of the tokens that pairs of sets share. Each set's tokens are sorted."""
-    (starts, tokens), (other_starts, others), out = one, two, np.zeros(len(ends), np.float32)
-    for pair in range(len(ends)):
-        own = tokens[starts[ends[pair, 0]] : starts[ends[pair, 0] + 1]]
-        theirs = others[other_starts[ends[pair, 1]] : other_starts[ends[pair, 1] + 1]]
-        at = there = 0
-        while at < len(own) and there < len(theirs):
-            token, other = own[at], theirs[there]
-            out[pair] += weights[token] * (token == other)
-            at, there = at + (token <= other), there + (other <= token)
-    return out

@@ -10,10 +10,11 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._matching.records.fields import Field, header_words
+from nearwise._matching.records.fields import Field
 from nearwise._matching.records.nicknames import NICKNAMES
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
+from nearwise._utils.words import name_words
 
 _GIVEN = re.compile(
     r"\b((first|given|fore|christian|vor|f) ?(names?|nm)|names? (first|given)|prenom|voornaam)\b"
@@ -52,7 +53,7 @@ class Meanings:
 
     @classmethod
     def of(cls, fields: list[Field]) -> Self:
-        headers = [header_words(field.name) for field in fields]
+        headers = [name_words(re.sub(r"[\d#]", " ", field.name)) for field in fields]
         cells = [own.texts[own.codes[:: len(own.codes) // _SURVEYED + 1]] for own in fields]
         words = [[re.split("[ -]", cell) for cell in own if cell] or [[""]] for own in cells]
         lengths = np.array([np.mean(list(map(len, own))) for own in words])
@@ -64,9 +65,8 @@ class Meanings:
             return np.array([bool(pattern.search(header)) for header in headers])
 
         def first(*choices: Array) -> int:
-            return next(
-                (int(own.argmax()) for own in (is_text & c for c in choices) if own.any()), -1
-            )
+            """The first field of text among the first choice that has any, or -1."""
+            return int(np.append(np.nonzero(is_text & choices)[1], -1)[0])
 
         holds = np.array([[_repeats(whole, part) for part in cells] for whole in cells])
         given = first(called(_GIVEN), known & (lengths < 1.5))
@@ -80,15 +80,11 @@ class Meanings:
         names[found] = True
         whole = found[-1]
         has_titles = bool(given < 0 and lengths[whole] >= _TITLE_WORDS)
-        if (
-            given < 0
-            and not has_titles
-            and (known[whole] or called(_NAME)[whole] & (1.9 < lengths[whole] < 2.5))
-        ):
+        is_personal = known[whole] or called(_NAME)[whole] & (1.9 < lengths[whole] < 2.5)
+        if given < 0 and is_personal and not has_titles:
             given = whole
-        return cls(
-            given, family, names, called(_BIRTH), called(_PERSONAL), holds, is_named, has_titles
-        )
+        births, personal = called(_BIRTH), called(_PERSONAL)
+        return cls(given, family, names, births, personal, holds, is_named, has_titles)
 
 
 def _repeats(whole: Array, part: Array) -> bool:

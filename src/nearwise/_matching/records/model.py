@@ -5,26 +5,23 @@ from functools import cached_property, partial
 from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from nearwise._matching.records.cells import DAMAGED, Cells, over_pairs
-from nearwise._matching.records.comparisons import features_of, measure_starts
+from nearwise._matching.records.comparisons import by_field, features_of
 from nearwise._matching.records.entities import SURE, by_first_row
 from nearwise._matching.records.fields import Field
 from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
-from nearwise._matching.records.scorer import (
-    GUESS_UNIT,
-    HOPELESS,
-    PairScorer,
-    along,
-    rivals_by_score,
-)
-from nearwise._matching.records.search import RecordIndex
+from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, PairScorer, along
+from nearwise._matching.records.search import RecordIndex, row_keys
 from nearwise._matching.records.tokens import Tokens
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
 _BLOCK_CELLS = 2**18  # pairs × fields
+_BLOCK_ROWS = 5000  # new ones
+_COPY = 10.0  # the least log odds, across tables, of a row and its exact copy
 
 
 def sides_of(source: Array, across: bool) -> Array:
@@ -42,7 +39,8 @@ class RecordModel:
     across: Annotated[bool, "across"]  # whether matches are sought only across the sources
     guess: Annotated[Guess, "guess"]
     scorer: Annotated[PairScorer | None, "scorer"]
-    rivals: Annotated[Rivals | None, "rivals"]  # by the scorer's first line
+
+    weakest_reason = 0.35  # the least evidence for which a column is named
 
     @cached_property
     def n_jobs(self) -> int | None:
@@ -57,18 +55,15 @@ class RecordModel:
     def cells(self) -> Cells:
         guess, n_rows = self.guess, len(self.source)
         sizes = {len(guess.labels), *(len(field.codes) for field in self.fields)}
-        if (
-            sizes != {n_rows}
-            or len(guess.weights.odds) != len(self.fields)
-            or guess.labels.max() >= n_rows
-        ):
+        is_whole = sizes == {n_rows} and len(guess.weights.odds) == len(self.fields)
+        if not is_whole or guess.labels.max() >= n_rows:
             raise ValueError(DAMAGED)  # compiled code trusts these, and they may come from a file
         return Cells(self.fields)
 
     @cached_property
     def comparer(self) -> Comparer:
-        guess, rarity = self.guess, self.cells.rarity(self.guess.labels, self.n_jobs)
-        return Comparer(self.cells, rarity, guess.weights, guess.labels, guess.larger, self.n_jobs)
+        rarity = self.cells.rarity(self.guess.labels, self.n_jobs)
+        return Comparer(self.cells, rarity, self.guess, self.n_jobs)
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -84,51 +79,82 @@ class RecordModel:
         """Whether every pair has one row of the first table and one of the second."""
         return self.across and int(self.source.max()) <= 1
 
+    @property
+    def links_titles(self) -> bool:
+        """Catalogues are full of near variants: what counts there is to stand out from rivals."""
+        return self.sided and self.guess.weights.meanings.has_titles
+
     def in_order(self, ends: Array) -> Array:
         """Pairs with the row of the earlier source first."""
         return np.where(np.greater(*self.source[ends].T)[:, None], ends[:, ::-1], ends)
 
-    def with_scorer(
-        self, scorer: PairScorer, ends: Array, guessed: Array, judged: Array, same: Array
-    ) -> tuple[Self, Array]:
-        """Also the log odds of the candidates ``ends``."""
-        scores = self._over(lambda _, features: along(scorer.first, features), ends, guessed)
-        rivals = rivals_by_score(ends, scores, judged, same, len(self.source))
-        model = replace(self, scorer=scorer, rivals=rivals)
-        vars(model).update(vars(self) | vars(model))  # what is cached does not depend on those
-        open_ = scores > HOPELESS
-        scores[open_] = model.log_odds(ends[open_], guessed[open_])
-        return model, scores
-
     def guessed(self, ends: Array) -> Array:
         """The first guess's log odds: (n_pairs,)."""
-        return self.guess.log_odds(self.comparer, ends, self.n_fitted)
+        return self.comparer.log_odds(ends, self.n_fitted)
 
     def features(self, ends: Array, guessed: Array | None = None) -> Array:
         """The guess, and then every measure of agreement: (n_pairs, n_features)."""
-        return self._over(lambda _, features: features, ends, guessed)
+        return self.over(lambda _, features: features, ends, guessed)
 
     def log_odds(self, ends: Array, guessed: Array | None = None) -> Array:
         """(n_pairs,)."""
-        if self.scorer is None or self.rivals is None:
+        if self.scorer is None:
             return self.guessed(ends)
-        return self._over(partial(self.scorer.log_odds, self.tokens, self.rivals), ends, guessed)
+        return self.over(partial(self.scorer.log_odds, self.tokens), ends, guessed)
 
     def evidence(self, ends: Array) -> Array:
         """Each field's match weight in bits, as any answers have corrected it."""
         ratios = self.comparer.compare(len(self.source) + ends)[1]
         evidence = self.guess.weights.evidence(ratios)
         if self.scorer is not None:
-            line, starts, none = (
-                self.scorer.first[:-1],
-                measure_starts(self.fields),
-                0.0 * ends[:, 0],
-            )
-            learned = self._over(lambda _, own: np.add.reduceat(own * line, starts, 1), ends, none)
+            line, none = self.scorer.first[:-1], np.zeros(len(ends))
+            learned = self.over(lambda _, own: by_field(own * line), ends, none)
             evidence = evidence * line[0] / GUESS_UNIT + learned
         return np.asarray(evidence / np.log(2), np.float64)
 
-    def with_new(
+    def locate(self, fields: list[Field], ends: Array) -> tuple[Array, Self, Array]:
+        """Pairs of another table's rows: the fitted rows of which they are copies, or -1; a model
+        that has the others too, set among the fitted rows and one another; and their rows in it.
+        """
+        old = _copy_keys(self.cells).get_indexer(_copy_keys(Cells(fields)))
+        copied, source = old[ends], np.zeros(len(old), np.int32)
+        if (copied >= 0).all():
+            return copied, self, copied
+        if self.sided:  # a new row is of the table that its partner is not, or by its place
+            source -= 1
+            source[ends] = np.where(copied[:, ::-1] >= 0, 1 - self.source[copied[:, ::-1]], [0, 1])
+        rows = np.flatnonzero((old < 0) & (source >= 0))
+        new = [field.take(rows) for field in fields]
+        both, kept, _ = self._with_new(new, source[rows], copied[copied >= 0])
+        places = np.searchsorted(kept, copied), len(kept) + np.searchsorted(rows, ends)
+        return copied, both, np.where(copied >= 0, *places)
+
+    def best_old(self, fields: list[Field], sides: Array) -> tuple[Array, Array, Array]:
+        """For each new row: its likeliest old row or -1, the log odds, and each field's evidence.
+
+        ``sides`` is (n_rows, n_tries): each row is tried as a row of each of those sources.
+        """
+        _ = self.index, self.comparer, self.scorer and self.tokens  # built before it is shared
+        each = partial(self._best_old, fields, sides)
+        return over_pairs(each, np.arange(len(sides)), self.n_jobs, _BLOCK_ROWS)
+
+    def _best_old(self, fields: list[Field], sides: Array, rows: Array) -> tuple[Array, ...]:
+        tried = [field.take(rows.repeat(sides.shape[1])) for field in fields]
+        both, old, ends = self._with_new(tried, sides[rows].ravel(), None)
+        scores = both.log_odds(ends)
+        if self.sided and self.scorer:  # a copy has the same partner, and would count as a rival
+            copies = np.equal(*row_keys(both.cells)[ends].T)
+            scores[copies] = np.maximum(scores[copies], _COPY)
+        asking = (ends[:, 0] - len(old)) // sides.shape[1]
+        order = np.lexsort((ends[:, 1], -both.comparer.of_rows(ends), -scores, asking))
+        found, first = np.unique(asking[order], return_index=True)
+        best, log_odds = np.full(len(rows), -1), np.full(len(rows), -np.inf)
+        evidence, chosen = np.zeros((len(rows), len(fields))), order[first]
+        best[found], log_odds[found] = old[ends[chosen, 1]], scores[chosen]
+        evidence[found] = both.evidence(ends[chosen])
+        return best, log_odds, evidence
+
+    def _with_new(
         self, fields: list[Field], source: Array, kept: Array | None
     ) -> tuple[Self, Array, Array]:
         """A model of some old rows and then these new ones; which old; and the new candidates.
@@ -141,37 +167,39 @@ class RecordModel:
         wanted = np.append(ends[:, 1], [] if kept is None else kept).astype(np.intp)
         old = np.flatnonzero(np.isin(guess.labels, guess.labels[wanted]))
         ends = np.column_stack([len(old) + ends[:, 0], np.searchsorted(old, ends[:, 1])])
-        both = [
-            own.take(old).followed_by(more) for own, more in zip(self.fields, fields, strict=True)
-        ]
-        labels = by_first_row(
-            np.append(guess.labels[old], len(self.source) + np.arange(len(source)))
-        )
-        guess = replace(
-            guess, labels=labels, hold=np.append(guess.hold[old], np.full(len(source), SURE))
-        )
+        each = zip(self.fields, fields, strict=True)
+        both = [own.take(old).followed_by(more) for own, more in each]
+        labels = np.append(guess.labels[old], len(self.source) + np.arange(len(source)))
+        hold = np.append(guess.hold[old], np.full(len(source), SURE))
+        guess = replace(guess, labels=by_first_row(labels), hold=hold)
         model = replace(self, fields=both, source=np.append(self.source[old], source), guess=guess)
         model.cells, model.n_fitted, model.n_jobs = Cells(both, self.cells), len(old), self.n_jobs
         rarity = model.cells.rarity_in(self.cells, self.comparer.rarity)
-        model.comparer = replace(self.comparer, cells=model.cells, rarity=rarity, labels=labels)
-        if self.scorer is not None and self.rivals is not None:
+        model.comparer = Comparer(model.cells, rarity, guess, self.n_jobs)
+        if self.scorer is not None:
             model.tokens, near = Tokens(both, self.tokens), ends
             if kept is not None:
-                own = RecordIndex(
-                    new, guess.weights.meanings, sides_of(source, self.across), self.n_jobs
-                )
+                sides = sides_of(source, self.across)
+                own = RecordIndex(new, guess.weights.meanings, sides, self.n_jobs)
                 near = np.vstack([ends, len(old) + own.candidates()])
             scores = along(self.scorer.first, model.features(near))
-            model.rivals = Rivals.among(near, scores, len(labels), HOPELESS).after(self.rivals, old)
+            rivals = Rivals.among(near, scores, len(labels), HOPELESS)
+            model.scorer = replace(self.scorer, rivals=rivals.after(self.scorer.rivals, old))
         return model, old, ends
 
-    def _over(self, function: Any, ends: Array, guessed: Array | None) -> Array:
+    def over(self, function: Any, ends: Array, guessed: Array | None) -> Array:
         """``function(ends, features)`` by blocks of pairs, to hold few features at once."""
         guessed = self.guessed(ends) if guessed is None else guessed
         given = np.column_stack([self.in_order(ends), guessed.clip(-SURE, SURE) / GUESS_UNIT])
         block = partial(_of_block, function, self.comparer, self.tokens)
         step = _BLOCK_CELLS // max(8, len(self.fields))
         return np.asarray(over_pairs(block, given, self.n_jobs, step))
+
+
+def _copy_keys(cells: Cells) -> pd.MultiIndex:
+    """A key for each row, such that the nth copy of a row stands for the nth in another table."""
+    keys = pd.Series(row_keys(cells))
+    return pd.MultiIndex.from_arrays([keys, keys.groupby(keys).cumcount()])
 
 
 def _of_block(function: Any, comparer: Comparer, tokens: Tokens, given: Array) -> Any:

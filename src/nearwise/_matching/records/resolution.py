@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from nearwise._clustering.links import Links
+from nearwise._matching.records.candidates import Candidates
 from nearwise._matching.records.entities import (
     average_linkage,
     by_first_row,
     join_clusters,
     pair_off,
 )
-from nearwise._matching.records.learning import Learned, links_titles
 from nearwise._matching.records.model import sides_of
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.sampling import lowest_pairs, precision_of, tickets
@@ -46,14 +46,13 @@ def settled(ends: Array, pairs: Pairs, links: Links) -> Array:
 class Linker(NamedTuple):
     """Makes entities of scored candidates."""
 
-    learned: Learned
-    ends: Array
+    table: Candidates
     threshold: float = 0.5
     one_to_one: bool = False
 
     def link(self, pairs: Pairs, log_odds: Array) -> tuple[Array, Array]:
         """The entities under these answers, and the candidates' log odds as those leave them."""
-        model, ends, links = self.learned.model, self.ends, read_links(pairs)
+        model, ends, links = self.table.model, self.table.ends, read_links(pairs)
         if len(answers(pairs)[0]):
             verdict = settled(ends, pairs, links)
             log_odds = np.where(verdict, verdict * JUDGED, log_odds)
@@ -61,7 +60,7 @@ class Linker(NamedTuple):
         if self.one_to_one:
             likely = chances >= threshold
             return pair_off(ends[likely], log_odds[likely], links, model.source), log_odds
-        if links_titles(model):
+        if model.links_titles:
             return average_linkage(ends, chances, threshold, links), log_odds
         # The guess's clusters are split first, and then joined. An answer that links two speaks
         # for all their rows, unless its own row held only loosely.
@@ -81,24 +80,22 @@ class Linker(NamedTuple):
 
         A wrong pair that its own answer had parted would otherwise leave the sample.
         """
-        model, tested = self.learned.model, self.learned.tested
+        model, ends, log_odds, tested = self.table
         numbers, sides = tickets(model.cells), sides_of(model.source, model.across)
-        if not len(answers(pairs)[0]):
+        if not (n_judged := len(answers(pairs)[0])):
             return lowest_pairs(labels, numbers, sides, count)
-        lowest = lowest_pairs(labels, numbers, sides, len(answers(pairs)[0]))
-        bar = (
-            np.bitwise_xor(*numbers[lowest].T).max(initial=0)
-            if len(lowest) == len(answers(pairs)[0])
-            else ~np.uint64(0)
-        )
-        kept = (
-            own[np.bitwise_xor(*numbers[own].T) > bar] for own in (pairs.similar, pairs.dissimilar)
-        )
-        log_odds = self.learned.scores.copy()
+
+        def number(ends: Array) -> Array:
+            return np.asarray(np.bitwise_xor(*numbers[ends].T))
+
+        lowest = lowest_pairs(labels, numbers, sides, n_judged)
+        bar = number(lowest).max() if len(lowest) == n_judged else ~np.uint64(0)
+        kept = (own[number(own) > bar] for own in (pairs.similar, pairs.dissimilar))
         if tested is not None:
-            own, keys = (pair_keys(ends, len(labels)) for ends in (self.ends, tested.ends))
-            known, order = np.isin(own, keys), np.argsort(keys)
-            log_odds[known] = tested.features[order[np.searchsorted(keys[order], own[known])]]
+            keys = (pair_keys(own, len(labels)) for own in (ends, tested.ends))
+            _, own, theirs = np.intersect1d(*keys, return_indices=True)
+            log_odds = log_odds.copy()
+            log_odds[own] = tested.features[theirs]
         labels = self.link(unchecked_pairs(next(kept), next(kept), len(labels)), log_odds)[0]
         return lowest_pairs(labels, numbers, sides, count)
 
@@ -117,42 +114,47 @@ class Resolution:
     @classmethod
     def of(cls, linker: Linker, pairs: Pairs) -> tuple[Self, Array, dict[str, float]]:
         """Also the entities, numbered in the order of their first rows, and their scores."""
-        labels, log_odds = linker.link(pairs, linker.learned.scores)
-        labels, ends = np.unique(by_first_row(labels), return_inverse=True)[1], linker.ends
+        labels, log_odds = linker.link(pairs, linker.table.log_odds)
+        labels, ends = np.unique(by_first_row(labels), return_inverse=True)[1], linker.table.ends
         joined, chances, n_rows = np.equal(*labels[ends].T), expit(log_odds), len(labels)
         judged = pairs.similar[np.equal(*labels[pairs.similar].T) & np.not_equal(*pairs.similar.T)]
         scores = np.append(log_odds[joined], np.full(len(judged), JUDGED))
         best = Rivals.among(np.vstack([ends[joined], judged]), scores, n_rows, -2 * JUDGED)
         # One question stands for all the pairs between two entities, or of a loose row.
-        sizes, loose = (
-            np.bincount(labels),
-            ends[np.arange(len(ends)), best.best[ends].argmin(axis=1)],
-        )
-        question = np.where(
-            expit(best.best[loose]) < DOUBT[1], -1 - loose, -1 - n_rows - labels[loose]
-        )
+        sizes, loose = np.bincount(labels), ends[np.arange(len(ends)), best.best[ends].argmin(1)]
+        is_loose = expit(best.best[loose]) < DOUBT[1]
+        question = -1 - np.where(is_loose, loose, n_rows + labels[loose])
         question = np.where(joined, question, pair_keys(labels[ends], n_rows))
         stake = np.where(joined, sizes[labels[loose]] - 1, sizes[labels[ends]].prod(axis=1))
         stake = stake * np.where(joined, 1 - chances, chances)
         open_ = np.flatnonzero((chances > DOUBT[0]) & (chances < DOUBT[1]))
         open_ = open_[np.argsort(-stake[open_], kind="stable")]
         open_ = open_[np.sort(np.unique(question[open_], return_index=True)[1])]
-        found = cls(
-            pairs, best.who, best.best, ends[open_[:MOST_REVIEWED]], chances[open_[:MOST_REVIEWED]]
-        )
-        counts: dict[str, float] = {"n_compared": len(ends), "n_doubtful": len(open_)}
-        if n_judged := len(answers(pairs)[0]):
+        reviewed, n_judged = open_[:MOST_REVIEWED], len(answers(pairs)[0])
+        found = cls(pairs, best.who, best.best, ends[reviewed], chances[reviewed])
+        counts: dict[str, float] = {
+            "n_judged": n_judged,
+            "n_compared": len(ends),
+            "n_doubtful": len(open_),
+        }
+        if n_judged:
             drawn, n_pairs = linker.sample(pairs, labels, 2 * n_judged), _n_pairs(labels)
-            verdicts = settled(drawn, pairs, found.links)
-            unsettled = 1 - _n_pairs(found.links.sets) / max(1, n_pairs)
-            counts |= precision_of(
-                verdicts, expit(linker.learned.model.log_odds(drawn)), max(0, unsettled)
+            verdicts, guessed = (
+                settled(drawn, pairs, found.links),
+                linker.table.model.log_odds(drawn),
             )
+            unsettled = max(0, 1 - _n_pairs(found.links.sets) / max(1, n_pairs))
+            counts |= precision_of(verdicts, expit(guessed), unsettled)
         if "precision" in counts:
             which = np.unique(question[~joined], return_inverse=True)[1]
             missed = (np.bincount(which, stake[~joined]) / np.bincount(which)).sum()
             right = counts["precision"] * n_pairs
             counts["recall"] = float(right / (right + missed + 1e-9))
+        elif tested := linker.table.tested:
+            called = expit(tested.features) >= linker.threshold
+            right, n_same = int((called & tested.same).sum()), int(tested.same.sum())
+            counts |= {"precision": right / max(int(called.sum()), 1), "recall": right / n_same}
+            counts["n_tested"] = len(called)
         return found, labels, counts
 
     @cached_property

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -41,6 +42,9 @@ class Rivals:
 
     def after(self, old: Self, rows: Array) -> Self:
         """With the first records' rivals replaced by those of these ``rows`` of an older table."""
-        best, second, who = self.best.copy(), self.second.copy(), self.who.copy()
-        best[: len(rows)], who[: len(rows)] = old.best[rows], -1
-        return type(self)(best, second, who)
+        new = slice(len(rows), None)
+        return type(self)(
+            np.append(old.best[rows], self.best[new]),
+            np.append(old.second[rows], self.second[new]),
+            np.append(pd.Index(rows).get_indexer(old.who[rows]), self.who[new]),
+        )

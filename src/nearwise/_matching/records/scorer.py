@@ -52,13 +52,10 @@ def fit_line(told: Examples, anchors: Examples, trust: float) -> Array:
     The first feature is the guess, and ``anchors`` are pairs as the guess would judge them. At a
     ``trust`` of 1 answers move the line only a little from those, and at 0 they have it free.
     """
-    features, same = (
-        np.vstack([told.features, anchors.features]),
-        np.append(told.same, anchors.same),
-    )
-    weight = np.append(
-        told.weight, anchors.weight * (trust + _LEAST_ANCHORED / (1 + len(told.same)))
-    )
+    features = np.vstack([told.features, anchors.features])
+    same = np.append(told.same, anchors.same)
+    anchored = trust + _LEAST_ANCHORED / (1 + len(told.same))
+    weight = np.append(told.weight, anchors.weight * anchored)
     centre = np.append(0, np.average(features[:, 1:], axis=0, weights=weight))
     design = np.column_stack([features - centre, np.ones(len(features))])
     means, lowest = np.zeros((2, design.shape[1]))
@@ -75,18 +72,13 @@ def along(line: Array, features: Array) -> Array:
     return np.asarray(np.einsum("ij,j->i", features, line[:-1].astype(np.float32)) + line[-1])
 
 
-def rivals_by_score(
-    candidates: Array, scores: Array, judged: Array, same: Array, n_records: int
-) -> Rivals:
-    """Each record's rivals by the first line, but as they were judged where they were."""
-    answers = np.where(same, 1, -1)
-    order = np.argsort(keys := pair_keys(judged, n_records))
-    own = pair_keys(candidates, n_records)
-    known = np.flatnonzero(np.isin(own, keys))
-    said = answers[order[np.searchsorted(keys[order], own[known])]]
-    scores = scores.copy()
-    scores[known] = said * np.maximum(said * scores[known], _JUDGED)
-    return Rivals.among(candidates, scores, n_records, HOPELESS)
+def rivals_by_score(ends: Array, scores: Array, told: Examples, n_rows: int) -> Rivals:
+    """Each row's rivals by the first line, but as they were judged where they were."""
+    keys = pair_keys(ends, n_rows), pair_keys(told.ends, n_rows)
+    _, judged, answer = np.intersect1d(*keys, return_indices=True)
+    said, scores = np.where(told.same[answer], 1, -1), scores.copy()
+    scores[judged] = said * np.maximum(said * scores[judged], _JUDGED)
+    return Rivals.among(ends, scores, n_rows, HOPELESS)
 
 
 @stored("pair scorer")
@@ -96,9 +88,10 @@ class PairScorer:
 
     first: Annotated[Array, "first: float[_]"]
     second: Annotated[Array, "second: float[_]"]
-    trees: Annotated[Forest | None, "trees"]
-    lexicon: Annotated[Lexicon | None, "lexicon"]
+    rivals: Annotated[Rivals, "rivals"]  # by the first line
     sided: Annotated[bool, "sided"]  # whether a pair's ends are of two sources, in order
+    trees: Annotated[Forest | None, "trees"] = None
+    lexicon: Annotated[Lexicon | None, "lexicon"] = None
 
     @classmethod
     def fit(
@@ -112,20 +105,15 @@ class PairScorer:
         seed: int,
     ) -> Self:
         """``near`` holds every candidate of the rows of the answers and anchors."""
-        first, n_rows = fit_line(told, anchors, trust), len(tokens.terms.totals)
-        rivals = rivals_by_score(
-            near.ends, along(first, near.features), told.ends, told.same, n_rows
-        )
+        first = fit_line(told, anchors, trust)
+        rivals = rivals_by_score(near.ends, along(first, near.features), told, tokens.n_rows)
         told, anchors, near = (
             own._replace(features=_with_rivals(own.features, first, rivals.of(own.ends), sided))
             for own in (told, anchors, near)
         )
-        second, n_same = fit_line(told, anchors, trust), int(told.same.sum())
-        if (
-            len(told.same) < _FEWEST_FOR_TREES
-            or min(n_same, len(told.same) - n_same) < _FEWEST_OF_A_KIND
-        ):
-            return cls(first, second, None, None, sided)
+        second, counts = fit_line(told, anchors, trust), np.bincount(told.same, minlength=2)
+        if counts.sum() < _FEWEST_FOR_TREES or counts.min() < _FEWEST_OF_A_KIND:
+            return cls(first, second, rivals, sided)
         # Suggested pairs are mostly close calls. The trees must also see what a clear case is like.
         log_odds = along(second, near.features)
         clear = np.flatnonzero((np.abs(log_odds) > 4) & (log_odds > HOPELESS))
@@ -137,18 +125,18 @@ class PairScorer:
             seed,
         )
         fitted = along(second, told.features)
-        lexicon = Lexicon.fit(tokens, told.ends, fitted, told.same, told.weight, sided)
-        return cls(first, second, forest, lexicon, sided)
+        lexicon = Lexicon.fit(tokens, told.ends, fitted, told.same, told.weight)
+        return cls(first, second, rivals, sided, forest, lexicon)
 
-    def log_odds(self, tokens: Tokens, rivals: Rivals, ends: Array, features: Array) -> Array:
-        """(n_pairs,). ``rivals`` are by the first line."""
+    def log_odds(self, tokens: Tokens, ends: Array, features: Array) -> Array:
+        """(n_pairs,)."""
         log_odds = along(self.first, features)
         open_ = log_odds > HOPELESS
-        features = _with_rivals(features[open_], self.first, rivals.of(ends[open_]), self.sided)
+        ends, features = ends[open_], features[open_]
+        features = _with_rivals(features, self.first, self.rivals.of(ends), self.sided)
         second = along(self.second, features)
-        if self.lexicon is not None:
-            second = second + self.lexicon.log_odds(tokens, ends[open_])
-        if self.trees is not None:
+        if self.lexicon is not None and self.trees is not None:
+            second += self.lexicon.log_odds(tokens, ends)
             second = (second + self.trees.predict(features)[:, 0]) / 2
         log_odds[open_] = second
         return np.asarray(log_odds)
@@ -157,23 +145,17 @@ class PairScorer:
 def _boosted(features: Array, same: Array, weight: Array, seed: int) -> Forest:
     """The mean of three sets of trees, each stopped by a fifth of the pairs."""
     folds = deal_folds(np.arange(len(same)), N_FOLDS, np.random.default_rng(seed), same)
-    loss, settings = (
-        CrossEntropy(weight, same[:, None], same, 2, False),
-        Settings(int(weight.sum())),
-    )
+    loss = CrossEntropy(weight, same[:, None], same, 2, False)
+    settings = Settings(int(weight.sum()))
     rows = TrainingSet(features, cast(Any, None), loss, settings, folds)  # trees need no ramps
     runs = [boost(rows, folds == fold, seed + fold) for fold in range(3)]
     return Forest.mean_of([run.finish(int(run.losses.argmin())).model for run in runs])
 
 
-def _rivalry(first: Array, rivals: Array, sided: bool) -> Array:
-    """For each end: how unlikely its best rival is, and how far the pair leads it."""
+def _with_rivals(features: Array, first: Array, rivals: Array, sided: bool) -> Array:
+    """And for each end: how unlikely its best rival is, and how far the pair leads it."""
     rivals = rivals if sided else np.sort(rivals, axis=1)
-    lead = first[:, None] - rivals
+    lead = along(first, features)[:, None] - rivals
     near, far = np.clip(lead, -5, 5), np.clip(lead.max(axis=1), -8, 8)
     measures = [1 - 2 * expit(rivals), np.tanh(lead) / 2, near / 4, near.min(axis=1) / 4, far / 4]
-    return np.column_stack(measures).astype(np.float32)
-
-
-def _with_rivals(features: Array, first: Array, rivals: Array, sided: bool) -> Array:
-    return np.column_stack([features, _rivalry(along(first, features), rivals, sided)])
+    return np.column_stack([features, *measures]).astype(np.float32)

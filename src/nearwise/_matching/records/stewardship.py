@@ -23,33 +23,22 @@ def renumbered(
     if len(odd := earlier[~(numbers % 1 == 0)]):
         raise ValueError(f"Earlier entities must be whole numbers, not {listing(odd.unique())}.")
     names = np.arange(len(labels)) if ids is None or not isinstance(previous, pd.Series) else ids
-    rows = (
-        pd.MultiIndex.from_arrays([source, names]) if numbers.index.nlevels > 1 else pd.Index(names)
-    )
+    has_source = numbers.index.nlevels > 1
+    rows = pd.MultiIndex.from_arrays([source, names]) if has_source else pd.Index(names)
     if not (rows.is_unique and numbers.index.is_unique):
         raise ValueError("An ID stands on several rows, so their earlier entities are not known.")
-    shared = pd.DataFrame({"now": labels, "then": numbers.reindex(rows).to_numpy()}).query(
-        "then >= 0"
-    )
+    both = pd.DataFrame({"then": numbers.reindex(rows).to_numpy(), "now": labels})
+    shared = both.query("then >= 0").astype(int).groupby(["then", "now"], as_index=False).size()
     if len(numbers) and not len(shared):
         raise ValueError("No row has an earlier entity. Were those numbered under the same IDs?")
-    shared = (
-        shared.astype(int)
-        .groupby(["then", "now"])
-        .size()
-        .sort_values(ascending=False, kind="stable")
-    )
-    then, now = (shared.index.get_level_values(name).to_numpy() for name in ("then", "now"))
     number, taken = np.full(labels.max() + 1, -1), set()
-    for old, own in zip(then.tolist(), now.tolist(), strict=True):
+    for old, own, _ in shared.sort_values("size", ascending=False, kind="stable").to_numpy():
         if number[own] < 0 and old not in taken:
             number[own] = old
             taken.add(old)
     number[number < 0] = numbers.to_numpy(int).max(initial=-1) + 1 + np.arange((number < 0).sum())
-    n_merges, n_splits = (
-        int((np.unique(own, return_counts=True)[1] > 1).sum()) for own in (now, then)
-    )
-    n_new = len(number) - len(np.unique(now))
+    n_merges, n_splits = (int((shared[own].value_counts() > 1).sum()) for own in ("now", "then"))
+    n_new = len(number) - shared["now"].nunique()
     return number[labels], {"n_merges": n_merges, "n_splits": n_splits, "n_new": n_new}
 
 
@@ -61,9 +50,7 @@ def merged_rows(
     compared, parts = {field.name: field for field in fields}, []
     for name, cells in frame.reset_index(drop=True).items():
         codes = pd.factorize(cells.astype(str).where(cells.notna()))[0]
-        if field := compared.get(
-            name
-        ):  # as it is compared: spellings are one, and placeholders gaps
+        if field := compared.get(name):  # its spellings are one, and its placeholders gaps
             codes = np.where((field.texts != "")[field.codes], field.codes, -1)
         rows = np.flatnonzero(codes >= 0)
         values = pd.factorize(own[rows] * (codes.max() + 1) + codes[rows])[0]
@@ -73,4 +60,4 @@ def merged_rows(
         parts += [chosen.convert_dtypes() if chosen.dtype.kind in "iub" else chosen]
         parts += [pd.Series(pd.array(names[rows]), own[rows], name=f"{name} (from)")]
     head = pd.DataFrame({"entity": entities, "n_rows": sizes})
-    return head.join(pd.concat(parts, axis=1), rsuffix=" (input)")
+    return head.join(pd.concat(parts, axis=1).rename(columns={n: f"{n} (input)" for n in head}))

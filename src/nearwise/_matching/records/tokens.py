@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import reduce
-from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,61 +19,42 @@ _NOT_A_CODE, _NOT_DIGITS = re.compile(r"-|(?<!\S)[^\d\s]+(?!\S)"), re.compile(r"
 _LONG = 120  # characters in a mean cell: such prose would drown the other columns
 
 
-class Sets(NamedTuple):
-    """Sets of tokens, one a row, and the weight of each set."""
-
-    members: Any  # sparse, of booleans: (n_sets, n_tokens)
-    totals: Array
-
-    def shared(self, own: Array, other: "Sets", theirs: Array, weights: Array) -> Array:
-        """The weight of what each of these sets has in common with each of those: (n_pairs,)."""
-        from nearwise._matching.records import kernels
-
-        one, two = ((part.indptr, part.indices) for part in (self.members, other.members))
-        return np.asarray(kernels.shared_weight(one, two, np.column_stack([own, theirs]), weights))
-
-
 class Tokens:
     """Those that are ``like`` others take from those the weights, and which fields are prose."""
 
     def __init__(self, fields: list[Field], like: "Tokens | None" = None) -> None:
-        found = [_tokens(field.texts) for field in fields]
-        self.keys = pd.Index(np.unique(np.concatenate([keys for own in found for _, keys in own])))
-        cells = [
-            {
-                kind: self._members(*part, len(field.texts))
-                for kind, part in zip(KINDS, own, strict=True)
-            }
-            for field, own in zip(fields, found, strict=True)
-        ]
-
-        def joined(kinds: Iterable[str], places: Iterable[int]) -> Any:
-            return reduce(
-                add, (cells[at][kind][fields[at].codes] for at in places for kind in kinds)
-            )
-
-        every = range(len(fields))
         self.short: list[int] = like.short if like else _short(fields)
         self.n_rows: int = like.n_rows if like else len(fields[0].codes)
+        found = [(field, _tokens(field.texts)) for field in fields]
+        keys = [keys for _, own in found for _, keys in own.values()]
+        self.keys = pd.Index(np.unique(np.concatenate(keys)))
+        held = [{kind: self._held(field, *own[kind]) for kind in KINDS} for field, own in found]
+        # By kind, of the fields that are not prose; and by its position, each field's trigrams.
+        self.sets: dict[Any, Any] = {own: sum(held[at][own] for at in self.short) for own in KINDS}
+        self.sets |= {at: own["grams"] for at, own in enumerate(held)}
         if like:
-            self.counts: Array = np.append(like.counts, 0)[like.keys.get_indexer(self.keys)]
+            self.counts: Array = like.counts[np.append(like.keys.get_indexer(self.keys), -1)]
         else:
-            self.counts = np.bincount(joined(KINDS, every).indices, minlength=len(self.keys))
+            self.counts = sum(part for own in held for part in own.values()).sum(axis=0)
         # A token that two rows share has been seen twice, even if one of them is new. It weighs 1.
-        rarity = np.log((self.n_rows + 2) / np.maximum(self.counts, 2)) / np.log(
-            self.n_rows / 2 + 1
-        )
-        self.weights = np.square(rarity, dtype=np.float32)
-        self.cells = [{kind: self._sets(own[kind]) for kind in KINDS[:2]} for own in cells]
-        self.joined = {kind: self._sets(joined([kind], self.short)) for kind in KINDS}
-        self.terms = self._sets(joined(["words", "codes"], every))
+        rarity = np.log((self.n_rows + 2) / np.maximum(self.counts, 2))
+        self.weights = np.square(rarity / np.log(self.n_rows / 2 + 1), dtype=np.float32)
+        self.totals = {kind: own @ self.weights for kind, own in self.sets.items()}
 
-    def _members(self, owners: Array, keys: Array, n_sets: int) -> Any:
-        places = owners.astype(np.int32), self.keys.get_indexer(keys).astype(np.int32)
-        return sparse.csr_array((np.ones(len(keys), bool), places), (n_sets, len(self.keys)))
+    def overlap(self, kind: str | int, ends: Array) -> tuple[Array, Array, Array]:
+        """The weights of what pairs of rows share, of the lesser set, and of the greater.
 
-    def _sets(self, members: Any) -> Sets:
-        return Sets(members, members @ self.weights)
+        The first is NaN where a set is empty.
+        """
+        first, second = (self.sets[kind][rows] for rows in ends.T)
+        less, more = np.sort(self.totals[kind][ends]).T
+        return np.where(less > 0, (first * second) @ self.weights, np.nan), less, more
+
+    def _held(self, field: Field, values: Array, keys: Array) -> Any:
+        """(n_rows, n_tokens + 1) booleans. No row holds the last, which is any unknown token."""
+        places = values.astype(np.int32), self.keys.get_indexer(keys).astype(np.int32)
+        shape = len(field.texts), len(self.keys) + 1
+        return sparse.csr_array((np.ones(len(keys), bool), places), shape)[field.codes]
 
 
 def trigrams(texts: Iterable[str]) -> tuple[Array, Array]:
@@ -87,13 +66,14 @@ def trigrams(texts: Iterable[str]) -> tuple[Array, Array]:
     return (is_end.cumsum(dtype=np.int32) - 1)[1:-1][~is_end[1:-1]], keys[~is_end[1:-1]]
 
 
-def _tokens(texts: Array) -> list[tuple[Array, Array]]:
+def _tokens(texts: Array) -> dict[str, tuple[Array, Array]]:
     """The same for each of ``KINDS``. A word has one key whatever its kind."""
-    found = [trigrams(texts)]
+    found = {"grams": trigrams(texts)}
     codes = [_NOT_A_CODE.sub("", text) for text in texts]
-    for own in (texts, codes, [_NOT_DIGITS.sub(" ", text) for text in texts]):
+    digits = [_NOT_DIGITS.sub(" ", text) for text in texts]
+    for kind, own in (("words", texts), ("codes", codes), ("digits", digits)):
         *_, first, words, _ = split_words(own)
-        found.append((np.repeat(np.arange(len(texts)), np.diff(first)), formal(words)))
+        found[kind] = np.repeat(np.arange(len(texts)), np.diff(first)), formal(words)
     return found
 
 

@@ -11,17 +11,13 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.special import expit
 
-from nearwise._matching.records.cells import Cells, Groups, Rarity
+from nearwise._matching.records.cells import Cells, Groups, Rarity, sorted_once
 from nearwise._matching.records.meanings import Meanings
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array, Rng
 
-SLIPS, OVERLAP, DIFFERENT, GAP = (
-    6,
-    7,
-    10,
-    11,
-)  # as in kernels.py. From OVERLAP on, the cells conflict
+# Levels of agreement, as in kernels.py. From OVERLAP on, the cells conflict.
+SLIPS, OVERLAP, DIFFERENT, GAP = 6, 7, 10, 11
 _ANY = np.array([0.45, 0.04, 0.08, 0.04, 0.01, 0.01, 0.02, 0.04, 0.02, 0.04, 0.25])  # m, a priori
 _NAME = np.array([0.6, 0.1, 0.12, 0.06, 0.02, 0.02, 0.02, 0.02, 0.001, 0.02, 0.02])
 _PRIOR_PAIRS = 10  # what those count for
@@ -66,10 +62,8 @@ class Weights:
         u = _coincidences(*compare(ends[np.not_equal(*labels[ends].T)]))
         # A candidate agrees in whatever found it. Other rows of its entity or name need not.
         own, found = candidates[rng.permutation(len(candidates))[:_N_SAMPLED]].T
-        other, named = (
-            groups.draw(labels[found], rng),
-            Groups.of(namesakes).draw(namesakes[own], rng),
-        )
+        other = groups.draw(labels[found], rng)
+        named = Groups.of(namesakes).draw(namesakes[own], rng)
         ends = np.column_stack([own, np.where(other == own, found, other)])
         sample = compare(np.vstack([ends, np.column_stack([own, named])[own != named]]))
         levels, stands_for = sample[0], len(candidates) / max(1, len(own))
@@ -77,10 +71,7 @@ class Weights:
         ends, blocked = _agreeing(cells, rng)
         agreeing, joined = compare(ends), np.equal(*labels[ends].T)
         strangers = (agreeing[0][:, meanings.names] > OVERLAP).all(axis=1) & ~joined
-        n_entities, is_steady = (
-            np.count_nonzero(np.bincount(labels)),
-            meanings.names | meanings.births,
-        )
+        n_entities, is_steady = len(sorted_once(labels)), meanings.names | meanings.births
         start, free = np.where(is_steady[:, None], _NAME, _ANY), np.full(4, _APART)
         most = np.full((2, len(ones), len(ones)), _APART)
         weights = cls(meanings, np.minimum(start / u, 1), most, -np.log(n_entities), free)
@@ -127,9 +118,8 @@ class Weights:
         """The same for pairs of rows that were compared under odds of 1."""
         odds = np.pad(self.odds, ((0, 0), (0, 1)), constant_values=1).astype(np.float32)
         ratios = surprise * odds[np.arange(len(odds)), levels]
-        return self.log_odds(
-            levels, np.where((levels >= SLIPS) & (ratios > 1), ratios**0.5, ratios)
-        )
+        is_faint = (levels >= SLIPS) & (ratios > 1)
+        return self.log_odds(levels, np.where(is_faint, ratios**0.5, ratios))
 
 
 def _conflict(levels: Array) -> Array:

@@ -11,24 +11,16 @@ from nearwise._utils.messages import counted
 from nearwise._utils.types import Array
 
 _MOST_REASONS = 3
-_WEAKEST_REASON = 0.35  # bits
-
-
-def held_out_scores(called: Array, same: Array) -> dict[str, float]:
-    """Precision and recall on the judged pairs, with the counts that they rest on."""
-    found, n_called, n_same = (int(kind.sum()) for kind in (called & same, called, same))
-    scores = {"precision": found / max(n_called, 1), "recall": found / n_same}
-    return scores | {"n_tested": len(same), "n_called": n_called, "n_similar": n_same}
 
 
 def describe_entities(labels: Array, source: Any) -> str:
     """How many entities there are and, of several tables, how many rows of each are linked."""
     _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    text = (
-        f"{counted(len(labels), 'row')} hold {counted(len(sizes), 'entity', 'entities')}, of "
-        f"which {(sizes > 1).sum():,} {'has' if (sizes > 1).sum() == 1 else 'have'} several "
-        "rows." + f" The largest has {sizes.max():,}." * bool(sizes.max() > 1)
-    )
+    entities, n_several = counted(len(sizes), "entity", "entities"), (sizes > 1).sum()
+    text = f"{counted(len(labels), 'row')} hold {entities}, of which {n_several:,} "
+    text += f"{'has' if n_several == 1 else 'have'} several rows."
+    if n_several:
+        text += f" The largest has {sizes.max():,}."
     if source is None:
         return text
     tables = pd.Series(np.asarray(source))
@@ -69,12 +61,12 @@ def in_doubt(scores: dict[str, Any]) -> str:
     )
 
 
-def reasons(evidence: Array, names: list[str]) -> dict[str, Array]:
+def reasons(evidence: Array, names: list[str], weakest: float) -> dict[str, Array]:
     """For each pair, the names of the strongest columns "for" it and "against" it."""
     found = {}
     for side, signed in (("for", evidence), ("against", -evidence)):
         order = np.argsort(-signed, axis=1, kind="stable")[:, :_MOST_REASONS]
-        order[np.take_along_axis(signed, order, axis=1) < _WEAKEST_REASON] = len(names)
+        order[np.take_along_axis(signed, order, axis=1) < weakest] = len(names)
         codes = pd.factorize(order @ (len(names) + 1) ** np.arange(order.shape[1]))[0]
         kinds = order[np.unique(codes, return_index=True)[1]]
         texts = [", ".join(names[at] for at in kind if at < len(names)) for kind in kinds]
@@ -85,14 +77,11 @@ def reasons(evidence: Array, names: list[str]) -> dict[str, Array]:
 def waterfall(model: Any, X: pd.DataFrame, pairs: list[list[int]], names: Any) -> pd.DataFrame:
     """For each pair: the bits of each column, those of all else, and their total's probability."""
     evidence, chances = model.explain_pairs(X, pairs), model.predict_pairs_proba(X, pairs)
-    lines = []
-    for (a, b), rows, (_, bits), chance in zip(
-        names, pairs, evidence.iterrows(), chances, strict=True
-    ):
-        total = logit(np.clip(chance, 1e-15, 1 - 1e-15)) / np.log(2)
-        lines += [(a, b, name, *X[name].iloc[rows], own, None) for name, own in bits.items()]
-        lines += [(a, b, "(prior, other rows and answers)", None, None, total - bits.sum(), None)]
-        lines += [(a, b, "(total)", None, None, total, chance)]
-    return pd.DataFrame(
-        lines, columns=["a", "b", "column", "value (a)", "value (b)", "bits", "probability"]
-    )
+    totals, lines = logit(np.clip(chances, 1e-15, 1 - 1e-15)) / np.log(2), []
+    for at, bits in evidence.iterrows():
+        own = [(name, *X[name].iloc[pairs[at]], bits[name], None) for name in evidence]
+        own += [("(prior, other rows and answers)", None, None, totals[at] - bits.sum(), None)]
+        own += [("(total)", None, None, totals[at], chances[at])]
+        lines += [(*names[at], *line) for line in own]
+    columns = ["a", "b", "column", "value (a)", "value (b)", "bits", "probability"]
+    return pd.DataFrame(lines, columns=columns)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class OutOfTurn(Exception):
 
 
 class Interview:
-    """Its public methods may be called from several threads. In ``with``, it keeps learning."""
+    """Its public methods may be called from several threads. It keeps learning until closed."""
 
     def __init__(
         self, advisor: Advisor, cards: Cards, journal: Journal, earlier: Answers | None = None
@@ -51,10 +51,8 @@ class Interview:
         self._learn()
         self._shown = self._choose()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Take no more answers, and wait for any learning to end."""
         with self._lock:  # an answer that is being written is finished first
             self._is_over = True
         if self._learner.is_alive():

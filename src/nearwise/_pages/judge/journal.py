@@ -18,9 +18,8 @@ class Journal:
     """The lines of a file that ``--pairs`` reads, with all its columns. No line, no file."""
 
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or (
-            path.exists() and not path.is_file()
-        ):
+        is_special = path.exists() and not path.is_file()
+        if is_special or path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
             raise ValueError(f"The answers need a .csv, .tsv or .xlsx file, which {path} is not.")
         self.path, self._version = path, version_of(path)
         self.lines: list[Line] = [] if _is_blank(path) else _read(path)
@@ -33,7 +32,7 @@ class Journal:
                 "nearwise judge and start it again."
             )
         if lines:
-            with write_together(wait=False):
+            with write_together(updates=True):
                 write_table(pd.DataFrame(lines), self.path)
         else:
             self.path.unlink(missing_ok=True)

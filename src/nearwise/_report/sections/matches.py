@@ -6,16 +6,7 @@ import pandas as pd
 from nearwise._matching.records import wording
 from nearwise._matching.records.fields import as_frame
 from nearwise._report import words
-from nearwise._report.blocks import (
-    Bar,
-    Bars,
-    Block,
-    Cell,
-    Example,
-    Grid,
-    Section,
-    Text,
-)
+from nearwise._report.blocks import Bar, Bars, Block, Example, Grid, Section, Text
 from nearwise._report.subject import Subject
 from nearwise._utils.checks import make_rng
 
@@ -25,31 +16,19 @@ _LARGEST_LISTED, _N_EXAMPLES, _MOST_COLUMNS, _MOST_ROWS = 6, 5, 12, 3
 def sections(subject: Subject) -> list[Section | None]:
     """All that a matcher's page holds."""
     matches = subject.model.best_matches()
-    return [
-        _entities(subject),
-        _scores(subject),
-        _columns(subject, matches),
-        _doubts(subject),
-        _examples(subject, matches),
-    ]
+    rows = [_doubts(subject), _examples(subject, matches)] if subject.rows else []
+    return [_entities(subject), _scores(subject), _columns(subject, matches), *rows]
 
 
 def _entities(subject: Subject) -> Section:
-    labels = subject.model.labels_
+    labels, scores = subject.model.labels_, subject.model.scores_
     finding = wording.describe_entities(labels, subject.told.get("source"))
     counts = np.bincount(np.minimum(np.unique(labels, return_counts=True)[1], _LARGEST_LISTED))
-    bars = [
-        Bar(
-            words.count(size, "row") + " or more" * (size == _LARGEST_LISTED),
-            int(count),
-            f"{count:,}",
-        )
-        for size, count in enumerate(counts)
-        if count
-    ]
-    blocks: list[Block] = [Text(finding), Text("Entities by their size", "heading"), Bars(bars)]
-    if "n_merges" in subject.model.scores_:
-        blocks.insert(1, Text(wording.describe_changes(subject.model.scores_)))
+    names = [words.count(size, "row") for size in range(_LARGEST_LISTED + 1)]
+    names[-1] += " or more"
+    bars = [Bar(names[size], count, f"{count:,}") for size, count in enumerate(counts) if count]
+    changes = Text(wording.describe_changes(scores)) if "n_merges" in scores else None
+    blocks = [Text(finding), changes, Text("Entities by their size", "heading"), Bars(bars)]
     return Section("entities", "What was found", blocks, finding)
 
 
@@ -61,7 +40,7 @@ def _scores(subject: Subject) -> Section:
         "Precision is the share of the matched pairs that are right. Recall is the share of the "
         "true matches that are found. After +/- stands a standard error."
     )
-    blocks: list[Block] = [Text(finding, "plain" if "n_drawn" in scores else "caution")]
+    blocks = [Text(finding, "plain" if "n_drawn" in scores else "caution")]
     blocks += [Text(meaning, "aside"), Text(wording.in_doubt(scores))]
     return Section("scores", "How often it is right", blocks, finding)
 
@@ -74,18 +53,10 @@ def _columns(subject: Subject, matches: pd.DataFrame) -> Section:
         count = sum(n for text, n in tallies[side].items() if f", {name}, " in f", {text}, ")
         return words.percent(count / max(1, len(matched)))
 
-    lines: list[list[Cell]] = [
-        [words.cell(name), share(name, "for"), share(name, "against")]
-        for name, kind in kinds.items()
-        if kind != "ignored"
-    ]
-    blocks: list[Block] = [
-        Text(
-            "How often each column is among the three strongest reasons for a match, and against "
-            "it:"
-        ),
-        Grid(["column", "for", "against"], lines),
-    ]
+    compared = [name for name, kind in kinds.items() if kind != "ignored"]
+    lines = [[words.cell(name), share(name, "for"), share(name, "against")] for name in compared]
+    lead = "How often each column is among the three strongest reasons for a match, and against it:"
+    blocks: list[Block] = [Text(lead), Grid(["column", "for", "against"], lines)]
     if unused := [*subject.roles, *(name for name, kind in kinds.items() if kind == "ignored")]:
         blocks.append(Text(f"Not compared: {words.joined(map(words.quoted, unused))}.", "aside"))
     return Section("columns", "What the matches rest on", blocks)
@@ -93,16 +64,13 @@ def _columns(subject: Subject, matches: pd.DataFrame) -> Section:
 
 def _doubts(subject: Subject) -> Section | None:
     model = subject.model
-    if not subject.rows or not (found := model.doubtful_pairs(subject.X).attrs)["rows"]:
+    if not (found := model.doubtful_pairs(subject.X).attrs)["rows"]:
         return None
     pairs = found["rows"][: 2 * _N_EXAMPLES]
-    blocks: list[Block] = [
-        Text("Those that could change most matches come first. --review writes them all.", "aside")
-    ]
-    each = zip(
-        pairs, found["probability"], model.explain_pairs(subject.X, pairs).iterrows(), strict=False
-    )
-    for rows, chance, (_, bits) in each:
+    lead = "Those that could change most matches come first. --review writes them all."
+    blocks: list[Block] = [Text(lead, "aside")]
+    for at, bits in model.explain_pairs(subject.X, pairs).iterrows():
+        rows, chance = pairs[at], found["probability"][at]
         verdict = "Joined" if np.equal(*model.labels_[rows]) else "Kept apart"
         verdict += f", with a probability of {words.percent(chance)} that they are the same."
         title = " and ".join(_name(subject, row) for row in rows)
@@ -112,24 +80,19 @@ def _doubts(subject: Subject) -> Section | None:
 
 def _examples(subject: Subject, matches: pd.DataFrame) -> Section | None:
     labels, rows = subject.model.labels_, matches["probability"].dropna().index.to_numpy()
-    if not subject.rows or not len(rows):
+    if not len(rows):
         return None
     rows = make_rng(subject.seed).permutation(rows)
     blocks: list[Block] = []
     for row in rows[~pd.Index(labels[rows]).duplicated()][:_N_EXAMPLES]:
         own, mates = matches.loc[row], np.flatnonzero(labels == labels[row])
-        verdict = (
-            f"The first row's best match has a probability of {words.percent(own['probability'])}."
-        )
-        verdict += "".join(
-            f" {side.title()}: {words.short(own[side])}."
-            for side in ("for", "against")
-            if own[side]
-        )
+        chance = words.percent(own["probability"])
+        verdict = f"The first row's best match has a probability of {chance}."
+        for side in filter(own.get, ("for", "against")):
+            verdict += f" {side.title()}: {words.short(own[side])}."
         title = f"Entity {labels[row]}, of {words.count(len(mates), 'row')}"
-        blocks.append(
-            Example(title, verdict, _grid(subject, [row, *mates[mates != row]][:_MOST_ROWS]))
-        )
+        shown = [row, *mates[mates != row]][:_MOST_ROWS]
+        blocks.append(Example(title, verdict, _grid(subject, shown)))
     return Section("examples", "Some entities, drawn at random", blocks)
 
 
@@ -144,13 +107,9 @@ def _grid(subject: Subject, rows: list[int], bits: pd.Series | None = None) -> G
     """A column for each row and a line for each field, which fits a phone and a sheet of paper."""
     cells = as_frame(subject.table(np.array(rows)))
     names = [name for name in cells if subject.model.column_types_.get(name) == "text"]
-    lines: list[list[Cell]] = [
-        [
-            words.cell(name),
-            *map(words.cell, cells[name]),
-            *([] if bits is None else [f"{bits[name]:+.1f}"]),
-        ]
-        for name in names[:_MOST_COLUMNS]
-    ]
-    head: list[Cell] = ["", *(_name(subject, row) for row in rows), *["bits"] * (bits is not None)]
-    return Grid(head, lines, figures=False)
+    lines = {name: [words.cell(name), *map(words.cell, cells[name])] for name in names}
+    head = ["", *(_name(subject, row) for row in rows)]
+    if bits is not None:
+        head.append("bits")
+        lines = {name: [*line, f"{bits[name]:+.1f}"] for name, line in lines.items()}
+    return Grid(head, list(lines.values())[:_MOST_COLUMNS], figures=False)
