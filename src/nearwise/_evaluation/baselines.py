@@ -1,11 +1,12 @@
 """The usual models that a learned metric is set beside, made to take a raw table."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
@@ -25,31 +26,24 @@ _LEAST_ROWS = 1000
 _RIDGES = np.logspace(-3, 4, 8)
 
 
-def baseline(method: str, like: Any, seed: int) -> Any:
-    """``LINEAR`` or ``BOOSTING``, for the target and the columns of the predictor ``like``."""
-    kind = _Classifier if is_classifier(like) else _Regressor
-    return kind(method, column_options(like), seed, like.n_jobs)
-
-
-class _Baseline(BaseEstimator):
+@dataclass(eq=False)
+class Baseline(BaseEstimator):
     """One of scikit-learn's models for each column of the target, on the encoded columns.
 
     It gets the cycles of dates, the scores of texts and the means of levels that nearwise gets.
     Boosting gets gaps and categories as they are, since it has its own ways with them.
     """
 
-    def __init__(self, method: str, columns: dict[str, Any], seed: int, n_jobs: int | None) -> None:
-        self.method = method
-        self.columns = columns
-        self.seed = seed
-        self.n_jobs = n_jobs
+    method: str  # LINEAR or BOOSTING
+    like: Any  # the predictor whose kind of target, columns and threads it takes
+    seed: int
 
     def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        target = "classes" if is_classifier(self) else "numbers"
+        target = "classes" if is_classifier(self.like) else "numbers"
         told = Supervision.read(X.shape[0], y, sample_weight=sample_weight, target=target)
         rows = np.intersect1d(told.sample_rows(MOST_ROWS, make_rng(self.seed)), told.labelled())
         X, y, told = take_rows(X, rows), np.asarray(y)[rows], told.take(rows)
-        self.encoder_ = Encoder.fit(X, **self.columns)
+        self.encoder_ = Encoder.fit(X, **column_options(self.like))
         width = X.nnz // len(rows) + 1 if sparse.issparse(X) else len(self.encoder_.names)
         rows = told.sample_rows(max(_LEAST_ROWS, MOST_CELLS // width), make_rng(self.seed))
         X, y, told = take_rows(X, rows), y[rows], told.take(rows)
@@ -65,17 +59,14 @@ class _Baseline(BaseEstimator):
         return self
 
     def _new(self) -> Any:
+        classifies = is_classifier(self.like)
         if self.method == LINEAR:
-            return LogisticRegression(max_iter=300) if is_classifier(self) else RidgeCV(_RIDGES)
-        from sklearn import ensemble
+            return LogisticRegression(max_iter=300) if classifies else RidgeCV(_RIDGES)
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        settings = {
-            "random_state": self.seed,
-            "categorical_features": [*range(len(self._flags()))] or None,
-        }
-        if is_classifier(self):
-            return ensemble.HistGradientBoostingClassifier(**settings)
-        return ensemble.HistGradientBoostingRegressor(**settings)
+        trees = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
+        codes = list(range(len(self._flags())))
+        return trees(categorical_features=codes or None, random_state=self.seed)
 
     def _flags(self) -> list[slice]:
         """The encoded columns of each category that has a flag for each of several levels."""
@@ -98,7 +89,7 @@ class _Baseline(BaseEstimator):
         return np.column_stack([*codes, Z[:, kept]])
 
     def _threads(self) -> Any:
-        return threadpool_limits(thread_count(self.n_jobs), user_api="openmp")
+        return threadpool_limits(thread_count(self.like.n_jobs), user_api="openmp")
 
     def _each(self, action: str, X: Table) -> list[Array]:
         Z = self._inputs(*self.encoder_.read(X))
@@ -109,12 +100,6 @@ class _Baseline(BaseEstimator):
         answers = self._each("predict", X)
         return answers[0] if len(answers) == 1 else np.column_stack(answers)
 
-
-class _Regressor(RegressorMixin, _Baseline):
-    pass
-
-
-class _Classifier(ClassifierMixin, _Baseline):
     @property
     def classes_(self) -> Array:
         return np.asarray(self.models_[0].classes_)

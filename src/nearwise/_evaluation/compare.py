@@ -13,7 +13,7 @@ from sklearn.base import clone
 from nearwise._columns.encoder import Encoder
 from nearwise._columns.inputs import as_table
 from nearwise._columns.repeated_ids import find_group
-from nearwise._evaluation.baselines import BOOSTING, LINEAR, baseline
+from nearwise._evaluation.baselines import BOOSTING, LINEAR, Baseline
 from nearwise._evaluation.held_out import plain_distance
 from nearwise._evaluation.scorer import GUESS, PLAIN, ScoredRows
 from nearwise._evaluation.trial import CannotScore, Trial, take_rows
@@ -121,7 +121,7 @@ def compare(
     predictor.set_params(random_state=seed)
     models = {name: clone(predictor).set_params(metric=m) for name, m in learners.items()}
     models[PLAIN] = plain_distance(predictor)
-    models |= {name: baseline(name, predictor, seed) for name in (LINEAR, BOOSTING)}
+    models |= {name: Baseline(name, predictor, seed) for name in (LINEAR, BOOSTING)}
     answers, seconds, failures = {}, {GUESS: 0.0}, {}
     with steps(models.items(), len(models)) as named:
         for turn, (name, model) in enumerate(named, 1):

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from nearwise._evaluation import retrieval
-from nearwise._evaluation.baselines import LINEAR, baseline
+from nearwise._evaluation.baselines import LINEAR, Baseline
 from nearwise._evaluation.held_out import JUDGEMENTS, CannotScore, HeldOutScores
 from nearwise._evaluation.scorer import GUESS, LEARNED, ScoredRows
 from nearwise._math import measures
@@ -134,7 +134,7 @@ def _with_linear(subject: Subject, held_out: HeldOutScores) -> dict[str, ScoredR
     methods = list(held_out.methods.items())
     if not subject.is_survival:
         with suppress(CannotScore):
-            own = held_out.trial.score(baseline(LINEAR, subject.model, subject.seed), JUDGEMENTS)
+            own = held_out.trial.score(Baseline(LINEAR, subject.model, subject.seed), JUDGEMENTS)
             if subject.costs is not None and (shares := own.given.probabilities) is not None:
                 decided = pd.Index(own.names).get_indexer(decide(subject.model, shares))
                 own = replace(own, given=own.given._replace(predicted=decided))
