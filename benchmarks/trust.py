@@ -126,12 +126,11 @@ def later_rows(data):
 
 
 def out_of_scope(data, cache):
-    X, y, new, _ = load(data, "intents")
+    table = pd.read_csv(data / "everyday" / "intents.csv.gz")
     strangers = pd.read_csv(data / "everyday" / "intents_out_of_scope.csv")
-    texts = pd.concat([X, new, strangers])["text"]
-    vectors = embedded(texts, cache / "intents.npy")
-    Z, usual, strange = np.split(vectors, [len(X), len(X) + len(new)])
-    model = nw.MetricClassifier(random_state=0, n_jobs=1).fit(Z, y)
+    X, train = embedded(table["text"], cache / "intents.npy"), table["split"] == "train"
+    usual, strange = X[~train], embedded(strangers["text"], cache / "intents_out_of_scope.npy")
+    model = nw.MetricClassifier(random_state=0, n_jobs=1).fit(X[train], table["target"][train])
     common.print_table(
         [
             {

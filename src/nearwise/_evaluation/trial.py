@@ -15,7 +15,7 @@ from nearwise._math.survival import aalen_johansen
 from nearwise._prediction.decisions import costs
 from nearwise._supervision.splits import N_FOLDS, Split, held_out_splits, spans_of
 from nearwise._supervision.supervision import Supervision
-from nearwise._supervision.targets import Durations, Numbers, Target, read_target
+from nearwise._supervision.targets import Durations, Target, read_target
 from nearwise._supervision.targets.base import Predictions
 from nearwise._utils.blocks import dense
 from nearwise._utils.messages import progress, quietly, steps
@@ -63,11 +63,7 @@ class Trial:
 
         Otherwise one row would be the whole score, and its standard error would not show it.
         """
-        if isinstance(target := self.target, Durations):
-            return replace(self, supervision=self.supervision.of_durations(target, encoded))
-        supervision = self.supervision.with_copies(encoded).steadied()
-        if isinstance(target, Numbers):
-            target = target.steadied(np.asarray(supervision.values))
+        supervision, target = self.supervision.screened(self.target, encoded)
         return replace(self, supervision=supervision, target=target)
 
     def split(self, rng: Rng, *, every_fold: bool = False, among: Array | None = None) -> Self:

@@ -119,19 +119,10 @@ class Subject:
             return words.cell(self.targets[at])
         return f"target {at + 1}" if np.shape(self.y)[1:] > (1,) else "target"
 
-    def truths(self, rows: Array) -> Array:
-        """These rows' targets as ``trial`` codes them, but with wild values as they were given."""
-        assert self.trial is not None
-        return np.asarray(getattr(self.trial.target, "as_given", self.trial.known)[rows])
-
     def outcome(self, value: Any, at: int = 0) -> str:
-        """A target's value as ``trial`` codes it, in the user's words."""
-        assert self.trial is not None
-        if self.trial.classes is not None:
-            return self.class_names[value] if value >= 0 else words.cell(None)
-        if self.labels and not np.isnan(value):
-            return words.cell(self.labels[self.targets[at]][int(value)])
-        return words.cell(value)
+        """A value of one of the target's columns, in the user's words."""
+        is_coded = self.labels and not pd.isna(value)
+        return words.cell(self.labels[self.targets[at]][int(value)] if is_coded else value)
 
     @cached_property
     def people(self) -> Array:

@@ -75,24 +75,23 @@ def side_by_side(
 
 def _verdict(subject: Subject, held_out: HeldOutScores, at: int) -> tuple[str, bool]:
     """The held-out answer beside the truth, and whether it is a wrong class."""
-    given = held_out.own.given
-    answer, truth = given.predicted[at], subject.truths(held_out.rows[at])
+    own, event = held_out.own, subject.event
+    answer, fates = own.given.predicted[at], _fates(subject, held_out.rows[[at]])
     if subject.is_survival:
-        horizon = words.number(held_out.own.horizon)
+        horizon = words.number(own.horizon)
         return f"Given a risk of {words.chance(answer[1])} by time {horizon}.", False
-    if (event := subject.event) is not None and (event.share < RARE or subject.costs is not None):
+    if event is not None and (event.share < RARE or subject.costs is not None):
         said = f"Given a probability of {words.chance(event.forecast.risk[at])} of “{event.name}”"
-        return f"{said}, and in truth “{subject.outcome(truth)}”.", False
-    if subject.class_names and given.probabilities is not None:
-        said = words.chance(given.probabilities[at, answer])
-        outcome = "rightly" if answer == truth else f"but it is “{subject.outcome(truth)}”"
-        text = f"Predicted “{subject.outcome(answer)}” with a probability of {said}, {outcome}."
-        return text, bool(answer != truth)
+        return f"{said}, and in truth “{fates[0][1]}”.", False
+    if subject.class_names and own.given.probabilities is not None:
+        name, said = subject.class_names[answer], words.chance(own.given.probabilities[at, answer])
+        is_wrong = bool(answer != own.target.known[at])
+        outcome = f"but it is “{fates[0][1]}”" if is_wrong else "rightly"
+        return f"Predicted “{name}” with a probability of {said}, {outcome}.", is_wrong
     parts = []
-    for column, (ours, actual) in enumerate(zip(answer[:_MOST_TARGETS], truth, strict=False)):
-        said = words.number(ours, 4) if held_out.own.numbers else subject.outcome(ours, column)
-        actual = subject.outcome(actual, column)
-        parts.append(f"{subject.target(column)}: predicted {said}, in truth {actual}.")
+    for column, ((name, truth), value) in enumerate(zip(fates, answer, strict=False)):
+        said = words.number(value, 4) if own.numbers else subject.outcome(value, column)
+        parts.append(f"{name}: predicted {said}, in truth {truth}.")
     return " ".join(parts), False
 
 
@@ -116,15 +115,15 @@ def _example(subject: Subject, row: int, verdict: str = "", wrong: bool = False)
 
 
 def _fates(subject: Subject, rows: Array) -> list[list[Cell]]:
+    """A line for each column of the target: its name, and what these rows had."""
     if subject.trial is None:
         return []
+    columns = subject.trial.target.columns(rows)
     if subject.trial.target.kind == "durations":
-        columns = subject.trial.target.columns(rows).items()
-        return [[name, *map(words.cell, cells)] for name, cells in columns]
-    known = subject.truths(rows).reshape(len(rows), -1).T[:_MOST_TARGETS]
+        return [[name, *map(words.cell, cells)] for name, cells in columns.items()]
     return [
         [subject.target(at), *(subject.outcome(value, at) for value in values)]
-        for at, values in enumerate(known)
+        for at, values in enumerate(list(columns.values())[:_MOST_TARGETS])
     ]
 
 
