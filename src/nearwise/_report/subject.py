@@ -17,6 +17,7 @@ from nearwise._prediction.decisions import costs
 from nearwise._prediction.predictor import Predictor
 from nearwise._report import words
 from nearwise._report.blocks import Section
+from nearwise._supervision.targets import MultiLabel
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Matrix, Table
@@ -121,8 +122,9 @@ class Subject:
 
     def outcome(self, value: Any, at: int = 0) -> str:
         """A value of one of the target's columns, in the user's words."""
-        is_coded = self.labels and not pd.isna(value)
-        return words.cell(self.labels[self.targets[at]][int(value)] if is_coded else value)
+        if not isinstance(cast(Trial, self.trial).target, MultiLabel) or pd.isna(value):
+            return words.cell(value)
+        return words.cell(self.labels[self.targets[at]][int(value)] if self.labels else int(value))
 
     @cached_property
     def people(self) -> Array:
