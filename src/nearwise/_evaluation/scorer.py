@@ -37,8 +37,8 @@ class ScoredRows:
     def take(self, rows: Array) -> Self:
         predicted, shares = self.given
         given = Predictions(predicted[rows], None if shares is None else shares[rows])
-        by_row = {"weight": self.weight[rows], "draws": self.draws[rows], "given": given}
-        return replace(self, target=self.target.take(rows), **by_row)
+        weight, draws = self.weight[rows], self.draws[rows]
+        return replace(self, target=self.target.take(rows), weight=weight, draws=draws, given=given)
 
     @property
     def horizon(self) -> float:

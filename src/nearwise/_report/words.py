@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearwise._cases.wording import chance as chance
 from nearwise._columns.parsing.text import spell
 from nearwise._utils.messages import counted
 
@@ -23,13 +24,6 @@ def number(value: float, digits: int = 3, sign: str = "") -> str:
 def percent(share: float) -> str:
     """A share to a tenth of a percent."""
     return f"{share:z.1%}"
-
-
-def chance(share: float) -> str:
-    """A probability for one person: in whole percent, unless it is near an end."""
-    if 0 < min(share, 1 - share) < 0.0005:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.{int(0 < min(share, 1 - share) < 0.01)}%}"
 
 
 def short(text: str, longest: int = _LONGEST) -> str:

@@ -74,7 +74,7 @@ class Explorer:
         """A person's answer, cohort and place on the map."""
         asked, who = self.question(body), body["who"]
         person, given = asked.person, self.people.person(who, {}) if body["changes"] else None
-        reply = {
+        reply: dict[str, Any] = {
             "name": person.name,
             "cells": {name: shown(cell) for name, cell in (given or person).cells.items()},
             "unreadable": person.unreadable,

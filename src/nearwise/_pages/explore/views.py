@@ -295,7 +295,10 @@ class TreatmentView(View):
         for name, arms in found.summary.dropna(subset="observed").groupby("outcome", sort=False):
             first, lines = arms.iloc[0], arms[["arm", "observed", "lower", "upper"]].to_numpy()
             if pd.notna(first.get("lower_quartile")):
-                ranges = [Range(words.cell(arm), *own, words.number(own[0])) for arm, *own in lines]
+                ranges = [
+                    Range(words.cell(arm), mean, low, high, words.number(mean))
+                    for arm, mean, low, high in lines
+                ]
                 text = f"The mean {words.quoted(name)}, with its 90% interval:"
                 blocks += [Text(text), Ranges(ranges)]
                 continue

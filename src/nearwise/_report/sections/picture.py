@@ -41,7 +41,7 @@ def by_value(values: Array, name: str) -> Colours:
     known = values[~np.isnan(values)]
     if not len(known) or not np.ptp(ends := np.quantile(known, [0.1, 0.9])):
         return Colours(None, {})
-    edges = np.linspace(*ends, len(SHADES) - 1)
+    edges = np.linspace(ends[0], ends[1], len(SHADES) - 1)
     labels = [*(f"to {words.number(edge)}" for edge in edges), "more"]
     labels[0] = f"{name}: up {labels[0]}"
     kinds = np.where(np.isnan(values), GREY, SHADES.start + edges.searchsorted(values))

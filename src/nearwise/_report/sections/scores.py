@@ -217,8 +217,8 @@ def search_scores(subject: Subject) -> Section | None:
     for name, own in scores.items():
         *methods, (_, (gain, error)) = own.items()
         ranges[name] = [share_range(*each, count) for each in methods]
-        gain, low, high = (f"{100 * (gain + by * error):+z.1f}" for by in (0, -1.96, 1.96))
-        lines.append([name, *map(cell, ranges[name]), (gain, f"{low} to {high}")])
+        points, low, high = (f"{100 * (gain + by * error):+z.1f}" for by in (0, -1.96, 1.96))
+        lines.append([name, *map(cell, ranges[name]), (points, f"{low} to {high}")])
     ours, raw, *_ = top = ranges["top hit"]
     finding = (
         f"For {count:,} held-out queries, the first result is relevant {ours.text} of the time "

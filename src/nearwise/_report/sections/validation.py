@@ -19,6 +19,7 @@ from nearwise._report.blocks import (
     GREY,
     RED,
     Block,
+    Cell,
     Chart,
     Curve,
     Figures,
@@ -170,7 +171,8 @@ def _calibration(found: Validation) -> Section | None:
     scored, charts = found.scored, []
 
     def draw(title: str, said: Array, curve: Callable[[Array], list[Measure]], unit: str) -> None:
-        places = np.unique(np.linspace(*np.quantile(said, [0.02, 0.98]), _POINTS))
+        low, high = np.quantile(said, [0.02, 0.98])
+        places = np.unique(np.linspace(low, high, _POINTS))
         points = _banded(places, curve(places), scored.draws) * (100 if unit else 1)
         if len(points) > 1:
             axes, line = (f"predicted{unit}", f"observed{unit}"), diagonal(points[:, :2])
@@ -226,7 +228,7 @@ def _subgroups(found: Validation) -> Section | None:
     }
     scores = headline(found.scores[found.scores.subgroup.isin(list(sizes))])
     names = list(scores.measure.unique()[:6])
-    lines = [
+    lines: list[list[Cell]] = [
         [words.short(str(name)), f"{sizes[str(name)]:,}", *map(figure, own[:6].itertuples())]
         for name, own in scores.groupby("subgroup", sort=False)
     ]
