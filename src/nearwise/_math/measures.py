@@ -37,17 +37,17 @@ class Measure(NamedTuple):
         Three out of three is no certainty, so a share on which all rows agree gets the width of
         Wilson's interval of one standard error.
         """
-        error = self._error(groups)
+        error = _error(self._sums(groups))
         if error < _NO_ERROR and self.support is not None:
             error = self.bounds[1] / (len(np.unique(groups[self.support])) + 1)
         return Score(float(self.value), error)
 
     def interval(self, groups: Array) -> tuple[float, float]:
         """95%: Wilson's between two bounds, and on a log scale beside one."""
-        value, error, (low, high) = self.value, self._error(groups), self.bounds
-        if not np.isfinite(value) or not np.ptp(groups):
+        value, sums, (low, high) = self.value, self._sums(groups), self.bounds
+        if not np.isfinite(value) or len(sums) < 2:
             return np.nan, np.nan
-        reach = _reach(np.bincount(groups, self.influence)[np.unique(groups)])
+        error, reach = _error(sums), _reach(sums)
         if np.isfinite(width := high - low):
             share = float(np.clip((value - low) / width, 0, 1))
             if error >= _NO_ERROR and 0 < share < 1:
@@ -65,9 +65,13 @@ class Measure(NamedTuple):
             return float(lower), float(upper)
         return value - reach * error, value + reach * error
 
-    def _error(self, groups: Array) -> float:
-        sums, count = np.bincount(groups, self.influence), len(np.unique(groups))
-        return float(np.sqrt(sums @ sums * count / max(count - 1, 1)))
+    def _sums(self, groups: Array) -> Array:
+        """Each group's influence."""
+        return np.asarray(np.bincount(groups, self.influence)[np.bincount(groups) > 0])
+
+
+def _error(sums: Array) -> float:
+    return float(np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)))
 
 
 def _reach(sums: Array) -> float:
