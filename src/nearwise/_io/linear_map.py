@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -53,9 +52,8 @@ def linear_map(model: Any) -> LinearMap:
             f"The map is {n_outputs:,} by {n_inputs:,}, past an export's limit of {MAX_ENTRIES:,} "
             "numbers. Fit again with fewer outputs: --components N, or n_components=N."
         )
-    components = dense(components) if sparse.issparse(components) else components
     offset = getattr(linear, "offset_", np.zeros(n_outputs))
-    return LinearMap(np.asarray(components, np.float64), offset, _inputs(model, metric, n_inputs))
+    return LinearMap(dense(components), offset, _inputs(model, metric, n_inputs))
 
 
 def _thawed(model: Any) -> Any:

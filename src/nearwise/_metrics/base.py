@@ -60,21 +60,22 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 class MatrixMixin:
     """For a metric that is linear if it has ``components_``."""
 
-    components_: Matrix
-
     @available_if(lambda self: not hasattr(self, "members_"))
-    def get_mahalanobis_matrix(self) -> Array:
+    def get_mahalanobis_matrix(self: Any) -> Array:
         """The matrix M for which the squared distance is (a − b)ᵀ M (a − b), if the map is linear.
 
         Returns
         -------
         array of shape (n_columns, n_columns)
+            For ``AutoMetric`` the columns are the encoded ones.
         """
-        check_is_fitted(self, "components_")
+        check_is_fitted(self, "n_features_in_")
+        if not hasattr(self, "components_"):
+            raise ValueError("This metric is not linear. Fit AutoMetric(linear=True) for a matrix.")
         return dense(self.components_.T @ self.components_)
 
     @property
-    def _n_features_out(self) -> int:
+    def _n_features_out(self: Any) -> int:
         return int(self.n_outputs_ if hasattr(self, "n_outputs_") else self.components_.shape[0])
 
 

@@ -1,12 +1,12 @@
 """Fitting a wrapper's base learner, ours or a user's, and reading the map that it learned."""
 
-import inspect
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from nearwise._math import linalg
 from nearwise._math.standardisation import MAX_CELLS
@@ -49,13 +49,15 @@ def learns_from_pairs(base: Any, supervision: Supervision) -> bool:
     """Whether a base's sample is of pairs. A user's base gets y if that is all that was given."""
     if isinstance(base, Metric):
         return base.__nearwise_sample__ == "pairs"
-    return _takes(base, "pairs") and not (supervision.kinds == ["y"] and _takes(base, "y"))
+    return has_fit_parameter(base, "pairs") and not (
+        supervision.kinds == ["y"] and has_fit_parameter(base, "y")
+    )
 
 
 def as_judgements(base: Any, supervision: Supervision, count: int, rng: Rng) -> Supervision:
     """Only pairs, ``count`` of each kind from a target, and comparisons if the base takes them."""
     who, comparisons = type(base).__name__, None
-    if supervision.comparisons is not None and _takes(base, "comparisons"):
+    if supervision.comparisons is not None and has_fit_parameter(base, "comparisons"):
         alone = replace(supervision, labels=None, values=None, pairs=None)
         comparisons = derive_comparisons(alone, count, rng, who)
         supervision = replace(supervision, comparisons=None)
@@ -67,11 +69,11 @@ def as_judgements(base: Any, supervision: Supervision, count: int, rng: Rng) -> 
 def as_rows(base: Any, supervision: Supervision) -> Supervision:
     """Supervision that a learner from rows can take: a user's may know only of y."""
     who = type(base).__name__
-    if not all(_takes(base, kind) for kind in supervision.kinds if kind != "y"):
+    if not all(has_fit_parameter(base, kind) for kind in supervision.kinds if kind != "y"):
         supervision = replace(supervision, labels=derive_classes(supervision, who), pairs=None)
-    if supervision.weight is not None and not _takes(base, "sample_weight"):
+    if supervision.weight is not None and not has_fit_parameter(base, "sample_weight"):
         raise ValueError(f"{who}.fit takes no sample_weight. Leave it out, or use another base.")
-    if supervision.groups is not None and not _takes(base, "groups"):
+    if supervision.groups is not None and not has_fit_parameter(base, "groups"):
         warn(f"{who}.fit takes no groups, so it may learn from rows of one group.")
         supervision = replace(supervision, groups=None)
     return supervision
@@ -126,10 +128,6 @@ def apply(mapping: Any, X: Matrix) -> Array:
     if isinstance(mapping, np.ndarray):
         return linalg.apply_map(X, mapping)
     return dense(mapping.transform(X))
-
-
-def _takes(base: Any, name: str) -> bool:
-    return name in inspect.signature(base.fit).parameters
 
 
 def _mapping_of(base: Any, X: Matrix) -> Any:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
-import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise._columns.encoder import Encoded
 from nearwise._ensemble import kinds
@@ -19,7 +17,7 @@ from nearwise._metrics.auto.joining import join_members
 from nearwise._metrics.auto.judged import learn_from_judgements
 from nearwise._metrics.auto.linear import learn_linear
 from nearwise._metrics.auto.search import learn_for_search
-from nearwise._metrics.base import Metric, check_outputs, with_outputs
+from nearwise._metrics.base import MatrixMixin, Metric, check_outputs, with_outputs
 from nearwise._metrics.influence import by_input_column, column_effects, shuffled_sample
 from nearwise._metrics.maps import MatrixMap
 from nearwise._metrics.table_estimator import TableEstimator
@@ -36,7 +34,7 @@ from nearwise._utils.types import Array, Matrix, Rng, Seed, Table
 
 @stored("AutoMetric")
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoMetric(TableEstimator, Metric):
+class AutoMetric(TableEstimator, MatrixMixin, Metric):
     """The default metric, with nothing to tune. It takes a raw table: text, dates and gaps.
 
     From classes or numbers it learns an ensemble of non-linear members, weighed by rows that they
@@ -143,19 +141,17 @@ class AutoMetric(TableEstimator, Metric):
             supervision = supervision.with_copies(encoded, say=not isinstance(X, Encoded))
             table = self._supervise(X, encoded, supervision, rng).for_learning()
             encoded = table.rows
-        settings = supervision, self.n_components
+        settings = supervision, self.n_components, rng
         with one_blas_thread():
             if self.task == "search":
-                matrix, self.retrieval_scores_ = learn_for_search(
-                    encoded, *settings, rng, self.n_jobs
-                )
+                matrix, self.retrieval_scores_ = learn_for_search(encoded, *settings, self.n_jobs)
                 self.map_ = MatrixMap(matrix)
             elif supervision.has_target and not self.linear:
                 cases = supervision.labelled()
                 known = supervision.take(cases).target_only()
                 bag = Bag.of(table.take(cases), known, loss_of(known, rng, for_metric=True), rng)
                 members = fit_ensemble(bag, kinds.METRICS, rng, self.n_jobs).metrics
-                self.map_ = join_members(members, bag, table, *settings, rng, self.n_jobs)
+                self.map_ = join_members(members, bag, table, *settings)
             else:
                 self.map_ = MatrixMap(self._learn_matrix(encoded, supervision, rng))
         self.shuffled_ = shuffled_sample(encoded, self.encoder_.source, rng)
@@ -167,18 +163,6 @@ class AutoMetric(TableEstimator, Metric):
         if not isinstance(self.map_, MatrixMap):
             raise AttributeError("This metric is not linear, so it has no components_.")
         return self.map_.components
-
-    def get_mahalanobis_matrix(self) -> Array:
-        """M on the encoded columns: the squared distance is (a − b)ᵀ M (a − b).
-
-        Returns
-        -------
-        array of shape (n_encoded_columns, n_encoded_columns)
-        """
-        check_is_fitted(self, "shuffled_")
-        if not hasattr(self, "components_"):
-            raise ValueError("This metric is not linear. Fit AutoMetric(linear=True) for a matrix.")
-        return dense(self.components_.T @ self.components_)
 
     @property
     def encoded_columns_(self) -> list[str]:
@@ -198,9 +182,7 @@ class AutoMetric(TableEstimator, Metric):
             components = learn_linear(encoded, supervision, rng, self.n_jobs)
         elif supervision.kinds:
             source = self.encoder_.source
-            components = learn_from_judgements(
-                encoded, source, supervision, rng, self.n_jobs, self.n_components
-            )
+            components = learn_from_judgements(encoded, source, supervision, self.n_components, rng)
         else:
             sample = encoded[supervision.sample_rows(most_rows(encoded), rng)]
             components = standardise(sample, None, rng)[1]
@@ -211,9 +193,8 @@ class AutoMetric(TableEstimator, Metric):
                 )
         if self.n_components is None:
             return components
-        points = linalg.apply_map(encoded[supervision.sample_rows(5000, rng)], components)
-        strongest = with_outputs(np.eye(points.shape[1]), points, self.n_components)
-        return np.asarray(strongest @ components)
+        sample = encoded[supervision.sample_rows(5000, rng)]
+        return with_outputs(dense(components), sample, self.n_components)
 
 
 def metric_of_members(
@@ -226,5 +207,5 @@ def metric_of_members(
 ) -> None:
     """Make a new metric the sum of members that a predictor has trained for its own use."""
     metric._fit_encoder(table)  # noqa: SLF001
-    metric.map_ = join_members(members, bag, table, supervision, None, rng, metric.n_jobs)
+    metric.map_ = join_members(members, bag, table, supervision, None, rng)
     metric.shuffled_ = shuffled_sample(table.training, table.encoder.source, rng)

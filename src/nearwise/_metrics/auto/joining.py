@@ -68,7 +68,6 @@ def join_members(
     supervision: Supervision,
     n_components: int | None,
     rng: Rng,
-    n_jobs: int | None,
 ) -> JoinedMap:
     """The members' maps, and one from any judgements, in the outputs that keep most distance."""
     encoded, source = table.training, table.encoder.source
@@ -81,7 +80,7 @@ def join_members(
     if count := count_judgements(judged):
         with quietly():  # beside a target, plain distance is never all that is kept
             most = min(100, encoded.shape[1])  # so the map is dense
-            matrix = learn_from_judgements(encoded, source, judged, rng, n_jobs, most)
+            matrix = learn_from_judgements(encoded, source, judged, most, rng)
         joined.judged = (matrix / typical_distance(linalg.apply_map(sample, matrix))).T
         scales.append(np.sqrt(count / (count + 200)))  # its say levels off at the target's
     width = n_components or Settings(supervision.n_rows).metric_width()

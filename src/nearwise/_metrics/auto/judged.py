@@ -21,7 +21,6 @@ from nearwise._supervision.derive import derive_comparisons, derive_pairs
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds
 from nearwise._utils.messages import counted, quietly
-from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Matrix, Rng
 
 _MOST_ROWS = 20_000
@@ -31,12 +30,7 @@ _WHO = "AutoMetric"
 
 
 def learn_from_judgements(
-    encoded: Matrix,
-    source: Array,
-    supervision: Supervision,
-    rng: Rng,
-    n_jobs: int | None,
-    n_components: int | None = None,
+    encoded: Matrix, source: Array, supervision: Supervision, n_components: int | None, rng: Rng
 ) -> Matrix:
     """A map of shape (n_outputs, n_encoded_columns), in the encoded units.
 
@@ -51,16 +45,11 @@ def learn_from_judgements(
     n_judged, count = count_judgements(judged), outputs_for(encoded, n_components)
     if not supervision.has_target:
         return _from_judgements(X, source, judged, count, rng)
-    seed = draw_seeds(rng, 1)[0]
+    taught = _from_target(X, supervision, draw_seeds(rng, 1)[0])
     if not n_judged:
-        return _from_target(X, supervision, seed)
-
-    @quietly()  # beside a target, plain distance is never all that is kept
-    def from_judgements() -> Matrix:
-        return _from_judgements(X, source, judged, count, rng)
-
-    jobs = from_judgements, lambda: _from_target(X, supervision, seed)
-    maps = run_threads(lambda job: job(), jobs, n_jobs)
+        return taught
+    with quietly():  # beside a target, plain distance is never all that is kept
+        maps = _from_judgements(X, source, judged, count, rng), taught
     # Each kind has a say by how much it tells, which levels off after a few hundred.
     sizes = np.array([n_judged, len(supervision.labelled())])
     shares = np.sqrt(sizes / (sizes + 200))
@@ -105,7 +94,7 @@ def _from_judgements(
     say_share(verdict.share, counted(n_given, "judgement"), baseline, is_tested=verdict.is_tested)
     if count and verdict.is_tested:
         whole = plain.squares(X, evidence.rows.reshape(-1, 2)).reshape(-1, 2)
-        say_cost(baseline, "AUC", evidence.gain(verdict.share, whole, groups))
+        say_cost(baseline, "AUC", evidence.gain(verdict.share, whole))
     return baseline.blend(learned, verdict.share, X)
 
 

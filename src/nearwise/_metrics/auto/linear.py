@@ -1,6 +1,7 @@
 """The linear default for a target: linear members on samples of the rows, summed."""
 
 from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from nearwise._ensemble.settings import Settings
 from nearwise._ensemble.training_set import TrainingSet
 from nearwise._math import linalg
 from nearwise._math.kriging import typical_distance
-from nearwise._math.network import Network
 from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, most_rows, standardise
 from nearwise._supervision.supervision import Supervision
 from nearwise._utils.checks import draw_seeds, make_rng
@@ -19,13 +19,7 @@ from nearwise._utils.parallel import run_tasks
 from nearwise._utils.types import Array, Matrix, Rng
 
 _SOFT_NEIGHBORS = partial(training.soft_neighbors, width=64, n_hidden=0)
-_KINDS = (
-    training.columnwise,
-    training.matern_process,
-    _SOFT_NEIGHBORS,
-    _SOFT_NEIGHBORS,
-    _SOFT_NEIGHBORS,
-)
+_KINDS = (training.columnwise, training.matern_process, *[_SOFT_NEIGHBORS] * 3)
 _MOST_ROWS = 50_000
 _SAMPLED = 0.8
 _WIDE_OUTPUTS = 256
@@ -46,10 +40,6 @@ def learn_linear(encoded: Matrix, supervision: Supervision, rng: Rng, n_jobs: in
         (kind, train.take(train.draw(size, rng)), make_rng(seed))
         for kind, seed in zip(_KINDS, draw_seeds(rng, len(_KINDS)), strict=True)
     ]
-    maps = [np.asarray(member.linear, float) for member in run_tasks(_train, tasks, n_jobs)]
+    maps = [np.asarray(member.linear, float) for member in run_tasks(call, tasks, n_jobs)]
     joined = np.hstack([part / typical_distance(Z[:2000] @ part) for part in maps])
     return np.asarray(linalg.factor(joined @ joined.T) @ basis)
-
-
-def _train(kind: training.Trainer, train: TrainingSet, rng: Rng) -> Network:
-    return kind(train, rng)

@@ -14,14 +14,6 @@ _FEWEST = 3  # distinct pairs of each kind
 _STEEPNESS = 5.0
 
 
-class Caution(NamedTuple):
-    """What a share must gain over plain distance, beyond nothing."""
-
-    errors: float  # standard errors
-    pairs: float  # lost pairs, as far as it departs from plain distance: few tests show no spread
-    untested: float  # the share of plain distance where nothing can be held out
-
-
 class Verdict(NamedTuple):
     """A share of plain distance, with what it gains in smoothed AUC, and that less the caution."""
 
@@ -35,27 +27,33 @@ class PairEvidence(NamedTuple):
     """Held-out rows (n, 4), a near pair then a far one, and their (n, 2) squared distances."""
 
     rows: Array
+    groups: Array  # of those rows
     learned: Array
     plain: Array
 
-    def verdict(self, caution: Caution, groups: Array) -> Verdict:
-        """The share whose gain is greatest once ``caution`` is taken off. Ties go to plain."""
-        if (count := count_pairs(groups[self.rows])) < _FEWEST:
-            return Verdict(caution.untested)
-        gain, error = np.array([self.gain(share, self.plain, groups) for share in SHARES]).T
+    def verdict(self, risk: float, is_wide: bool) -> Verdict:
+        """The share whose gain is greatest once caution is taken off. Ties go to plain.
+
+        Caution grows with the ``risk`` of leaving plain distance. It is so many standard errors,
+        and so many lost pairs as far as a share departs from plain: few tests show no spread.
+        """
+        if (count := count_pairs(self.groups)) < _FEWEST:
+            return Verdict(1.0 if risk > 0.15 else 0.3)
+        gain, error = np.array([self.gain(share, self.plain) for share in SHARES]).T
         logs = np.log([self._squares(share).ravel() + 1e-3 for share in SHARES])
         logs -= logs.mean(axis=1, keepdims=True)
         logs /= np.linalg.norm(logs, axis=1, keepdims=True) + 1e-12
         departure = np.linalg.norm(logs - np.outer(logs @ logs[-1], logs[-1]), axis=1)
-        bound = gain - caution.errors * error - caution.pairs * departure / count
+        # A wide table's tests are of a weaker learner than the final one, and so get a head start.
+        bound = gain - (4 * risk - is_wide) * error - (0.2 + 4 * risk) * departure / count
         best = int(np.argmax(bound + 1e-9 * SHARES))
         return Verdict(float(SHARES[best]), float(gain[best]), float(bound[best]), True)
 
-    def gain(self, share: float, rival: Array, groups: Array) -> Score:
+    def gain(self, share: float, rival: Array) -> Score:
         """In smoothed AUC, over the squared distances ``rival``. Each row's pairs are one draw."""
         gains = _wins(self._squares(share)) - _wins(rival)
         influence = (gains - gains.mean()) / len(gains)
-        near, far = groups[self.rows[:, ::2]].T
+        near, far = self.groups[:, ::2].T
         sums = np.bincount(np.append(near, far), np.append(influence, influence * (near != far)))
         return Score(float(gains.mean()), float(np.linalg.norm(sums)))
 

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from nearwise._math import linalg
-from nearwise._metrics.auto.pair_evidence import Caution, PairEvidence, Verdict, count_pairs
+from nearwise._metrics.auto.pair_evidence import PairEvidence, Verdict, count_pairs
 from nearwise._metrics.auto.pair_members import N_MEMBERS, N_TESTS, learn_members, quick_map
-from nearwise._metrics.auto.plain import PlainDistance
+from nearwise._metrics.auto.plain import PlainDistance, principal_map
 from nearwise._metrics.auto.shrinkage import Baseline, total_spread
 from nearwise._supervision.contrasts import Contrasts
 from nearwise._supervision.splits import judgement_folds
-from nearwise._utils.blocks import dense, slices
+from nearwise._utils.blocks import slices
 from nearwise._utils.types import Array, Matrix, Rng
 
 _MOST_COLUMNS = 100  # a wider table is reduced to this many principal components
@@ -47,11 +47,11 @@ class PairLearner:
         if not self.plain.is_of_vectors:
             learned, tested, lost = self._learn(self._relevant(every))
             evidence = self._evidence(self._trials() if self._is_wide else tested)
-            return learned, evidence, evidence.verdict(self._caution(lost), self.groups)
+            return learned, evidence, evidence.verdict(self._risk(lost), self._is_wide)
         learned, tested, lost = self._learn(self.plain.scale * (self.plain.spread > 0))
         evidence, rival = self._evidence(tested), self._evidence(self._trials())
-        caution = self._caution(lost + _VECTOR_RISK)
-        verdict, other = (own.verdict(caution, self.groups) for own in (evidence, rival))
+        risk = self._risk(lost + _VECTOR_RISK)
+        verdict, other = (own.verdict(risk, self._is_wide) for own in (evidence, rival))
         if other.bound > max(verdict.gain, verdict.bound):
             return self._learn(self._relevant(every))[0], rival, other
         return learned, evidence, verdict
@@ -60,16 +60,14 @@ class PairLearner:
     def _is_wide(self) -> bool:
         return bool(np.count_nonzero(self.plain.spread) > _MOST_COLUMNS)
 
-    def _caution(self, lost: float) -> Caution:
+    def _risk(self, lost: float) -> float:
         """More, the better plain distance does on all the pairs and the more of it is ``lost``."""
         rows = self.contrasts.draw(N_TESTS, np.ones(len(self.groups), dtype=bool), self.rng)
         near, far = self.plain.squares(self.X, rows.reshape(-1, 2)).reshape(-1, 2).T
         count = count_pairs(self.groups[rows])
         # A few more pairs, taken as right: two or three say too little to give plain distance up.
         skill = (count * max(np.mean(np.sign(far - near)), 0) + 4) / (count + 4)
-        risk = skill**2 * lost
-        # A wide table's tests are of a weaker learner than the final one, and so get a head start.
-        return Caution(4 * risk - self._is_wide, 0.2 + 4 * risk, 1.0 if risk > 0.15 else 0.3)
+        return float(skill**2 * lost)
 
     @cached_property
     def _fold(self) -> Array:
@@ -78,15 +76,14 @@ class PairLearner:
 
     def _learn(self, scale: Array) -> tuple[Array, Tested, float]:
         """The map, its members' tests, and the share of the scaled variance that it cannot see."""
-        X, mean, varying = self.X, self.plain.mean, np.flatnonzero(scale)
+        varying = np.flatnonzero(scale)
         if len(varying) <= _MOST_COLUMNS:
-            basis = np.zeros((len(varying), X.shape[1]))
-            basis[np.arange(len(varying)), varying] = scale[varying]
-            Z = (dense(X[:, varying]) - mean[varying]) * scale[varying]
+            basis = sparse.diags_array(scale, format="csr")[varying].toarray()
             source = np.unique(self.source[varying], return_inverse=True)[1]
         else:
-            basis = linalg.principal_axes(X, mean, scale, _MOST_COLUMNS, self.rng) * scale
-            Z, source = _points(X, mean, basis), np.arange(len(basis))
+            basis = principal_map(self.X, scale, _MOST_COLUMNS, self.rng)
+            source = np.arange(len(basis))
+        Z = self.plain.points(self.X, basis, np.float64)
         matrices, tests = learn_members(Z, source, self.contrasts, self._fold, self.rng)
         maps = map(linalg.factor, matrices)
         tested = [self._tested(Z, own, rows) for own, rows in zip(maps, tests, strict=True)]
@@ -108,10 +105,9 @@ class PairLearner:
             scale = self._relevant(~held, seen)
             order = self.rng.permutation(len(held))
             sample = self.X[order[np.argsort(~np.isin(order, seen), kind="stable")][:_TRIAL_ROWS]]
-            mean, spread = linalg.column_moments(sample)
-            if (spread * scale).any():
-                basis = linalg.principal_axes(sample, mean, scale, _TRIAL_COLUMNS, self.rng) * scale
-                Z = _points(self.X, self.plain.mean, basis)
+            if (linalg.column_moments(sample)[1] * scale).any():
+                basis = principal_map(sample, scale, _TRIAL_COLUMNS, self.rng)
+                Z = self.plain.points(self.X, basis, np.float64)
                 tested.append(self._tested(Z, quick_map(Z, seen), tests))
         return tested
 
@@ -132,7 +128,7 @@ class PairLearner:
             plain = linalg.pair_distances(points, ends) ** 2
         else:
             plain = self.plain.squares(self.X, ends)
-        return PairEvidence(rows, learned, plain[which].reshape(-1, 2))
+        return PairEvidence(rows, self.groups[rows], learned, plain[which].reshape(-1, 2))
 
     def _relevant(self, allowed: Array, rows: Array | None = None) -> Array:
         """A scale for each column: smaller if far pairs differ in it no more than near ones do."""
@@ -150,7 +146,3 @@ class PairLearner:
         excess = np.maximum(far - near, 0) / (far + near + noise) * 2
         signal = excess * excess**2 / (excess**2 + 4 * noise**2)
         return np.asarray(scale * np.sqrt((signal + 0.4 * noise) / (signal.max() + noise)))
-
-
-def _points(X: Matrix, mean: Array, basis: Array) -> Array:
-    return np.asarray(X @ basis.T - basis @ mean if sparse.issparse(X) else (X - mean) @ basis.T)

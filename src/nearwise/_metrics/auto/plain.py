@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from nearwise._math import linalg
-from nearwise._math.standardisation import standardising
-from nearwise._utils.blocks import dense, row_blocks, slices
+from nearwise._math.standardisation import REDUCED_COLUMNS, standardising
+from nearwise._utils.blocks import dense, map_blocks, row_blocks, slices
 from nearwise._utils.types import Array, Matrix, Rng
 
 _LEAST_VECTOR = 16  # columns; a date and its cycles are fewer
@@ -60,6 +60,13 @@ class PlainDistance(NamedTuple):
             squares[block] = (gaps * gaps) @ self.scale**2
         return squares
 
+    def points(self, X: Matrix, components: Matrix, dtype: type = np.float32) -> Matrix:
+        """The mapped rows, centred, unless they are wide and can stay sparse."""
+        if sparse.issparse(X) and sparse.issparse(components) and X.shape[1] > REDUCED_COLUMNS:
+            return sparse.csr_array(X @ components.T)
+        shift = components @ self.mean
+        return map_blocks(X, lambda rows: dense(rows @ components.T) - shift, len(shift), 1, dtype)
+
     def matrix(self, n_outputs: int, rng: Rng) -> Matrix:
         """A sparse map of at most ``n_outputs`` outputs, which is exact if the columns fit.
 
@@ -75,6 +82,11 @@ class PlainDistance(NamedTuple):
             output = np.where(turn % 2, count - 1 - place, place)
             entries = entries * rng.choice([-1.0, 1.0], len(used))
         return sparse.csr_array((entries, (output, used)), shape=(count, len(self.scale)))
+
+
+def principal_map(X: Matrix, scale: Array, count: int, rng: Rng) -> Array:
+    """The map to at most ``count`` principal components of these rows, each column scaled."""
+    return linalg.principal_axes(X, linalg.column_moments(X)[0], scale, count, rng) * scale
 
 
 class _Survey(NamedTuple):

@@ -33,12 +33,9 @@ def solve_ranking(
     scale = _START_SPREAD / np.sqrt(variances[-n_components:].sum())
     Z *= np.float32(scale)
     L = np.ascontiguousarray(axes[:, ::-1][:, :n_components].T, np.float32)
-    ends = [np.cumsum(kind.query_weight) for kind in kinds]
 
     def gradients() -> list[Array]:
-        return [
-            np.sum([_gradient(Z, L, *both, rng) for both in zip(kinds, ends, strict=True)], axis=0)
-        ]
+        return [np.sum([_gradient(Z, L, kind, rng) for kind in kinds], axis=0)]
 
     descend(gradients, [L], [_RATE / np.sqrt(Z.shape[1])], falling(n_steps))
     return np.asarray(L @ white * scale)
@@ -68,12 +65,12 @@ def ranking_loss(
     return float(losses @ share), -(wanted @ documents), onto_documents
 
 
-def _draw_queries(ends: Array, count: int, rng: Rng) -> Array:
-    return np.searchsorted(ends, rng.random(count) * ends[-1], "right")
+def _draw_queries(kind: Relevance, count: int, rng: Rng) -> Array:
+    return rng.choice(len(kind.groups), count, p=kind.query_weight / kind.query_weight.sum())
 
 
-def _gradient(Z: Array, L: Array, kind: Relevance, ends: Array, rng: Rng) -> Array:
-    queries, repeats = np.unique(_draw_queries(ends, _QUERIES, rng), return_counts=True)
+def _gradient(Z: Array, L: Array, kind: Relevance, rng: Rng) -> Array:
+    queries, repeats = np.unique(_draw_queries(kind, _QUERIES, rng), return_counts=True)
     judged = np.append(kind.answers(queries, rng), kind.near_misses(queries, rng))
     count = _DOCUMENTS if 2 * len(queries) > _QUERIES else _DOCUMENTS // 2
     rows = np.union1d(judged, rng.choice(kind.documents, count - len(judged)))
@@ -87,7 +84,7 @@ def _gradient(Z: Array, L: Array, kind: Relevance, ends: Array, rng: Rng) -> Arr
 
 def _answer_scatter(Z: Array, kind: Relevance, rng: Rng) -> Array:
     count = min(20_000, 8 * kind.n_queries)
-    queries = _draw_queries(np.cumsum(kind.query_weight), count, rng)
+    queries = _draw_queries(kind, count, rng)
     answers = kind.answers(queries, rng)
     gaps = (Z[queries] - Z[answers])[kind.groups[queries] != kind.groups[answers]]
     return np.asarray(gaps.T @ gaps / count, np.float64)

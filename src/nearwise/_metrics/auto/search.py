@@ -13,7 +13,7 @@ from nearwise._math import linalg
 from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, most_rows
 from nearwise._metrics.auto.held_queries import MEASURES, MERIT, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
-from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Candidate, SearchTrials, centred_points
+from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Candidate, SearchTrials
 from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, sample_of, say_cost, say_share
 from nearwise._metrics.base import check_outputs
 from nearwise._supervision.relevance import relevances
@@ -89,7 +89,7 @@ def _scores(
     whole = trials.scores(KEEP_PLAIN)
     if trials.baseline.kept < 1:
         found["narrowed"] = whole
-        whole = held.plain_scores(centred_points(X, sparse.diags_array(plain.scale), plain.mean))
+        whole = held.plain_scores(plain.points(X, sparse.diags_array(plain.scale)))
         say_cost(trials.baseline, "nDCG@10", held.mean((learned - whole)[:, _NDCG]))
     losses = (held.mean((found["cosine"] - own)[:, _NDCG]) for own in (whole, learned))
     if all(loss > max(2 * error, 0.01) for loss, error in losses):
@@ -97,20 +97,13 @@ def _scores(
             "Cosine ranks better than Euclidean distance, since the rows differ in length. Scale "
             "them to length 1 before fit and transform, and leave out those that are all zeros."
         )
-    means = {
-        name: {measure: held.mean(own[:, at]) for at, measure in enumerate(MEASURES)}
-        for name, own in found.items()
-    }
-    values, errors = (
-        {name: {measure: score[at] for measure, score in by.items()} for name, by in means.items()}
-        for at in (0, 1)
-    )
-    return {
-        "n_queries": len(learned),
-        **values,
-        "standard_error": errors,
-        "plain_share": choice.share,
-    }
+    scores: dict[str, Any] = {"n_queries": len(learned)}
+    errors = {}
+    for name, own in found.items():
+        values, spreads = zip(*map(held.mean, own.T[:MERIT]), strict=True)
+        scores[name] = dict(zip(MEASURES, values, strict=True))
+        errors[name] = dict(zip(MEASURES, spreads, strict=True))
+    return scores | {"standard_error": errors, "plain_share": choice.share}
 
 
 def _in_best_units(X: Matrix, plain: PlainDistance, held: HeldQueries) -> PlainDistance:
@@ -121,7 +114,7 @@ def _in_best_units(X: Matrix, plain: PlainDistance, held: HeldQueries) -> PlainD
     if plain.is_of_vectors or not held.folds:
         return plain
     raw, standardised = (
-        held.plain_scores(centred_points(X, sparse.diags_array(own.scale), own.mean))[:, MERIT]
+        held.plain_scores(own.points(X, sparse.diags_array(own.scale)))[:, MERIT]
         for own in (plain.unscaled(), plain)
     )
     gain, error = held.mean(raw - standardised)

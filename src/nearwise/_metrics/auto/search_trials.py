@@ -1,5 +1,6 @@
 """Maps for search, learned without each fold of the queries, and the choice among them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,13 @@ from nearwise._math import linalg
 from nearwise._math.measures import Score
 from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._metrics.auto.held_queries import MERIT, Fold, HeldQueries
-from nearwise._metrics.auto.plain import PlainDistance
+from nearwise._metrics.auto.plain import PlainDistance, principal_map
 from nearwise._metrics.auto.ranking import solve_ranking
 from nearwise._metrics.auto.shrinkage import Baseline, sample_of, total_spread
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import dense, map_blocks
+from nearwise._utils.blocks import dense
 from nearwise._utils.checks import draw_seeds, make_rng
 from nearwise._utils.parallel import run_threads
 from nearwise._utils.types import Array, Matrix, Rng
@@ -53,9 +54,14 @@ class SearchTrials:
     ) -> None:
         self.held, self.baseline = held, baseline
         self._supervision, self._n_jobs = supervision, n_jobs
-        self._Z, self._basis = _centred(X, plain, held.untested_rows(X.shape[0]), rng)
+        scale = plain.scale * (plain.spread > 0)
+        self._basis = sparse.diags_array(scale)
+        if X.shape[1] > (REDUCED_COLUMNS if sparse.issparse(X) else MAX_DIRECT_COLUMNS):
+            untested = X[held.untested_rows(X.shape[0])]
+            self._basis = principal_map(untested, scale, REDUCED_COLUMNS, rng)
+        self._Z = plain.points(X, self._basis)
         self._seed = draw_seeds(rng, 1)[0]
-        self._plain = centred_points(X, baseline.components, plain.mean)
+        self._plain = plain.points(X, baseline.components)
         self._scores = {KEEP_PLAIN: held.plain_scores(self._plain)}
         self._maps: dict[int, list[Array]] = {}
 
@@ -69,12 +75,10 @@ class SearchTrials:
         if choice not in self._scores:
             if n_steps not in self._maps:
                 rests = [others(len(self._Z), fold.held) for fold in self.held.folds]
-                maps = run_threads(lambda rows: self._learn(rows, n_steps), rests, self._n_jobs)
-                self._maps[n_steps] = maps
-            tasks = [
-                (*own, share) for own in zip(self.held.folds, self._maps[n_steps], strict=True)
-            ]
-            found = run_threads(lambda task: self._test(*task), tasks, self._n_jobs)
+                learn = partial(self._learn, n_steps=n_steps)
+                self._maps[n_steps] = run_threads(learn, rests, self._n_jobs)
+            tasks = zip(self.held.folds, self._maps[n_steps], strict=True)
+            found = run_threads(lambda task: self._test(*task, share), tasks, self._n_jobs)
             self._scores[choice] = np.vstack(found)
         return self._scores[choice]
 
@@ -120,22 +124,3 @@ class SearchTrials:
         identity = np.eye(joined.shape[1], dtype=np.float32)
         axes = linalg.strongest_directions(identity, sample_of(joined), count)
         return fold.scores(joined @ axes.T.astype(np.float32))
-
-
-def centred_points(X: Matrix, components: Matrix, mean: Array) -> Matrix:
-    """The mapped rows, centred and as float32, unless they are wide and can stay sparse."""
-    if sparse.issparse(X) and sparse.issparse(components) and X.shape[1] > REDUCED_COLUMNS:
-        return sparse.csr_array(X @ components.T)
-    shift = components @ mean
-    return map_blocks(X, lambda rows: dense(rows @ components.T) - shift, len(shift), 1, np.float32)
-
-
-def _centred(X: Matrix, plain: PlainDistance, rows: Array, rng: Rng) -> tuple[Array, Matrix]:
-    """Z, as float32 of about unit length, and the map B with Z = (X − mean) Bᵀ."""
-    scale = plain.scale * (plain.spread > 0)
-    if X.shape[1] <= (REDUCED_COLUMNS if sparse.issparse(X) else MAX_DIRECT_COLUMNS):
-        basis = sparse.diags_array(scale)
-    else:
-        mean = linalg.column_moments(X[rows])[0]
-        basis = linalg.principal_axes(X[rows], mean, scale, REDUCED_COLUMNS, rng) * scale
-    return centred_points(X, basis, plain.mean), basis

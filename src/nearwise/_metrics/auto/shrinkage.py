@@ -55,8 +55,7 @@ class Baseline(NamedTuple):
             joined = np.vstack([joined, plain])
         if self.n_outputs is None:
             return linalg.factor(joined.T @ joined) if share > 0 else joined
-        points = linalg.apply_map(X, joined).astype(np.float64)
-        return np.asarray(with_outputs(np.eye(len(joined)), points, self.n_outputs) @ joined)
+        return with_outputs(joined, X, self.n_outputs)
 
 
 def outputs_for(encoded: Matrix, n_components: int | None) -> int | None:

@@ -7,9 +7,9 @@ optimum is at most √(f λ), λ being the largest eigenvalue of G = Σ_D uuᵀ 
 Weights enter through the differences: scale a similar one by √weight, a dissimilar one by weight.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
 from nearwise._math.linalg import fix_signs
 from nearwise._metrics.linear.solution import Solution
@@ -21,7 +21,23 @@ _TINY = 1e-200  # keeps a pair of identical rows from dividing 0 by 0
 _STEPS_PER_CHECK = 8
 _MANY_CELLS, _FLOAT32_TOL = 2**17, 1e-4
 _FIRST_RANK = 16  # in a table over twice as wide the map starts with so many rows, and may grow
-_NEWTON_COLUMNS = 256  # in a wider table Newton's step moves the heaviest, and more at each step
+
+
+@dataclass
+class _Momentum:
+    """Speeds the step L ← LG / ‖LG‖, which never lowers f(LᵀL), and is dropped if it overshoots."""
+
+    previous: Array
+    last: float = 0.0  # f before the last step
+    streak: int = 0
+
+    def step(self, product: Array, objective: float) -> Array:
+        """The next L, given LG and f."""
+        self.streak = self.streak + 1 if objective >= self.last else 0
+        stepped = product / np.linalg.norm(product)
+        L = stepped + self.streak / (self.streak + 2) * (stepped - self.previous)
+        self.previous, self.last = stepped, objective
+        return L / np.linalg.norm(L)
 
 
 def solve_full(
@@ -29,8 +45,7 @@ def solve_full(
 ) -> Solution:
     """The optimal square map, from differences of shape (n_pairs, n_columns).
 
-    With M = LᵀL, the step L ← LG / ‖LG‖ never lowers f. Momentum speeds it, and is dropped
-    whenever it overshoots. The optimum is at most (1 + gap) f.
+    The optimum is at most (1 + gap) f.
     """
     values, vectors = np.linalg.eigh(similar.T @ similar)
     whiten = (vectors / np.sqrt(_with_ridge(values, ridge))).T
@@ -44,12 +59,12 @@ def solve_full(
     if len(U) > 2 * _FIRST_RANK:
         lengths = np.sqrt(np.einsum("ij,ij->j", U, U) + _TINY)
         L = _strongest(_slope(U, lengths), _FIRST_RANK)
-    L = previous = L / np.linalg.norm(L)
+    L /= np.linalg.norm(L)
     # Steps on many pairs are twice as quick in float32. The certificate is always in float64.
     U /= np.abs(U).max()
     rough = U.astype(np.float32) if U.size > _MANY_CELLS and tol >= _FLOAT32_TOL else U
-    last, streak, n_iter = 0.0, 0, 0
-    while True:
+    momentum = _Momentum(L)
+    for n_iter in range(max_iter + 1):
         checks = n_iter == max_iter or (n_iter > 0 and n_iter % _STEPS_PER_CHECK == 0)
         pairs = U if checks else rough
         mapped = L.astype(pairs.dtype, copy=False) @ pairs
@@ -63,16 +78,11 @@ def solve_full(
             # A step cannot raise the rank, so add rows if all are in use or progress is slow.
             slow = gap > 1 or n_iter % 128 == 0
             if len(L) < len(U) and (slow or np.linalg.eigvalsh(L @ L.T)[0] > 1e-3 / len(L)):
-                L = previous = _grown(L, G)
-                last, n_iter = np.inf, n_iter + 1
+                L = _grown(L, G)
+                momentum = _Momentum(L, last=np.inf)
                 continue
-        streak, last = streak + 1 if objective >= last else 0, objective
         mapped /= distances
-        stepped = np.asarray(mapped @ pairs.T, np.float64)
-        stepped /= np.linalg.norm(stepped)
-        L = stepped + streak / (streak + 2) * (stepped - previous)
-        L /= np.linalg.norm(L)
-        previous, n_iter = stepped, n_iter + 1
+        L = momentum.step(np.asarray(mapped @ pairs.T, np.float64), objective)
     # Turned so that the strongest output comes first.
     L = np.linalg.eigh(L @ L.T)[1].T[::-1] @ L
     components = np.zeros_like(vectors)
@@ -101,64 +111,26 @@ def _grown(L: Array, G: Array) -> Array:
 def solve_diagonal(
     similar: Array, dissimilar: Array, *, ridge: float = 0.0, max_iter: int, tol: float
 ) -> Solution:
-    """The diagonal M ⪰ 0 that minimises Σ_S uᵀMu − log Σ_D √(uᵀMu), by Newton's method.
+    """The diagonal M ⪰ 0 that minimises Σ_S uᵀMu − log Σ_D √(uᵀMu).
 
-    This is the same problem at another scale (Σ_S uᵀMu = ½), so it has the same certificate.
+    This is the same problem at another scale (Σ_S uᵀMu = ½), so it has the same step and
+    certificate, with only the diagonals of L and G.
     """
     spread = _with_ridge(np.einsum("ij,ij->j", similar, similar), ridge)
     squares = np.square(dissimilar) / spread
     if not squares.any():
         return Solution(np.zeros((len(spread), len(spread))), 0)
-    weights = np.full(len(spread), 0.5 / len(spread))
-    pull = _pull(squares, weights)
-    for n_iter in range(1, max_iter + 1):
-        # This step never raises the loss either, and moves the columns that Newton's leaves out.
-        weights = _rescaled(weights * pull**2)
-        free = np.argsort(weights)[-_NEWTON_COLUMNS - n_iter * 32 :]
-        weights[free] = _newton_step(squares[:, free], weights[free], squares @ weights)
-        weights = _rescaled(weights)
-        pull = _pull(squares, weights)
-        gap = _gap(pull.max(), 1.0)
-        if gap < tol:
+    L = np.full(len(spread), len(spread) ** -0.5)
+    momentum = _Momentum(L)
+    for n_iter in range(max_iter + 1):
+        distances = np.sqrt(squares @ L**2 + _TINY)
+        G, objective = (1 / distances) @ squares, distances.sum()
+        gap = _gap(G.max(), objective)
+        if gap < tol or n_iter == max_iter:
             break
-    return Solution(np.diag(np.sqrt(weights / spread)), n_iter, gap < tol, gap)
-
-
-def _rescaled(weights: Array) -> Array:
-    """At the best scale, a sum of ½. No weight is quite 0, so that any column can come back."""
-    return np.maximum(weights / (2 * weights.sum()), 1e-16)
-
-
-def _pull(squares: Array, weights: Array) -> Array:
-    """The slope of log Σ_D √(uᵀMu) in each weight. At the optimum none is above 1."""
-    distances = np.sqrt(squares @ weights + _TINY)
-    return (0.5 / distances.sum() / distances) @ squares
-
-
-def _newton_step(squares: Array, weights: Array, squared: Array) -> Array:
-    """Move some columns' weights towards the non-negative minimum of the loss's quadratic model.
-
-    ``squared`` holds the pairs' squared distances over all columns.
-    """
-
-    def loss(change: Array) -> float:
-        return float(change.sum() - np.log(np.sqrt(squared + squares @ change).sum()))
-
-    distances = np.sqrt(squared + _TINY)
-    total = distances.sum()
-    pull = (0.5 / total / distances) @ squares
-    curved = squares * (distances**-1.5)[:, None]
-    hessian = curved.T @ curved / (4 * total) + np.outer(pull, pull)
-    # Damping keeps duplicated columns, and columns in which no pair differs, solvable.
-    hessian[np.diag_indices_from(hessian)] += 1e-9 * (1 + hessian.diagonal())
-    lower = np.linalg.cholesky(hessian)
-    aim = lower.T @ weights - solve_triangular(lower, 1 - pull, lower=True)
-    direction = nnls(lower.T, aim, maxiter=30 * len(aim))[0] - weights
-    # Never the whole way: a distance of exactly 0 has an infinite slope.
-    step, start, slope = 0.99, -np.log(total), (1 - pull) @ direction
-    while step > 1e-9 and loss(step * direction) > start + 0.1 * step * slope:
-        step /= 2
-    return weights + step * direction
+        # No weight is quite 0, so that any column can come back.
+        L = np.maximum(np.abs(momentum.step(L * G, objective)), 1e-8)
+    return Solution(np.diag(L / np.sqrt(2 * spread)), n_iter, gap < tol, gap)
 
 
 def _with_ridge(values: Array, ridge: float) -> Array:
