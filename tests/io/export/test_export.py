@@ -225,7 +225,7 @@ def test_the_command(model, tmp_path, monkeypatch):
         "kernel.nw -o metric.onnx": "--linear",
         "model.nw -o metric.csv": "End it in .npz",
         "model.nw -o model.nw": "named twice",
-        "model.nw -o absent/metric.npz": "does not exist",
+        "model.nw -o absent/metric.npz": "there is no folder absent",
         "metric.NPZ -o other.npz": "not a nearwise model",
     }.items():
         result = CliRunner().invoke(main, f"export {line}")
