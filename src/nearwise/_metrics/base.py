@@ -145,7 +145,7 @@ class NumericMetric(Metric):
             target=self.target,
         )
         if not is_wrapped.get():  # or else the wrapper has clipped what is wild
-            supervision = supervision.steadied()
+            supervision = supervision.winsorized()
             X = X if encoder else winsorize(X, getattr(self, "feature_names_in_", None))
         with one_blas_thread():
             sources = encoder.source if encoder else None

@@ -104,7 +104,7 @@ class Supervision:
         links = np.column_stack([self.groups, shift + self.copies])
         return linked_sets(links, shift + self.copies.max() + 1)[self.groups]
 
-    def steadied(self) -> Self:
+    def winsorized(self) -> Self:
         """With wild targets drawn in and overwhelming weights capped, each with a warning."""
         weight, values = self.weight, self.values
         if weight is not None:
@@ -147,19 +147,15 @@ class Supervision:
         return joined
 
     def screened(self, target: Target, encoded: Matrix) -> tuple[Self, Target]:
-        """This and its target as a fit takes them: see ``with_copies`` and ``steadied``."""
-        if isinstance(target, Durations):
-            return self.of_durations(target, encoded), target
-        known = self.with_copies(encoded).steadied()
+        """This and its target as a fit takes them: see ``with_copies`` and ``winsorized``."""
+        if isinstance(target, Durations):  # copies share a time and cause, and no residual is wild
+            timed = replace(self, values=np.column_stack([target.time, target.cause]))
+            weight = replace(self, values=None).winsorized().weight
+            return replace(self, weight=weight, copies=timed.with_copies(encoded).copies), target
+        known = self.with_copies(encoded).winsorized()
         if isinstance(target, Numbers):
-            target = target.steadied(np.asarray(known.values))
+            target = target.winsorized(np.asarray(known.values))
         return known, target
-
-    def of_durations(self, target: Durations, encoded: Matrix) -> Self:
-        """Copies share their time and its cause, and no residual counts as wild."""
-        timed = replace(self, values=np.column_stack([target.time, target.cause]))
-        weight = replace(self, values=None).steadied().weight
-        return replace(self, weight=weight, copies=timed.with_copies(encoded).copies)
 
     def as_ranks(self) -> Self:
         """With ordered classes as numbers, so that a near miss counts for less than a far one."""

@@ -135,7 +135,7 @@ class AutoMetric(TableEstimator, MatrixMixin, Metric):
             groups=groups,
             dates=dates,
             target=self.target,
-        ).steadied()
+        ).winsorized()
         rng, table = make_rng(self.random_state), Encoded(encoded, self.encoder_)
         if self.task == "predict" and supervision.has_target:
             supervision = supervision.with_copies(encoded, say=not isinstance(X, Encoded))

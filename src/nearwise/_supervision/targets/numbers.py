@@ -44,7 +44,7 @@ class Numbers(Target):
     def outcomes(self, rows: Array) -> Array:
         return self.as_given[rows][..., 0] if self.n_outputs == 1 else self.as_given[rows]
 
-    def steadied(self, values: Array) -> Self:
+    def winsorized(self, values: Array) -> Self:
         """With these values in place of its own, wherever they are known."""
         return replace(self, known=np.where(np.isnan(values), self.known, values))
 
