@@ -148,7 +148,9 @@ def written_table(*names: str, help: str, **settings: Any) -> Decorator:
 def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
     """``--scheduler``, which the command does not get: all of it runs with that backend."""
 
-    @scheduler
+    @click.option(
+        "--scheduler", metavar="ADDRESS", help="Share the work among this Dask scheduler's workers."
+    )
     @functools.wraps(command)
     def connected(scheduler: str | None, **given: Any) -> None:
         if scheduler is not None:
@@ -262,9 +264,6 @@ jobs = click.option(
     type=int,
     callback=parsed_by(_threads),
     help="Threads to use. [default: every core]",
-)
-scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Share the work among this Dask scheduler's workers."
 )
 threshold = click.option(
     "--threshold",

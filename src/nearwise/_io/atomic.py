@@ -142,12 +142,12 @@ def write_whole(path: PathLike) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def write_together(updates: bool = False, wait: bool = True) -> Iterator[Run]:
+def write_together(updates: bool = False) -> Iterator[Run]:
     """A run: files written in this block take their places at its end, and only if it ends well.
 
     A run within another is on its own. One that ``updates`` has read every file that it writes.
     """
-    run = Run(updates or not wait)
+    run = Run(updates)
     token = _run.set(run)
     try:
         with run.cleanup:

@@ -21,10 +21,7 @@ from nearwise._io.tables import read_table
 from nearwise._metrics.table_estimator import Roles
 from nearwise._utils.messages import listing, progress, quietly, row_name
 from nearwise._utils.types import Array
-from nearwise._workflows.labels import check_lengths, read_labels, with_labels
-
-# The options of a command that say how to read a column. ``load_table`` takes each.
-COLUMN_OPTIONS = ("ignore", "categorical", "numeric", "free_text", "pretrained")
+from nearwise._workflows.labels import with_labels
 
 Given = dict[str, Any]  # a command's options, by the names that click gives them
 
@@ -149,13 +146,6 @@ def non_negative(frame: pd.DataFrame, name: str, role: str) -> Array:
     return np.asarray(values, dtype=np.float64)
 
 
-def load_table(path: Path, reading: Given, read: Any = read_table, **roles: Any) -> Dataset:
-    """Read a table with ``read``, which adds any ``labels``, and find the columns named."""
-    frame = read(path, types=types_of(roles), **reading)
-    data = dataset_of(roles | {"table": path, "labels": None}, frame, len(frame))
-    return replace(data, labels=roles.get("labels"))
-
-
 def read_dataset(given: Given, read: Callable[..., pd.DataFrame] = read_table) -> Dataset:
     """The ``table`` of a command, with any ``labels``, and the roles that its options give."""
     frame = read(given["table"], types=types_of(given), **given["reading"])
@@ -173,9 +163,7 @@ def dataset_of(given: Given, frame: pd.DataFrame, n_rows: int) -> Dataset:
     if not n_rows:
         raise ValueError(f"{path} has no rows.")
     if labels is not None:
-        more = read_labels(labels, types_of(given), given["reading"])
-        check_lengths(path, n_rows, labels, len(more))
-        frame = with_labels(frame, more)
+        (frame,) = with_labels([frame], path, labels, types_of(given), given["reading"], n_rows)
     current_run().columns = [str(name) for name in frame.columns]
 
     def find(option: str) -> list[str]:

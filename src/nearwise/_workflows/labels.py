@@ -23,8 +23,31 @@ def read_labels(path: Path, types: dict[str, str], reading: dict[str, Any]) -> p
     )
 
 
-def with_labels(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    """Rows with their labels. The index gives each row's position in its file."""
+def with_labels(
+    chunks: Iterable[pd.DataFrame],
+    table: Path,
+    path: Path,
+    types: dict[str, str],
+    reading: dict[str, Any],
+    n_rows: int = 0,
+) -> Iterator[pd.DataFrame]:
+    """Each chunk of ``table`` with its labels, from the file ``path``.
+
+    A chunk's index gives each row's position in the table. A sample needs the table's ``n_rows``.
+    """
+    labels = read_labels(path, types, reading)
+    for chunk in chunks:
+        n_rows = max(n_rows, chunk.index.max() + 1)
+        if n_rows <= len(labels):
+            yield _beside(chunk, labels)
+    if n_rows != len(labels):
+        raise ValueError(
+            f"{table} has {n_rows:,} rows, but {path} has {len(labels):,} below its header. "
+            "They must match row for row."
+        )
+
+
+def _beside(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     labels = _by_image(frame, labels)
     if twice := [name for name in labels if name in frame]:
         raise ValueError(f"The table and its --labels both have a column {twice[0]!r}. Rename one.")
@@ -51,28 +74,3 @@ def _by_image(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     if len(absent := paths[~paths.isin(named.index)]):
         raise ValueError(f"--labels has no row for the image {listing(absent)}. Write its path so.")
     return named[~named.index.duplicated()].loc[paths].set_axis(frame.index)
-
-
-def chunks_with_labels(
-    chunks: Iterable[pd.DataFrame],
-    table: Path,
-    path: Path,
-    types: dict[str, str],
-    reading: dict[str, Any],
-) -> Iterator[pd.DataFrame]:
-    """Each chunk of ``table`` with its labels, which are in the file ``path``."""
-    labels, n_rows = read_labels(path, types, reading), 0
-    for chunk in chunks:
-        n_rows += len(chunk)
-        if n_rows <= len(labels):
-            yield with_labels(chunk, labels)
-    check_lengths(table, n_rows, path, len(labels))
-
-
-def check_lengths(table: Path, n_rows: int, labels: Path, n_labels: int) -> None:
-    """Refuse labels that cannot be those of this table."""
-    if n_rows != n_labels:
-        raise ValueError(
-            f"{table} has {n_rows:,} rows, but {labels} has {n_labels:,} below its header. "
-            "They must match row for row."
-        )

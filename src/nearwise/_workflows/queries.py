@@ -19,7 +19,7 @@ from nearwise._utils.blocks import slices
 from nearwise._utils.messages import listing, warn
 from nearwise._utils.types import Array
 from nearwise._workflows.dataset import source_name
-from nearwise._workflows.labels import chunks_with_labels
+from nearwise._workflows.labels import with_labels
 
 _MOST_CELLS = 2**22  # of the results that are held at once
 _MANY_ROWS = 20  # a column may well be empty in fewer
@@ -91,7 +91,7 @@ def read_queries(
     settings |= reading
     chunks: Any = [read_table(table, **settings)] if whole else read_chunks(table, **settings)
     if labels is not None:
-        chunks = chunks_with_labels(chunks, table, labels, types, reading)
+        chunks = with_labels(chunks, table, labels, types, reading)
     if width:
         chunks = (own.iloc[at] for own in chunks for at in slices(len(own), _MOST_CELLS // width))
     n_rows, empty, source = 0, pd.Index(list(inputs)), source_name(table, labels)
