@@ -36,14 +36,6 @@ class PairScore(NamedTuple):
     n_pairs: int = 0
     is_standardised: bool = True  # whether plain distance is; that of vectors keeps their unit
 
-    @property
-    def auc(self) -> float | None:
-        return self.scores[LEARNED].value if self.scores else None
-
-    @property
-    def plain_auc(self) -> float | None:
-        return self.scores[PLAIN].value if self.scores else None
-
     def __str__(self) -> str:
         if not self.scores:
             return (

@@ -96,7 +96,6 @@ class Chart:
     dots: Array | None = None  # (n_dots, 2)
     kinds: Array | None = None  # (n_dots,), positions in the palette
     links: Array | None = None  # (n_links, 2, 2), the ends of segments
-    curve: Array | None = None  # (n, 4), short for one marked curve with its band
     curves: Sequence[Curve] = ()
     guide: Array | None = None  # (2, 2), the ends of a dashed line
     view: Array | None = None  # (2, 2), the lower left and the upper right corner

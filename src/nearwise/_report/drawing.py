@@ -24,22 +24,20 @@ def drawn(chart: Chart | Hundred) -> Markup:
     if isinstance(chart, Hundred):
         parts, height = list(_people(chart.shares)), 130
     else:
-        curves = [
-            *chart.curves,
-            *([] if chart.curve is None else [Curve(chart.curve, 0, "marked")]),
-        ]
-        counted = [curve for curve in curves if curve.at_risk is not None]
-        view = view_of(chart, curves) if chart.view is None else chart.view
-        parts = [*_frame(chart, view, counted), *_marks(chart, view, curves)]
+        counted = [curve for curve in chart.curves if curve.at_risk is not None]
+        view = view_of(chart) if chart.view is None else chart.view
+        parts = [*_frame(chart, view, counted), *_marks(chart, view)]
         height = HEIGHT + _LINE * (len(counted) + bool(counted))
     start = f'<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{escape(chart.title)}">'
     return Markup(start + "".join(parts) + "</svg>")
 
 
-def view_of(chart: Chart, curves: list[Curve]) -> Array:
+def view_of(chart: Chart) -> Array:
     """Corners that hold every mark. A map has one scale for both ways."""
     marks = [own for own in (chart.dots, chart.guide) if own is not None]
-    marks += [own.points[:, [0, at]] for own in curves for at in range(1, own.points.shape[1])]
+    marks += [
+        own.points[:, [0, at]] for own in chart.curves for at in range(1, own.points.shape[1])
+    ]
     every = np.vstack([np.empty((0, 2)), *marks])
     every = every[np.isfinite(every).all(axis=1)]
     low, high = (every.min(axis=0), every.max(axis=0)) if len(every) else np.zeros((2, 2))
@@ -93,7 +91,7 @@ def _frame(chart: Chart, view: Array, counted: list[Curve]) -> Iterator[str]:
             yield _text(x, HEIGHT + 12 + _LINE * line, f"{count:,.0f}", colour=f"c{colour}")
 
 
-def _marks(chart: Chart, view: Array, curves: list[Curve]) -> Iterator[str]:
+def _marks(chart: Chart, view: Array) -> Iterator[str]:
     box = _WHOLE if chart.axes is None else _BOX
 
     def place(points: Array) -> Array:
@@ -102,7 +100,7 @@ def _marks(chart: Chart, view: Array, curves: list[Curve]) -> Iterator[str]:
 
     if chart.links is not None:
         yield f'<path class="link c{RED}" d="{"".join(map(_path, place(chart.links)))}"/>'
-    for points, colour, style, _ in curves:
+    for points, colour, style, _ in chart.curves:
         for run in np.split(points, np.flatnonzero(np.isnan(points[:, :2]).any(axis=1))):
             run = run[~np.isnan(run[:, :2]).any(axis=1)]
             if style == "steps":

@@ -18,7 +18,7 @@ class Atlas:
         sample = points[make_rng(0).permutation(len(points))[:_MOST_FITTED]]
         self._axes = principal_axes(sample.astype(np.float64))
         dots = points @ self._axes
-        self._view = view_of(Chart("", dots=np.quantile(dots, [_OUTLYING, 1 - _OUTLYING], 0)), [])
+        self._view = view_of(Chart("", dots=np.quantile(dots, [_OUTLYING, 1 - _OUTLYING], 0)))
         self._dots = dots.clip(*self._view)
 
     def everyone(self, colours: Colours) -> Figures:
