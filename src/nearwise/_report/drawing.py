@@ -25,14 +25,14 @@ def drawn(chart: Chart | Hundred) -> Markup:
         parts, height = list(_people(chart.shares)), 130
     else:
         counted = [curve for curve in chart.curves if curve.at_risk is not None]
-        view = view_of(chart) if chart.view is None else chart.view
+        view = corners(chart) if chart.view is None else chart.view
         parts = [*_frame(chart, view, counted), *_marks(chart, view)]
         height = HEIGHT + _LINE * (len(counted) + bool(counted))
     start = f'<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{escape(chart.title)}">'
     return Markup(start + "".join(parts) + "</svg>")
 
 
-def view_of(chart: Chart) -> Array:
+def corners(chart: Chart) -> Array:
     """Corners that hold every mark. A map has one scale for both ways."""
     marks = [own for own in (chart.dots, chart.guide) if own is not None]
     marks += [

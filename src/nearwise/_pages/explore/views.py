@@ -61,7 +61,7 @@ class Question:
 class View:
     """Of a model that only finds cases. The others add a cohort's outcomes, and an answer."""
 
-    names: Sequence[Any] = ()  # of a score's columns
+    names: Sequence[Any] = ("outcome",)  # of a score's columns
     is_share = True  # whether answers are probabilities
     predicts = False
 
@@ -100,11 +100,12 @@ class View:
 
     def colours(self, at: int) -> Colours:
         """Of all the cases on the map."""
-        if "outcome" not in self.cases:
+        if not self.people.outcomes:
             return Colours(None, {})
-        if (outcome := self.cases["outcome"]).nunique() > GREY and outcome.dtype.kind == "f":
-            return by_value(outcome.to_numpy(), "outcome")
-        return by_kind(*pd.factorize(outcome))
+        cells = self.cases[self.people.outcomes[at]]
+        if cells.dtype.kind == "f" and cells.nunique() > GREY:
+            return by_value(cells.to_numpy(), words.cell(self.names[at]))
+        return by_kind(cells)
 
     def scores(self, answers: pd.DataFrame, at: int) -> pd.Series:
         """The column of ``predict_table`` on which a threshold is set."""
@@ -202,9 +203,6 @@ class NumberView(View):
         what = f"predicted {self.named(at)}; nine in ten such people lie from {low} to {high}"
         return words.number(self.model.predict(X).ravel()[at]), what
 
-    def colours(self, at: int) -> Colours:
-        return by_value(self.truths(self.cases, at).to_numpy(), words.cell(self.names[at]))
-
     def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
         if not len(values := self.truths(found.cases, at := asked.outcome).to_numpy()):
             return []
@@ -286,7 +284,7 @@ class TreatmentView(View):
         )
 
     def colours(self, at: int) -> Colours:
-        return by_kind(*pd.factorize(self.cases["arm"], sort=True))
+        return by_kind(self.cases["arm"].astype("category"))
 
     def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
         blocks: list[Block] = []

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
@@ -27,13 +28,14 @@ class Colours(NamedTuple):
     key: dict[int, str]
 
 
-def by_kind(codes: Array, names: Any) -> Colours:
-    """A colour for each of the commonest kinds. ``codes`` are positions in ``names``, or -1."""
-    present, counts = np.unique(codes[codes >= 0], return_counts=True)
-    named = np.sort(present[np.argsort(-counts, kind="stable")[:GREY]])
-    kinds = np.where(np.isin(codes, named), np.searchsorted(named, codes), GREY)
-    rest = ["the others"] * (len(present) > len(named))
-    return Colours(kinds, dict(enumerate([words.cell(names[code]) for code in named] + rest)))
+def by_kind(cells: Any) -> Colours:
+    """A colour for each of the commonest values, in a categorical's order or else by count."""
+    values, counts = pd.Series(cells), pd.Series(cells).value_counts()
+    named = counts[counts > 0].index[:GREY]
+    named = named.sort_values() if values.dtype == "category" else named
+    key, kinds = dict(enumerate(map(words.cell, named))), named.get_indexer(values)
+    rest = {GREY: "the others"} if (kinds < 0).any() else {}
+    return Colours(np.where(kinds < 0, GREY, kinds), key | rest)
 
 
 def by_value(values: Array, name: str) -> Colours:
@@ -53,8 +55,9 @@ def picture(subject: Subject) -> Section:
     model, trial, pairs = subject.model, subject.trial, subject.told.get("pairs")
     rows = subject.sample(MOST_DOTS)
     if hasattr(model, "n_clusters_"):
-        names = [f"cluster {at}" for at in range(model.n_clusters_)]
-        return before_and_after(subject, rows, by_kind(model.labels_[rows], names))
+        return before_and_after(
+            subject, rows, by_kind([f"cluster {n}" for n in model.labels_[rows]])
+        )
     if trial is not None:
         rows = subject.sample(MOST_DOTS, trial.supervision.labelled())
         return before_and_after(subject, rows, _by_target(subject, trial, rows))
@@ -70,15 +73,14 @@ def picture(subject: Subject) -> Section:
 def _by_target(subject: Subject, trial: Trial, rows: Array) -> Colours:
     known, order = trial.known[rows], trial.supervision.order
     if isinstance(trial.target, Durations):
-        return by_kind(1 * trial.target.event[rows], ["no event seen", "had the event"])
+        return by_kind(np.where(trial.target.event[rows], "had the event", "no event seen"))
     if subject.class_names:
-        if order is None:  # the commonest first
-            order = np.argsort(-np.bincount(known, minlength=len(trial.names))).argsort()
-        return by_kind(order[known], np.array(subject.class_names)[order.argsort()])
+        names = np.array(subject.class_names)
+        ranked = None if order is None else pd.unique(names[order.argsort()])
+        return by_kind(names[known] if ranked is None else pd.Categorical(names[known], ranked))
     if trial.target.kind == "numbers":
         return by_value(known[:, 0], subject.target())
-    names = [f"{subject.target()}: {subject.outcome(value)}" for value in (0.0, 1.0)]
-    return by_kind(known[:, 0].astype(np.intp), names)
+    return by_kind([f"{subject.target()}: {subject.outcome(value)}" for value in known[:, 0]])
 
 
 def before_and_after(
