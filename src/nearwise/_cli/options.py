@@ -48,30 +48,21 @@ TABLE = Input(exists=True, allow_dash=True)
 OUTPUT = _Output(dir_okay=False, readable=False)
 
 
-class _Within(click.ParamType):
-    """A number in a range, which ``--help`` does not spell out as [0<=x<=4294967295]."""
+def _within(allowed: click.ParamType) -> Callable[[Any], Any]:
+    """The type of a number whose range ``--help`` does not spell out as [0<=x<=4294967295]."""
 
-    name = "number"
+    def number(given: Any) -> Any:
+        # A share may be typed as the pages print it, such as 6.1%.
+        percent = re.fullmatch(r"\s*([\d.]+)\s*%\s*", str(given))
+        is_share = isinstance(allowed, click.FloatRange)
+        return allowed(f"{percent[1]}e-2" if percent and is_share else given)
 
-    def __init__(self, allowed: click.ParamType) -> None:
-        self.allowed = allowed
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        return self.allowed.convert(value, param, ctx)
-
-
-class _Share(_Within):
-    """A number that may be typed as the pages print it, such as 6.1%."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        text = str(value).strip()
-        number = f"{text[:-1].rstrip()}e-2" if re.fullmatch(r"[\d.]+\s*%", text) else value
-        return super().convert(number, param, ctx)
+    return number
 
 
-COUNT = _Within(click.IntRange(1))
-SHARE = _Share(click.FloatRange(0, 1, min_open=True, max_open=True))
-PROBABILITY = _Share(click.FloatRange(0, 1))
+COUNT = _within(click.IntRange(1))
+SHARE = _within(click.FloatRange(0, 1, min_open=True, max_open=True))
+PROBABILITY = _within(click.FloatRange(0, 1))
 
 
 def name_images(given: dict[str, Any]) -> bool:
@@ -206,13 +197,15 @@ date = column(
     help="When each row was recorded. Scores and calibration then use later rows than are learned.",
 )
 ignore = columns("--ignore", help="Leave this column out.")
-categorical = columns("--categorical", help="Read this column as categories.")
-numeric = columns("--numeric", help="Read this column as numbers.")
-free_text = columns("--free-text", help="Read this column as free text.")
-pretrained = click.option(
-    "--pretrained", metavar="NAME", help="Encode text or images with this hub model, or folder."
+column_kinds = several(
+    ignore,
+    columns("--categorical", help="Read this column as categories."),
+    columns("--numeric", help="Read this column as numbers."),
+    columns("--free-text", help="Read this column as free text."),
+    click.option(
+        "--pretrained", metavar="NAME", help="Encode text or images with this hub model, or folder."
+    ),
 )
-column_kinds = several(ignore, categorical, numeric, free_text, pretrained)
 pairs = click.option(
     "--pairs",
     "pair_files",
@@ -254,7 +247,7 @@ count = click.option(
 seed = click.option(
     "--seed",
     metavar="N",
-    type=_Within(click.IntRange(0, 2**32 - 1)),
+    type=_within(click.IntRange(0, 2**32 - 1)),
     default=0,
     help="The same seed gives the same result. [default: 0]",
 )

@@ -22,20 +22,6 @@ MAX_JSON_BYTES = 2**30
 MAX_PACKING = 100  # of a large file: save does not pack one, and zipping it gains far less
 _SMALL_BYTES = 2**26
 
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
-
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to ``path``, whole or not at all.
@@ -113,7 +99,9 @@ def load(path: PathLike) -> Any:
                 return _read(archive)
         except Refusal as refusal:
             raise ValueError(f"{path} {refusal}.") from None
-        except _DAMAGE as error:
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:  # a damaged zip, header or tree can fail in any way
             raise ValueError(
                 f"{path} is damaged, or is not a nearwise model. Copy it again, or fit again."
             ) from error

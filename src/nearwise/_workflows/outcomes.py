@@ -79,8 +79,8 @@ def in_order(outcomes: Outcomes, data: Dataset, typed: str | None) -> Outcomes:
 
 def read_durations(data: Dataset, event: str | None, censored: Sequence[str] = ()) -> Outcomes:
     """The targets as a time, its status and any entry. The statuses are as the user named them."""
+    y = _duration_columns(data)
     with _naming_columns(data):
-        y = _duration_columns(data)
         statuses = Statuses.infer(y["event"].rename(data.targets[1]), event, [*censored] or None)
         target = Durations.read(Durations.parse(y, len(y), statuses), len(y))
     labels = {data.targets[1]: [statuses.censored, *statuses.causes]}
@@ -116,22 +116,20 @@ def describe_risks(model: Any, horizons: Sequence[float]) -> str:
 
 def _durations_like(model: Any, data: Dataset, labels: dict[str, list[Any]]) -> pd.DataFrame:
     """Statuses mean what they did in training, unless the column's name turns them round."""
+    y, own = _duration_columns(data), model.cases_.target.statuses
+    name, spelled = next(iter(labels.items()), ("event", None))
+    statuses = Statuses(spelled[1:], spelled[0]) if spelled else own
     with _naming_columns(data):
-        y, statuses = _duration_columns(data), model.cases_.target.statuses
-        name, spelled = next(iter(labels.items()), ("event", None))
-        if names_censoring(name) != names_censoring(data.targets[1]) and len(statuses.causes) == 1:
+        if names_censoring(name) != names_censoring(data.targets[1]) and len(own.causes) == 1:
             statuses = Statuses.infer(y["event"].rename(data.targets[1]))
-        elif spelled:
-            statuses = Statuses(spelled[1:], spelled[0])
         target = Durations.parse(y, len(y), statuses)
-    own = model.cases_.target.statuses
     words = np.array([(own.censored or ["censored"])[0], *own.causes], dtype=object)
     return y.assign(event=np.where(target.is_labelled, words[target.cause], np.nan)).infer_objects()
 
 
 def _duration_columns(data: Dataset) -> pd.DataFrame:
     if len(set(data.targets)) != len(data.targets) or len(data.targets) < 2:
-        raise ValueError("A time and its status must be two different columns.")
+        raise ValueError(f"{data.source}: a time and its status must be two different columns.")
     time, status, *entry = data.targets
     y = pd.DataFrame({"time": _values(data, time, "numbers")})
     y["event"] = text_of(data.frame[status])
@@ -143,8 +141,6 @@ def _naming_columns(data: Dataset) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if str(error).startswith(data.source):
-            raise
         raise ValueError(f"{data.source}, columns {listing(data.targets)}: {error}") from None
 
 
