@@ -60,7 +60,7 @@ def chosen_search(
                 if dates is not None:  # a gap is earlier than nothing
                     scores[~(dates[1][allowed] < dates[0][own, None])] = np.inf
                 if groups is not None:
-                    scores[cases.row_groups[cases.positions[allowed]] == groups[own, None]] = np.inf
+                    scores[cases.case_groups[allowed] == groups[own, None]] = np.inf
                 best = np.sort(np.argpartition(scores, depth - 1, axis=1)[:, :depth])
                 best[np.isinf(np.take_along_axis(scores, best, axis=1))] = -1
                 distances[lines], best = rank_candidates(near, points[own] - centre, best, k)

@@ -29,7 +29,7 @@ class Novelty:
     def fit(cls, cases: CaseStore, units: Array | None, rng: Rng, n_jobs: int | None) -> Self:
         """By how far some cases, the probes, lie from the nearest that is not of their own unit."""
         points, drawn = cases.index.points, rng.choice(len(cases), min(len(cases), _PROBES), False)
-        units = cases.row_groups[cases.positions] if units is None else units
+        units = cases.case_groups if units is None else units
         gaps = cases.index.nearest(points[drawn], 1, groups=(units[drawn], units), n_jobs=n_jobs)[0]
         rounding = 1e-5 * float(np.ptp(points[drawn]))
         distances = np.sort(gaps[np.isfinite(gaps)]) + rounding

@@ -58,14 +58,14 @@ class CaseStore:
         return np.arange(self.rows.shape[0]) if self.groups is None else self.groups
 
     @cached_property
-    def case_groups(self) -> Array | None:
-        return None if self.groups is None else self.groups[self.positions]
+    def case_groups(self) -> Array:
+        return self.row_groups[self.positions]
 
     @cached_property
     def people(self) -> Array:
         """A number for each case that its other rows share: its group's, or else its ID's."""
         if self.groups is not None or self.records.ids is None:
-            return np.asarray(self.row_groups[self.positions])
+            return self.case_groups
         codes = self.records.id_codes[0][self.positions]
         return np.where(codes < 0, self.rows.shape[0] + self.positions, codes)
 
@@ -172,7 +172,7 @@ class CaseStore:
         """
         shuffles = self.target is not None and k >= self.least_shuffled
         depth = min(k + 1, len(self)) if shuffles else k
-        barred = None if own is None else (own, self.row_groups[self.positions])
+        barred = None if own is None else (own, self.case_groups)
         distances, found = self.index.nearest(points, depth, groups=barred, n_jobs=n_jobs)
         is_tied = (distances[:, 1:] == distances[:, :-1]) & (found[:, 1:] >= 0)
         distances, found = distances[:, :k].copy(), found[:, :k].copy()

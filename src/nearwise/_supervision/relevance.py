@@ -48,7 +48,7 @@ class Relevance:
 
     def twins(self, queries: Array) -> Array:
         """A row for each query, the same for two whose scores rest on one judgement."""
-        return queries
+        raise NotImplementedError
 
 
 class ByClass(Relevance):

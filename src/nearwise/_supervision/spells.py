@@ -45,9 +45,9 @@ def check_spells(target: Durations, groups: Any) -> None:
         )
 
 
-def are_spells(target: Durations, groups: Array | None) -> bool:
+def are_spells(target: Durations, groups: Array) -> bool:
     """Whether groups have several rows, which never overlap. ``groups`` holds their numbers."""
-    if groups is None or not target.has_entry:
+    if not target.has_entry:
         return False
     earlier, later = _successive(target, groups)
     return len(later) > 0 and bool((target.entry[later] >= target.time[earlier] * _NEARLY).all())

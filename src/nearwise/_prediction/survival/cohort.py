@@ -33,12 +33,11 @@ def near_spells(people: Found, find_rows: Callable[[int], Found]) -> Array:
     So each is followed for as long as they were like the query (Simon and Makuch, 1984). One spell
     apiece would overstate the risk, since those who die early have no other.
     """
-    store, is_case = people.store, people.cases >= 0
+    groups, is_case = people.store.case_groups, people.cases >= 0
     radius = (1 + 1e-6) * np.max(people.distances, 1, where=is_case, initial=0, keepdims=True)
     rows = people
-    while (rows.distances[:, -1:] <= radius).any() and rows.cases.shape[1] < len(store):
+    while (rows.distances[:, -1:] <= radius).any() and rows.cases.shape[1] < len(groups):
         rows = find_rows(4 * rows.cases.shape[1])
-    groups = store.row_groups[store.positions]
     shift = (groups.max() + 1) * np.arange(len(radius))[:, None]
     is_member = np.isin(groups[rows.cases] + shift, (groups[people.cases] + shift)[is_case])
     return np.where(is_member & (rows.distances <= radius), rows.cases, -1)

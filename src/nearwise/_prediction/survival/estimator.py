@@ -357,9 +357,8 @@ class MetricSurvival(Predictor):
 
     def _settle_added(self, weight: Array, replace: bool) -> None:
         super()._settle_added(weight, replace)
-        if self._target.has_entry and (groups := self.cases_.case_groups) is not None:
-            names = cast(Array, self.cases_.group_names)
-            check_spells(self._target, pd.Series(names).reindex(groups))
+        if self._target.has_entry:
+            check_spells(self._target, self.cases_.group_of_rows()[self.positions_])
 
     def _forget(self, before: CaseStore, is_kept: Array) -> None:
         self._target.check_order()
