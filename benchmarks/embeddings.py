@@ -1,11 +1,7 @@
 """Sentence embeddings adapted for search: test questions as queries against training ones."""
 
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 from _common import parser, print_table
-from _minilm import embedded
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -79,38 +75,11 @@ def compare(data, seeds, width, n_left_out):
     ]
 
 
-def widths(data, cache, seeds):
-    """CLINC150 with a third of its intents left out: MAP@R by the number of outputs."""
-    table = pd.read_csv(data / "everyday" / "intents.csv.gz")
-    X, y = embedded(table["text"], cache / "intents.npy"), pd.factorize(table["target"])[0]
-    train, found = (table["split"] == "train").to_numpy(), {}
-    for seed in seeds:
-        is_new = np.isin(y, np.random.default_rng(seed).choice(150, 50, replace=False))
-        taught, maps = train & ~is_new, {"raw, 384": X}
-        for width in 16, 32, 64, 128, 384:
-            metric = nw.AutoMetric(task="search", n_components=width, random_state=seed)
-            maps[str(width)] = metric.fit(X[taught], y[taught]).transform(X)
-        for name, points in maps.items():
-            asking = (~train & kind for kind in (~is_new, is_new))
-            both = [scores(points[rows], y[rows], points[train], y[train])[0] for rows in asking]
-            found.setdefault(name, []).append(both)
-    means = {name: np.mean(both, axis=0) for name, both in found.items()}
-    return [
-        {"outputs": name, "known intents": f"{known:.3f}", "new intents": f"{new:.3f}"}
-        for name, (known, new) in means.items()
-    ]
-
-
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("part", nargs="?", choices=["banking", "widths"], default="banking")
-    arguments.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "nearwise")
     arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments.add_argument("--components", type=int, default=64)
     options = arguments.parse_args()
-    if options.part == "widths":
-        print_table(widths(options.data, options.cache, options.seeds))
-        return
     with np.load(options.data / "embeddings" / "banking77_minilm.npz") as data:
         for title, count in ("Every intent", 0), ("Intents left out of training", N_LEFT_OUT):
             print(f"{title}\n")

@@ -88,8 +88,7 @@ def main():
     if options.part == "accuracy":
         accuracy(options.data, options.seeds)
     else:
-        jobs = [("isolet", nw.Xing(), 200), ("usps", nw.NCA(), 12), ("letter", nw.NCA(), 100)]
-        print_table([threads(options.data, *job) for job in jobs])
+        print_table([threads(options.data, "isolet", nw.Xing(), 200)])
 
 
 if __name__ == "__main__":

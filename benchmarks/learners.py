@@ -1,10 +1,8 @@
 """The classic learners against metric-learn's, both at their defaults: time and 3-NN error."""
 
-import json
 import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,21 +46,15 @@ def neighbor_error(components, X, y, X_test, y_test):
     return 1 - vote.score(X_test @ components.T, y_test)
 
 
-def peer_run(name, split, arguments, kept):
-    """The peer's time and error on a split, read from the file ``kept`` if that exists."""
-    if kept and kept.exists():
-        return json.loads(kept.read_text())
+def peer_run(name, split, arguments, repeats):
+    """The peer's time and error on a split."""
     settings = {} if name in ("LFDA", "Covariance") else {"random_state": 0}
     settings |= PEER_SETTINGS.get(name, {})
-    peer = fit_peer(
-        arguments.peer_python, PEERS[name], *split[:2], limit=arguments.limit, repeats=2, **settings
-    )
+    settings |= {"limit": arguments.limit, "repeats": repeats}
+    peer = fit_peer(arguments.peer_python, PEERS[name], *split[:2], **settings)
     run = {"peer_seconds": peer.seconds, "stopped": peer.stopped, "failure": peer.error}
     if peer.components is not None and np.isfinite(peer.components).all():
         run["peer_error"] = neighbor_error(peer.components, *split)
-    if kept:
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(run))
     return run
 
 
@@ -76,8 +68,8 @@ def compare(name, table, seed, arguments):
     seconds, metric = ours()
     run = {"rows": len(X), "error": neighbor_error(metric.components_, *split)}
     if PEERS[name]:
-        kept = arguments.keep and arguments.keep / f"{name}-{table}-{seed}.json"
-        run |= peer_run(name, split, arguments, kept)
+        # Only the first split's time is reported.
+        run |= peer_run(name, split, arguments, 2 if seed == arguments.seeds[0] else 1)
     return {"learner": name, "table": table, "seconds": min(seconds, ours()[0]), **run}
 
 
@@ -101,6 +93,23 @@ def summary(runs):
     return row
 
 
+def overview(name, runs):
+    """A learner's range over the tables, of what ``summary`` gives for each."""
+    first = runs.groupby("table").head(1)
+    ratios = first.peer_seconds / first.seconds
+    row = {
+        "learner": name,
+        "ms": f"{1e3 * first.seconds.min():.1f} to {1e3 * first.seconds.max():.1f}",
+    }
+    if PEERS[name]:
+        bound = "over " if first.stopped[ratios.idxmax()] else ""
+        row["times faster"] = f"{ratios.min():,.1f} to {bound}{ratios.max():,.1f}"
+        gaps = (runs.error - runs.peer_error).groupby(runs.table).mean().dropna()
+        row |= {f"difference, {how}": f"{gaps.agg(how):+.3f}" for how in ("mean", "min", "max")}
+        row["over 0.02"] = f"{(gaps > 0.02).sum()} of {len(gaps)}"
+    return row
+
+
 def lmnn_on_all_of_letter(data):
     table = pd.read_csv(data / "tables" / "letter.csv.gz")
     seconds, metric = timed(nw.LMNN().fit, table.drop(columns="target"), table["target"])
@@ -114,7 +123,6 @@ def main():
     options.add_argument("--limit", type=float, default=LIMIT, help="seconds for a peer's fit")
     options.add_argument("--jobs", type=int, default=1, help="one-thread fits to run at once")
     options.add_argument("--seeds", nargs="+", type=int, default=SEEDS, help="of small tables")
-    options.add_argument("--keep", type=Path, help="a folder to keep and reuse the peer's results")
     options.add_argument("--memory", action="store_true", help="only LMNN on all of letter")
     arguments = options.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for every process started
@@ -134,6 +142,7 @@ def main():
         runs = pd.DataFrame(pool.map(compare, *zip(*tasks, strict=True)))
     runs = runs.reindex(columns=runs.columns.union(["peer_error", "peer_seconds", "stopped"]))
     print_table([summary(part) for _, part in runs.groupby(["learner", "table"], sort=False)])
+    print_table([overview(*part) for part in runs.groupby("learner", sort=False)])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -103,22 +103,19 @@ class KernelMetric(NumericMetric):
         if isinstance(self.kernel, str):
             self.mean_, self.scale_ = mean, scale
         nystroem = self._fit_features(X, supervision, rng)
-        features = map_blocks(
-            X, self._features, self._features(X[:1]).shape[1], self._width(X), float
-        )
+        n_features = self._features(X[:1]).shape[1]
+        features = map_blocks(X, self._features, n_features, self._width(X), float)
         if nystroem is not None:
             features = features @ nystroem
         fitted = self._fit_base(base, features, supervision, rng)
         # Features pass through projection_, then base_ and reduction_ if the base is not linear.
-        reduction = None
+        self.projection_, self.base_, self.reduction_ = nystroem, fitted.mapping, None
         if self.n_components is not None:
             mapped = base_learners.apply(fitted.mapping, features[:: len(features) // 4096 + 1])
-            reduction = strongest_outputs(mapped, self.n_components, rng)
+            self.reduction_ = strongest_outputs(mapped, self.n_components, rng)
         if fitted.is_linear:
-            self.projection_ = _chain(reduction, fitted.mapping, nystroem)
-            self.base_ = self.reduction_ = None
-        else:
-            self.projection_, self.base_, self.reduction_ = nystroem, fitted.mapping, reduction
+            steps = [step for step in (self.reduction_, self.base_, nystroem) if step is not None]
+            self.projection_, self.base_, self.reduction_ = reduce(np.matmul, steps), None, None
         self.n_outputs_ = self._mapped(X[:1]).shape[1]
         self._keep_stop(fitted.n_iter, fitted.converged, f"KernelMetric's {type(base).__name__}")
 
@@ -185,16 +182,13 @@ class KernelMetric(NumericMetric):
             values = self.feature_map_.transform(X)
         elif not hasattr(self, "landmarks_"):
             values = self.kernel(dense(X))
-        elif self._stays_sparse(X):
-            rows, centre = X @ sparse.diags_array(self.scale_), self.mean_ * self.scale_
-            values = kernels.sparse_kernel(
-                self.kernel, rows, centre, self.landmarks_, self.gamma_, self.degree
-            )
         elif isinstance(self.kernel, str):
-            rows = self._standardised(X)
-            values = kernels.named_kernel(
-                self.kernel, rows, self.landmarks_, self.gamma_, self.degree
-            )
+            settings = self.landmarks_, self.gamma_, self.degree
+            if self._stays_sparse(X):
+                rows, centre = X @ sparse.diags_array(self.scale_), self.mean_ * self.scale_
+                values = kernels.sparse_kernel(self.kernel, rows, centre, *settings)
+            else:
+                values = kernels.named_kernel(self.kernel, self._standardised(X), *settings)
         else:
             values = kernels.own_kernel(self.kernel, dense(X), self.landmarks_)
         values = dense(values)
@@ -225,9 +219,3 @@ def _takes_two_arrays(function: Any) -> bool:
     return any(
         p.kind < p.KEYWORD_ONLY and (p.default is p.empty or p.default is None) for p in second
     )
-
-
-def _chain(*maps: Array | None) -> Array:
-    """The product of the maps that are there."""
-    held = [part for part in maps if part is not None]
-    return held[0] if len(held) == 1 else np.linalg.multi_dot(held)

@@ -9,7 +9,6 @@ from nearwise._math import linalg
 from nearwise._math.standardisation import MAX_DIRECT_COLUMNS
 from nearwise._metrics.base_learners import FittedBase, apply, fit_base
 from nearwise._supervision.supervision import Supervision
-from nearwise._utils.blocks import row_blocks
 from nearwise._utils.types import Array, Matrix, Rng
 
 MAX_RANK = 1024  # of the low-rank part of a very wide metric
@@ -46,12 +45,8 @@ def linear_sum(members: list[RandomMember], n_columns: int) -> Matrix:
     if n_columns > MAX_DIRECT_COLUMNS:
         return _diagonal_plus_low_rank(members, n_columns)
     M = np.eye(n_columns)
-    # Stacking maps adds their matrices, each into its own rows and columns of M.
-    blocks = [_placed(m.factor * m.fitted.mapping, m.columns, n_columns) for m in members]
-    stacked = sparse.vstack(blocks, format="csr")
-    for part in row_blocks(stacked, n_columns):
-        rows = stacked[part].toarray()
-        M += rows.T @ rows
+    for f, fitted, factor in members:
+        M[np.ix_(f, f)] += factor**2 * (fitted.mapping.T @ fitted.mapping)
     # Factoring at unit diagonal keeps the digits of columns in very different units.
     size = np.sqrt(M.diagonal())
     return linalg.factor(M / np.outer(size, size)) * size
@@ -60,19 +55,15 @@ def linear_sum(members: list[RandomMember], n_columns: int) -> Matrix:
 def _diagonal_plus_low_rank(members: list[RandomMember], n_columns: int) -> Matrix:
     """Each member keeps its strongest directions, and the diagonal of the rest."""
     diagonal, blocks = np.ones(n_columns), []
+    identity = sparse.eye_array(n_columns, format="csr")
     for columns, fitted, factor in members:
         strengths, turn = np.linalg.eigh(fitted.mapping @ fitted.mapping.T)
         rows = factor * turn.T[::-1] @ fitted.mapping
         rank = min(MAX_RANK // len(members), (strengths > 1e-8 * strengths[-1]).sum())
         diagonal[columns] += np.square(rows[rank:]).sum(axis=0)
-        blocks.append(_placed(linalg.fix_signs(rows[:rank]), columns, n_columns))
+        kept = sparse.csr_array(linalg.fix_signs(rows[:rank]))
+        blocks.append(kept @ identity[columns])  # a map of some columns, as a map of all
     return sparse.vstack([sparse.diags_array(np.sqrt(diagonal)), *blocks], format="csr")
-
-
-def _placed(rows: Array, columns: Array, n_columns: int) -> Matrix:
-    """A map of some columns, as a map of all."""
-    entries = (rows.ravel(), np.tile(columns, len(rows)), np.arange(len(rows) + 1) * len(columns))
-    return sparse.csr_array(entries, shape=(len(rows), n_columns))
 
 
 def strongest_outputs(mapped: Matrix, count: int, rng: Rng) -> Array:
