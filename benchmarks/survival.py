@@ -215,7 +215,9 @@ def calibration(sizes):
         rows.append({"truth": name})
         for n_rows in sizes:
             fits = (model.fit(*simulated(risk, n_rows, seed)) for seed in range(N_SPLITS))
-            rows[-1][f"{n_rows} rows"] = float(np.mean([slope(fit, *new) for fit in fits]))
+            slopes = [slope(fit, *new) for fit in fits]
+            rows[-1][f"{n_rows} rows"] = float(np.mean(slopes))
+            rows[-1][f"{n_rows} rows, standard deviation"] = float(np.std(slopes, ddof=1))
     common.print_table(rows)
 
 
