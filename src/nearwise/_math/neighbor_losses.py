@@ -44,7 +44,7 @@ def neighbor_loss(
     barred = _bar(distances, batch.groups)
     nearest = distances.min(axis=0)
     np.subtract(nearest, distances, out=kernel)
-    np.maximum(kernel, _LEAST_EXPONENT, out=kernel)
+    kernel.clip(_LEAST_EXPONENT, 0, out=kernel)
     np.exp(kernel, out=kernel)
     kernel[barred] = 0
     share = (nearest < _FAR).astype(mapped.dtype)
@@ -85,7 +85,7 @@ def _measure(mapped: Array, distances: Array) -> Array:
     anchors = -2 * padded[: distances.shape[1]]
     anchors[:, -2], anchors[:, -1] = padded[: len(anchors), -1], 1
     np.matmul(padded, anchors.T, out=distances)
-    np.maximum(distances, _FLOOR, out=distances)
+    distances.clip(_FLOOR, np.inf, out=distances)
     np.sqrt(distances, out=distances)
     return padded
 

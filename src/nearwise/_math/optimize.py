@@ -58,7 +58,7 @@ class UntilLevel:
     def __init__(self, max_iter: int, tol: float) -> None:
         self.max_iter, self.tol = max_iter, tol
         self.losses: list[float] = []
-        self.levelled, self.last_fall = False, 1.0
+        self.levelled = False
 
     def __iter__(self) -> Iterator[float]:
         end, losses = self.max_iter, self.losses
@@ -66,6 +66,5 @@ class UntilLevel:
             yield min(1.0, (end - len(losses)) / min(_SETTLING, self.max_iter))
             if not self.levelled and len(losses) % _WINDOW == 0 and len(losses) >= 3 * _WINDOW:
                 means = np.reshape(losses, (-1, _WINDOW)).mean(axis=1)
-                self.last_fall = float((means[-2] - means[-1]) / max(means[0], 0.05))
-                self.levelled = self.last_fall < self.tol
+                self.levelled = bool(means[-2] - means[-1] < self.tol * max(means[0], 0.05))
                 end = min(end, len(losses) + _SETTLING) if self.levelled else end
