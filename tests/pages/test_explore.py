@@ -157,10 +157,11 @@ def test_it_says_when_a_row_is_far_or_its_cohort_disagrees(explore):
     assert "more than chance" in answer(who=0, changes={"age": "80"}, n_cases=190)
 
 
-@pytest.mark.parametrize("kind", ["classes", "labels", "targets", "array", "none"])
+@pytest.mark.parametrize("kind", ["classes", "flags", "labels", "targets", "array", "none"])
 def test_other_kinds_of_model_have_a_page(folder, kind):
     X = pd.read_csv(folder / "stay.csv")[["age", "stay"]]
-    y = {"classes": (X.age // 10).clip(4, 7), "labels": X.mean() < X, "targets": X * 2}.get(kind)
+    y = {"classes": (X.age // 10).clip(4, 7), "labels": X.mean() < X, "targets": X * 2}
+    y = (y | {"flags": X.age > 60}).get(kind)
     model = (nw.MetricRegressor if kind == "targets" else nw.MetricClassifier)(
         nw.NCA(random_state=0)
     )

@@ -189,15 +189,12 @@ class Subject:
     @cached_property
     def importances(self) -> dict[str, float]:
         """Each used column's importance, largest first."""
-        encoder, every = self.encoder, list(self.encoder.column_types)
-        shares = getattr(self.model, "feature_importances_", None)
+        encoder, shares = self.encoder, getattr(self.model, "feature_importances_", None)
         if shares is None:
-            sample = self.encoded(self.sample(256))
-            effects = column_effects(self.embed, sample, encoder.source)
-            shares = by_input_column(effects, encoder.columns, every)
-        order = np.argsort(-shares, kind="stable")
-        kinds = encoder.column_types
-        return {every[at]: float(shares[at]) for at in order if kinds[every[at]] != "ignored"}
+            effects = column_effects(self.embed, self.encoded(self.sample(256)), encoder.source)
+            shares = by_input_column(effects, encoder.columns, list(encoder.column_types))
+        used = pd.Series(shares, list(encoder.column_types))[encoder.columns]
+        return dict(used.sort_values(ascending=False, kind="stable"))
 
     def strongest(self, count: int) -> list[str]:
         """The columns that count most."""

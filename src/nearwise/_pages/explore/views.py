@@ -165,7 +165,7 @@ class RiskView(View):
 
     def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
         summary, charts = found.summary.set_index("outcome"), []
-        summary = summary if self.are_labels else summary.loc[self.names]
+        summary = summary if self.are_labels else summary.reindex(self.names)
         for column, title in _HUNDREDS[: 1 + bool(len(found.cases))]:
             shares, coloured = summary[column].to_numpy(), self._coloured(asked.outcome)
             charts.append(Hundred(title, {colour: shares[at] for colour, at in coloured.items()}))
