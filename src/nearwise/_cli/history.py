@@ -59,7 +59,6 @@ def command(
         raise click.UsageError("--like takes the windows and the codes from the model.")
 
     from nearwise._cli.models import open_model
-    from nearwise._columns.names import find_column
     from nearwise._io.tables import read_table, write_table
     from nearwise._utils.messages import counted
 
@@ -73,10 +72,6 @@ def command(
     events = read_table(events_file, types=types, columns=columns, **reading)
     if len(events.columns) < len(set(columns)):  # all the names, to suggest the one that is meant
         events = read_table(events_file, types=types, max_rows=1, **reading)
-    for name in (given["id"], given["index_date"]):
-        find_column(name, rows.columns, rows_file)
-    for name in columns:
-        find_column(name, events.columns, events_file)
     chosen = {name: value for name, value in given.items() if value}
     table = nearwise.summarize_history(rows, events, like=model, **chosen)
     del events

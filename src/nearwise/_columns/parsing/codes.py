@@ -43,8 +43,8 @@ def are_codes(text: Text, name: str) -> bool:
         return False
     text = text if digits.true_count == len(text) else text.filter(digits)
     widths = np.asarray(pc.binary_length(text))
-    if widths.max(initial=0) > 15:  # more digits than a float keeps
-        return True
+    if not 1 < (longest := widths.max(initial=0)) <= 15:
+        return bool(longest > 15)  # more digits than a float keeps
     padded = (widths * np.asarray(pc.starts_with(text, "0"))).max(initial=0)
     if padded == 2:  # 01 to 12 may as well be months
         return names_an_id(name) or len(text.unique()) == len(text)

@@ -44,10 +44,10 @@ class Column:
     values: Array
     labels: list[str] = field(default_factory=list)
     convention: Convention = UNKNOWN
-    name: str = ""
-    index: Any = None  # the rows' labels, for messages
     is_declared: bool = False  # whether the cells' dtype is categorical
     order: list[str] | None = None  # of an ordered categorical: every label, used or not
+    name: str = ""
+    index: Any = None  # the rows' labels, for messages
     folder: str | None = None  # where the paths in its cells start
     offsets: Array | float = 0  # of dates: the local clock less UTC, in days
     strays: Array = field(default_factory=no_rows)  # unreadable rows
@@ -93,9 +93,10 @@ def read_column(
 
 
 def _read(cells: pd.Series, name: str, kind: str | None, convention: Convention) -> Column:
-    if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype):
-        cells = pd.Series(pa.array(cells).to_pylist(), cells.index, object)
-    dtype, is_declared = cells.dtype, _levels(cells) is not None
+    held = getattr(cells.dtype, "pyarrow_dtype", pa.null())
+    if pa.types.is_decimal(held) or pa.types.is_dictionary(held):
+        cells = pa.array(cells).to_pandas().set_axis(cells.index)
+    dtype, is_declared = cells.dtype, isinstance(cells.dtype, pd.CategoricalDtype)
     if kind is None and is_declared and (found := _many_dates(cells, name)):
         return found
     if kind == "category" or (kind is None and (dtype.kind == "b" or is_declared)):
@@ -143,12 +144,12 @@ def holds_vectors(cells: pd.Series) -> bool:
 
 def _categories(cells: pd.Series, name: str, convention: Convention, guessing: bool) -> Column:
     """Spellings that differ only in case or padding share the commonest one's label."""
-    (codes, spellings), levels = spelled(cells), _levels(cells)
+    (codes, spellings), is_declared = spelled(cells), isinstance(cells.dtype, pd.CategoricalDtype)
     kept = {*convention.labels, *cells.attrs.get("labels", {}).get(cells.name, ())}
     if guessing and not GAP_WORDS.isdisjoint(spellings):
         kept |= meant_as_labels(spellings[:1000], name)
     convention = Convention(labels=sorted(kept.intersection(spellings)))
-    declared = levels.categories if levels is not None and levels.ordered else []
+    declared = cells.cat.categories if is_declared and cells.cat.ordered else []
     every = spellings + [spell(level).strip(PADDING) for level in declared]
     known = np.flatnonzero([label in kept or label not in GAPS for label in every])
     counts = np.bincount(codes + 1, minlength=len(every) + 1)[1:][known]
@@ -157,17 +158,7 @@ def _categories(cells: pd.Series, name: str, convention: Convention, guessing: b
     places, labels = pd.factorize(merged[[*range(len(spellings)), -1]])
     order = list(dict.fromkeys(filter(None, merged[len(spellings) :]))) or None
     values = np.where(places < 0, np.nan, places)[codes]
-    return Column(
-        "category", values, list(labels), convention, is_declared=levels is not None, order=order
-    )
-
-
-def _levels(cells: pd.Series) -> pd.CategoricalDtype | None:
-    """The categories that the dtype declares, if it does."""
-    dtype = cells.dtype
-    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
-        dtype = pa.array(cells).to_pandas().dtype
-    return dtype if isinstance(dtype, pd.CategoricalDtype) else None
+    return Column("category", values, list(labels), convention, is_declared, order)
 
 
 def _vectors(cells: pd.Series, name: str) -> Array:

@@ -119,21 +119,13 @@ def without_zone(cells: Text) -> Text:
 
 def offsets_in(zone: Any, instants: Array) -> Array:
     """A zone's clock less UTC at these instants, all in microseconds."""
-    clock = pd.DatetimeIndex(datetimes(instants), tz="UTC").tz_convert(zone).tz_localize(None)
-    return np.asarray(microseconds(clock.to_numpy()) - instants)
-
-
-def datetimes(instants: Array) -> Array:
-    """Microseconds since 1970 as NumPy's dates."""
-    gaps = np.isnan(instants)
-    found = np.where(gaps, 0, instants).astype(np.int64).view("M8[us]")
-    found[gaps] = np.datetime64("NaT", "us")
-    return found
+    local = pd.DatetimeIndex(instants.astype("M8[us]"), tz="UTC").tz_convert(zone)
+    return np.asarray(microseconds(local.tz_localize(None).to_numpy()) - instants)
 
 
 def years_of(instants: Array) -> Array:
     """The years of the instants that are not gaps."""
-    return datetimes(instants[~np.isnan(instants)]).astype("M8[Y]").astype(np.int64) + 1970
+    return instants[~np.isnan(instants)].astype("M8[us]").astype("M8[Y]").astype(np.int64) + 1970
 
 
 def has_two_digit_year(cells: Text) -> Array:
@@ -143,7 +135,7 @@ def has_two_digit_year(cells: Text) -> Array:
 
 def up_to_year(instants: Array, last_year: int) -> Array:
     """The instants, moved by whole centuries into the hundred years that end with that one."""
-    months = datetimes(instants).astype("M8[M]")
+    months = instants.astype("M8[us]").astype("M8[M]")
     centuries = (last_year - 1970 - months.astype("M8[Y]").astype(np.int64)) // 100
     moved = months + np.where(np.isnan(instants), 0, 1200 * centuries).astype("m8[M]")
     return np.asarray(instants + microseconds(moved) - microseconds(months))
@@ -202,7 +194,7 @@ def _serials(cells: Text) -> Array:
 
 def _weeks(cells: Text) -> Array:
     year, week, day = captured(cells, _WEEK, "year", "week", "day")
-    first = np.nan_to_num(year - 1970).astype(int).astype("M8[Y]").astype("M8[D]").astype(int)
+    first = microseconds((year - 1970).astype("M8[Y]")) / DAY
     # Week 1 holds 4 January, and 1 January 1970 was a Thursday.
     first = np.where(matches(cells, "W"), first + 3 - (first + 6) % 7, first)
     return np.asarray((first + 7 * (week - 1) + np.maximum(day, 1) - 1) * DAY)

@@ -43,15 +43,16 @@ def read_plain_numbers(text: Text) -> Readings | None:
         return None
     points = plain.to_numpy(zero_copy_only=False)
     head = np.abs(points[:256][np.abs(points[:256]) < 1e15])  # no infinity
+    # The likes of 0.5 and 1.2345 show that no point here is grouping thousands.
+    are_decimals = ((head > 0) & (head < 1)) | (np.abs(head.round(3) - head) > 1e-9)
+    if are_decimals.any() and pc.match_substring(text[:256], ".").true_count:
+        return Readings(text, {POINT: points, COMMA: np.full(len(text), np.nan)})
     dots = np.asarray(pc.find_substring(text, "."))
     if not (dots >= 0).any():
-        commas = points
-    elif ((head > 0) & (head < 1)).any() or (np.abs(head.round(3) - head) > 1e-9).any():
-        commas = np.full(len(text), np.nan)  # no point here can be grouping thousands
-    else:
-        has_three = np.asarray(pc.binary_length(text)) - dots == 4
-        may_group = has_three & (np.abs(points) >= 1) & (np.abs(points) < 1000)
-        commas = np.select([dots < 0, may_group], [points, np.round(1000 * points)], np.nan)
+        return Readings(text, {POINT: points, COMMA: points})
+    has_three = np.asarray(pc.binary_length(text)) - dots == 4
+    may_group = has_three & (np.abs(points) >= 1) & (np.abs(points) < 1000)
+    commas = np.select([dots < 0, may_group], [points, np.round(1000 * points)], np.nan)
     return Readings(text, {POINT: points, COMMA: commas})
 
 

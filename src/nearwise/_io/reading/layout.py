@@ -39,8 +39,8 @@ def find_header(rows: Rows) -> int:
     sizes = sorted(len(cells) for cells in filled.values())
     # A low rank would be a title's size in a short table, and the top one a ragged row's.
     width = sizes[min(len(sizes) - 1, len(sizes) * 3 // 4)]
-    places = [at for at, cells in filled.items() if not _is_comment(rows[at], width)]
-    places = places or list(filled)
+    comments = {at for at in filled if rows[at][0].startswith("#") and len(filled[at]) < width}
+    places = sorted(filled.keys() - comments or filled)
     start = next((at for at in places if len(filled[at] | {0}) > width / 2), places[0])
     for above, below in pairwise(places[places.index(start) :]):
         unnamed = filled[below] - filled[above] - {min(filled[below])}  # an index has no name
@@ -53,10 +53,6 @@ def find_header(rows: Rows) -> int:
 
 def _filled(row: list[str]) -> set[int]:
     return {at for at, cell in enumerate(row) if cell}
-
-
-def _is_comment(row: list[str], width: int) -> bool:
-    return row[0].startswith("#") and len(_filled(row)) < width
 
 
 def read_header(rows: Rows, name: str) -> tuple[list[str], int]:

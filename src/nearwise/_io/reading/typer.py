@@ -158,9 +158,9 @@ class Typer:
         if parser.kind == "id":
             text = pc.utf8_trim(unguard(cells) if block.separator else cells, PADDING)
             return values.strings(pc.if_else(pc.equal(text, ""), None, text))
-        if _are_counts(parser, cells) and (whole := cast_all(cells, pa.int64())) is not None:
+        if _are_counts(parser, cells) and (whole := cast_all(cells, pa.float64())) is not None:
             parser.kind = "number"
-            return whole.to_numpy(zero_copy_only=False)
+            return values.numbers(np.asarray(whole))
         if not (readings := parser.read_plain(cells, block.where)):
             text = _clean(cells, guarded=bool(block.separator))
             if parser.kind is None and text.null_count == len(text):

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.dates import DAY, datetimes
+from nearwise._columns.parsing.dates import DAY
 from nearwise._columns.parsing.readings import Where
 from nearwise._columns.parsing.text import Text, matches, spell
 from nearwise._utils.types import Array
@@ -36,8 +36,9 @@ def numbers(values: Array) -> Array:
 def dates(instants: Array, offsets: Array | None) -> Any:
     """Microseconds since 1970 as dates. They carry their offsets from UTC, if any has one."""
     if offsets is None or not (offsets := np.nan_to_num(offsets)).any():
-        return datetimes(instants)
-    in_utc, cells = pd.DatetimeIndex(datetimes(instants), tz="UTC"), np.full(len(offsets), None)
+        return instants.astype("M8[us]")
+    in_utc = pd.DatetimeIndex(instants.astype("M8[us]"), tz="UTC")
+    cells = np.full(len(offsets), None)
     for offset in (distinct := np.unique(offsets[~np.isnan(instants)])):
         local = in_utc.tz_convert(datetime.timezone(datetime.timedelta(microseconds=offset)))
         if len(distinct) == 1:
@@ -48,21 +49,8 @@ def dates(instants: Array, offsets: Array | None) -> Any:
 
 def times(fractions: Array) -> Array:
     """Fractions of a day as ``datetime.time``, which is how pandas holds times of day."""
-    codes, distinct = pd.factorize(np.round(fractions * DAY) % DAY)
-    clock = pa.array(distinct.astype(np.int64)).cast(pa.time64("us"))
-    return np.array([*clock.to_pylist(), None], dtype=object)[codes]
-
-
-def vectors(cells: pa.Array) -> Array:
-    """Lists of one length as views of one matrix."""
-    lengths = pc.list_value_length(cells).drop_null().unique()
-    if len(lengths) != 1 or not pa.types.is_floating(cells.type.value_type):
-        return cells.to_numpy(zero_copy_only=False)
-    known = cells.is_valid().to_numpy(zero_copy_only=False)
-    matrix = cells.flatten().to_numpy(zero_copy_only=False).reshape(known.sum(), lengths[0].as_py())
-    column = np.full(len(cells), None)
-    column[known] = np.fromiter(matrix, object, len(matrix))
-    return column
+    clock = pa.array(np.round(fractions * DAY) % DAY, from_pandas=True).cast(pa.int64())
+    return clock.cast(pa.time64("us")).to_numpy(zero_copy_only=False)
 
 
 def parse_vectors(text: Text, subject: str, where: Where) -> Array:
@@ -73,7 +61,7 @@ def parse_vectors(text: Text, subject: str, where: Where) -> Array:
             "Correct that cell."
         )
     cells = pc.split_pattern_regex(pc.utf8_trim(text, "[], \t\n"), r"[\s,]+")
-    return vectors(cells.cast(pa.list_(pa.float64())))
+    return cells.cast(pa.list_(pa.float64())).to_numpy(zero_copy_only=False)
 
 
 def native(cells: pa.Array) -> Any:
@@ -81,8 +69,6 @@ def native(cells: pa.Array) -> Any:
     kind = cells.type
     if is_list(kind) and kind.value_type in (pa.string(), pa.large_string()):  # such as tags
         return strings(pc.binary_join(cells.cast(pa.list_(pa.string())), "; "))
-    if is_list(kind):
-        return vectors(cells)
     if getattr(kind, "extension_name", "") == "arrow.uuid":
         return strings(pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string()))
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
@@ -92,7 +78,7 @@ def native(cells: pa.Array) -> Any:
         cells = cells.cast(pa.timestamp("us", None if zone == "UTC" else zone), safe=False)
     elif pa.types.is_time(kind):
         cells = cells.cast(pa.time64("us"), safe=False)
-    elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or is_list(kind):
         return cells.to_numpy(zero_copy_only=False)
     return cells.to_pandas().array
 
