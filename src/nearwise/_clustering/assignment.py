@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from nearwise._clustering.count import find_mixture
 from nearwise._clustering.links import Links, means_by, softmax
-from nearwise._clustering.mixture import fit_mixture, ward_cuts
+from nearwise._clustering.mixture import fit_mixture, ward_tree
 from nearwise._clustering.prototypes import Points, Prototypes, voted_scores
 from nearwise._math.linalg import pair_distances
 from nearwise._supervision.held_out_pairs import spread
@@ -37,8 +37,7 @@ def find_clusters(
         if len(links.sizes) < n_clusters:
             links = Links.of(_cut_longest(pairs, points, n_clusters), pairs)
         part = links.take(sample)
-        start = next(ward_cuts(points[sample], part, n_clusters))
-        mixture = fit_mixture(points[sample], part, start)[0]
+        mixture = fit_mixture(points[sample], part, ward_tree(points[sample], part), n_clusters)[0]
     scores = voted_scores(mixture, points, links, sample)
     found = np.unique(_place_sets(scores, links, n_clusters), return_inverse=True)[1][links.sets]
     shown = np.union1d(sample, np.flatnonzero(~np.isin(found, found[sample])))

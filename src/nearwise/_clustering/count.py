@@ -11,7 +11,7 @@ from nearwise._clustering.mixture import (
     mixture_of,
     row_weights,
     squared_distances,
-    ward_cuts,
+    ward_tree,
 )
 from nearwise._math.linalg import sums_by
 from nearwise._supervision.contrasts import follow_chains
@@ -39,9 +39,9 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
     Numbers are tried in ratios of 1.3, or 2 where they seem too many, then finely near the best.
     """
     most = min(MOST_FOUND, len(links.sizes), max(2, 3 * len(points) // 4))
-    cuts = {int(cut.max()) + 1: cut for cut in ward_cuts(points, links, most)}
+    tree = ward_tree(points, links)
     if most < 2 or not points.any():
-        return fit_mixture(points, links, cuts[1])[0]
+        return fit_mixture(points, links, tree, 1)[0]
     narrow = points.astype(np.float32)
     distances = np.sqrt(squared_distances(narrow, narrow))
     ends, same, weight = _scored_answers(pairs, rng)
@@ -50,7 +50,7 @@ def find_mixture(points: Array, links: Links, pairs: Pairs, rng: Rng) -> Mixture
 
     def attempt(count: int) -> int:
         if count not in candidates:
-            mixture, beliefs = fit_mixture(points, links, cuts[count])
+            mixture, beliefs = fit_mixture(points, links, tree, count)
             labels = beliefs.argmax(axis=1)
             losses = _losses(points, links, beliefs, ends, same, weight)
             broken = links.weight @ links.broken(links.per_set(labels))

@@ -1,18 +1,15 @@
 """Round clusters of equal spread, fitted by expectation and maximisation under links."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from nearwise._clustering.links import Links, means_by
-from nearwise._supervision.pairs import linked_sets
 from nearwise._utils.types import Array
 
 _UNJUDGED_WEIGHT = 0.3
-_CLASH_COST = 3.0
 
 
 class Mixture(NamedTuple):
@@ -50,11 +47,11 @@ def mixture_of(points: Array, beliefs: Array, weight: Array) -> Mixture:
     return Mixture(centres, variance, np.log(counts + 0.25 * counts.mean()))
 
 
-def fit_mixture(points: Array, links: Links, start: Array) -> tuple[Mixture, Array]:
-    """Refine the clusters ``start`` (n_rows,) of centred points; also each row's probabilities."""
-    beliefs, weight = np.eye(start.max() + 1)[start], row_weights(links)
+def fit_mixture(points: Array, links: Links, tree: Array, count: int) -> tuple[Mixture, Array]:
+    """Refine ``count`` clusters of centred points' ``ward_tree``; also each row's probabilities."""
+    beliefs, weight = np.eye(count)[fcluster(tree, count, "maxclust") - 1], row_weights(links)
     sizes, totals = links.sizes, links.totals(points)
-    for _ in range(max(8, 200 // len(beliefs.T))):
+    for _ in range(max(8, 200 // count)):
         mixture, before = mixture_of(points, beliefs, weight), beliefs
         beliefs = links.believe(mixture.scores(totals, sizes), 3)[links.sets]
         if np.abs(beliefs - before).sum() < 0.004 * len(points):
@@ -73,48 +70,16 @@ def _variance(points: Array, centres: Array, weighted: Array) -> float:
     return float(max(within, 1e-6 * total) / (mass.sum() * np.square(lines).sum() or 1.0)) or 1.0
 
 
-def ward_cuts(points: Array, links: Links, most: int) -> Iterator[Array]:
-    """Clusters of the rows by Ward's method from the linked sets: ``most`` of them, then one fewer
-    each time, down to one. A merge costs more for each dissimilar link that it would break."""
-    labels = _plain_ward(points, links, most)
-    count = labels.max() + 1
-    sizes = np.bincount(labels).astype(np.float64)
-    centres = means_by(labels, points)
-    clashes = np.zeros((count, count))
-    np.add.at(clashes, tuple(links.per_set(labels)[links.apart].T), links.weight)
-    clashes += clashes.T
+def ward_tree(points: Array, links: Links) -> Array:
+    """SciPy's linkage of the rows by Ward's method, where each row stands at its set's mean.
 
-    def costs(some: Array) -> Array:
-        rise = squared_distances(centres[some], centres) / (1 / sizes[some, None] + 1 / sizes)
-        rise = (rise + 1e-12) * (1 + _CLASH_COST * clashes[some])
-        rise[:, ~alive] = np.inf
-        rise[np.arange(len(some)), some] = np.inf
-        return rise
-
-    alive = np.ones(count, dtype=bool)
-    cost = costs(np.arange(count))
-    for _ in range(count - 1):
-        yield (np.cumsum(alive) - 1)[labels]
-        kept, gone = divmod(int(cost.argmin()), count)
-        centres[kept] = np.average(centres[[kept, gone]], axis=0, weights=sizes[[kept, gone]])
-        sizes[kept] += sizes[gone]
-        clashes[kept] = clashes[:, kept] = clashes[kept] + clashes[gone]
-        labels[labels == gone], alive[gone] = kept, False
-        cost[gone] = cost[:, gone] = np.inf
-        cost[kept] = cost[:, kept] = costs(np.array([kept]))[0]
-    yield np.zeros_like(labels)
-
-
-def _plain_ward(points: Array, links: Links, count: int) -> Array:
-    """``count`` clusters, or the sets if they are fewer. Each row stands at its set's mean."""
-    if len(links.sizes) <= count:
-        return links.sets.copy()
+    Sets that a dissimilar link keeps apart count as farther from each other than any others.
+    """
     means = means_by(links.sets, points)
     distances = np.sqrt(squared_distances(means, means)) + 1e-9  # so that sets are joined first
     np.fill_diagonal(distances, 0)
-    if len(means) < len(points):
-        distances = distances[links.sets][:, links.sets]
-    n_rows, n_merges = len(points), len(points) - count
-    merges = linkage(squareform(distances, checks=False), "ward")[:n_merges, :2].astype(np.intp)
-    edges = np.column_stack([merges.ravel(), n_rows + np.arange(n_merges).repeat(2)])
-    return linked_sets(edges, n_rows + n_merges)[:n_rows]
+    first, second = links.apart.T
+    distances[first, second] = distances[second, first] = 2 * distances.max()
+    tree = linkage(squareform(distances[links.sets][:, links.sets], checks=False), "ward")
+    tree[:, 2] = np.arange(len(tree))  # no two merges tie, so it can be cut into any number
+    return np.asarray(tree)
