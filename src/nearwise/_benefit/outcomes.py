@@ -259,10 +259,10 @@ def _as_numbers(cells: pd.Series, name: str, event: Any) -> tuple[Array, Any]:
             "below infinity. Correct it or leave it empty."
         )
     labels, keys = keyed_labels(cells)
-    if event is None and not set(labels) <= {"0", "1"}:
+    if event is None and not set(labels) <= {0, 1}:
         raise ValueError(
             f"The values of the outcome {name!r} are {listing(labels.values())}. Name the one to "
             f"count, by {either('event=', '--event')}, and say whether more of it is better."
         )
-    key = "1" if event is None else find_label("event", event, labels, "outcomes")
-    return np.where(cells.isna(), np.nan, keys == key), None if key == "1" else labels[key]
+    key = 1 if event is None else find_label("event", event, labels, "outcomes")
+    return np.where(cells.isna(), np.nan, keys == key), None if key == 1 else labels[key]

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.labels import as_column, find_label, keyed_labels, label_key
+from nearwise._benefit.labels import as_column, find_label, keyed_labels
 from nearwise._math.hashing import row_hashes
 from nearwise._math.robust import effective_size
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import read_groups, read_weights
+from nearwise._supervision.targets.statuses import label_key
 from nearwise._utils.messages import counted, either, listing, row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -179,14 +180,14 @@ def _read_arms(given: pd.Series, treated: Any, control: Any) -> tuple[list[Any],
             f"There are {len(labels)} treatments: {shown}. Name the one to compare the others "
             f"with, by {either('control=', '--control')}."
         )
-    if first is None and second is None and list(labels) != ["0", "1"]:
+    if first is None and second is None and list(labels) != [0, 1]:
         raise ValueError(
             f"Which of {shown} means treated? Say so by {either('treated=', '--treated')}."
         )
-    first = first or next(key for key in labels if key != second)
-    if first == second:
+    if first is not None and first == second:
         raise ValueError(f"treated and control are both {labels[first]!r}. They must differ.")
-    order = [first, second] if second else [first, *(key for key in labels if key != first)]
+    first = next(key for key in labels if key != second) if first is None else first
+    order = [first, *(key for key in labels if key != first and second in (None, key))]
     arm = pd.Index(order, dtype=object).get_indexer(keys)
     if others := int(given.count() - (arm >= 0).sum()):
         warn(f"Left out {counted(others, 'patient')} with neither the treatment nor the control.")
