@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from nearwise._benefit.basis import make_basis
 from nearwise._benefit.regression import SparseRegression, fit_regression
-from nearwise._benefit.study import Study
+from nearwise._benefit.study import Study, shuffle
 from nearwise._columns.encoder import Encoded
 from nearwise._math.linalg import column_moments, reciprocal
 from nearwise._supervision.splits import N_FOLDS, deal_folds
@@ -55,14 +55,17 @@ class Scaler:
 
 
 class Design:
-    """A study's patients, who must be in random order, with their standardised columns Z."""
+    """A study's patients in a random ``order``, with their standardised columns Z."""
 
     def __init__(
-        self, table: Encoded, scaler: Scaler, study: Study, rng: Rng, n_jobs: int | None
+        self, table: Encoded, study: Study, outcomes: Array, rng: Rng, n_jobs: int | None
     ) -> None:
-        self.encoded, self.names, self.scaler = table.rows, table.encoder.names, scaler
+        self.names, self.scaler = table.encoder.names, Scaler.fit(table.rows)
+        Z = self.scaler(table.rows)
+        study, self.order = shuffle(study, table.rows, Z, outcomes, rng)
         self.study, self.folds = study, deal_folds(study.groups, N_FOLDS, rng, study.arm)
-        self.Z = Z = scaler(table.rows)
+        self.encoded = table.rows[self.order]
+        self.Z = Z = Z[self.order]
         self.n_jobs = min(thread_count(n_jobs), len(Z) // _THREADED_ROWS + 1)
         self.most_rows = min(MAX_LEARNING_ROWS, _MOST_LEARNING_CELLS // Z.shape[1])
         # Knots come from the columns alone, so sharing them between folds leaks no outcome.

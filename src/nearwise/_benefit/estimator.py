@@ -23,7 +23,7 @@ from nearwise._benefit.outcomes import (
     refuse_parted_times,
 )
 from nearwise._benefit.similar import ArmOutcomes, sentences
-from nearwise._benefit.study import read_study, shuffle
+from nearwise._benefit.study import read_study
 from nearwise._benefit.wording import describe
 from nearwise._cases.cohort import Cohort
 from nearwise._cases.profiles import with_unreadable
@@ -209,18 +209,15 @@ class BenefitEstimator(ArmFinder):
         self.design_ = "randomized" if self.randomized else "estimated"
         self.design_ = self.design_ if propensity is None else "known"
         # The encoder sees these rows alone, so that it keeps no category or median of the others.
-        cells = pd.DataFrame(np.vstack([(own.values, own.time) for own in outcomes]).T)
+        cells = np.vstack([(own.values, own.time) for own in outcomes]).T
         kept = X if len(cells) == n_rows else _safe_indexing(table, study.rows)
-        encoded = self._fit_encoder(kept, cells.dropna(axis=1, how="all"), options)
+        encoded = self._fit_encoder(kept, pd.DataFrame(cells).dropna(axis=1, how="all"), options)
         records = self._records(X, n_rows, ids, None)
         self._note_group(column, groups)
-        self._scaler = Scaler.fit(encoded)
-        study, order = shuffle(study, encoded, self._scaler(encoded), cells.to_numpy(), rng)
         with one_blas_thread():
-            shuffled = Encoded(encoded[order], self.encoder_)
-            design = Design(shuffled, self._scaler, study, rng, self.n_jobs)
-            self._analyse(design, [own.take(order) for own in outcomes], net, rng)
-        study = study.take(order.argsort())
+            design = Design(Encoded(encoded, self.encoder_), study, cells, rng, self.n_jobs)
+            self._analyse(design, [own.take(design.order) for own in outcomes], net, rng)
+        study = design.study.take(design.order.argsort())
         seen, times = np.transpose([(own.seen, own.time) for own in outcomes], (1, 2, 0))
         target = ArmOutcomes(seen, times, study.arm, study.arms, [own.name for own in outcomes])
         self._keep_patients(encoded, study, groups, records, rng, target=target)
@@ -231,7 +228,7 @@ class BenefitEstimator(ArmFinder):
     ) -> None:
         if self.randomized:
             design.check_balance()
-        self._support = Support.fit(design)
+        self._scaler, self._support = design.scaler, Support.fit(design)
         learner = None if self.metric is None else partial(self._learn_metric, rng=rng)
         fits = [fit_endpoint(design, own, len(outcomes) + bool(net), learner) for own in outcomes]
         endpoints, metrics, held_out = map(list, zip(*fits, strict=True))

@@ -30,7 +30,9 @@ def keyed_labels(column: pd.Series) -> tuple[Labels, Array]:
     values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()]
     keys = [label_key(value) for value in values]
     first = dict(zip(keys[::-1], values[::-1], strict=True))
-    return {key: first[key] for key in sorted(first, key=str)}, np.array([*keys, None], dtype=object)[codes]
+    return {key: first[key] for key in sorted(first, key=str)}, np.array(
+        [*keys, None], dtype=object
+    )[codes]
 
 
 def find_label(name: str, value: Any, labels: Labels, among: str) -> float | str:

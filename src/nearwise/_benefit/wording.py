@@ -86,18 +86,18 @@ def survived(protocol: Protocol) -> str:
     return f"time {protocol.horizon:g} without the event{named}"
 
 
-def variation(e: Evidence) -> str:
-    """Whether the effect varies, and what follows if it does not."""
+def variation(e: Evidence) -> list[str]:
+    """Sentences on whether the effect varies, and what follows if it does not."""
     p_value = "p < 0.001" if e.p_value < 0.001 else f"p = {e.p_value:.2g}"
     if e.n_tests > 1 and 0.001 <= e.p_value < 0.05:
         p_value += f", in one of {e.n_tests} tests"
     if e.varies:
-        return f"The effect varies between patients ({p_value})."
+        return [f"The effect varies between patients ({p_value})."]
     everyone = "" if e.protocol.factors else ", and every patient gets the average effect"
-    return (
-        f"No evidence that the effect varies between patients ({p_value}).\n"
-        f"  No subgroup is named{everyone}."
-    )
+    return [
+        f"No evidence that the effect varies between patients ({p_value}).",
+        f"No subgroup is named{everyone}.",
+    ]
 
 
 def overlap(e: Evidence) -> str:
@@ -144,7 +144,7 @@ def _comparison(e: Evidence, rows: str) -> list[str]:
         f"  Mean outcome: {number(e.mean_treated)} treated, {number(e.mean_control)} control; "
         f"plain difference {number(e.plain_difference, '+')}",
         f"  Average effect, doubly robust: {e.average}. {_VERDICTS[e.verdict]}",
-        *(f"  {text}" for text in (needed and f"{needed}.", overlap(e), variation(e)) if text),
+        *(f"  {text}" for text in (needed and f"{needed}.", overlap(e), *variation(e)) if text),
         f"  {policy}, on held-out patients ({e.share_chosen:.0%} treated):",
         f"    mean outcome {number(e.outcome_if_chosen)}, against {number(e.outcome_if_all)} for "
         f"treating all and {number(e.outcome_if_none)} for treating none",

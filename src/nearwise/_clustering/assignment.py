@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import softmax
 
 from nearwise._clustering.count import find_mixture
-from nearwise._clustering.links import Links, means_by, softmax
+from nearwise._clustering.links import Links, means_by
 from nearwise._clustering.mixture import fit_mixture, ward_tree
 from nearwise._clustering.prototypes import Points, Prototypes, voted_scores
 from nearwise._math.linalg import pair_distances
@@ -77,7 +78,7 @@ def _place_sets(scores: Array, links: Links, n_clusters: int | None) -> Array:
     clusters = links.repair(links.believe(scores).argmax(axis=1), scores)
     if n_clusters is None:
         return links.separate(clusters)
-    misfit = -softmax(scores)[np.arange(len(scores)), clusters]
+    misfit = -softmax(scores, axis=1)[np.arange(len(scores)), clusters]
     misfit[links.apart[links.broken(clusters)]] = np.inf
     for empty in np.setdiff1d(np.arange(n_clusters), clusters):
         movable = np.bincount(clusters)[clusters] > 1

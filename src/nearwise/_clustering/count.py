@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-from nearwise._clustering.links import Links, softmax
+from nearwise._clustering.links import Links
 from nearwise._clustering.mixture import (
     Mixture,
     fit_mixture,
@@ -127,7 +128,7 @@ def _losses(
     shift = from_a**2 * to_a + from_b**2 * to_b + 2 * from_a * from_b * cross
     to_a = to_a + 2 * (from_a * to_a + from_b * cross) + shift
     to_b = to_b + 2 * (from_b * to_b + from_a * cross) + shift
-    both = [softmax(np.log(left) - to / (2 * mixture.variance)) for to in (to_a, to_b)]
+    both = [softmax(np.log(left) - to / (2 * mixture.variance), axis=1) for to in (to_a, to_b)]
     shares = np.mean(both, axis=(0, 1))
     # The cap bounds what a mixture can gain by putting nearly every judged row in one cluster.
     together, at_random = np.einsum("ij,ij->i", *both), min(shares @ shares, 0.95)

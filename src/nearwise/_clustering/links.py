@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from nearwise._math.linalg import pair_distances, sums_by
 from nearwise._supervision.pairs import Pairs, linked_sets, pair_keys
@@ -84,20 +85,20 @@ class Links(NamedTuple):
         ``scores`` (n_sets, n_clusters) are the logits without those links.
         """
         if not len(self.apart):
-            return softmax(scores)
+            return np.asarray(softmax(scores, axis=1))
         linked, ends = np.unique(self.apart.T.ravel(), return_inverse=True)
         own = scores[linked] - scores[linked].max(axis=1, keepdims=True)
         slack = np.tile(np.exp(-np.minimum(_STRENGTH * self.weight, 30)), 2)[:, None]
         gather = sparse.csr_array((np.ones(len(ends)), (ends, np.arange(len(ends)))))
         received, belief = np.zeros((len(ends), scores.shape[1])), own
         for _ in range(rounds):
-            sent = np.log(slack + (1 - slack) * (1 - softmax(belief[ends] - received)))
+            sent = np.log(slack + (1 - slack) * (1 - softmax(belief[ends] - received, axis=1)))
             # Damped, for loops
             received += 0.7 * (np.roll(sent, len(self.apart), axis=0) - received)
             belief = own + gather @ received
         scores = scores.copy()
         scores[linked] = belief
-        return softmax(scores)
+        return np.asarray(softmax(scores, axis=1))
 
     def repair(self, clusters: Array, scores: Array) -> Array:
         """Move sets between clusters to break the least weight of dissimilar links.
@@ -145,12 +146,6 @@ class Links(NamedTuple):
 def means_by(labels: Array, values: Array) -> Array:
     """The means of (n_rows, width) values over the rows of each label from 0."""
     return sums_by(labels, values) / np.bincount(labels)[:, None]
-
-
-def softmax(scores: Array) -> Array:
-    """The softmax of each row. The exponent is clipped because denormals are slow."""
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _split_contradicted(pairs: Pairs, points: Array, doubted: Array) -> Array:

@@ -7,8 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.special import softmax
 
-from nearwise._clustering.links import Links, means_by, softmax
+from nearwise._clustering.links import Links, means_by
 from nearwise._clustering.mixture import Mixture, squared_distances
 from nearwise._search.exact import ExactSearch
 from nearwise._utils.blocks import slices
@@ -35,7 +36,7 @@ def voted_scores(mixture: Mixture, points: Array, links: Links, sample: Array) -
     """
     if len(sample) < _FEWEST_TO_VOTE * len(mixture.centres):
         return mixture.scores(links.totals(points), links.sizes)
-    round_scores = _MIXTURE_WEIGHT * np.log(softmax(mixture.scores(points)) + 1e-3)
+    round_scores = _MIXTURE_WEIGHT * np.log(softmax(mixture.scores(points), axis=1) + 1e-3)
     voters = _voters(points, links, sample)
     part, among = links.take(sample), voters[sample]
     beliefs = part.believe(mixture.scores(part.totals(points[sample]), part.sizes))[part.sets]

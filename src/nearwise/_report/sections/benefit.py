@@ -95,8 +95,9 @@ def _estimate(own: Estimate) -> tuple[str, str]:
 
 def _treatment(subject: Subject, e: Evidence, anchor: str) -> Section:
     treated, control, store = words.quoted(e.treated), words.quoted(e.control), subject.model.cases_
-    varies = wording.variation(e) + (_extremes(e) if e.varies else "")
-    text = finding = f"On average, against {control}, {treated} {_on_average(e)}. {varies}"
+    varies = " ".join(wording.variation(e)) + (_extremes(e) if e.varies else "")
+    average = f"On average, against {control}, treatment {treated} {_on_average(e)}."
+    text = finding = f"{average} {varies}"
     title = f"The effect of {treated}" if len(subject.model.treatments_) > 1 else "The effect"
     if e.outcome is not None:  # the averages are found side by side
         title += f" on {_changed(e)}"

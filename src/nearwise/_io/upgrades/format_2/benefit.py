@@ -59,7 +59,7 @@ def _estimator(part: Part) -> Part:
     target["names"] = [endpoint.fields["name"] for endpoint in new["endpoints"]]
     if new["net"] is not None:
         factors = dict(zip(target["names"], new["net"].fields.pop("factors").tolist(), strict=True))
-        net = {"better": "higher", "event": None, "horizon": None, "cautions": []}
+        net = {"better": "higher", "event": None, "horizon": None, "cautions": list[str]()}
         for evidence in new["net"].fields["evidence"]:
             evidence.fields["protocol"] = Part("protocol", net | {"factors": factors})
     index = {"points": points, "cells": None, "effort": None, "measured_recall": 1.0}
