@@ -140,7 +140,8 @@ class Index:
         visits, count = np.clip([visits, count], 1, [self._n_cells, len(self.points)]).tolist()
 
         def search(block: Array, own: Groups) -> tuple[Array, Array, Array]:
-            cells = nearest_of(*centroids.candidates(block, visits)[:2], visits, None)[1]
+            near, squares, _ = centroids.candidates(block, visits)
+            cells = nearest_of(near, squares, visits, None)[1]
             found, squares, _ = rows.candidates(block, count + 8 * (own is not None), cells)
             distances, positions = nearest_of(found, squares, k, own)
             short = positions[:, -1] < 0  # its cells are small

@@ -78,7 +78,7 @@ def _keep_best(
     ``half`` is half the query's squared length. Returns how many are kept, and a bar that none of
     the others exceeds.
     """
-    low, high, above = np.int64(_MOST_SCORE), np.int64(LEAST_SCORE), count
+    low, high, above = _MOST_SCORE, LEAST_SCORE, count
     for at in range(count):
         low, high = min(low, scores[at] - 1), max(high, scores[at])
     for at in range(count, count + LANES):
@@ -134,7 +134,7 @@ def scan(
         counts[query] = limits[query] = 0
     tile = max(1, min(_TILE_PANELS, _TILE_BYTES // (4 * LANES * panels.shape[1])))
 
-    def tighten(query: int, needed: int) -> None:
+    def tighten(query: int | np.integer, needed: int) -> None:
         half = -np.int64(probes[query, 0])
         kept, bar = _keep_best(
             scores[query], slots[query], counts[query], half, needed, slack, room

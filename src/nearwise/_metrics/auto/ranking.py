@@ -51,7 +51,7 @@ def ranking_loss(
     scores = (2 * queries) @ documents.T - np.einsum("ij,ij->i", documents, documents)
     scores[barred] = -1e30
     scores -= scores.max(axis=1, keepdims=True)
-    np.maximum(scores, _LEAST_EXPONENT, out=scores)
+    scores.clip(_LEAST_EXPONENT, 0, out=scores)
     gain = np.where(barred, 0, gain)
     wanted = gain * np.exp(_POWER * scores)
     picked = np.exp(scores, out=scores)

@@ -203,8 +203,9 @@ class KernelMetric(NumericMetric):
         return rows
 
     def _transform(self, X: Matrix) -> Matrix:
-        sizes = {"n_outputs": self.n_outputs_, "width": self._width(X)}
-        return map_rows(partial(map_blocks, function=self._mapped, **sizes), X, None)
+        width = self._width(X)
+        mapped = partial(map_blocks, function=self._mapped, n_outputs=self.n_outputs_, width=width)
+        return map_rows(mapped, X, None)
 
     @property
     def _n_features_out(self) -> int:
