@@ -74,6 +74,11 @@ class Nearwise(click.Group):
             status = ending.announce()
         sys.exit(status or 0)
 
+    # CPython keeps frames in blocks of 16 kB, which it maps and unmaps each time that a call passes
+    # the end of one: up to 18,000 times in importing SciPy. A frame of 256 kB gets a block of twice
+    # that, whose rest holds all the calls beneath it.
+    main.__code__ = main.__code__.replace(co_stacksize=2**15)
+
 
 @click.command(
     "nearwise",

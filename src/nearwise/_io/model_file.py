@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise._io.atomic import PathLike, write_whole
 from nearwise._io.model_tree import Refusal, build, to_data, to_tree
+from nearwise._utils.blocks import slices
 from nearwise._utils.schema import stored_class
 from nearwise._utils.types import Array
 
@@ -20,7 +21,7 @@ FORMAT = 3
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 2**30
 MAX_PACKING = 100  # of a large file: save does not pack one, and zipping it gains far less
-_SMALL_BYTES = 2**26
+_SMALL_BYTES, _BLOCK_BYTES = 2**26, 2**18
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -129,11 +130,14 @@ def _read(archive: zipfile.ZipFile) -> Any:
         entry = archive.getinfo(f"arrays/{position}.npy")
         with archive.open(entry) as member:
             np.lib.format.read_magic(member)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-            if member.tell() + math.prod(shape) * dtype.itemsize != entry.file_size:
-                raise ValueError("an array's header does not match its size")
-            member.seek(0)
-            return np.lib.format.read_array(member, allow_pickle=False)
+            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(member)
+            size = math.prod(shape) * dtype.itemsize
+            if dtype.hasobject or member.tell() + size != entry.file_size:
+                raise ValueError("an array is pickled, or its header does not match its size")
+            content = np.zeros(size, np.uint8)
+            for block in slices(size, _BLOCK_BYTES):
+                member.readinto(content[block].data)  # type: ignore[attr-defined]
+        return np.ndarray(shape, dtype, content, order="F" if by_columns else "C")
 
     if document["format"] < FORMAT:
         from nearwise._io.upgrades import upgraded
