@@ -92,8 +92,26 @@ def test_digits_of_any_script_are_the_same(digits):
     )
 
 
+def test_years_of_two_digits_have_the_century_that_the_table_reader_gives_them():
+    born = pd.to_datetime(X["born"]) - pd.DateOffset(years=30)  # from 1915 to 1964
+    long, short = (X.assign(born=born.dt.strftime(own)) for own in ("%d/%m/%Y", "%d/%m/%y"))
+    table = pd.concat([short[:240], long[240:]]).rename(columns={"born": "dob"})
+    model = nw.RecordMatcher().fit(table)
+    bits = model.explain_pairs(table, [(row, 240 + row) for row in range(120)])["dob"]
+    assert bits.min() > 3
+    earliest = born[:240].argmin()  # alone, its two digits would be taken for a later year
+    assert "dob" in model.best_matches(table[earliest : earliest + 1])["for"][0]
+
+
+def test_a_name_that_two_people_have_is_joined_to_neither():
+    table = X.copy()
+    table.loc[200:209, "name"] = X["name"][210:220].to_numpy()
+    bare = table[200:210].assign(street=None, town=None, born=None)
+    assert entities(pd.concat([table, bare])).tolist() == [*TRUTH, *range(240, 250)]
+
+
 @pytest.mark.parametrize("seed", range(12))
-def test_small_odd_tables_get_entities_or_a_message(seed):
+def test_small_odd_tables_get_entities(seed):
     rng = np.random.default_rng(seed)
     cells = np.array(
         [None, "", "a", "Ann Lee", "0", "1.5", "2020-01-02", "東", "-", "x y z"], object

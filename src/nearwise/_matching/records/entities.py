@@ -101,10 +101,9 @@ def join_clusters(
 def pair_off(ends: Array, log_odds: Array, links: Links, source: Array) -> Array:
     """Entities with at most one row of each source, the likeliest pairs first."""
     order = np.argsort(-log_odds, kind="stable")
-    flags = np.eye(source.max() + 1, dtype=bool)[source]
 
     def best(labels: Array, pairs: Array, edges: Array, which: Array) -> Array:
-        held, scores = np.zeros(flags.shape, bool), np.zeros(len(pairs))
+        held, scores = np.zeros((len(source), source.max() + 1), bool), np.zeros(len(pairs))
         held[labels, source] = True
         np.maximum.at(scores, which, len(order) - edges)
         return np.where((held[pairs[:, 0]] & held[pairs[:, 1]]).any(axis=1), -1.0, scores)

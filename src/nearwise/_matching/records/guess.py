@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from nearwise._matching.records.cells import Cells, Groups, Rarity, sorted_once
+from nearwise._matching.records.cells import Cells, Groups, Rarity
 from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
 from nearwise._matching.records.meanings import Meanings
 from nearwise._matching.records.search import RecordIndex, mixed, row_keys
@@ -22,7 +22,6 @@ from nearwise._utils.types import Array
 
 _N_ROUNDS, _LARGE = 3, 200_000  # rows, from which a round less will do
 _WORTH_MERGING = -7.0  # log odds of a pair of rows, from which their clusters are compared
-_FIRM = 8.0  # log odds from which a row is not placed again
 _MOST_KEPT = 150_000  # candidates that are not worth merging: answers may speak for them yet
 
 
@@ -68,7 +67,6 @@ class Guess:
             more = np.vstack([more, found[comparer.between(labels, found) > _WORTH_MERGING]])
             labels, again = agglomerate(labels, more, comparer.between)
             counted, hold = labels, np.minimum(hold, again)
-        labels, hold = _placed(comparer, labels, hold, np.vstack([ends, more]))
         kept = scores > min(_WORTH_MERGING, np.sort(np.append(scores, -np.inf))[-_MOST_KEPT:][0])
         candidates = np.vstack([candidates[kept], more])
         candidates = candidates[np.unique(pair_keys(candidates, len(order)), return_index=True)[1]]
@@ -120,26 +118,6 @@ class Comparer:
         keys, which = np.unique(pair_keys(sides[near], n_rows), return_inverse=True)
         scores[near] = self.of_clusters(np.column_stack(np.divmod(keys, n_rows)))[which]
         return np.where(inside | is_new, scores, np.minimum(scores, -0.1))
-
-
-def _placed(comparer: Comparer, labels: Array, hold: Array, ends: Array) -> tuple[Array, Array]:
-    """A row that holds loosely goes to its likeliest cluster or, if several are as likely, none.
-
-    A row does not count as part of its own cluster.
-    """
-    n_rows, ends = len(labels), np.vstack([ends, ends[:, ::-1]]).astype(np.int64)
-    rows, others = ends[((hold < _FIRM) | (np.bincount(labels)[labels] == 1))[ends[:, 0]]].T
-    rows, clusters = np.divmod(sorted_once(rows * n_rows + labels[others]), n_rows)
-    scores = comparer.between(labels, np.column_stack([n_rows + rows, clusters]))
-    order = np.lexsort((-scores, rows))
-    rows, clusters, scores = rows[order], clusters[order], scores[order]
-    is_best = np.diff(rows, prepend=-1) > 0
-    rivals = np.bincount(is_best.cumsum() - 1, np.exp(scores.clip(max=99)) * ~is_best)
-    rows, clusters, odds = rows[is_best], clusters[is_best], scores[is_best] - np.log1p(rivals)
-    odds = np.where(clusters == labels[rows], np.minimum(odds, hold[rows]), odds)
-    labels[rows] = np.where(odds > 0, clusters, n_rows + rows)
-    hold[rows] = np.where(odds > 0, np.minimum(odds, SURE), SURE)
-    return labels, hold
 
 
 def _larger(labels: Array) -> Array:

@@ -13,6 +13,7 @@ from nearwise._matching.records.entities import SURE, by_first_row
 from nearwise._matching.records.fields import Field
 from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
+from nearwise._matching.records.sampling import tickets
 from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, PairScorer, along
 from nearwise._matching.records.search import RecordIndex, row_keys
 from nearwise._matching.records.tokens import Tokens
@@ -116,7 +117,7 @@ class RecordModel:
         """Pairs of another table's rows: the fitted rows of which they are copies, or -1; a model
         that has the others too, set among the fitted rows and one another; and their rows in it.
         """
-        old = _copy_keys(self.cells).get_indexer(_copy_keys(Cells(fields)))
+        old = pd.Index(tickets(self.cells)).get_indexer(tickets(Cells(fields)))
         copied, source = old[ends], np.zeros(len(old), np.int32)
         if (copied >= 0).all():
             return copied, self, copied
@@ -194,12 +195,6 @@ class RecordModel:
         block = partial(_of_block, function, self.comparer, self.tokens)
         step = _BLOCK_CELLS // max(8, len(self.fields))
         return np.asarray(over_pairs(block, given, self.n_jobs, step))
-
-
-def _copy_keys(cells: Cells) -> pd.MultiIndex:
-    """A key for each row, such that the nth copy of a row stands for the nth in another table."""
-    keys = pd.Series(row_keys(cells))
-    return pd.MultiIndex.from_arrays([keys, keys.groupby(keys).cumcount()])
 
 
 def _of_block(function: Any, comparer: Comparer, tokens: Tokens, given: Array) -> Any:

@@ -18,7 +18,10 @@ _LAGS = 8
 
 
 def tickets(cells: Cells) -> Array:
-    """A random number for each row. A pair's is the exclusive or of its rows'."""
+    """A random number for each row, which the nth copy of a row has in any table.
+
+    A pair's is the exclusive or of its rows'.
+    """
     keys = row_keys(cells)
     return mixed(keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64))
 
