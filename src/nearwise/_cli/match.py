@@ -46,7 +46,7 @@ source = options.several(
     help="The result of an earlier run, whose entities keep their numbers.",
 )
 @options.written_table("--merged", help="Write each entity's commonest values, and their rows.")
-@options.written_table("--review", help="Write the doubtful pairs to judge, the weightiest first.")
+@options.written_table("--review", help="Write the doubtful pairs as a sheet to judge.")
 @click.option(
     "--explain",
     metavar="A B",

@@ -163,7 +163,9 @@ def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
     numbered = stems.map(stems.value_counts()) >= _FEWEST_IN_A_VECTOR
     if isinstance(table, pd.DataFrame):
         numbered &= np.array([dtype.kind in "iuf" for dtype in table.dtypes])
-        hidden |= {at for at in np.flatnonzero(~numbered) if holds_vectors(table.iloc[:, at])}
+        hidden |= {
+            at for at in np.flatnonzero(~numbered).tolist() if holds_vectors(table.iloc[:, at])
+        }
     shown = [at for at in np.flatnonzero(~numbered).tolist() if at not in hidden]
     return {headers[at]: at for at in shown[:MOST_SHOWN]}
 

@@ -104,14 +104,11 @@ class Cells:
     def rarity_in(self, old: "Cells", rarity: Rarity) -> Rarity:
         """As another table has it. What that table lacks is as rare as its rarer values are."""
         each = zip(old.lookup, (self.value_keys, self.word_keys), rarity, strict=True)
-        return Rarity(
-            *(
-                np.append(shares[places], np.float32(0.5 / (old.n_rows + _UNSEEN_ENTITIES)))[
-                    known.get_indexer(keys)
-                ]
-                for (known, places), keys, shares in each
-            )
-        )
+        unseen, found = np.float32(0.5 / (old.n_rows + _UNSEEN_ENTITIES)), []
+        for (known, places), keys, shares in each:
+            at = known.get_indexer(keys)
+            found.append(np.where(at < 0, unseen, shares[places[at]]))
+        return Rarity(*found)
 
     @cached_property
     def lookup(self) -> list[tuple[pd.Index, Array]]:

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise._matching.records.cells import Cells, Groups, Rarity
 from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
 from nearwise._matching.records.meanings import Meanings
-from nearwise._matching.records.search import RecordIndex, mixed, row_keys
+from nearwise._matching.records.search import RecordIndex, row_keys
 from nearwise._matching.records.weights import Weights
 from nearwise._supervision.pairs import linked_sets, pair_keys
 from nearwise._utils.checks import make_rng
@@ -127,8 +127,8 @@ def _larger(labels: Array) -> Array:
 
 def _namesakes(cells: Cells, meanings: Meanings) -> Array:
     """Rows that count as one before any is matched: those of one name of several words."""
-    codes = cells.codes[:, meanings.names]
-    n_words = np.append(np.diff(cells.first), 0)[codes].sum(axis=1)
-    keys = np.append(mixed(cells.value_keys), np.uint64(0))[codes].sum(axis=1)
-    keys = np.where(n_words > 1, keys, np.arange(cells.n_rows, dtype=np.uint64))
+    n_words = np.append(np.diff(cells.first), 0)[cells.codes[:, meanings.names]].sum(axis=1)
+    keys = np.where(
+        n_words > 1, row_keys(cells, meanings.names), np.arange(cells.n_rows, dtype=np.uint64)
+    )
     return np.asarray(np.unique(keys, return_inverse=True)[1])

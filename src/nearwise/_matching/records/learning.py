@@ -41,8 +41,8 @@ def learn(table: Candidates, pairs: Pairs, rng: Rng) -> Candidates:
     kept = rng.permutation(len(ends)) < MOST_LEARNED
     told = Examples(ends[kept], model.features(ends[kept]), same[kept], weight[kept])
     anchors = _anchors(table)
-    is_near = np.isin(table.ends, np.append(told.ends, anchors.ends)).any(axis=1)
-    near, seed = _as_guessed(table, is_near, table.log_odds), draw_seeds(rng, 1)[0]
+    nearby = np.flatnonzero(np.isin(table.ends, np.append(told.ends, anchors.ends)).any(axis=1))
+    near, seed = _as_guessed(table, nearby, table.log_odds), draw_seeds(rng, 1)[0]
     trust, tested = float(not model.links_titles), None
 
     def fit(told: Examples) -> PairScorer:

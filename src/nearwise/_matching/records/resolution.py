@@ -53,9 +53,8 @@ class Linker(NamedTuple):
     def link(self, pairs: Pairs, log_odds: Array) -> tuple[Array, Array]:
         """The entities under these answers, and the candidates' log odds as those leave them."""
         model, ends, links = self.table.model, self.table.ends, read_links(pairs)
-        if len(answers(pairs)[0]):
-            verdict = settled(ends, pairs, links)
-            log_odds = np.where(verdict, verdict * JUDGED, log_odds)
+        verdict = settled(ends, pairs, links)
+        log_odds = np.where(verdict, verdict * JUDGED, log_odds)
         chances, threshold = expit(log_odds), self.threshold
         if self.one_to_one:
             likely = chances >= threshold
@@ -92,7 +91,7 @@ class Linker(NamedTuple):
         bar = number(lowest).max() if len(lowest) == n_judged else ~np.uint64(0)
         kept = (own[number(own) > bar] for own in (pairs.similar, pairs.dissimilar))
         if tested is not None:
-            keys = (pair_keys(own, len(labels)) for own in (ends, tested.ends))
+            keys = pair_keys(ends, len(labels)), pair_keys(tested.ends, len(labels))
             _, own, theirs = np.intersect1d(*keys, return_indices=True)
             log_odds = log_odds.copy()
             log_odds[own] = tested.features[theirs]
@@ -139,12 +138,9 @@ class Resolution:
         }
         if n_judged:
             drawn, n_pairs = linker.sample(pairs, labels, 2 * n_judged), _n_pairs(labels)
-            verdicts, guessed = (
-                settled(drawn, pairs, found.links),
-                linker.table.model.log_odds(drawn),
-            )
+            verdicts = settled(drawn, pairs, found.links)
             unsettled = max(0, 1 - _n_pairs(found.links.sets) / max(1, n_pairs))
-            counts |= precision_of(verdicts, expit(guessed), unsettled)
+            counts |= precision_of(verdicts, expit(linker.table.model.log_odds(drawn)), unsettled)
         if "precision" in counts:
             which = np.unique(question[~joined], return_inverse=True)[1]
             missed = (np.bincount(which, stake[~joined]) / np.bincount(which)).sum()

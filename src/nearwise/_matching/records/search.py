@@ -34,11 +34,10 @@ def mixed(keys: Array) -> Array:
     return np.asarray(keys ^ (keys >> 32))
 
 
-def row_keys(cells: Cells) -> Array:
-    """A key for each row, which copies share."""
-    return np.asarray(
-        mixed(np.append(mixed(cells.value_keys), np.uint64(0))[cells.codes].sum(axis=1))
-    )
+def row_keys(cells: Cells, fields: Any = slice(None)) -> Array:
+    """A key for each row, which those share that are copies in these fields."""
+    keys = np.append(mixed(cells.value_keys), np.uint64(0))
+    return mixed(keys[cells.codes[:, fields]].sum(axis=1))
 
 
 class RecordIndex:
@@ -129,8 +128,8 @@ class RecordIndex:
             ranks[ranks == np.repeat(rarest[:-1], np.diff(cells.first))] = ~np.uint64(0)
             slots.append(np.where(~rarest > 0, rarest & _LOW, 0))
         wholes = np.append(mixed(cells.keys) | 1, np.uint64(0))
-        for slot in slots[:1]:  # a date's words are all common
-            slot[:-1] = np.where(np.isnan(cells.numbers), slot[:-1], wholes[:-1])
+        # A date's words are all common.
+        slots[0][:-1] = np.where(np.isnan(cells.numbers), slots[0][:-1], wholes[:-1])
         words = [slot[cells.codes[:, at]] for slot in slots[:-1] for at in self.paired]
         single = [slots[-1][cells.codes[:, at]] for at in self.paired]
         single += [*words, *(wholes[codes] for codes in cells.codes.T), row_keys(cells)]

@@ -35,7 +35,8 @@ class Tokens:
         if like:
             self.counts: Array = like.counts[np.append(like.keys.get_indexer(self.keys), -1)]
         else:
-            self.counts = sum(part for own in held for part in own.values()).sum(axis=0)
+            anywhere: Any = sum(part for own in held for part in own.values())
+            self.counts = anywhere.sum(axis=0)
         # A token that two rows share has been seen twice, even if one of them is new. It weighs 1.
         rarity = np.log((self.n_rows + 2) / np.maximum(self.counts, 2))
         self.weights = np.square(rarity / np.log(self.n_rows / 2 + 1), dtype=np.float32)
