@@ -90,7 +90,7 @@ def _read_file(path: str | Path, shown: list[str], options: dict[str, Any]) -> p
     that show the rows' tables and values."""
     more = [*TABLES, *(f"{name} ({side})" for name in shown for side in "ab")]
     types = dict.fromkeys(["a", "b", "similar", *more], "id") | {"similar": "text"}
-    read = partial(read_table, path, types=types, columns=list(types))
+    read: Any = partial(read_table, path, types=types, columns=list(types))
     try:  # our own sheets are in UTF-8, whatever the table is in
         table = read(**options | {"encoding": "utf-8"})
     except ValueError:
@@ -147,10 +147,11 @@ def _ends(names: pd.Series, lines: pd.DataFrame, source: Any, within: bool) -> A
     cells = pd.DataFrame({"place": lines["place"].repeat(2).to_numpy(), "row": -1})
     cells["id"], cells["side"] = lines[["a", "b"]].to_numpy().ravel(), ["a", "b"] * len(lines)
     _refuse(cells[cells["id"] == ""], "the ID in the column {side} is missing.")
-    codes, given = read_source(source, len(names))
-    tables = cells["table"] = "the table"
-    if given and pd.Series(codes).groupby(names.map(_as_a_spreadsheet_saves)).nunique().max() > 1:
-        given, named = np.array(list(map(spell, given)), object), lines[list(TABLES)].to_numpy()
+    codes, sources = read_source(source, len(names))
+    tables: Any = "the table"
+    cells["table"] = tables
+    if sources and pd.Series(codes).groupby(names.map(_as_a_spreadsheet_saves)).nunique().max() > 1:
+        given, named = np.array(list(map(spell, sources)), object), lines[list(TABLES)].to_numpy()
         unnamed = given if len(given) == 2 and not within else ""
         tables, cells["table"] = given[codes], np.where(named == "", unnamed, named).ravel()
         problem = "the tables share IDs, so the column 'table ({side})' must say which is meant: "
