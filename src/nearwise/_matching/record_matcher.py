@@ -199,8 +199,7 @@ class RecordMatcher(BaseEstimator):
         array of shape (n_new,)
             The entity of each row's best match, or -1 if it has none.
         """
-        rows = self._best_old(X, source)[0]
-        return np.where(rows < 0, -1, self.labels_[rows])
+        return self._best_old(X, source)[0]
 
     def best_matches(self, X: Table = None, *, source: Any = None) -> pd.DataFrame:
         """Each row's best match, and the columns that speak for and against it.
@@ -225,8 +224,7 @@ class RecordMatcher(BaseEstimator):
             ends = np.column_stack([np.arange(len(rows)), rows])
             evidence = self._model.evidence(ends[rows >= 0])
         else:
-            rows, log_odds, evidence = self._best_old(X, source)
-            entity, evidence = np.where(rows < 0, -1, self.labels_[rows]), evidence[rows >= 0]
+            entity, rows, log_odds, evidence = self._best_old(X, source)
         found = np.flatnonzero(rows >= 0)
         names = self._names[rows[found]]
         names = pd.array(names) if self._ids is None else names.astype(object)
@@ -364,8 +362,8 @@ class RecordMatcher(BaseEstimator):
         verdict = settled(copied, self._found.pairs, self._found.links) * (copied >= 0).all(axis=1)
         return np.where(verdict, verdict > 0, expit(model.log_odds(ends))).astype(float), copied
 
-    def _best_old(self, X: Table, source: Any) -> tuple[Array, Array, Array]:
-        """Each row's match among the fitted rows or -1, its log odds, and each field's evidence."""
+    def _best_old(self, X: Table, source: Any) -> tuple[Array, Array, Array, Array]:
+        """Each row's entity and fitted match, or -1; its log odds; and the matches' evidence."""
         fields = self._read(X)
         n_rows = len(fields[0].codes)
         tries = [0, 1] if self._model.sided else [-1]
@@ -378,7 +376,8 @@ class RecordMatcher(BaseEstimator):
                 raise ValueError(f"source must be among those of fit: {known}.")
         with one_blas_thread():
             rows, log_odds, evidence = self._model.best_old(fields, sides)
-        return np.where(expit(log_odds) >= self.threshold, rows, -1), log_odds, evidence
+        rows[expit(log_odds) < self.threshold] = -1
+        return np.where(rows < 0, -1, self.labels_[rows]), rows, log_odds, evidence[rows >= 0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

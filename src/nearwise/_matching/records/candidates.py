@@ -53,8 +53,8 @@ def prepare(X: Table, source: Any, within: bool, ignore: Any, n_jobs: int | None
     cells, meanings = Cells(fields), Meanings.of(fields)
     _check_variety(fields, meanings)
     guess, ends = Guess.of(cells, meanings, sides_of(side, across), n_jobs)
-    model = RecordModel(fields, side, across, guess, None)
-    model.cells, model.n_jobs, ends = cells, n_jobs, model.in_order(ends)
+    model = RecordModel(fields, side, across, guess, None, n_jobs)
+    model.cells, ends = cells, model.in_order(ends)
     return Candidates(model, ends, model.guessed(ends))
 
 

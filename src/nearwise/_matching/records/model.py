@@ -40,17 +40,10 @@ class RecordModel:
     across: Annotated[bool, "across"]  # whether matches are sought only across the sources
     guess: Annotated[Guess, "guess"]
     scorer: Annotated[PairScorer | None, "scorer"]
+    n_jobs: int | None = None
+    n_new: int = 0  # the last rows, which were set among the fitted ones
 
     weakest_reason = 0.35  # the least evidence for which a column is named
-
-    @cached_property
-    def n_jobs(self) -> int | None:
-        return None
-
-    @cached_property
-    def n_fitted(self) -> int:
-        """The rows before any that ``with_new`` added."""
-        return len(self.source)
 
     @cached_property
     def cells(self) -> Cells:
@@ -91,7 +84,7 @@ class RecordModel:
 
     def guessed(self, ends: Array) -> Array:
         """The first guess's log odds: (n_pairs,)."""
-        return self.comparer.log_odds(ends, self.n_fitted)
+        return self.comparer.log_odds(ends, len(self.source) - self.n_new)
 
     def features(self, ends: Array, guessed: Array | None = None) -> Array:
         """The guess, and then every measure of agreement: (n_pairs, n_features)."""
@@ -174,7 +167,7 @@ class RecordModel:
         hold = np.append(guess.hold[old], np.full(len(source), SURE))
         guess = replace(guess, labels=by_first_row(labels), hold=hold)
         model = replace(self, fields=both, source=np.append(self.source[old], source), guess=guess)
-        model.cells, model.n_fitted, model.n_jobs = Cells(both, self.cells), len(old), self.n_jobs
+        model.cells, model.n_new = Cells(both, self.cells), len(source)
         rarity = model.cells.rarity_in(self.cells, self.comparer.rarity)
         model.comparer = Comparer(model.cells, rarity, guess, self.n_jobs)
         if self.scorer is not None:
