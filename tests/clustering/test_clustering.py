@@ -99,6 +99,12 @@ def test_one_chain_may_join_every_row(hidden):
         assert cluster(X, nw.Pairs(chain, n_rows=20), 3).n_clusters_ == 3
 
 
+def test_one_row_is_one_cluster(hidden):
+    X = hidden(20)[0]
+    model = cluster(X[:1], metric=FrozenEstimator(nw.Covariance().fit(X)))
+    assert model.labels_.tolist() == [0] and model.predict(X[:2]).tolist() == [0, 0]
+
+
 def test_a_wrong_answer_is_the_link_that_gives_way(hidden, links):
     X, y = hidden(60)
     pairs = links(y, 120)

@@ -25,6 +25,9 @@ def find_clusters(
     The clusters are found on a sample of the rows, and every row is then placed by blocks.
     """
     n_rows = pairs.n_rows
+    if n_rows == 1:  # Ward's method needs two
+        labels = np.zeros(1, dtype=np.intp)
+        return labels, points_of(labels), Prototypes.of(points_of(labels), labels)
     judged = np.union1d(pairs.similar, pairs.dissimilar)
     sample = _sample(pairs, max(SAMPLE_ROWS, 3 * (n_clusters or 0)), rng)
     # The rows held at once: every row of a link, and the sample.
