@@ -36,7 +36,7 @@ def changed(values, row, value):
         ({"treatment": ARM[1:]}, "each of the 80 rows"),
         ({"treatment": WORDS}, "Which of 'drug', 'placebo' means treated"),
         ({"treatment": ARM + 1}, "Which of '1', '2' means treated"),
-        ({"treatment": WORDS, "treated": "pill"}, "treated is 'pill', but .* 'drug', 'placebo'"),
+        ({"treatment": WORDS, "treated": "pill"}, "treated names 'pill', but .* 'drug', 'placebo'"),
         ({"treated": 1, "control": "1"}, "must differ"),
         ({"treatment": THREE}, "3 treatments.*control="),
         ({"treatment": X[:, 0]}, "If it is a dose"),

@@ -9,7 +9,7 @@ import numpy as np
 from nearwise._benefit.censoring import pseudo_outcomes
 from nearwise._benefit.design import SURVEY, Design
 from nearwise._benefit.endpoints import Endpoint, NetBenefit
-from nearwise._benefit.evidence import HeldOut, weigh_evidence
+from nearwise._benefit.evidence import CrossFitted, weigh_evidence
 from nearwise._benefit.kriging import NystroemProcess
 from nearwise._benefit.metric import FirstStage, ResponseMetric
 from nearwise._benefit.outcomes import FEW_EVENTS, NET, Outcome, Protocol, mean_outcome
@@ -24,7 +24,7 @@ Learner = Callable[[Matrix, Supervision], tuple[Any, Map]]  # of the user's metr
 
 def fit_endpoint(
     design: Design, outcome: Outcome, n_outcomes: int, learner: Learner | None
-) -> tuple[Endpoint, Any, list[HeldOut]]:
+) -> tuple[Endpoint, Any, list[CrossFitted]]:
     """An endpoint and its metric. The evidence repeats every step without each fold."""
     study, known = design.study, outcome.is_known
     stages, scores, origin, unit = _cross_fit(design, outcome)
@@ -50,17 +50,17 @@ def fit_endpoint(
     stage = FirstStage.mean_of(stages)
     means = mean_outcome(outcome.seen, outcome.time, study.weight * study.members)
     matter = unit**2 * stage.importances(design.Z[SURVEY])
-    held_out = [HeldOut(one, estimates[:, t], means, matter[t]) for t, one in enumerate(scores)]
+    held_out = [CrossFitted(one, estimates[:, t], means, matter[t]) for t, one in enumerate(scores)]
     evidence = [weigh_evidence(own, outcome.protocol, outcome.name, n_outcomes) for own in held_out]
     model, metric = learn(stage, known, np.array([own.varies for own in evidence]))
     return replace(model, evidence=evidence), metric, held_out
 
 
-def net_benefit(held_out: list[list[HeldOut]], protocol: Protocol) -> NetBenefit:
+def net_benefit(held_out: list[list[CrossFitted]], protocol: Protocol) -> NetBenefit:
     """The evidence on a weighted sum, from each patient's scores of all the outcomes."""
     factors, evidence, correlations = np.array(list(protocol.factors.values())), [], []
     for parts in map(list, zip(*held_out, strict=True)):
-        net = HeldOut.weighted_sum(parts, factors)
+        net = CrossFitted.weighted_sum(parts, factors)
         evidence.append(weigh_evidence(net, protocol, NET, len(parts) + 1))
         errors = np.sign(factors)[:, None] * [own.scores.errors for own in parts]
         errors /= np.maximum(np.linalg.norm(errors, axis=1, keepdims=True), 1e-300)

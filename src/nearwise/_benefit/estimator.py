@@ -31,7 +31,7 @@ from nearwise._cases.records import checked_ids
 from nearwise._cases.similar import warn_of_too_few
 from nearwise._columns.encoder import Encoded, column_options
 from nearwise._columns.inputs import as_table
-from nearwise._columns.repeated_ids import find_group
+from nearwise._columns.repeated_ids import find_group, has_repeats
 from nearwise._metrics.influence import by_input_column
 from nearwise._utils.checks import check_choice, check_count, check_number, make_rng
 from nearwise._utils.messages import either
@@ -198,7 +198,7 @@ class BenefitEstimator(ArmFinder):
         n_rows, said = table.shape[0], self.get_params(deep=False)
         outcomes = read_outcomes(y, n_rows, said)
         net = read_net_benefit(self.outcome_weights, outcomes)
-        repeats = ids is not None and checked_ids(ids, n_rows).dropna().duplicated().any()
+        repeats = ids is not None and has_repeats(checked_ids(ids, n_rows))
         groups = ids if repeats and groups is None else groups
         column, groups, options = find_group(table, None, groups, column_options(self), treatment)
         refuse_parted_times(outcomes, table, options)

@@ -142,7 +142,7 @@ class Evidence:
         return frame.join(pd.DataFrame(self.profiles).add_prefix("mean "))
 
 
-class HeldOut(NamedTuple):
+class CrossFitted(NamedTuple):
     """What the evidence on one treatment and one outcome is made of."""
 
     scores: Scores
@@ -158,7 +158,7 @@ class HeldOut(NamedTuple):
         return cls(Scores.weighted_sum(scores, factors), *sums)
 
 
-def weigh_evidence(held: HeldOut, protocol: Protocol, name: str, n_outcomes: int) -> Evidence:
+def weigh_evidence(held: CrossFitted, protocol: Protocol, name: str, n_outcomes: int) -> Evidence:
     """On the outcome of this name, which shares the level of its tests with the others."""
     scores, design, study = held.scores, held.scores.design, held.scores.design.study
     weight, folds, sign = study.weight, design.folds, protocol.sign

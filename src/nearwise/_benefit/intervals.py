@@ -15,6 +15,7 @@ from scipy.optimize import brentq
 from scipy.special import gammainc, gammaincc, ndtri, stdtr, stdtrit
 
 from nearwise._utils.checks import check_number
+from nearwise._utils.messages import number
 from nearwise._utils.schema import stored
 
 LEVEL = 0.05  # of the tests, and outside each interval
@@ -103,12 +104,8 @@ class Estimate:
         return max(self.value - below, -self.most), min(self.value + above, self.most)
 
     def __str__(self) -> str:
-        return f"{number(self.value, '+')} ({number(self.lower, '+')} to {number(self.upper, '+')})"
-
-
-def number(value: float, sign: str = "") -> str:
-    """Three digits, and no exponent for a large number."""
-    return f"{value + 0.0:{sign},.0f}" if abs(value) >= 100 else f"{value + 0.0:{sign}.3g}"
+        value, lower, upper = (number(x, sign="+") for x in (self.value, self.lower, self.upper))
+        return f"{value} ({lower} to {upper})"
 
 
 def count_limit(count: float, tail: float, side: int) -> float:

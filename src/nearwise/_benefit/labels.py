@@ -7,7 +7,6 @@ import pandas as pd
 
 from nearwise._supervision.targets import target_array
 from nearwise._supervision.targets.statuses import label_key
-from nearwise._utils.messages import listing
 from nearwise._utils.types import Array
 
 Labels = dict[float | str, Any]  # a column's distinct values, by their ``label_key``
@@ -30,14 +29,5 @@ def keyed_labels(column: pd.Series) -> tuple[Labels, Array]:
     values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()]
     keys = [label_key(value) for value in values]
     first = dict(zip(keys[::-1], values[::-1], strict=True))
-    return {key: first[key] for key in sorted(first, key=str)}, np.array(
-        [*keys, None], dtype=object
-    )[codes]
-
-
-def find_label(name: str, value: Any, labels: Labels, among: str) -> float | str:
-    """The key of the value that the argument ``name`` gives."""
-    if (key := label_key(value)) not in labels:
-        known = listing(labels.values(), 12)
-        raise ValueError(f"{name} is {value!r}, but the {among} are {known}.")
-    return key
+    labels = {key: first[key] for key in sorted(first, key=str)}
+    return labels, np.array([*keys, None], dtype=object)[codes]

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.labels import as_column, find_label, keyed_labels
+from nearwise._benefit.labels import as_column, keyed_labels
 from nearwise._benefit.study import Study
 from nearwise._columns.inputs import chosen_columns
 from nearwise._columns.names import find_column, match_columns
 from nearwise._math.robust import ordinary_range
 from nearwise._math.survival import aalen_johansen
 from nearwise._supervision.targets import Durations, target_array
+from nearwise._supervision.targets.statuses import find_label
 from nearwise._utils.checks import check_choice, check_number
 from nearwise._utils.messages import counted, either, listing, row_name, warn
 from nearwise._utils.schema import stored
@@ -264,5 +265,5 @@ def _as_numbers(cells: pd.Series, name: str, event: Any) -> tuple[Array, Any]:
             f"The values of the outcome {name!r} are {listing(labels.values())}. Name the one to "
             f"count, by {either('event=', '--event')}, and say whether more of it is better."
         )
-    key = 1 if event is None else find_label("event", event, labels, "outcomes")
+    key = 1 if event is None else find_label(event, labels, "event", "outcomes")
     return np.where(cells.isna(), np.nan, keys == key), None if key == 1 else labels[key]

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearwise._benefit.labels import as_column, find_label, keyed_labels
+from nearwise._benefit.labels import as_column, keyed_labels
 from nearwise._math.hashing import row_hashes
 from nearwise._math.robust import effective_size
 from nearwise._supervision.copies import find_copies
 from nearwise._supervision.pairs import linked_sets
 from nearwise._supervision.supervision import read_groups, read_weights
-from nearwise._supervision.targets.statuses import label_key
+from nearwise._supervision.targets.statuses import find_label, label_key
 from nearwise._utils.messages import counted, either, listing, row_name, warn
 from nearwise._utils.types import Array, Matrix, Rng
 
@@ -168,8 +168,8 @@ def _read_arms(given: pd.Series, treated: Any, control: Any) -> tuple[list[Any],
             f"There is only one arm: all {given.count()} sample(s) with an outcome have the "
             f"treatment {shown}. An effect needs both treated and untreated patients."
         )
-    first = None if control is None else find_label("control", control, labels, "treatments")
-    second = None if treated is None else find_label("treated", treated, labels, "treatments")
+    first = None if control is None else find_label(control, labels, "control", "treatments")
+    second = None if treated is None else find_label(treated, labels, "treated", "treatments")
     if len(labels) > MAX_ARMS and None in (first, second):
         raise ValueError(
             f"The treatment has {len(labels)} different values, and the limit is {MAX_ARMS}. "
@@ -211,7 +211,7 @@ def _read_propensity(propensity: Any, arms: list[Any], n_rows: int, rows: Array)
                 f"A propensity must be a number above 0 and below 1, but in "
                 f"{row_name(rows[bad[0]])} it is {values[bad[0]]:g}."
             )
-        table[list(labels).index(find_label("A propensity's arm", name, labels, "arms"))] = values
+        table[list(labels).index(find_label(name, labels, "A propensity's arm", "arms"))] = values
     if absent := [name for name, own in zip(arms[1:], table[1:], strict=True) if not own.any()]:
         raise ValueError(f"No propensity is given for the treatment {listing(absent)}.")
     if not table[0].any():

@@ -4,8 +4,8 @@ import math
 import textwrap
 
 from nearwise._benefit.evidence import N_STEPS, Evidence
-from nearwise._benefit.intervals import number
 from nearwise._benefit.outcomes import Protocol
+from nearwise._utils.messages import number
 
 _WIDTH = 96
 _SHARED = (
@@ -135,14 +135,14 @@ def _table(rows: list[list[str]], indent: str) -> list[str]:
 
 def _comparison(e: Evidence, rows: str) -> list[str]:
     quarters = enumerate(e.uplift[N_STEPS // 4 :: N_STEPS // 4], 1)
-    uplift = ", ".join(f"{at / 4:.0%}: {number(gain.value, '+')}" for at, gain in quarters)
+    uplift = ", ".join(f"{at / 4:.0%}: {number(gain.value, sign='+')}" for at, gain in quarters)
     policy = "Treating by the estimate" if e.varies else "Choosing patients all the same"
     needed = number_needed(e).capitalize()
     lines = [
         f"Treated means {str(e.treated)!r} ({e.n_treated:,} {rows}); "
         f"the control is {str(e.control)!r} ({e.n_control:,}). Intervals are 95%.",
         f"  Mean outcome: {number(e.mean_treated)} treated, {number(e.mean_control)} control; "
-        f"plain difference {number(e.plain_difference, '+')}",
+        f"plain difference {number(e.plain_difference, sign='+')}",
         f"  Average effect, doubly robust: {e.average}. {_VERDICTS[e.verdict]}",
         *(f"  {text}" for text in (needed and f"{needed}.", overlap(e), *variation(e)) if text),
         f"  {policy}, on held-out patients ({e.share_chosen:.0%} treated):",

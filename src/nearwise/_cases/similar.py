@@ -19,7 +19,7 @@ MAX_LINES = 2**26  # queries × cases
 _FILTERS = "same", "before", "among", "emphasize"
 
 
-class Labels(NamedTuple):
+class QueryNames(NamedTuple):
     """As ``ids``: names for the queries that are not of the same kind as the cases' IDs."""
 
     names: Array
@@ -118,7 +118,7 @@ def warn_of_too_few(found: Found, count: int) -> None:
 
 def query_names(ids: Any, n_queries: int) -> Array:
     """The queries' IDs, or else their positions."""
-    if isinstance(ids, Labels):
+    if isinstance(ids, QueryNames):
         return ids.names
     return np.arange(n_queries) if ids is None else checked_ids(ids, n_queries).to_numpy()
 
@@ -139,7 +139,7 @@ def _identify(
             groups = table.iloc[:, places[roles.group]]
     names = query_names(ids, n_queries)
     own_groups = None if groups is None else store.find_groups(groups, n_queries)
-    if ids is None or isinstance(ids, Labels) or store.records.ids is None:
+    if ids is None or isinstance(ids, QueryNames) or store.records.ids is None:
         return names, None, own_groups
     own_ids = store.records.find(names)
     if store.groups is not None and own_groups is None:

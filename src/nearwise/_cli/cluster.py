@@ -94,7 +94,7 @@ def command(**given: Any) -> None:
         if given["broken"]:
             write_table(pd.DataFrame(rows, columns=_LINK), given["broken"])
         _say_broken(rows)
-    reporting.write(given["report"], model, data, told=arguments, seed=given["seed"])
+    reporting.write(given["report"], model, data, params=arguments, seed=given["seed"])
     result = pd.DataFrame({"cluster": model.labels_})
     if data.id_column is not None:
         result.insert(0, "id" if data.id_column == "cluster" else data.id_column, data.ids)

@@ -84,7 +84,7 @@ def command(**given: Any) -> None:
         **data.column_options,
         random_state=given["seed"],
         n_jobs=given["jobs"],
-        **training.told,
+        **training.params,
     )
     _say_verdict(table)
     figures = table.select_dtypes("number").map(lambda value: float(f"{value:.{_DIGITS}g}"))

@@ -118,15 +118,15 @@ def command(**given: Any) -> None:
     if outcomes:
         say_outcomes(outcomes, data)
     say(f"Learning the metric ({given['method']})")
-    model.fit(data.X, ids=data.names, show=data.shown(shown), **training.told)
+    model.fit(data.X, ids=data.names, show=data.shown(shown), **training.params)
     skipped: dict[str, Any] = {"unscored": "it was skipped with --no-score."}
     scores = skipped if given["no_score"] else _score(model, training, given["seed"])
     if given["mistakes"]:
         _write_mistakes(model, training, scores.get("held_out"), given)
     say_importances(model)
     say_search(model, even_exact=True)
-    labels, told = outcomes.labels if outcomes else {}, dict(training.told)
-    known = {"y": told.pop("y", None), "told": told, "labels": labels, "seed": given["seed"]}
+    labels, params = outcomes.labels if outcomes else {}, dict(training.params)
+    known = {"y": params.pop("y", None), "params": params, "labels": labels, "seed": given["seed"]}
     reporting.write(given["report"], model, data, **known, **scores)
     model.roles_ = data.remembered(labels)
     if data.id_column is None:  # the model has not seen the columns that were ignored
@@ -211,7 +211,7 @@ def _write_mistakes(model: Any, training: Any, held_out: Any, given: dict[str, A
 
     data, labels = training.data, training.outcomes.labels
     lines = mistakes_of(
-        model, data.X, ids=data.names, scored=held_out, seed=given["seed"], **training.told
+        model, data.X, ids=data.names, scored=held_out, seed=given["seed"], **training.params
     )
     for name in ("outcome", "prediction") if labels else ():
         lines[name] = [
@@ -228,19 +228,19 @@ def _score(model: Any, training: Any, seed: int) -> dict[str, Any]:
     from nearwise._evaluation.pairs import score_pairs
     from nearwise._evaluation.retrieval import describe_retrieval
 
-    X, told, scores = training.data.X, training.told, dict[str, Any]()
+    X, params, scores = training.data.X, training.params, dict[str, Any]()
     if lines := describe_retrieval(model):
         say("\n".join(lines))
         return {"unscored": "the metric is for search, and is scored by its ranking."}
     if hasattr(model, "predict"):
         try:
-            scores["held_out"] = score_held_out(model, X, own=True, random_state=seed, **told)
+            scores["held_out"] = score_held_out(model, X, own=True, random_state=seed, **params)
             say_scores(scores["held_out"], training.data.group, training.data.date)
         except CannotScore as reason:
             scores["unscored"] = str(reason)
             say(f"No held-out score: {reason}")
-    if "pairs" in told:
-        by_row = {name: told.get(name) for name in ("y", "groups")}
-        scores["pair_score"] = score_pairs(model, X, told["pairs"], random_state=seed, **by_row)
+    if "pairs" in params:
+        by_row = {name: params.get(name) for name in ("y", "groups")}
+        scores["pair_score"] = score_pairs(model, X, params["pairs"], random_state=seed, **by_row)
         say(str(scores["pair_score"]))
     return scores

@@ -101,15 +101,15 @@ def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
     from nearwise._io.question_sheet import write_sheet
     from nearwise._io.tables import write_table
     from nearwise._matching.records import wording
-    from nearwise._matching.suggestions import checked_ids
+    from nearwise._matching.suggestions import unique_ids
     from nearwise._workflows.record_tables import find_row, load_records, read_previous
 
     data, source, places = tables = load_records(given)
     answers = answers_about(data, source, given)
     require_an_answer(given, answers)
-    told = {"pairs": answers and answers.pairs, "source": source}
+    params = {"pairs": answers and answers.pairs, "source": source}
     if given["previous"] or given["review"]:
-        checked_ids(tables.names, source, len(data.frame))
+        unique_ids(tables.names, source, len(data.frame))
     previous = given["previous"] and read_previous(given["previous"], tables)
     asked = [[find_row(tables, name) for name in pair] for pair in given["explain"]]
     model = nearwise.RecordMatcher(
@@ -119,7 +119,7 @@ def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
         random_state=given["seed"],
         n_jobs=given["jobs"],
     )
-    model.fit(data.X, ids=tables.names, previous=previous, **told)
+    model.fit(data.X, ids=tables.names, previous=previous, **params)
     say(wording.describe_scores(model.scores_))
     say(wording.describe_entities(model.labels_, source))
     compared = [name for name, kind in model.column_types_.items() if kind != "ignored"]
@@ -132,7 +132,7 @@ def _fit(given: dict[str, Any]) -> tuple[Any, Any]:
     if given["review"]:
         write_sheet(model.doubtful_pairs(data.X), given["review"])
     placed = replace(data, frame=data.frame.set_axis(places))  # as the result counts rows
-    reporting.write(given["report"], model, placed, told=told, seed=given["seed"])
+    reporting.write(given["report"], model, placed, params=params, seed=given["seed"])
     if given["save"]:
         model.roles_ = data.remembered()
         nearwise.save(model, given["save"])

@@ -63,9 +63,9 @@ def command(model_file: Path, table: Path, **given: Any) -> None:
 
     advice = "does not predict an outcome. Fit with --target."
     model = open_model(model_file, given["jobs"], "explain_table", advice)
-    X, y, told = _read(model, table, given)
+    X, y, params = _read(model, table, given)
     asked = {name: given[name] for name in ("horizon", "event", "thresholds")}
-    found = Validation(model, X, y, **told, **asked)
+    found = Validation(model, X, y, **params, **asked)
     _say_found(found)
     if given["report"]:
         write_validation(found, given["report"], table.name, reporting.made_by())
@@ -117,9 +117,9 @@ def _read(model: Any, path: Path, given: dict[str, Any]) -> tuple[Any, Any, dict
         say(f"Rows are weighted by {weight!r}.")
     if group and frame[group].dropna().duplicated().any():
         say(f"The intervals count the rows of one {group!r} as one draw.")
-    told = {"groups": data.groups, "sample_weight": data.weights}
+    params = {"groups": data.groups, "sample_weight": data.weights}
     y = outcomes_like(model, data, known.labels)
-    return rows.X, y, told | {"by": frame[list(dict.fromkeys(given["by"]))]}
+    return rows.X, y, params | {"by": frame[list(dict.fromkeys(given["by"]))]}
 
 
 def _say_found(found: Any) -> None:

@@ -92,6 +92,11 @@ class Grouping(NamedTuple):
     options: dict[str, Any]
 
 
+def has_repeats(ids: Any) -> bool:
+    """Whether IDs were given, and one of them stands on several rows."""
+    return ids is not None and bool(pd.Series(ids).dropna().duplicated().any())
+
+
 def find_group(
     X: Table, y: Any, groups: Any, options: dict[str, Any], arms: Any = None
 ) -> Grouping:

@@ -40,18 +40,18 @@ class Baseline(BaseEstimator):
 
     def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         target = "classes" if is_classifier(self.like) else "numbers"
-        told = Supervision.read(X.shape[0], y, sample_weight=sample_weight, target=target)
-        rows = np.intersect1d(told.sample_rows(MOST_ROWS, make_rng(self.seed)), told.labelled())
-        X, y, told = take_rows(X, rows), np.asarray(y)[rows], told.take(rows)
+        known = Supervision.read(X.shape[0], y, sample_weight=sample_weight, target=target)
+        rows = np.intersect1d(known.sample_rows(MOST_ROWS, make_rng(self.seed)), known.labelled())
+        X, y, known = take_rows(X, rows), np.asarray(y)[rows], known.take(rows)
         self.encoder_ = Encoder.fit(X, **column_options(self.like))
         width = X.nnz // len(rows) + 1 if sparse.issparse(X) else len(self.encoder_.names)
-        rows = told.sample_rows(max(_LEAST_ROWS, MOST_CELLS // width), make_rng(self.seed))
-        X, y, told = take_rows(X, rows), y[rows], told.take(rows)
+        rows = known.sample_rows(max(_LEAST_ROWS, MOST_CELLS // width), make_rng(self.seed))
+        X, y, known = take_rows(X, rows), y[rows], known.take(rows)
         encoded, gaps = self.encoder_.read(X)
-        table = self.encoder_.supervised(X, encoded, told, make_rng(self.seed))
+        table = self.encoder_.supervised(X, encoded, known, make_rng(self.seed))
         self.encoder_ = table.encoder
         self.scaler_ = StandardScaler(with_mean=not sparse.issparse(encoded)).fit(table.training)
-        Z, weight = self._inputs(table.training, gaps), told.weight
+        Z, weight = self._inputs(table.training, gaps), known.weight
         with one_blas_thread(), self._threads(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             columns = y.reshape(len(y), -1).T

@@ -110,9 +110,9 @@ def compare(
     learners, rng, table = _named(metrics), make_rng(random_state), as_table(X)[0]
     columns = {"categorical": categorical, "free_text": free_text, "ignore": ignore}
     _, groups, columns = find_group(table, y, groups, columns | {"pretrained": pretrained})
-    told = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
+    params = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
     predictor = (MetricClassifier if classifies else MetricRegressor)(**columns, n_jobs=n_jobs)
-    trial = Trial.read(predictor, table, y, **told)
+    trial = Trial.read(predictor, table, y, **params)
     encoder = Encoder.fit(table, y=y, **columns)  # warns, once
     trial = replace(trial, supervision=trial.supervision.with_copies(encoder.training_rows(table)))
     trial = _sampled(trial, max_rows, rng).split(rng, every_fold=True)

@@ -84,16 +84,16 @@ def evaluate(
     elif predicts and not is_own:
         _, groups, options = find_group(X, y, groups, column_options(model))
         model = clone(model).set_params(ignore=options["ignore"])
-    told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
+    params = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
     if predicts:
-        told |= {"groups": groups, "dates": dates}
-        known = model if is_own else _surveyed(model, table, y, told)
+        params |= {"groups": groups, "dates": dates}
+        known = model if is_own else _surveyed(model, table, y, params)
         parts.append(
-            score_table(score_held_out(known, table, y, random_state=random_state, **told))
+            score_table(score_held_out(known, table, y, random_state=random_state, **params))
         )
     elif getattr(metric, "task", None) == "search" and not isinstance(metric, FrozenEstimator):
         with quietly():
-            fitted = clone(model).fit(table, y, groups=groups, **told)
+            fitted = clone(model).fit(table, y, groups=groups, **params)
         if (found := getattr(fitted, "metric_", fitted).retrieval_scores_) is None:
             raise ValueError(UNSCORED)
         parts.append(score_frame(search_scores(found)))
@@ -108,11 +108,11 @@ def evaluate(
     return pd.concat(parts, ignore_index=True)
 
 
-def _surveyed(model: Any, X: Table, y: Any, told: dict[str, Any]) -> Any:
+def _surveyed(model: Any, X: Table, y: Any, params: dict[str, Any]) -> Any:
     """The model, after a fit's warnings. Only a fit can tell if a date carries it."""
     encoder = Encoder.fit(X, y=y, **column_options(model))
     rows = encoder.training_rows(X)
-    if told["dates"] is None and dated_columns(encoder, rows):
-        return model.fit(X, y, **told)
-    Trial.read(model, X, y, **told).surveyed(rows)
+    if params["dates"] is None and dated_columns(encoder, rows):
+        return model.fit(X, y, **params)
+    Trial.read(model, X, y, **params).surveyed(rows)
     return model

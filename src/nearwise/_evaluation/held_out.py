@@ -20,7 +20,7 @@ from nearwise._evaluation.scorer import GUESS, LEARNED, PLAIN, ScoredRows, Score
 from nearwise._evaluation.trial import CannotScore as CannotScore
 from nearwise._evaluation.trial import Trial, has_cases, surveyed_trial
 from nearwise._prediction.drift import carrying_date
-from nearwise._supervision.supervision import read_dates
+from nearwise._supervision.supervision import date_ranks
 from nearwise._utils.blocks import dense
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array, Seed, Table
@@ -93,17 +93,17 @@ class HeldOutScores:
 
 
 def score_held_out(
-    model: Any, X: Table, y: Any, *, own: bool = False, random_state: Seed = None, **told: Any
+    model: Any, X: Table, y: Any, *, own: bool = False, random_state: Seed = None, **params: Any
 ) -> HeldOutScores:
     """Cross-validate copies of a predictor.
 
-    ``told`` holds the other arguments of ``fit``. No row that is tested reaches training, nor does
+    ``params`` holds the other arguments of ``fit``. No tested row reaches training, nor does
     its group, its copy or a pair that names it. Scores are weighted by ``sample_weight``. If a date
     carries the prediction of a model that was fitted on X, there is a score on later rows too, and
     if a repeated ID is among its columns, one on new IDs.
     ``own`` says that it was fitted on just these, so that its held-out answers may spare more fits.
     """
-    rng, whole = make_rng(random_state), surveyed_trial(model, X, y, **told)
+    rng, whole = make_rng(random_state), surveyed_trial(model, X, y, **params)
     found = trusted_answers(whole, model, rng) if own else None
     trial = found[0] if found else whole.split(rng)
     methods = {
@@ -112,12 +112,12 @@ def score_held_out(
         KAPLAN_MEIER if trial.target.kind == "durations" else GUESS: trial.guess(),
     }
     further = {}
-    for method, column, told, variant in _further_tests(whole, model, X, y):
+    for method, column, changes, variant in _further_tests(whole, model, X, y):
         with suppress(CannotScore):
-            test = replace(whole, supervision=replace(whole.supervision, **told)).split(rng)
+            test = replace(whole, supervision=replace(whole.supervision, **changes)).split(rng)
             sizes = np.cumsum([len(split.test) for split in test.splits])
             test = replace(test, splits=test.splits[: np.searchsorted(sizes, _FURTHER_ROWS) + 1])
-            scored = test.score(variant, told, "later" if test.is_forward else "new")
+            scored = test.score(variant, changes, "later" if test.is_forward else "new")
             further[method] = FurtherTest(column, scored)
     return HeldOutScores(trial, methods, further, is_refitted=not found)
 
@@ -135,7 +135,7 @@ def _further_tests(
     if not whole.is_forward and has_cases(model, X) and (column := carrying_date(model)):
         at = model.encoder_.edges[model.encoder_.columns.index(column)]
         days = dense(model.cases_.rows[:, at : at + 1])[:, 0]
-        yield FORWARD, column, {"dates": read_dates(days, len(days))}, model
+        yield FORWARD, column, {"dates": date_ranks(days, len(days))}, model
     if not isinstance(X, pd.DataFrame):
         return
     names = [str(name) for name in X.columns]

@@ -73,8 +73,8 @@ def find_mistakes(
         names = model.cases_.records.names(np.arange(table.shape[0])) if ids is None else names
     else:
         groups = find_group(table, y, groups, column_options(model)).groups
-    told = {"sample_weight": sample_weight, "groups": groups}
-    return mistakes_of(model, table, y, names, None, random_state, **told)
+    params = {"sample_weight": sample_weight, "groups": groups}
+    return mistakes_of(model, table, y, names, None, random_state, **params)
 
 
 def mistakes_of(
@@ -84,13 +84,13 @@ def mistakes_of(
     ids: Array | None,
     scored: HeldOutScores | None,
     seed: Seed,
-    **told: Any,
+    **params: Any,
 ) -> pd.DataFrame:
     """As ``find_mistakes``. The answers in ``scored`` serve, if they are for every row."""
     if scored is not None and len(scored.rows) == len(scored.trial.supervision.labelled()):
         return suspects(scored.trial, scored.own.given, ids)
-    told.pop("dates", None)  # a test on later rows would leave the first unchecked
-    trial = surveyed_trial(model, X, y, **told).split(make_rng(seed), every_fold=True)
+    params.pop("dates", None)  # a test on later rows would leave the first unchecked
+    trial = surveyed_trial(model, X, y, **params).split(make_rng(seed), every_fold=True)
     return suspects(trial, trial.score(model, saying="held-out").given, ids)
 
 

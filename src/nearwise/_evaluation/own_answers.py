@@ -58,8 +58,8 @@ def own_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, ScoredRows]:
 
 def trusted_answers(whole: Trial, model: Any, rng: Rng) -> tuple[Trial, ScoredRows] | None:
     """As ``own_answers``, or None where they might flatter."""
-    told, held_out = whole.supervision, model.held_out_
-    if told.pairs is not None or told.comparisons is not None:  # they may name a held-out row
+    known, held_out = whole.supervision, model.held_out_
+    if known.pairs is not None or known.comparisons is not None:  # they may name a held-out row
         return None
     if held_out is None or not len(held_out.cases):
         return None

@@ -42,7 +42,7 @@ class Trial:
     splits: tuple[Split, ...] = ()
 
     @classmethod
-    def read(cls, model: Any, X: Table, y: Any, **told: Any) -> Self:
+    def read(cls, model: Any, X: Table, y: Any, **params: Any) -> Self:
         """y as this model reads it, with the other arguments of ``fit``. There are no folds yet."""
         kind = getattr(getattr(model, "metric", None), "target", "auto")
         if is_classifier(model) or is_regressor(model):
@@ -51,7 +51,7 @@ class Trial:
             y = Durations.read(y, X.shape[0], model.event, model.censored)
         target = read_target(y, X.shape[0], kind)
         with quietly():
-            supervision = Supervision.read(X.shape[0], target, **told)
+            supervision = Supervision.read(X.shape[0], target, **params)
         if not isinstance(target, Durations):
             return cls(X, supervision, target, names_of(target, y))
         first, last = np.nanquantile(target.time, [0.1, 0.9])
@@ -222,10 +222,10 @@ def has_cases(model: Any, X: Table) -> bool:
     return bool(same.all())
 
 
-def surveyed_trial(model: Any, X: Table, y: Any, **told: Any) -> Trial:
+def surveyed_trial(model: Any, X: Table, y: Any, **params: Any) -> Trial:
     """Of a model that need not be fitted. It is quiet: a fit says what there is to say."""
     with quietly():
-        trial = Trial.read(model, X, y, **told)
+        trial = Trial.read(model, X, y, **params)
         if has_cases(model, X):
             return trial.surveyed(model.cases_.rows)
         return trial.surveyed(Encoder.fit(X, **column_options(model)).training_rows(X))

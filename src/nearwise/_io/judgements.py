@@ -62,8 +62,8 @@ def read_answers(
     _refuse(lines[(answer == _NO) & np.equal(*ends.T)], "{a!r} cannot differ from itself.")
     n_skipped = (answer == _SKIPPED).sum()
     clash = np.isin(keys, np.intersect1d(keys[answer == _YES], keys[answer == _NO]))
-    for _, told in lines[clash].groupby(keys[clash], sort=False):
-        yes, no = (told[told["answer"] == kind].iloc[0] for kind in (_YES, _NO))
+    for _, answered in lines[clash].groupby(keys[clash], sort=False):
+        yes, no = (answered[answered["answer"] == kind].iloc[0] for kind in (_YES, _NO))
         story = f"({yes.a}, {yes.b}) is similar in {yes.place} and dissimilar in {no.place}"
         if not drop_clashes:
             raise ValueError(

@@ -70,10 +70,10 @@ class MetricAdvisor(Advisor):
         return Outlook(False, f"Answers hardly change the distance now: {change} {more}")
 
     def _fit(self, pairs: Pairs) -> Map:
-        told = Supervision.read(self.n_rows, pairs=pairs, groups=self.groups)
-        told = told.without_lone_dissimilar()
-        metric = self.metric if told.pairs is not None else AutoMetric(linear=True)
-        return fit_metric(metric, self.encoded, told, make_rng(self.seed), self.n_jobs)[1]
+        known = Supervision.read(self.n_rows, pairs=pairs, groups=self.groups)
+        known = known.without_lone_dissimilar()
+        metric = self.metric if known.pairs is not None else AutoMetric(linear=True)
+        return fit_metric(metric, self.encoded, known, make_rng(self.seed), self.n_jobs)[1]
 
     def _neighbours(self, learned: Map) -> Array:
         """Among some rows, whether each is in the nearest twentieth of each other."""

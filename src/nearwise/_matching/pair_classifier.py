@@ -124,12 +124,12 @@ class PairClassifier(MetricUser):
         self._check_strategy()
         y, pairs = _target_and_pairs(y, pairs)
         rng, encoded = make_rng(self.random_state), self._fit_encoder(X, y)
-        told = Supervision.read(encoded.shape[0], y, pairs=pairs, groups=groups)
-        judged = _judged(told, rng)
-        self._fit_metric(encoded, told, rng)
+        known = Supervision.read(encoded.shape[0], y, pairs=pairs, groups=groups)
+        judged = _judged(known, rng)
+        self._fit_metric(encoded, known, rng)
         ends, same, weight = answers(judged)
         if not isinstance(self.metric, FrozenEstimator):
-            distances = self._held_out(encoded, told, judged, rng)
+            distances = self._held_out(encoded, known, judged, rng)
             tested = ~np.isnan(distances)
             if min((tested & same).sum(), (tested & ~same).sum()) >= _FEWEST_HELD_OUT:
                 # Each kind keeps its weight, however many of its pairs could be held out.
@@ -230,21 +230,21 @@ class PairClassifier(MetricUser):
         if pairs is not None and not len(_of_table(pairs, encoded).similar):
             warn("No similar pair lies within these rows, so the score is NaN. Use fewer folds.")
             return float("nan")
-        told = Supervision.read(encoded.shape[0], y, pairs=pairs)
-        ends, same, weight = answers(_judged(told, make_rng(0)))
+        known = Supervision.read(encoded.shape[0], y, pairs=pairs)
+        ends, same, weight = answers(_judged(known, make_rng(0)))
         return float(roc_auc_score(same, -self._distances(encoded, ends), sample_weight=weight))
 
     def _default_metric(self) -> Any:
         return AutoMetric(linear=True)
 
-    def _held_out(self, encoded: Matrix, told: Supervision, judged: Pairs, rng: Rng) -> Array:
+    def _held_out(self, encoded: Matrix, known: Supervision, judged: Pairs, rng: Rng) -> Array:
         def embed(train: Array, rows: Array) -> Array:
-            metric = self._learn_metric(encoded[train], told.take(train), rng)[1]
+            metric = self._learn_metric(encoded[train], known.take(train), rng)[1]
             return metric.embed_rows(encoded, rows)
 
         with quietly():
-            distances = held_out_distances(judged, embed, told.with_copies(encoded).units, rng)
-        return distances * spread(self.map_.embed_rows(encoded, gauge_rows(told.n_rows)))
+            distances = held_out_distances(judged, embed, known.with_copies(encoded).units, rng)
+        return distances * spread(self.map_.embed_rows(encoded, gauge_rows(known.n_rows)))
 
     def _distances(self, encoded: Matrix, ends: Array) -> Array:
         rows, position = np.unique(ends, return_inverse=True)
@@ -285,9 +285,9 @@ def _of_table(pairs: Pairs, encoded: Matrix) -> Pairs:
     return pairs
 
 
-def _judged(told: Supervision, rng: Rng) -> Pairs:
+def _judged(known: Supervision, rng: Rng) -> Pairs:
     """The pairs that say what "the same" means: those given, or else some drawn from y."""
-    if told.pairs is not None:
-        told = Supervision(told.n_rows, pairs=told.pairs, groups=told.groups)
-    count = min(_DRAWN, 5 * told.n_rows) if told.pairs is None else 0
-    return derive_pairs(told, count, rng, "PairClassifier")
+    if known.pairs is not None:
+        known = Supervision(known.n_rows, pairs=known.pairs, groups=known.groups)
+    count = min(_DRAWN, 5 * known.n_rows) if known.pairs is None else 0
+    return derive_pairs(known, count, rng, "PairClassifier")

@@ -103,7 +103,7 @@ def suggest_pairs(
         raise ValueError(f"A round holds at most {MOST_PAIRS:,} pairs, not {n_pairs:,}.")
     table = as_table(X)[0]
     n_rows, shown = table.shape[0], shown_columns(X, show, ignore)
-    names = np.arange(n_rows) if ids is None else checked_ids(ids, source, n_rows)
+    names = np.arange(n_rows) if ids is None else unique_ids(ids, source, n_rows)
     Supervision.read(n_rows, pairs=pairs)
     if not shown and show is None:
         remedy = either("X, and name them in ignore= and show=", "the table with --labels")
@@ -170,7 +170,7 @@ def shown_columns(X: Table, show: Any, ignore: Any) -> dict[str, int]:
     return {headers[at]: at for at in shown[:MOST_SHOWN]}
 
 
-def checked_ids(ids: Any, source: Any, n_rows: int) -> Array:
+def unique_ids(ids: Any, source: Any, n_rows: int) -> Array:
     """IDs by which a pair can name its rows. Those of one source may stand again in another."""
     names, source = pd.Series(np.asarray(ids)), read_source(source, n_rows)[0]
     if len(names) != n_rows:

@@ -22,7 +22,7 @@ class TrainingData(NamedTuple):
     groups: Any  # as they were named
     weight_unit: float  # the sample_weight that counts as 1
     # Makes again any columns of the table that were learned from the target.
-    teach: Callable[[Supervision, Rng], Encoded]
+    encode: Callable[[Supervision, Rng], Encoded]
 
     @property
     def units(self) -> Array:
@@ -37,14 +37,14 @@ class TrainingData(NamedTuple):
 
     def split(self, train: Array, test: Array, rng: Rng) -> tuple[Self, Any]:
         """The rows to learn from, blind to the others' targets, and the encoded test rows."""
-        is_taught = self.table.cross_fitted is not None
-        table = self.teach(self.supervision.only(train), rng) if is_taught else self.table
+        reads_target = self.table.cross_fitted is not None
+        table = self.encode(self.supervision.only(train), rng) if reads_target else self.table
         return self._of(table, train), table.rows[test]
 
     def _of(self, table: Encoded, rows: Array) -> Self:
         known = self.supervision.take(rows)
         parts = table.take(rows), self.target.take(rows), known, Records(len(rows)), known.groups
-        return type(self)(*parts, 1.0, self.teach)
+        return type(self)(*parts, 1.0, self.encode)
 
 
 def weight_unit(sample_weight: Any, used: Array | None) -> float:

@@ -16,6 +16,7 @@ from nearwise._cases.records import Records
 from nearwise._cases.similar import Found, query_names, warn_of_too_few
 from nearwise._cases.store import CaseStore
 from nearwise._cases.wording import by_query, opening, plural_noun
+from nearwise._columns.repeated_ids import has_repeats
 from nearwise._ensemble import kinds
 from nearwise._ensemble.ensemble import Scorer
 from nearwise._ensemble.losses import Loss, loss_of
@@ -142,7 +143,7 @@ class Predictor(CaseEstimator):
         names: Any = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
         if all(isinstance(name, str) for name in names):
             self.outcome_names_ = names
-        if given["groups"] is None and pd.Series(ids).dropna().duplicated().any():
+        if given["groups"] is None and has_repeats(ids):
             given["groups"] = ids
         supervision, target = Supervision.read(len(ids), target, **given).screened(target, encoded)
         if (self.n_neighbors or 0) > (n_cases := len(supervision.labelled())):

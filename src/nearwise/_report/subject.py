@@ -34,13 +34,13 @@ class Subject:
     model: Any
     X: Table = None
     y: Any = None
-    told: dict[str, Any] = field(default_factory=dict)  # the other arguments of fit
+    params: dict[str, Any] = field(default_factory=dict)  # the other arguments of fit
     held_out: HeldOutScores | None = None
     pair_score: PairScore | None = None
     unscored: str = ""  # why there is no held-out score
     rows: bool = True  # whether the page may hold rows of the data
     ids: Array | None = None
-    groups: Array | None = None  # if they are not among ``told``
+    groups: Array | None = None  # if they are not among ``params``
     places: Array | None = None  # each row's position in its file, if not that in X
     source: str = ""  # the file's name
     origin: Section | None = None  # what made the page
@@ -66,7 +66,7 @@ class Subject:
         """The target, with the folds of ``held_out``."""
         if self.held_out is not None:
             return self.held_out.trial
-        return None if self.y is None else Trial.read(self.model, self.X, self.y, **self.told)
+        return None if self.y is None else Trial.read(self.model, self.X, self.y, **self.params)
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -130,7 +130,7 @@ class Subject:
     def people(self) -> Array:
         """A number for each row, which the rows of one group share, or else those of one ID."""
         found = getattr(getattr(self.model, "cases_", None), "groups", None)
-        known = (self.told.get("groups"), self.groups, found, self.ids)
+        known = (self.params.get("groups"), self.groups, found, self.ids)
         names = next((names for names in known if names is not None), None)
         own = np.arange(self.n_rows)
         codes = own if names is None else pd.factorize(np.asarray(names))[0]

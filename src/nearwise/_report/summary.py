@@ -67,7 +67,7 @@ def _about(subject: Subject) -> str:
         proteins = words.count(table["protein_id"].nunique(), "protein")
         return f"{source}{words.count(len(table), 'shift')} of {proteins}."
     if hasattr(subject.model, "n_entities_"):
-        if (tables := subject.told.get("source")) is not None:
+        if (tables := subject.params.get("source")) is not None:
             source = f"{words.short(words.joined(map(str, dict.fromkeys(tables))), 200)}: "
         return (
             f"{source}{words.count(subject.n_rows, 'row')}. An entity is one person, product or "

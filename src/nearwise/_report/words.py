@@ -9,16 +9,10 @@ import pandas as pd
 from nearwise._cases.wording import chance as chance
 from nearwise._columns.parsing.text import spell
 from nearwise._utils.messages import counted
+from nearwise._utils.messages import number as number
 
 count = counted
 _LONGEST = 80
-
-
-def number(value: float, digits: int = 3, sign: str = "") -> str:
-    """So many significant digits, with an exponent only for the very large and the very small."""
-    if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:{sign},.0f}"
-    return f"{value:{sign}z.{digits}g}"
 
 
 def percent(share: float) -> str:

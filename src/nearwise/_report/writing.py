@@ -6,13 +6,13 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise._cases.imputation import Imputer
 from nearwise._cases.records import records_of
 from nearwise._columns.encoder import Encoder, column_options
 from nearwise._columns.inputs import as_table
+from nearwise._columns.repeated_ids import has_repeats
 from nearwise._evaluation.held_out import CannotScore, score_held_out
 from nearwise._evaluation.pairs import score_pairs
 from nearwise._evaluation.trial import has_cases
@@ -93,10 +93,10 @@ def report(
     made = origin(f"nearwise.report, in Python, of a {type(model).__name__}")
     subject = Subject(model, rows=rows, seed=seed, origin=made)
     if isinstance(model, TableEstimator | RecordMatcher):
-        told = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
-        told |= {"groups": groups, "dates": dates}
-        told = {name: own for name, own in told.items() if own is not None}
-        subject = _with_table(replace(subject, y=y, told=told), X, ids)
+        params = {"pairs": pairs, "comparisons": comparisons, "sample_weight": sample_weight}
+        params |= {"groups": groups, "dates": dates}
+        params = {name: own for name, own in params.items() if own is not None}
+        subject = _with_table(replace(subject, y=y, params=params), X, ids)
     elif not isinstance(model, import_module("nearwise.shifts").Evaluation):
         raise ValueError(
             f"There is no report of {type(model).__name__}. Fit a model that uses the metric, "
@@ -117,12 +117,12 @@ def write_report(subject: Subject, path: PathLike) -> None:
 
 def _with_table(subject: Subject, X: Table, ids: Any) -> Subject:
     """Check that these are what the model was fitted on, and add what it remembers of them."""
-    model, told = subject.model, dict(subject.told)
+    model, params = subject.model, dict(subject.params)
     check_is_fitted(model)
     if X is None or (subject.y is None and subject.predicts):
         needed = "X and y" if subject.predicts else "X"
         raise ValueError(f"The report needs {needed}, as given to fit: report(model, path, X, y).")
-    if "dates" in told and not subject.predicts:
+    if "dates" in params and not subject.predicts:
         raise ValueError("dates is for a model that predicts classes or numbers.")
     subject = replace(subject, X=as_table(X)[0])
     if not _has_its_rows(subject):
@@ -137,10 +137,10 @@ def _with_table(subject: Subject, X: Table, ids: Any) -> Subject:
     if ids is None and (records := records_of(model)) and records.ids is not None:
         ids = records.names(np.arange(records.n_rows))
     if hasattr(model, "cases_") and model.cases_.groups is not None:
-        told.setdefault("groups", model.cases_.groups)
-    if ids is not None and pd.Series(ids).dropna().duplicated().any():
-        told.setdefault("groups", ids)  # as fit takes them
-    subject = replace(subject, ids=ids, told=told)
+        params.setdefault("groups", model.cases_.groups)
+    if has_repeats(ids):
+        params.setdefault("groups", ids)  # as fit takes them
+    subject = replace(subject, ids=ids, params=params)
     return replace(subject, warnings=_warnings(subject, X))
 
 
@@ -162,25 +162,25 @@ def _warnings(subject: Subject, X: Table) -> list[str]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", NearwiseWarning)
         encoded = Encoder.fit(X, y=subject.y, **column_options(model)).training_rows(X)
-        Supervision.read(subject.n_rows, **subject.told)
+        Supervision.read(subject.n_rows, **subject.params)
         if subject.predicts and subject.trial is not None:
             subject.trial.surveyed(encoded)
             Imputer.fit(model.cases_, model.encoder_)
-            if "dates" not in subject.told and (column := carrying_date(model)):
+            if "dates" not in subject.params and (column := carrying_date(model)):
                 warn_of_drift(column)
     return [str(one.message) for one in caught if one.category is NearwiseWarning]
 
 
 def _scored(subject: Subject) -> Subject:
-    model, X, y, told, seed = subject.model, subject.X, subject.y, subject.told, subject.seed
+    model, X, y, params, seed = subject.model, subject.X, subject.y, subject.params, subject.seed
     if subject.predicts and subject.held_out is None:
-        own = told.get("groups") is model.cases_.groups  # its folds respected no other groups
+        own = params.get("groups") is model.cases_.groups  # its folds respected no other groups
         try:
-            held_out = score_held_out(model, X, y, own=own, random_state=seed, **told)
+            held_out = score_held_out(model, X, y, own=own, random_state=seed, **params)
             subject = replace(subject, held_out=held_out)
         except CannotScore as reason:
             subject = replace(subject, unscored=str(reason))
-    if subject.pair_score or told.get("pairs") is None:
+    if subject.pair_score or params.get("pairs") is None:
         return subject
-    score = score_pairs(model, X, told["pairs"], y, told.get("groups"), seed)
+    score = score_pairs(model, X, params["pairs"], y, params.get("groups"), seed)
     return replace(subject, pair_score=score)

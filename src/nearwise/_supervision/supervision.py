@@ -68,7 +68,7 @@ class Supervision:
             known = replace(known, comparisons=None)
         if pairs is not None and not len(answers(pairs)[0]) and len(known.kinds) > 1:
             known = replace(known, pairs=None)
-        return replace(known, dates=read_dates(dates, n_rows))
+        return replace(known, dates=date_ranks(dates, n_rows))
 
     @classmethod
     def of_target(cls, target: Target, weight: Array | None) -> Self:
@@ -246,7 +246,7 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
     return np.asarray(codes)
 
 
-def read_dates(dates: Any, n_rows: int) -> Array | None:
+def date_ranks(dates: Any, n_rows: int) -> Array | None:
     """The rank of each row's date, from 0. Rows with none count as the earliest."""
     if dates is None:
         return None

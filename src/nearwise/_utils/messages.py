@@ -125,3 +125,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as "1 row" and "2,000 rows"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def number(value: float, digits: int = 3, sign: str = "") -> str:
+    """So many significant digits, with an exponent only for the very large and the very small."""
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}z.{digits}g}"

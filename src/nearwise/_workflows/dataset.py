@@ -14,7 +14,7 @@ from nearwise._columns.image_files import image_columns
 from nearwise._columns.names import find_column
 from nearwise._columns.parsing.column import read_column
 from nearwise._columns.parsing.text import text_of
-from nearwise._columns.repeated_ids import find_group
+from nearwise._columns.repeated_ids import find_group, has_repeats
 from nearwise._io.atomic import current_run
 from nearwise._io.reading.images import PATH, SUBFOLDER, is_of_images
 from nearwise._io.tables import read_table
@@ -206,7 +206,7 @@ def with_group(data: Dataset, y: Any, arms: Any = None) -> Dataset:
 
     Rows of one patient on both sides of a split flatter every score. See ``find_group``.
     """
-    if data.group is None and pd.Series(data.ids).dropna().duplicated().any():
+    if data.group is None and has_repeats(data.ids):
         progress(
             f"The ID {data.id_column!r} repeats, so it is the group too, which no split parts."
         )

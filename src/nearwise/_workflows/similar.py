@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from nearwise._cases.similar import Labels
+from nearwise._cases.similar import QueryNames
 from nearwise._columns.names import find_column, with_columns
 from nearwise._metrics.table_estimator import roles_of
 from nearwise._utils.messages import warn
@@ -37,7 +37,7 @@ def asked(
         warn("The queries have no group column, so a query's own group is not left out.")
     # With roles but no ID among them, the cases go by their positions in a file.
     has_ids = roles_of(finder).id or not hasattr(finder, "roles_")
-    ids = rows.ids if is_queried or (rows.id_column and has_ids) else Labels(rows.ids)
+    ids = rows.ids if is_queried or (rows.id_column and has_ids) else QueryNames(rows.ids)
     X = rows.frame if filters and hasattr(finder, "feature_names_in_") else rows.X
     return X, {"ids": ids, "groups": rows.groups if has_groups else None, **filters}
 

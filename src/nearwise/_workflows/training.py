@@ -31,7 +31,7 @@ class Training:
 
     data: Dataset
     outcomes: Outcomes | None
-    told: dict[str, Any]
+    params: dict[str, Any]
 
 
 def read_training(given: Given) -> Training:

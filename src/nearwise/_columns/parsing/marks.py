@@ -24,7 +24,7 @@ class Marks:
     def __init__(self, subject: str) -> None:
         self.subject = subject
         self.unit: str | None = None
-        self.told_of_limits = False
+        self.has_warned = False
 
     def checked(self, readings: Readings) -> Readings:
         """The readings, with a gap wherever a number is in another unit than most."""
@@ -32,8 +32,8 @@ class Marks:
             return readings
         values = readings.under(None)
         limits = readings.each(lambda cells: matches(cells, LIMIT), False) & ~np.isnan(values)
-        if limits.any() and not self.told_of_limits:
-            self.told_of_limits, example = True, readings.shown(np.flatnonzero(limits)[:1])
+        if limits.any() and not self.has_warned:
+            self.has_warned, example = True, readings.shown(np.flatnonzero(limits)[:1])
             progress("%s: a limit, such as %s, is read as its number.", self.subject, example)
         odd, usual = self._odd_rows(readings.each(_units, ""), np.abs(values))
         if not odd.any():

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise._matching.records.cells import Cells, Groups, Rarity
 from nearwise._matching.records.entities import SURE, agglomerate, by_first_row
 from nearwise._matching.records.meanings import Meanings
-from nearwise._matching.records.search import RecordIndex, row_keys
+from nearwise._matching.records.search import RecordIndex, copy_keys
 from nearwise._matching.records.weights import Weights
 from nearwise._supervision.pairs import linked_sets, pair_keys
 from nearwise._utils.checks import make_rng
@@ -40,7 +40,7 @@ class Guess:
         cls, cells: Cells, meanings: Meanings, sides: Array, n_jobs: int | None
     ) -> tuple[Self, Array]:
         """Also the candidates. It works in an order of its own, so the table's does not matter."""
-        order = np.argsort(row_keys(cells), kind="stable")
+        order = np.argsort(copy_keys(cells), kind="stable")
         cells, rng = cells.take(order), make_rng(0)
         index = RecordIndex(cells, meanings, sides[order], n_jobs)
         candidates, labels = index.candidates(), np.arange(len(order))
@@ -129,6 +129,6 @@ def _namesakes(cells: Cells, meanings: Meanings) -> Array:
     """Rows that count as one before any is matched: those of one name of several words."""
     n_words = np.append(np.diff(cells.first), 0)[cells.codes[:, meanings.names]].sum(axis=1)
     keys = np.where(
-        n_words > 1, row_keys(cells, meanings.names), np.arange(cells.n_rows, dtype=np.uint64)
+        n_words > 1, copy_keys(cells, meanings.names), np.arange(cells.n_rows, dtype=np.uint64)
     )
     return np.asarray(np.unique(keys, return_inverse=True)[1])

@@ -39,31 +39,31 @@ def learn(table: Candidates, pairs: Pairs, rng: Rng) -> Candidates:
         return table
     ends, weight = model.in_order(ends), weight / (weight.mean() if len(ends) else 1)
     kept = rng.permutation(len(ends)) < MOST_LEARNED
-    told = Examples(ends[kept], model.features(ends[kept]), same[kept], weight[kept])
+    judged = Examples(ends[kept], model.features(ends[kept]), same[kept], weight[kept])
     anchors = _anchors(table)
-    nearby = np.flatnonzero(np.isin(table.ends, np.append(told.ends, anchors.ends)).any(axis=1))
+    nearby = np.flatnonzero(np.isin(table.ends, np.append(judged.ends, anchors.ends)).any(axis=1))
     near, seed = _as_guessed(table, nearby, table.log_odds), draw_seeds(rng, 1)[0]
     trust, tested = float(not model.links_titles), None
 
-    def fit(told: Examples) -> PairScorer:
-        return PairScorer.fit(told, anchors, trust, near, model.tokens, model.sided, seed)
+    def fit(judged: Examples) -> PairScorer:
+        return PairScorer.fit(judged, anchors, trust, near, model.tokens, model.sided, seed)
 
-    if np.bincount(told.same, minlength=2).min() >= _FEWEST_TESTED:
-        entity = linked_sets(told.ends[told.same], pairs.n_rows)[told.ends[:, 0]]
-        folds = deal_folds(entity, N_FOLDS, rng, told.same.astype(np.intp))
-        trust, held_out = trust and _best_trust(told, anchors, folds), np.empty(len(folds))
+    if np.bincount(judged.same, minlength=2).min() >= _FEWEST_TESTED:
+        entity = linked_sets(judged.ends[judged.same], pairs.n_rows)[judged.ends[:, 0]]
+        folds = deal_folds(entity, N_FOLDS, rng, judged.same.astype(np.intp))
+        trust, held_out = trust and _best_trust(judged, anchors, folds), np.empty(len(folds))
 
         def without(fold: int) -> None:
-            own, scorer = told.take(folds == fold), fit(told.take(folds != fold))
+            own, scorer = judged.take(folds == fold), fit(judged.take(folds != fold))
             held_out[folds == fold] = scorer.log_odds(model.tokens, own.ends, own.features)
 
         n_folds = N_FOLDS if len(folds) <= _MOST_TESTED else 1
         run_threads(without, range(n_folds), model.n_jobs)
-        tested = told._replace(features=held_out).take(folds < n_folds)
-    scorer = fit(told)
+        tested = judged._replace(features=held_out).take(folds < n_folds)
+    scorer = fit(judged)
     scores = model.over(lambda _, own: along(scorer.first, own), table.ends, table.log_odds)
     model = copy(model)  # with all that it has cached
-    model.scorer = replace(scorer, rivals=rivals_by_score(table.ends, scores, told, pairs.n_rows))
+    model.scorer = replace(scorer, rivals=rivals_by_score(table.ends, scores, judged, pairs.n_rows))
     open_ = scores > HOPELESS
     scores[open_] = model.log_odds(table.ends[open_], table.log_odds[open_])
     return Candidates(model, table.ends, scores, tested)
@@ -89,13 +89,13 @@ def _as_guessed(table: Candidates, chosen: Array, log_odds: Array) -> Examples:
     return Examples(ends, features, expit(log_odds[chosen]), np.full(len(ends), _ANCHOR_WEIGHT))
 
 
-def _best_trust(told: Examples, anchors: Examples, folds: Array) -> float:
+def _best_trust(judged: Examples, anchors: Examples, folds: Array) -> float:
     """The most trust in the guess that foretells held-out answers nearly as well as any."""
     losses = np.empty((len(_TRUSTS), len(folds)))
     for at, trust in enumerate(_TRUSTS):
         for fold in range(N_FOLDS):
-            own = told.take(folds == fold)
-            log_odds = along(fit_line(told.take(folds != fold), anchors, trust), own.features)
+            own = judged.take(folds == fold)
+            log_odds = along(fit_line(judged.take(folds != fold), anchors, trust), own.features)
             loss = np.logaddexp(0, log_odds) - own.same * log_odds
             losses[at, folds == fold] = own.weight * loss
     excess = losses - losses[losses.sum(axis=1).argmin()]

@@ -15,7 +15,7 @@ from nearwise._matching.records.guess import Comparer, Guess
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.sampling import tickets
 from nearwise._matching.records.scorer import GUESS_UNIT, HOPELESS, PairScorer, along
-from nearwise._matching.records.search import RecordIndex, row_keys
+from nearwise._matching.records.search import RecordIndex, copy_keys
 from nearwise._matching.records.tokens import Tokens
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
@@ -137,7 +137,7 @@ class RecordModel:
         both, old, ends = self._with_new(tried, sides[rows].ravel(), None)
         scores = both.log_odds(ends)
         if self.sided and self.scorer:  # a copy has the same partner, and would count as a rival
-            copies = np.equal(*row_keys(both.cells)[ends].T)
+            copies = np.equal(*copy_keys(both.cells)[ends].T)
             scores[copies] = np.maximum(scores[copies], _COPY)
         asking = (ends[:, 0] - len(old)) // sides.shape[1]
         order = np.lexsort((ends[:, 1], -both.comparer.of_rows(ends), -scores, asking))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise._matching.records.cells import Cells
-from nearwise._matching.records.search import mixed, row_keys
+from nearwise._matching.records.search import copy_keys, mixed
 from nearwise._utils.types import Array
 
 FEWEST_DRAWN = 8
@@ -22,7 +22,7 @@ def tickets(cells: Cells) -> Array:
 
     A pair's is the exclusive or of its rows'.
     """
-    keys = row_keys(cells)
+    keys = copy_keys(cells)
     return mixed(keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64))
 
 

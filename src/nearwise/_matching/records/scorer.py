@@ -46,16 +46,16 @@ class Examples(NamedTuple):
         return Examples(*(part[chosen] for part in self))
 
 
-def fit_line(told: Examples, anchors: Examples, trust: float) -> Array:
+def fit_line(judged: Examples, anchors: Examples, trust: float) -> Array:
     """Weights, none of them negative, and then the intercept: (n_features + 1,).
 
     The first feature is the guess, and ``anchors`` are pairs as the guess would judge them. At a
     ``trust`` of 1 answers move the line only a little from those, and at 0 they have it free.
     """
-    features = np.vstack([told.features, anchors.features])
-    same = np.append(told.same, anchors.same)
-    anchored = trust + _LEAST_ANCHORED / (1 + len(told.same))
-    weight = np.append(told.weight, anchors.weight * anchored)
+    features = np.vstack([judged.features, anchors.features])
+    same = np.append(judged.same, anchors.same)
+    anchored = trust + _LEAST_ANCHORED / (1 + len(judged.same))
+    weight = np.append(judged.weight, anchors.weight * anchored)
     centre = np.append(0, np.average(features[:, 1:], axis=0, weights=weight))
     design = np.column_stack([features - centre, np.ones(len(features))])
     means, lowest = np.zeros((2, design.shape[1]))
@@ -72,12 +72,12 @@ def along(line: Array, features: Array) -> Array:
     return np.asarray(np.einsum("ij,j->i", features, line[:-1].astype(np.float32)) + line[-1])
 
 
-def rivals_by_score(ends: Array, scores: Array, told: Examples, n_rows: int) -> Rivals:
+def rivals_by_score(ends: Array, scores: Array, judged: Examples, n_rows: int) -> Rivals:
     """Each row's rivals by the first line, but as they were judged where they were."""
-    keys = pair_keys(ends, n_rows), pair_keys(told.ends, n_rows)
-    _, judged, answer = np.intersect1d(*keys, return_indices=True)
-    said, scores = np.where(told.same[answer], 1, -1), scores.copy()
-    scores[judged] = said * np.maximum(said * scores[judged], _JUDGED)
+    keys = pair_keys(ends, n_rows), pair_keys(judged.ends, n_rows)
+    _, at, answer = np.intersect1d(*keys, return_indices=True)
+    said, scores = np.where(judged.same[answer], 1, -1), scores.copy()
+    scores[at] = said * np.maximum(said * scores[at], _JUDGED)
     return Rivals.among(ends, scores, n_rows, HOPELESS)
 
 
@@ -96,7 +96,7 @@ class PairScorer:
     @classmethod
     def fit(
         cls,
-        told: Examples,
+        judged: Examples,
         anchors: Examples,
         trust: float,
         near: Examples,
@@ -105,13 +105,13 @@ class PairScorer:
         seed: int,
     ) -> Self:
         """``near`` holds every candidate of the rows of the answers and anchors."""
-        first = fit_line(told, anchors, trust)
-        rivals = rivals_by_score(near.ends, along(first, near.features), told, tokens.n_rows)
-        told, anchors, near = (
+        first = fit_line(judged, anchors, trust)
+        rivals = rivals_by_score(near.ends, along(first, near.features), judged, tokens.n_rows)
+        judged, anchors, near = (
             own._replace(features=_with_rivals(own.features, first, rivals.of(own.ends), sided))
-            for own in (told, anchors, near)
+            for own in (judged, anchors, near)
         )
-        second, counts = fit_line(told, anchors, trust), np.bincount(told.same, minlength=2)
+        second, counts = fit_line(judged, anchors, trust), np.bincount(judged.same, minlength=2)
         if counts.sum() < _FEWEST_FOR_TREES or counts.min() < _FEWEST_OF_A_KIND:
             return cls(first, second, rivals, sided)
         # Suggested pairs are mostly close calls. The trees must also see what a clear case is like.
@@ -119,13 +119,13 @@ class PairScorer:
         clear = np.flatnonzero((np.abs(log_odds) > 4) & (log_odds > HOPELESS))
         clear = np.random.default_rng(seed).permutation(clear)[:_N_SURE]
         forest = _boosted(
-            np.vstack([told.features, near.features[clear]]),
-            np.append(told.same, log_odds[clear] > 0).astype(np.intp),
-            np.append(told.weight, np.full(len(clear), 0.05)),
+            np.vstack([judged.features, near.features[clear]]),
+            np.append(judged.same, log_odds[clear] > 0).astype(np.intp),
+            np.append(judged.weight, np.full(len(clear), 0.05)),
             seed,
         )
-        fitted = along(second, told.features)
-        lexicon = Lexicon.fit(tokens, told.ends, fitted, told.same, told.weight)
+        fitted = along(second, judged.features)
+        lexicon = Lexicon.fit(tokens, judged.ends, fitted, judged.same, judged.weight)
         return cls(first, second, rivals, sided, forest, lexicon)
 
     def log_odds(self, tokens: Tokens, ends: Array, features: Array) -> Array:

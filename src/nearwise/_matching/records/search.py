@@ -34,7 +34,7 @@ def mixed(keys: Array) -> Array:
     return np.asarray(keys ^ (keys >> 32))
 
 
-def row_keys(cells: Cells, fields: Any = slice(None)) -> Array:
+def copy_keys(cells: Cells, fields: Any = slice(None)) -> Array:
     """A key for each row, which those share that are copies in these fields."""
     keys = np.append(mixed(cells.value_keys), np.uint64(0))
     return mixed(keys[cells.codes[:, fields]].sum(axis=1))
@@ -132,7 +132,7 @@ class RecordIndex:
         slots[0][:-1] = np.where(np.isnan(cells.numbers), slots[0][:-1], wholes[:-1])
         words = [slot[cells.codes[:, at]] for slot in slots[:-1] for at in self.paired]
         single = [slots[-1][cells.codes[:, at]] for at in self.paired]
-        single += [*words, *(wholes[codes] for codes in cells.codes.T), row_keys(cells)]
+        single += [*words, *(wholes[codes] for codes in cells.codes.T), copy_keys(cells)]
         rows = np.arange(cells.n_rows, dtype=np.uint64)
 
         def pack(parts: tuple[Array, ...]) -> Array:

@@ -9,7 +9,7 @@ from nearwise._math import linalg
 from nearwise._metrics.auto.pair_learning import PairLearner
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._metrics.auto.shrinkage import (
-    Baseline,
+    PlainMap,
     outputs_for,
     say_cost,
     say_share,
@@ -86,7 +86,7 @@ def _from_judgements(
     judged = judged.with_copies(X, say=False) if judged.copies is None else judged
     groups = np.arange(X.shape[0]) if judged.units is None else judged.units
     plain = PlainDistance.of(X, source)
-    baseline = Baseline.of(X, plain, count, plain.squares(X, contrasts.near[:1000]), rng)
+    baseline = PlainMap.of(X, plain, count, plain.squares(X, contrasts.near[:1000]), rng)
     learner = PairLearner(X, source, contrasts, n_judged, groups, plain, baseline, rng)
     learned, evidence, verdict = learner.best()
     grades = judged.comparisons and judged.comparisons.grades

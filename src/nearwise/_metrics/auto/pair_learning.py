@@ -15,7 +15,7 @@ from nearwise._math import linalg
 from nearwise._metrics.auto.pair_evidence import PairEvidence, Verdict, count_pairs
 from nearwise._metrics.auto.pair_members import N_MEMBERS, N_TESTS, learn_members, quick_map
 from nearwise._metrics.auto.plain import PlainDistance, principal_map
-from nearwise._metrics.auto.shrinkage import Baseline, total_spread
+from nearwise._metrics.auto.shrinkage import PlainMap, total_spread
 from nearwise._supervision.contrasts import Contrasts
 from nearwise._supervision.splits import judgement_folds
 from nearwise._utils.blocks import slices
@@ -38,7 +38,7 @@ class PairLearner:
     n_judged: int
     groups: Array
     plain: PlainDistance
-    baseline: Baseline
+    baseline: PlainMap
     rng: Rng
 
     def best(self) -> tuple[Array, PairEvidence, Verdict]:

@@ -14,7 +14,7 @@ from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS, 
 from nearwise._metrics.auto.held_queries import MEASURES, MERIT, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance
 from nearwise._metrics.auto.search_trials import KEEP_PLAIN, Candidate, SearchTrials
-from nearwise._metrics.auto.shrinkage import Baseline, outputs_for, sample_of, say_cost, say_share
+from nearwise._metrics.auto.shrinkage import PlainMap, outputs_for, sample_of, say_cost, say_share
 from nearwise._metrics.base import check_outputs
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import N_FOLDS, deal_folds
@@ -61,7 +61,7 @@ def learn_for_search(
     queries = rng.permutation(np.flatnonzero(tested.query_weight))
     answered = np.column_stack([queries[:1000], tested.answers(queries[:1000], rng)])
     untested = X[held.untested_rows(X.shape[0])] if count else X
-    baseline = Baseline.of(untested, plain, count, plain.squares(X, answered), rng)
+    baseline = PlainMap.of(untested, plain, count, plain.squares(X, answered), rng)
     judged = counted(len(queries), "judged query", "judged queries")
     if len(np.unique(held.draws)) < _FEWEST_TESTED:
         say_share(1, judged, baseline, is_tested=False)

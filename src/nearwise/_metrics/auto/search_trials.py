@@ -12,7 +12,7 @@ from nearwise._math.standardisation import MAX_DIRECT_COLUMNS, REDUCED_COLUMNS
 from nearwise._metrics.auto.held_queries import MERIT, Fold, HeldQueries
 from nearwise._metrics.auto.plain import PlainDistance, principal_map
 from nearwise._metrics.auto.ranking import solve_ranking
-from nearwise._metrics.auto.shrinkage import Baseline, sample_of, total_spread
+from nearwise._metrics.auto.shrinkage import PlainMap, sample_of, total_spread
 from nearwise._supervision.relevance import relevances
 from nearwise._supervision.splits import others
 from nearwise._supervision.supervision import Supervision
@@ -46,7 +46,7 @@ class SearchTrials:
         self,
         X: Matrix,
         plain: PlainDistance,
-        baseline: Baseline,
+        baseline: PlainMap,
         supervision: Supervision,
         held: HeldQueries,
         rng: Rng,

@@ -19,7 +19,7 @@ _MOST_OUTPUTS = 4096  # a sketch of this many ranks about as the columns themsel
 _MOST_CELLS = 2**26  # of a sparse table's points, which are dense
 
 
-class Baseline(NamedTuple):
+class PlainMap(NamedTuple):
     """Plain distance as a map, under which the variances add up to 1."""
 
     components: Matrix
@@ -68,7 +68,7 @@ def outputs_for(encoded: Matrix, n_components: int | None) -> int | None:
     return int(np.clip(_MOST_CELLS // 2 // n_columns, 100, REDUCED_COLUMNS))
 
 
-def say_share(share: float, judged: str, baseline: Baseline, *, is_tested: bool = True) -> None:
+def say_share(share: float, judged: str, baseline: PlainMap, *, is_tested: bool = True) -> None:
     """Say how much of the metric is plain distance. ``judged`` counts what it learned from."""
     narrowed = ""
     if baseline.kept < 0.9:
@@ -89,7 +89,7 @@ def say_share(share: float, judged: str, baseline: Baseline, *, is_tested: bool 
         )
 
 
-def say_cost(baseline: Baseline, measure: str, gain: Score) -> None:
+def say_cost(baseline: PlainMap, measure: str, gain: Score) -> None:
     """Warn if a narrow metric's ``gain`` over plain distance at full width is a clear loss."""
     if gain.value < -max(gain.error, 0.005):
         warn(

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise._report.blocks import INK, Chart, Curve, Figures
 from nearwise._report.drawing import corners
-from nearwise._report.sections.picture import Colours, principal_axes
+from nearwise._report.sections.picture import Colours, leading_plane
 from nearwise._utils.checks import make_rng
 from nearwise._utils.types import Array
 
@@ -16,7 +16,7 @@ class Atlas:
 
     def __init__(self, points: Array) -> None:
         sample = points[make_rng(0).permutation(len(points))[:_MOST_FITTED]]
-        self._axes = principal_axes(sample.astype(np.float64))
+        self._axes = leading_plane(sample.astype(np.float64))
         dots = points @ self._axes
         self._view = corners(Chart("", dots=np.quantile(dots, [_OUTLYING, 1 - _OUTLYING], 0)))
         self._dots = dots.clip(*self._view)

@@ -116,8 +116,8 @@ class View:
         return fates[self.people.outcomes[at]].astype(float)
 
     def _cohort(self, asked: Question, coverage: float = 0.9, **more: Any) -> Cohort:
-        told = asked.filters | ({"horizons": [asked.horizon]} if asked.horizon else {}) | more
-        return self.model.cohort(asked.person.X, asked.n_cases, coverage, **told)
+        options = asked.filters | ({"horizons": [asked.horizon]} if asked.horizon else {}) | more
+        return self.model.cohort(asked.person.X, asked.n_cases, coverage, **options)
 
     def _pictures(self, asked: Question, found: Cohort) -> list[Block]:
         raise NotImplementedError

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 from nearwise._columns.image_files import image_columns, thumbnail
 from nearwise._columns.parsing.text import fold, spell
 from nearwise._io.tables import read_table
-from nearwise._matching.suggestions import checked_ids, shown_columns
+from nearwise._matching.suggestions import shown_columns, unique_ids
 from nearwise._pages.judge.differences import Pieces, mark
 from nearwise._utils.messages import quietly
 from nearwise._utils.types import Array
@@ -25,7 +25,7 @@ class Cards:
     def __init__(
         self, data: Dataset, show: list[str] | None, source: Array | None, reading: dict[str, Any]
     ) -> None:
-        self.ids = checked_ids(data.ids, source, len(data.frame))
+        self.ids = unique_ids(data.ids, source, len(data.frame))
         if not (shown := list(shown_columns(data.frame, show, list(data.roles)))):
             raise ValueError(
                 f"{data.source} has only raw vectors, which nobody can judge. Add columns to read, "

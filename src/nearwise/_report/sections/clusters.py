@@ -56,7 +56,7 @@ def clusters(subject: Subject) -> Section:
 
 def broken_links(subject: Subject) -> Section | None:
     """The links that could not hold."""
-    broken, pairs = subject.model.broken_links_, subject.told.get("pairs")
+    broken, pairs = subject.model.broken_links_, subject.params.get("pairs")
     n_broken = len(broken.similar) + len(broken.dissimilar)
     if not n_broken:
         text = "Every link is respected."

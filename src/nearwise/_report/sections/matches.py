@@ -22,7 +22,7 @@ def sections(subject: Subject) -> list[Section | None]:
 
 def _entities(subject: Subject) -> Section:
     labels, scores = subject.model.labels_, subject.model.scores_
-    finding = wording.describe_entities(labels, subject.told.get("source"))
+    finding = wording.describe_entities(labels, subject.params.get("source"))
     counts = np.bincount(np.minimum(np.unique(labels, return_counts=True)[1], _LARGEST_LISTED))
     names = [words.count(size, "row") for size in range(_LARGEST_LISTED + 1)]
     names[-1] += " or more"
@@ -98,7 +98,7 @@ def _examples(subject: Subject, matches: pd.DataFrame) -> Section | None:
 
 def _name(subject: Subject, row: int) -> str:
     """A row by its ID, or by its position in its own file, which is then named."""
-    if (source := subject.told.get("source")) is None:
+    if (source := subject.params.get("source")) is None:
         return subject.name(row)
     return f"{subject.name(row)} of {words.short(str(np.asarray(source)[row]))}"
 

@@ -52,7 +52,7 @@ def by_value(values: Array, name: str) -> Colours:
 
 def picture(subject: Subject) -> Section:
     """Coloured by cluster or by target, or else with the similar pairs joined."""
-    model, trial, pairs = subject.model, subject.trial, subject.told.get("pairs")
+    model, trial, pairs = subject.model, subject.trial, subject.params.get("pairs")
     rows = subject.sample(MOST_DOTS)
     if hasattr(model, "n_clusters_"):
         return before_and_after(
@@ -94,7 +94,7 @@ def before_and_after(
     charts, kept = [], []
     for title, points in views.items():
         dots, kinds, whole = (
-            points @ principal_axes(points),
+            points @ leading_plane(points),
             colours.kinds,
             points.var(axis=0).sum(),
         )
@@ -121,7 +121,7 @@ def before_and_after(
     return Section("picture", "The rows before and after", blocks)
 
 
-def principal_axes(points: Array) -> Array:
+def leading_plane(points: Array) -> Array:
     """The two directions in which the points vary most: (n_columns, 2)."""
     axes = randomized_svd(points - points.mean(axis=0), min(2, *points.shape), random_state=0)[2]
     return np.pad(axes.T, ((0, 0), (0, 2 - len(axes))))

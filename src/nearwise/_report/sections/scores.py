@@ -157,7 +157,7 @@ def _range(label: str, name: str, measure: Measure, draws: Array) -> Range:
 
 
 def _method(subject: Subject, held_out: HeldOutScores) -> str:
-    told, rows = held_out.trial.supervision, words.count(len(held_out.rows), "row")
+    known, rows = held_out.trial.supervision, words.count(len(held_out.rows), "row")
     how = (
         f"The model was learned again without some of the rows, and tested on those: {rows} in "
         f"{words.count(held_out.n_folds, 'round')}. "
@@ -169,8 +169,8 @@ def _method(subject: Subject, held_out: HeldOutScores) -> str:
     )
     return (
         how
-        + "Rows of one group were never on both sides. " * (told.groups is not None)
-        + "Copies of a row were never on both sides. " * (told.copies is not None)
+        + "Rows of one group were never on both sides. " * (known.groups is not None)
+        + "Copies of a row were never on both sides. " * (known.copies is not None)
         + "Each round tested later rows than it learned from. " * held_out.trial.is_forward
         + "The same rows test simpler ways to predict: neighbours by plain distance, where every "
         f"column counts the same; {'and one curve for all' if subject.is_survival else rivals}."
@@ -180,7 +180,7 @@ def _method(subject: Subject, held_out: HeldOutScores) -> str:
 def pair_scores(subject: Subject) -> Section | None:
     """Whether similar pairs that were held out lie nearer than dissimilar ones."""
     score, title = subject.pair_score, "How well it tells pairs apart"
-    if subject.told.get("pairs") is None:
+    if subject.params.get("pairs") is None:
         return None
     if score is None or not score.scores:
         return _unscored(
