@@ -88,6 +88,13 @@ def test_case_tells_genotypes_apart():
     assert encode(frame).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
 
 
+def test_a_rare_code_does_not_get_the_flag_of_a_common_one_that_it_resembles():
+    codes = ["250.0"] * 5 + [f"V{at}" for at in range(MAX_LEVELS)] * 2 + ["250.00"]
+    encoder = Encoder.fit(table := pd.DataFrame({"code": codes}), categorical=["code"])
+    flags = encoder.transform(table)[:, list(encoder.names).index("code=250.0")]
+    assert flags.tolist() == [code == "250.0" for code in codes]
+
+
 def test_of_many_categories_the_commonest_get_flags_and_all_get_a_rank():
     labels = [f"c{code}" for code in range(MAX_LEVELS)] * 3 + ["c7", "a rare one"]
     encoded = encode(pd.DataFrame({"c": labels}))

@@ -101,7 +101,7 @@ class CategoryEncoder(ColumnEncoder):
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
-        place = np.array([*self._levels.find(column.labels), -1])[column.codes]
+        place = np.array([*self._flags(column.labels), -1])[column.codes]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other
         elif self.levels:
@@ -164,6 +164,13 @@ class CategoryEncoder(ColumnEncoder):
                 for own, fill in tables
             ),
         ]
+
+    def _flags(self, labels: list[str]) -> list[int]:
+        """Each label's, or -1. A rare level, such as 250.00, is not the common 250.0 respelled."""
+        if not self.has_many:
+            return self._levels.find(labels)
+        places, ranks = self._levels.places, self._ranked.find(labels)
+        return [-1 if rank < 0 else places.get(self.ranked[rank], -1) for rank in ranks]
 
     def _ranks(self, column: Column) -> Array:
         ranks = np.array([*self._ranked.find(column.labels), -1])[column.codes]
