@@ -101,7 +101,7 @@ def coins(seeds):
     rows = []
     for arrangement in ARRANGEMENTS:
         auc, error = np.transpose([coin_flip_auc(arrangement, seed) for seed in range(seeds)])
-        found = {"AUC": auc.mean(), "standard error": error.mean()}
+        found = {"AUC": auc.mean(), "highest": auc.max(), "standard error": error.mean()}
         rows.append({"rows": arrangement, **found, "most errors off": max(abs(auc - 0.5) / error)})
     common.print_table(rows)
 
