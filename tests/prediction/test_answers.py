@@ -154,3 +154,10 @@ def test_an_argument_for_another_kind_of_target_is_refused(method, given, kind):
     model = nw.MetricRegressor(nw.Covariance(), random_state=0).fit(X, X.sum(axis=1))
     with pytest.raises(ValueError, match=f"is for a model that predicts {kind}"):
         getattr(model, method)(X[:2], **given)
+
+
+def test_a_warning_names_the_callers_line():
+    X = np.repeat(np.arange(20.0), 2)[:, None]
+    with pytest.warns(nw.NearwiseWarning, match="copies") as caught:
+        nw.MetricClassifier(random_state=0).fit(X, X[:, 0] > 9)
+    assert {warning.filename for warning in caught} == {__file__}

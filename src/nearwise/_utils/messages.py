@@ -82,12 +82,12 @@ def announce(message: str) -> None:
 
 
 def warn(message: str, category: type[Warning] = NearwiseWarning) -> None:
-    """Warn at the first caller outside nearwise."""
+    """Warn at the first caller outside nearwise, and outside its decorators from contextlib."""
     if _quiet.get():
         return
     frame: FrameType | None = inspect.currentframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("nearwise."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("nearwise.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
