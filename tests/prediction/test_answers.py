@@ -157,7 +157,7 @@ def test_an_argument_for_another_kind_of_target_is_refused(method, given, kind):
 
 
 def test_a_warning_names_the_callers_line():
-    X = np.repeat(np.arange(20.0), 2)[:, None]
+    X = np.random.default_rng(0).normal(size=(20, 4)).repeat(2, axis=0)
     with pytest.warns(nw.NearwiseWarning, match="copies") as caught:
-        nw.MetricClassifier(random_state=0).fit(X, X[:, 0] > 9)
+        nw.MetricClassifier(random_state=0).fit(X, X[:, 0] > 0)
     assert {warning.filename for warning in caught} == {__file__}
