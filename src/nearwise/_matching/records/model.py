@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,16 @@ from nearwise._utils.types import Array
 _BLOCK_CELLS = 2**18  # pairs × fields
 _BLOCK_ROWS = 5000  # new ones
 _COPY = 10.0  # the least log odds, across tables, of a row and its exact copy
+
+
+class NewCandidates(NamedTuple):
+    """Pairs of a new row and an old one. The last three fields have an entry for each."""
+
+    model: Any  # of some old rows and then the new ones, with ``log_odds`` and ``evidence``
+    old: Array  # those old rows' positions in the fitted table
+    ends: Array
+    copies: Array  # whether it joins a row to its exact copy in another table
+    tie_breaks: Array  # of equal log odds, the highest is best
 
 
 def sides_of(source: Array, across: bool) -> Array:
@@ -128,25 +138,34 @@ class RecordModel:
 
         ``sides`` is (n_rows, n_tries): each row is tried as a row of each of those sources.
         """
-        _ = self.index, self.comparer, self.scorer and self.tokens  # built before it is shared
+        self._build_caches()  # before threads share them
         each = partial(self._best_old, fields, sides)
         return over_pairs(each, np.arange(len(sides)), self.n_jobs, _BLOCK_ROWS)
 
     def _best_old(self, fields: list[Field], sides: Array, rows: Array) -> tuple[Array, ...]:
         tried = [field.take(rows.repeat(sides.shape[1])) for field in fields]
-        both, old, ends = self._with_new(tried, sides[rows].ravel(), None)
+        both, old, ends, copies, tie_breaks = self._new_candidates(tried, sides[rows].ravel())
         scores = both.log_odds(ends)
-        if self.sided and self.scorer:  # a copy has the same partner, and would count as a rival
-            copies = np.equal(*copy_keys(both.cells)[ends].T)
-            scores[copies] = np.maximum(scores[copies], _COPY)
+        # A copy has the same partner, and would count as a rival.
+        scores[copies] = np.maximum(scores[copies], _COPY)
         asking = (ends[:, 0] - len(old)) // sides.shape[1]
-        order = np.lexsort((ends[:, 1], -both.comparer.of_rows(ends), -scores, asking))
+        order = np.lexsort((ends[:, 1], -tie_breaks, -scores, asking))
         found, first = np.unique(asking[order], return_index=True)
         best, log_odds = np.full(len(rows), -1), np.full(len(rows), -np.inf)
         evidence, chosen = np.zeros((len(rows), len(fields))), order[first]
         best[found], log_odds[found] = old[ends[chosen, 1]], scores[chosen]
         evidence[found] = both.evidence(ends[chosen])
         return best, log_odds, evidence
+
+    def _build_caches(self) -> None:
+        _ = self.index, self.comparer, self.scorer and self.tokens
+
+    def _new_candidates(self, fields: list[Field], source: Array) -> NewCandidates:
+        both, old, ends = self._with_new(fields, source, None)
+        copies = np.zeros(len(ends), bool)
+        if self.sided and self.scorer:
+            copies = np.equal(*copy_keys(both.cells)[ends].T)
+        return NewCandidates(both, old, ends, copies, both.comparer.of_rows(ends))
 
     def _with_new(
         self, fields: list[Field], source: Array, kept: Array | None

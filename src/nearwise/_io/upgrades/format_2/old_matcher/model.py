@@ -1,14 +1,14 @@
 """The model, in which rows that are copies were one record."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from nearwise._columns.parsing.text import Text
+from nearwise._columns.parsing.text import Text, rewritten
 from nearwise._io.upgrades.format_2.old_matcher.scores import HOPELESS, Scorer, Survey
 from nearwise._io.upgrades.format_2.old_matcher.search import (
     N_SHORTLISTED,
@@ -19,14 +19,12 @@ from nearwise._io.upgrades.format_2.old_matcher.search import (
 from nearwise._io.upgrades.format_2.old_matcher.table import Records
 from nearwise._matching.records.cells import DAMAGED, over_pairs
 from nearwise._matching.records.fields import MOST_CHARACTERS, Field
-from nearwise._matching.records.model import RecordModel
+from nearwise._matching.records.model import NewCandidates, RecordModel
 from nearwise._matching.records.rivals import Rivals
 from nearwise._matching.records.scorer import along
 from nearwise._utils.schema import stored
 from nearwise._utils.types import Array
 
-_BLOCK_ROWS = 5000
-_COPY = 10.0  # the least log odds, across tables, of a row and its exact copy
 _TIDYING = (
     (r"[\x{300}-\x{36f}'’`]", ""),
     ("ß", "ss"),
@@ -48,10 +46,7 @@ class OldField(Field):
     @staticmethod
     def _plain(text: Text) -> Text:
         text = pc.utf8_normalize(pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS), "NFKD")
-        text = pc.utf8_lower(text)
-        for pattern, replacement in _TIDYING:
-            text = pc.replace_substring_regex(text, pattern, replacement)
-        return text
+        return rewritten(pc.utf8_lower(text), _TIDYING)
 
 
 @dataclass
@@ -168,26 +163,15 @@ class OldModel(RecordModel):
         places = np.searchsorted(old, records), len(old) + np.searchsorted(new, ends)
         return copied, scored, np.where(is_old, *places)
 
-    def best_old(self, fields: list[Field], sides: Array) -> tuple[Array, Array, Array]:
-        _ = self.scored.index  # built before it is shared
-        each = partial(self._best_old, fields, sides.clip(0))
-        return over_pairs(each, np.arange(len(sides)), self.n_jobs, _BLOCK_ROWS)
+    def _build_caches(self) -> None:
+        _ = self.scored.index
 
-    def _best_old(self, fields: list[Field], sides: Array, rows: Array) -> tuple[Array, ...]:
-        tried = [field.take(rows.repeat(sides.shape[1])) for field in fields]
-        both, old, ends = self.scored.with_new(tried, sides[rows].ravel(), None)
-        scores = both.log_odds(ends)
-        if self.sided:  # a copy has the same partner, and would count as a rival
+    def _new_candidates(self, fields: list[Field], source: Array) -> NewCandidates:
+        both, old, ends = self.scored.with_new(fields, source.clip(0), None)
+        copies = np.zeros(len(ends), bool)
+        if self.sided:
             copies = np.equal(*_contents(both.fields)[ends].T)
-            scores[copies] = np.maximum(scores[copies], _COPY)
-        asking = (ends[:, 0] - len(old)) // sides.shape[1]
-        order = np.lexsort((ends[:, 1], -scores, asking))
-        found, first = np.unique(asking[order], return_index=True)
-        best, log_odds = np.full(len(rows), -1), np.full(len(rows), -np.inf)
-        evidence, chosen = np.zeros((len(rows), len(fields))), order[first]
-        best[found], log_odds[found] = self.first_row[old[ends[chosen, 1]]], scores[chosen]
-        evidence[found] = both.evidence(ends[chosen])
-        return best, log_odds, evidence
+        return NewCandidates(both, self.first_row[old], ends, copies, np.zeros(len(ends)))
 
 
 def _in_order(ends: Array, records: Records) -> Array:
