@@ -101,14 +101,18 @@ class CategoryEncoder(ColumnEncoder):
                 f"Column {column.name!r} holds {listing(unseen)}, not seen in training: read as "
                 "no category."
             )
-        place = np.array([*self._flags(column.labels), -1])[column.codes]
+        ranks = self._ranks(column) if self.ranked else np.empty(0)
+        if self.has_many:  # by rank, or the rare 250.00 would pass for the common 250.0 respelled
+            place = self._flag_of_rank[ranks.astype(np.intp)]
+        else:
+            place = np.array([*self._levels.find(column.labels), -1])[column.codes]
         if len(self.levels) == 2:
             out[:, 0] = np.where(place < 0, 0.5, place)  # no nearer to one than to the other
         elif self.levels:
             rows = np.flatnonzero(place >= 0)
             out[rows, place[rows]] = 1
         if self.ranked:
-            out[:, self.n_flags] = ranks = self._ranks(column)
+            out[:, self.n_flags] = ranks
         if self.means is not None:
             out[:, self.n_flags + 1 :] = self.means[ranks.astype(np.intp)]
 
@@ -165,16 +169,14 @@ class CategoryEncoder(ColumnEncoder):
             ),
         ]
 
-    def _flags(self, labels: list[str]) -> list[int]:
-        """Each label's, or -1. A rare level, such as 250.00, is not the common 250.0 respelled."""
-        if not self.has_many:
-            return self._levels.find(labels)
-        places, ranks = self._levels.places, self._ranked.find(labels)
-        return [-1 if rank < 0 else places.get(self.ranked[rank], -1) for rank in ranks]
-
     def _ranks(self, column: Column) -> Array:
         ranks = np.array([*self._ranked.find(column.labels), -1])[column.codes]
         return np.where(ranks < 0, self.no_rank, ranks)
+
+    @cached_property
+    def _flag_of_rank(self) -> Array:
+        """-1 for a level with no flag, and last for no rank."""
+        return np.array([*(self._levels.places.get(level, -1) for level in self.ranked), -1])
 
     @cached_property
     def _levels(self) -> "Levels":
