@@ -80,7 +80,7 @@ def command(model_file: Path, table: Path, **given: Any) -> None:
 
 def _read(model: Any, path: Path, given: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     """X, y and the other columns. The training file's roles hold where they are in this one too."""
-    from nearwise._columns.repeated_ids import repeated_ids
+    from nearwise._columns.repeated_ids import has_repeats, repeated_ids
     from nearwise._metrics.table_estimator import roles_of
     from nearwise._workflows.dataset import Dataset
     from nearwise._workflows.outcomes import outcomes_like
@@ -115,7 +115,7 @@ def _read(model: Any, path: Path, given: dict[str, Any]) -> tuple[Any, Any, dict
     data = Dataset(path, frame, targets, group=group, weight=weight, labels=given["labels"])
     if weight:
         say(f"Rows are weighted by {weight!r}.")
-    if group and frame[group].dropna().duplicated().any():
+    if group and has_repeats(frame[group]):
         say(f"The intervals count the rows of one {group!r} as one draw.")
     params = {"groups": data.groups, "sample_weight": data.weights}
     y = outcomes_like(model, data, known.labels)

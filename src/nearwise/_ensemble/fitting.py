@@ -1,7 +1,8 @@
 """The pipeline's middle: folds → features → members → held-out scores → blend."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,7 @@ def _train(
             sources.append(features)
             yield kind.learn, rows, np.isin(rows.folds, held), draw_seeds(rng, 1)[0]
 
-    runs = run_tasks(_call, tasks(), n_jobs, count=len(plan)) if plan else []
+    runs = run_tasks(call, tasks(), n_jobs, count=len(plan)) if plan else []
     owned = {kind: [at for at, (own, _) in enumerate(plan) if own is kind] for kind in kinds}
     stages = {kind: _best_stage([runs[at] for at in own]) for kind, own in owned.items() if own}
     done = run_threads(lambda at: runs[at].finish(stages[plan[at][0]]), range(len(plan)), n_jobs)
@@ -110,10 +111,6 @@ def _train(
         return _joined(bag, kind, kinds[kind], parts)
 
     return dict(zip(kinds, run_threads(joined, kinds, n_jobs), strict=True))
-
-
-def _call(learn: Callable[..., Run], *arguments: Any) -> Run:
-    return learn(*arguments)
 
 
 def _best_stage(runs: list[Run]) -> int:
